@@ -1,0 +1,60 @@
+// Package feed is the file through which envd tells every reader what is normal now.
+package feed
+
+import (
+	"time"
+
+	"homeostat/internal/units"
+)
+
+// Version is the format that this package writes.
+const Version = 1
+
+// Feed is what the daemon publishes after each sample: classes and values, never evidence.
+type Feed struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	// IntervalSeconds is the time between samples, from which readers judge freshness.
+	IntervalSeconds float64      `json:"interval_seconds"`
+	Observables     []Observable `json:"observables"`
+	Notices         []Notice     `json:"notices,omitempty"`
+	// Stopped marks the feed that a daemon leaves as it exits.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Observable is the latest verdict on one measured quantity.
+type Observable struct {
+	Name string     `json:"name"`
+	Unit units.Unit `json:"unit,omitempty"`
+	// Value is nil when the sensor gave no reading; Expected and Stddev, when nothing is learned yet.
+	Value    *float64 `json:"value"`
+	Expected *float64 `json:"expected"`
+	Stddev   *float64 `json:"stddev"`
+	// Level is unknown, learning, normal, dev1, dev2, dev3 or anomalous.
+	Level string `json:"level"`
+	// Direction is high, low or empty.
+	Direction string `json:"direction"`
+	// Score is higher for stranger, and comparable between observables.
+	Score  float64 `json:"score"`
+	Reason string  `json:"reason,omitempty"`
+	// Samples and LearnedSeconds say how much history the model has seen.
+	Samples        int64   `json:"samples"`
+	LearnedSeconds float64 `json:"learned_seconds"`
+	Classes        []Class `json:"classes"`
+}
+
+// Class is one class that the daemon has set for an observable.
+type Class struct {
+	Name string `json:"name"`
+	// Until is when a held class expires. Other classes have none, and last while the feed is fresh.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Notice is something about the daemon itself that its user should know.
+type Notice struct {
+	// Source is a sensor's name, or a part of the daemon such as "history" or "clock".
+	Source string `json:"source"`
+	Text   string `json:"text"`
+	// Failing is true for a fault, and false for a remark.
+	Failing bool `json:"failing,omitempty"`
+}
