@@ -20,6 +20,9 @@ type Feed struct {
 	Notices         []Notice     `json:"notices,omitempty"`
 	// Stopped marks the feed that a daemon leaves as it exits.
 	Stopped bool `json:"stopped,omitempty"`
+	// Elapsed is set by Read: at least this long has passed since the file was written, by a
+	// clock that cannot be set.
+	Elapsed time.Duration `json:"-"`
 }
 
 // Observable is the latest verdict on one measured quantity.

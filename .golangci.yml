@@ -1,0 +1,115 @@
+version: "2"
+
+run:
+  tests: true
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [homeostat]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - dupl
+    - durationcheck
+    - errname
+    - errorlint
+    - gocognit
+    - gocritic
+    - godox
+    - intrange
+    - makezero
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    gocognit:
+      min-complexity: 25
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Each top-level folder may import its own packages and what its rule lists; cmd/ may import anything.
+      rules:
+        internal:
+          list-mode: lax
+          files: ["**/internal/**", "!**/agent/**", "!**/envd/**", "!**/sensors/**", "!**/learn/**", "!**/graph/**", "!**/datasets/**", "!**/bench/**"]
+          allow: [homeostat/internal/]
+          deny:
+            - {pkg: homeostat/, desc: internal imports no other part of the project}
+        sensors:
+          list-mode: lax
+          files: ["**/sensors/**"]
+          allow: [homeostat/sensors, homeostat/internal/]
+          deny:
+            - {pkg: homeostat/, desc: sensors imports only internal}
+        learn:
+          list-mode: lax
+          files: ["**/learn/**", "!$test"]
+          allow: [homeostat/learn]
+          deny:
+            - {pkg: homeostat/, desc: learn imports only gonum}
+            - {pkg: github.com/, desc: learn imports only gonum}
+            - {pkg: golang.org/, desc: learn imports only gonum}
+            - {pkg: os, desc: learn does no I/O}
+            - {pkg: net, desc: learn does no I/O}
+            - {pkg: log, desc: learn does no I/O}
+            - {pkg: syscall, desc: learn does no I/O}
+            - {pkg: math/rand, desc: learn uses no randomness}
+            - {pkg: crypto/rand, desc: learn uses no randomness}
+        learn-tests:
+          list-mode: lax
+          files: ["**/learn/*_test.go", "**/learn/**/*_test.go"]
+          allow: [homeostat/learn, homeostat/datasets, homeostat/internal/testenv]
+          deny:
+            - {pkg: homeostat/, desc: learn's tests import only datasets and testenv}
+        envd:
+          list-mode: lax
+          files: ["**/envd/**"]
+          deny:
+            - {pkg: homeostat/agent, desc: envd and the agent meet only through files}
+        graph:
+          list-mode: lax
+          files: ["**/graph/**"]
+          allow: [homeostat/graph, homeostat/learn, homeostat/internal/testenv]
+          deny:
+            - {pkg: homeostat/, desc: graph imports only learn}
+        datasets:
+          list-mode: lax
+          files: ["**/datasets/**"]
+          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/testenv]
+          deny:
+            - {pkg: homeostat/, desc: datasets imports only learn and the decoder of users' files}
+        agent:
+          list-mode: lax
+          files: ["**/agent/**", "**/cmd/envagent/**"]
+          allow: [homeostat/agent, homeostat/internal/]
+          deny:
+            - {pkg: homeostat/, desc: the agent imports only internal}
+            - {pkg: github.com/prometheus/prometheus, desc: the agent does not link the store}
+            - {pkg: gonum.org/v1/plot, desc: the agent does not link the plotter}
+        product:
+          list-mode: lax
+          files: ["!$test", "!**/internal/testenv/**"]
+          deny:
+            - {pkg: homeostat/internal/testenv, desc: only tests import it}
+            - {pkg: github.com/stretchr/testify, desc: only tests import it}
+            - {pkg: pgregory.net/rapid, desc: only tests import it}

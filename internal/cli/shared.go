@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"homeostat/internal/statedir"
+)
+
+// Version returns the version that the Go toolchain recorded in this binary.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// StateDirFlag adds --state-dir to root and all its subcommands. Pass its value to statedir.Resolve.
+func StateDirFlag(root *cobra.Command) *string {
+	return root.PersistentFlags().String("state-dir", "",
+		"`folder` that holds all state (default $"+statedir.EnvVar+", else the system's or your own)")
+}
+
+// PrintJSON writes a report as indented JSON.
+func PrintJSON(w io.Writer, report any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Colour reports whether w is a terminal whose user has not declined colour.
+func Colour(w io.Writer) bool {
+	return IsTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

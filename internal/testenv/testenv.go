@@ -1,0 +1,80 @@
+// Package testenv gives tests what they need from the machine that they run on.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// Unavailable skips the test with a reason. When CI=true it fails instead, since there
+// everything should be at hand.
+func Unavailable(t testing.TB, format string, args ...any) {
+	t.Helper()
+	reason := fmt.Sprintf(format, args...)
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// NeedRoot ends the test, as Unavailable does, unless it runs as root.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Unavailable(t, "this test needs root")
+	}
+}
+
+// NeedProgram returns the path of a program, or ends the test as Unavailable does.
+func NeedProgram(t testing.TB, name string) string {
+	t.Helper()
+	for _, candidate := range []string{name, "/usr/sbin/" + name, "/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	Unavailable(t, "this test needs the program %s", name)
+	return ""
+}
+
+// Eventually polls until holds returns true. It fails the test after a time that is generous even
+// on a loaded machine. what completes the sentence "gave up waiting for".
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	const patience, pause = 90 * time.Second, 25 * time.Millisecond
+	for start := time.Now(); !holds(); time.Sleep(pause) {
+		if time.Since(start) > patience {
+			t.Fatalf("gave up waiting for %s after %v", what, patience)
+		}
+	}
+}
+
+// BinDir returns a folder that holds the named programs, "envd" or "envagent". `make test` builds
+// them once and names the folder in $HOMEOSTAT_TEST_BIN; otherwise each call builds them.
+func BinDir(t testing.TB, programs ...string) string {
+	t.Helper()
+	if dir := os.Getenv("HOMEOSTAT_TEST_BIN"); dir != "" {
+		return dir
+	}
+	dir := t.TempDir()
+	args := []string{"build", "-ldflags=-s -w", "-o", dir}
+	for _, program := range programs {
+		args = append(args, "homeostat/cmd/"+program)
+	}
+	build := exec.CommandContext(t.Context(), "go", args...)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build %v: %v\n%s", programs, err, output)
+	}
+	return dir
+}
+
+// Binary returns the path of one program, as BinDir finds or builds it.
+func Binary(t testing.TB, program string) string {
+	t.Helper()
+	return filepath.Join(BinDir(t, program), program)
+}
