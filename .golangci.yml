@@ -95,9 +95,9 @@ linters:
         datasets:
           list-mode: lax
           files: ["**/datasets/**"]
-          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/testenv]
+          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/testenv]
           deny:
-            - {pkg: homeostat/, desc: datasets imports only learn and the decoder of users' files}
+            - {pkg: homeostat/, desc: datasets imports only learn}
         agent:
           list-mode: lax
           files: ["**/agent/**", "**/cmd/envagent/**"]

@@ -1,0 +1,31 @@
+GO ?= go
+GOLANGCI_LINT ?= $(firstword $(wildcard .tools/bin/golangci-lint) golangci-lint)
+PACKAGES ?= ./...
+# The race detector needs a C compiler. The programs themselves never do.
+RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo -race)
+
+.PHONY: build run test lint bench clean
+
+build:
+	CGO_ENABLED=0 $(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
+
+# Options go in ARGS, as in: make run ARGS='--interval 5s'
+run: build
+	exec bin/envd run $(ARGS)
+
+# -count=1 because Go's test cache cannot see that the built programs have changed.
+test: build
+	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=$(if $(RACE),1,0) $(GO) test $(RACE) -count=1 $(PACKAGES)
+
+lint:
+	@untidy=$$(gofmt -l $$($(GO) list -f '{{.Dir}}' ./...) | sort -u); \
+		test -z "$$untidy" || { echo "run gofmt -w on:" $$untidy >&2; exit 1; }
+	$(GO) vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+# Needs root, for namespaces of its own. See docs/benchmarks.md.
+bench: build
+	CGO_ENABLED=0 $(GO) run ./bench -bin bin $(ARGS)
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/spelling"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/units"
+)
+
+const pollInterval = 200 * time.Millisecond
+
+// Gate asks whether a class expression holds.
+type Gate struct {
+	Expression string
+	// RunDirs are where to look for the feed, in order.
+	RunDirs []string
+	// Wait is how long a false expression is given to come true.
+	Wait time.Duration
+	// Notify is told, at most once each, that the feed is not fresh and that waiting has begun.
+	Notify func(message string)
+}
+
+// Decision is a Gate's answer.
+type Decision struct {
+	Expression string `json:"expression"`
+	Holds      bool   `json:"holds"`
+	// Fresh is whether a running daemon stood behind the feed.
+	Fresh         bool                `json:"fresh"`
+	BlockedBy     []classexpr.Blocker `json:"blocked_by"`
+	WaitedSeconds float64             `json:"waited_seconds"`
+}
+
+// Reason names the classes that keep the expression false.
+func (d Decision) Reason() string {
+	reasons := make([]string, len(d.BlockedBy))
+	for i, blocker := range d.BlockedBy {
+		reasons[i] = blocker.String()
+	}
+	return strings.Join(reasons, ", ")
+}
+
+// Decide evaluates the expression until it holds or Wait has passed. Time and host classes stay as
+// they were at the start, so a job due at six may still start at seven. It fails only for an
+// expression that is malformed or misspelt.
+func (g Gate) Decide() (Decision, error) {
+	expr, err := classexpr.Parse(g.Expression)
+	if err != nil {
+		return Decision{}, g.pointAt(err)
+	}
+	start := time.Now()
+	q := question{expr: expr, fixed: fixedClasses(start), notify: g.Notify}
+	for now, waiting := start, false; ; now, waiting = time.Now(), true {
+		decision, err := q.ask(look(g.RunDirs, now))
+		if err != nil {
+			return Decision{}, g.pointAt(err)
+		}
+		waited := now.Sub(start)
+		if decision.Holds || waited >= g.Wait {
+			decision.Expression, decision.WaitedSeconds = g.Expression, waited.Round(time.Millisecond).Seconds()
+			return decision, nil
+		}
+		if !waiting {
+			g.Notify(fmt.Sprintf("waiting up to %s: %s", units.FormatDuration(g.Wait), decision.Reason()))
+		}
+		time.Sleep(min(pollInterval, g.Wait-waited))
+	}
+}
+
+// pointAt shows the expression under an error, with a mark at the mistake.
+func (g Gate) pointAt(err error) error {
+	const widest = 200
+	mistake, ok := errors.AsType[*classexpr.Error](err)
+	if !ok || g.Expression == "" || len(g.Expression) > widest {
+		return err
+	}
+	oneLine := strings.NewReplacer("\t", " ", "\r", " ", "\n", " ").Replace(g.Expression)
+	return fmt.Errorf("%w\n  %s\n  %*s", err, oneLine, mistake.Column, "^")
+}
+
+// question is an expression that may be put to the feed many times.
+type question struct {
+	expr   *classexpr.Expr
+	fixed  []string
+	notify func(string)
+	warned bool
+	// checked is true once the spelling has passed against a list of observables. One that
+	// disappears later, as a mount can, is no mistake of the caller's.
+	checked bool
+}
+
+func (q *question) ask(seen view) (Decision, error) {
+	if err := q.checkSpelling(seen.observables()); err != nil {
+		return Decision{}, err
+	}
+	if !seen.fresh && !q.warned && (!seen.missing || q.needsFeed()) {
+		q.warned = true
+		q.notify("warning: " + seen.warning)
+	}
+	blockers := q.expr.Blockers(func(class string) bool { return slices.Contains(q.fixed, class) || seen.isSet(class) })
+	return Decision{Holds: len(blockers) == 0, Fresh: seen.fresh, BlockedBy: append([]classexpr.Blocker{}, blockers...)}, nil
+}
+
+func (q *question) checkSpelling(observables []string) error {
+	if q.checked {
+		return nil
+	}
+	for _, class := range q.expr.Classes() {
+		if slices.Contains(q.fixed, class.Name) {
+			continue
+		}
+		if err := spelling.Check(class.Name, observables); err != nil {
+			return &classexpr.Error{Column: class.Column, Problem: err.Error()}
+		}
+	}
+	q.checked = len(observables) > 0
+	return nil
+}
+
+func (q *question) needsFeed() bool {
+	return slices.ContainsFunc(q.expr.Classes(), func(class classexpr.Ref) bool { return spelling.FromFeed(class.Name) })
+}

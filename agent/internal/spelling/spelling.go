@@ -1,0 +1,101 @@
+// Package spelling tells a misspelt class from one that is merely not set.
+//
+// Any name is a legal class, because it may be another host's. But a misspelt class is never set,
+// so a guard like !cpu_high_anomolous would let everything through in silence. Names that look
+// like attempts at the daemon's classes or at time classes must therefore be exact.
+package spelling
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"homeostat/internal/feed"
+	"homeostat/internal/suggest"
+	"homeostat/internal/timeclass"
+)
+
+// slip is the most edits that a typing mistake is taken to make.
+const slip = 2
+
+var readerClasses = []string{feed.AnyAnomalous, feed.EnvdFresh, feed.EnvdStale}
+
+// FromFeed reports whether name has the form of a class that the feed decides.
+func FromFeed(name string) bool {
+	_, ok := feed.ParseClass(name)
+	return ok || slices.Contains(readerClasses, strings.ToLower(name))
+}
+
+// Check returns an error that names the nearest real class if name is misspelt.
+// With no observables, as when there is no feed, it can check only the form of a name.
+func Check(name string, observables []string) error {
+	if meant, ok := timeclass.Meant(name); ok {
+		if meant == name {
+			return nil
+		}
+		return fmt.Errorf("%s is not a time class; did you mean %s?", name, meant)
+	}
+	if class, ok := feed.ParseClass(name); ok {
+		return checkObservable(name, class, observables)
+	}
+	lower := strings.ToLower(name)
+	if slices.Contains(readerClasses, lower) || len(name) > 2*feed.MaxNameLength {
+		return nil
+	}
+	nearest := suggest.Nearest(lower, candidates(lower, observables))
+	if suggest.Distance(lower, nearest) <= slip || usesClassWords(lower, observables) {
+		return fmt.Errorf("%s is not a class; did you mean %s?", name, nearest)
+	}
+	return nil
+}
+
+func checkObservable(name string, class feed.ClassName, observables []string) error {
+	if len(observables) == 0 || slices.ContainsFunc(observables, class.BelongsTo) {
+		return nil
+	}
+	missing := class.Observable
+	class.Observable = suggest.Nearest(missing, observables)
+	return fmt.Errorf("%s is not a class, since envd observes no %s; did you mean %s?", name, missing, class)
+}
+
+// candidates returns the real classes that name may have been meant as.
+func candidates(name string, observables []string) []string {
+	classes := slices.Clone(readerClasses)
+	// The observable is what is left without the last word or two, or the whole name.
+	stem := strings.TrimPrefix(name, "entropy_")
+	for dropped := 0; dropped <= 2; dropped++ {
+		if len(observables) > 0 {
+			classes = append(classes, feed.PossibleClasses(suggest.Nearest(stem, observables))...)
+		} else if feed.ValidName(stem) == nil {
+			classes = append(classes, feed.PossibleClasses(stem)...)
+		}
+		end := strings.LastIndexByte(stem, '_')
+		if end < 0 {
+			break
+		}
+		stem = stem[:end]
+	}
+	return classes
+}
+
+// usesClassWords recognises a name that was put together wrongly, such as cpu_high or www_in_dev2.
+// It passes db_dev2, which is a likely name for a host.
+func usesClassWords(name string, observables []string) bool {
+	if slices.Contains(observables, name) || strings.HasPrefix(name, "envd_") {
+		return true
+	}
+	words := strings.Split(name, "_")
+	for i := 1; i < len(words); i++ {
+		word := words[i]
+		if word == feed.High || word == feed.Low || strings.HasPrefix(word, "anom") {
+			return true
+		}
+		if feed.IsClassWord(word) && slices.Contains(observables, strings.Join(words[:i], "_")) {
+			return true
+		}
+		if feed.IsClassWord(word) && i > 1 && slices.Contains(observables, strings.Join(words[:i-1], "_")) {
+			return true
+		}
+	}
+	return false
+}
