@@ -4,30 +4,14 @@ package sensors
 import (
 	"time"
 
-	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
 )
 
 // Observable describes one measured quantity and the defaults for judging it.
-type Observable struct {
-	Name        string
-	Description string
-	Unit        units.Unit
-	// MinChange is the smallest departure from normal that matters, in Unit.
-	MinChange float64
-	// HarmlessHigh and HarmlessLow mark directions that nobody needs to hear about,
-	// such as more free disk. Classes are set for them all the same.
-	HarmlessHigh, HarmlessLow bool
-	// LimitBelow and LimitAbove are fixed limits in Unit; nil is no limit.
-	LimitBelow, LimitAbove *float64
-}
+type Observable = probe.Observable
 
 // Reading is an observable's value at one moment.
-type Reading struct {
-	Observable
-	Value float64
-	// Known is false when the sensor failed, hung, or has no rate yet. Value then means nothing.
-	Known bool
-}
+type Reading = probe.Reading
 
 // Health says how one sensor fared in one sample.
 type Health struct {

@@ -1,0 +1,145 @@
+package sensors
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/system"
+)
+
+// Host samples one host. It is safe for concurrent use; samples are taken one at a time.
+type Host struct {
+	names     *probe.Names
+	processes *procs.Table
+	// closed is done once Close is called, which cuts short a sample in progress.
+	closed context.Context
+	close  context.CancelFunc
+
+	mu     sync.Mutex
+	round  probe.Round
+	active []*runner
+	// runners also holds those no longer wanted whose call is outstanding, in case they return.
+	runners map[string]*runner
+}
+
+// New checks the settings and prepares the sensors. It measures nothing yet.
+func New(settings Settings) (*Host, error) {
+	h := &Host{
+		names:     probe.NewNames(settings.Names, settings.clock()()),
+		processes: new(procs.Table),
+		runners:   map[string]*runner{},
+	}
+	if err := h.Reconfigure(settings); err != nil {
+		return nil, err
+	}
+	h.closed, h.close = context.WithCancel(context.Background())
+	return h, nil
+}
+
+// Reconfigure applies new settings, or on error none of them. Sensors that are
+// unchanged keep their baselines, and a hung one is not called a second time.
+func (h *Host) Reconfigure(settings Settings) error {
+	plans, err := settings.plans(h.processes, h.names)
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.round.Root, h.round.Now = filepath.Clean(cmp.Or(settings.Root, "/")), settings.clock()
+	h.round.Off = slices.Clone(settings.Off)
+	h.active = nil
+	for _, p := range plans {
+		if h.round.Off.HasAll(p.sensor.Observables()) {
+			continue
+		}
+		r := cmp.Or(h.runners[p.name], new(runner))
+		if r.sensor == nil || r.definition != p.definition {
+			r.adopt(p)
+		}
+		h.runners[p.name], h.active = r, append(h.active, r)
+	}
+	h.retire()
+	return nil
+}
+
+// retire stops the runners that are not active, and forgets those that have come to rest.
+func (h *Host) retire() {
+	for name, r := range h.runners {
+		if slices.Contains(h.active, r) {
+			continue
+		}
+		r.stop()
+		if !r.call.Busy() {
+			delete(h.runners, name)
+		}
+	}
+}
+
+// Sample runs all sensors side by side, and returns when ctx is done at the latest.
+// A sensor that has not answered has its observables unknown, and is left to finish.
+func (h *Host) Sample(ctx context.Context) Sample {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var sample Sample
+	if h.closed.Err() != nil {
+		return sample
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.closed, cancel)()
+
+	h.round.Number++
+	h.round.Budget = maxTimeout
+	if deadline, ok := ctx.Deadline(); ok {
+		h.round.Budget = time.Until(deadline)
+	}
+	for _, r := range h.active {
+		r.begin(h.round)
+	}
+	sample.Readings = make([]Reading, 0, 128)
+	for _, r := range h.active {
+		readings, health := r.collect(ctx)
+		sample.Health = append(sample.Health, health)
+		sample.Readings = append(sample.Readings, readings...)
+	}
+	sample.Readings = slices.DeleteFunc(sample.Readings, func(r Reading) bool { return h.round.Off.Has(r.Name) })
+	return sample
+}
+
+// Names returns the names given to instances, for Settings.Names in the next run. Their number is bounded.
+func (h *Host) Names() map[string]string { return h.names.All() }
+
+// BootTime returns when the host started, by its present wall clock.
+func (h *Host) BootTime() (time.Time, bool) {
+	h.mu.Lock()
+	round := h.round
+	h.mu.Unlock()
+	return system.BootTime(round)
+}
+
+// Close ends measuring commands and releases files. It does not wait for hung sensors.
+func (h *Host) Close() error {
+	h.close()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.active = nil
+	h.retire()
+	// The caller may exit next, so commands need a moment to be sent their signal.
+	for deadline := time.Now().Add(stopGrace / 2); len(h.runners) > 0 && time.Now().Before(deadline); h.retire() {
+		time.Sleep(2 * time.Millisecond)
+	}
+	return nil
+}
+
+func (s Settings) clock() func() time.Time {
+	if s.Now == nil {
+		return time.Now
+	}
+	return s.Now
+}

@@ -1,0 +1,75 @@
+// Package probe holds what all sensors share: their contract, rates, calls that may hang,
+// and names for instances.
+package probe
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// Sensor measures a group of observables. Its methods are never called concurrently.
+type Sensor interface {
+	// Observables lists all that the sensor can give, apart from instances.
+	Observables() []Observable
+	// Read measures once. An error makes all of the sensor's observables unknown.
+	Read(ctx context.Context, round Round) (Report, error)
+}
+
+// Round is what every sensor is told about the sample being taken.
+type Round struct {
+	// Number counts samples from 1, so that sensors can share and stagger work.
+	Number uint64
+	Root   string
+	Off    Off
+	// Now is used only for differences, which are monotonic with time.Now.
+	Now func() time.Time
+	// Budget is how long the sample waits for its sensors.
+	Budget time.Duration
+}
+
+// Path places an absolute path of the host under the root.
+func (r Round) Path(elements ...string) string {
+	return filepath.Join(r.Root, filepath.Join(elements...))
+}
+
+// Live reports whether the root is the running system, which can be asked by system call too.
+func (r Round) Live() bool { return r.Root == "/" }
+
+// Report is a sensor's answer. Problems concern single readings, which are then unknown.
+type Report struct {
+	Readings        []Reading
+	Problems, Notes []string
+}
+
+// Add appends readings.
+func (r *Report) Add(readings ...Reading) { r.Readings = append(r.Readings, readings...) }
+
+// Notef says what the sensor cannot see, or which of several things it measures.
+func (r *Report) Notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Problemf says why a reading is unknown.
+func (r *Report) Problemf(format string, args ...any) {
+	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+}
+
+// Off holds the names and globs of observables that are switched off.
+type Off []string
+
+// Has reports whether the named observable is switched off.
+func (o Off) Has(name string) bool {
+	return slices.ContainsFunc(o, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // patterns are checked with the settings
+		return matched
+	})
+}
+
+// HasAll reports whether every one of the observables is switched off.
+func (o Off) HasAll(observables []Observable) bool {
+	return !slices.ContainsFunc(observables, func(each Observable) bool { return !o.Has(each.Name) })
+}

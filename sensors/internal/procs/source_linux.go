@@ -1,0 +1,113 @@
+package procs
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"homeostat/sensors/internal/probe"
+)
+
+// keptNameLength is how much of a program's name the kernel keeps.
+const keptNameLength = 15
+
+// Source is an open /proc. It works relative to one descriptor and into one buffer,
+// because it is used thousands of times a sample. It is not safe for concurrent use.
+type Source struct {
+	// PIDs is shared with other sensors, and must not be changed.
+	PIDs []int32
+	dir  int
+	path [64]byte
+	text [1024]byte
+}
+
+func openSource(round probe.Round) (*Source, error) {
+	path := round.Path("proc")
+	dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &Source{dir: dir}, nil
+}
+
+// Close releases the source.
+func (s *Source) Close() { _ = unix.Close(s.dir) }
+
+// Restricted reports whether hidepid keeps other users' processes from us.
+func (s *Source) Restricted() bool {
+	_, err := s.Inode(1, "/stat")
+	return OutOfSight(err)
+}
+
+// Inode returns the inode number of a file in the process's folder, such as "/net/tcp".
+func (s *Source) Inode(pid int32, file string) (uint64, error) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(s.dir, s.name(pid, file), &stat, 0)
+	return stat.Ino, err
+}
+
+func (s *Source) name(pid int32, file string) string {
+	return string(append(strconv.AppendInt(s.path[:0], int64(pid), 10), file...))
+}
+
+func (s *Source) list(expected int) ([]int32, error) {
+	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
+	pids := make([]int32, 0, expected+64)
+	buffer := make([]byte, 16<<10)
+	for {
+		n, err := unix.Getdents(s.dir, buffer)
+		if n <= 0 {
+			return pids, err
+		}
+		for entries := buffer[:n]; len(entries) > 0; {
+			length := binary.NativeEndian.Uint16(entries[lengthAt:])
+			name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0})
+			entries = entries[length:]
+			if name[0] < '1' || name[0] > '9' {
+				continue
+			}
+			if pid, err := strconv.ParseInt(string(name), 10, 32); err == nil {
+				pids = append(pids, int32(pid))
+			}
+		}
+	}
+}
+
+// owner returns the effective user. The kernel gives the files of a process that cannot
+// dump core to root, but leaves the folder itself with the true owner.
+func (s *Source) owner(pid int32) (uint32, error) {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(s.dir, s.name(pid, ""), &stat, 0); err != nil {
+		return 0, fmt.Errorf("process %d: %w", pid, err)
+	}
+	return stat.Uid, nil
+}
+
+func (s *Source) state(pid int32) (state, error) {
+	file, err := unix.Openat(s.dir, s.name(pid, "/stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return state{}, fmt.Errorf("process %d: %w", pid, err)
+	}
+	n, err := unix.Read(file, s.text[:])
+	_ = unix.Close(file)
+	if err != nil {
+		return state{}, fmt.Errorf("process %d: %w", pid, err)
+	}
+	return parseStat(s.text[:n])
+}
+
+// parseStat reads "PID (NAME) STATE ...", where NAME may hold spaces and parentheses.
+func parseStat(text []byte) (state, error) {
+	if len(text) == 0 {
+		return state{}, unix.ESRCH
+	}
+	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if from < 0 || to < from || to+2 >= len(text) {
+		return state{}, fmt.Errorf("cannot understand the process status %.60q", text)
+	}
+	return state{name: text[from+1 : to], zombie: text[to+2] == 'Z'}, nil
+}

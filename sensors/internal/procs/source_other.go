@@ -1,0 +1,49 @@
+//go:build !linux
+
+package procs
+
+import (
+	"slices"
+	"syscall"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"homeostat/sensors/internal/probe"
+)
+
+// keptNameLength is how much of a program's name the kernel is sure to keep.
+const keptNameLength = 16
+
+// Source is the system's table of processes.
+type Source struct {
+	// PIDs is shared with other sensors, and must not be changed.
+	PIDs []int32
+}
+
+func openSource(probe.Round) (*Source, error) { return &Source{}, nil }
+
+// Close releases the source.
+func (*Source) Close() {}
+
+// Restricted reports whether other users' processes are kept from us.
+func (s *Source) Restricted() bool { return !slices.Contains(s.PIDs, 1) }
+
+func (*Source) list(int) ([]int32, error) { return process.Pids() }
+
+// owner takes any failure for a process that has ended, as gopsutil does not tell them apart.
+func (*Source) owner(pid int32) (uint32, error) {
+	uids, err := (&process.Process{Pid: pid}).Uids()
+	if err != nil || len(uids) == 0 {
+		return 0, syscall.ESRCH
+	}
+	return uids[min(1, len(uids)-1)], nil // the effective user follows the real one, if both are given
+}
+
+func (*Source) state(pid int32) (state, error) {
+	each := &process.Process{Pid: pid}
+	name, err := each.Name()
+	if err != nil {
+		return state{}, syscall.ESRCH
+	}
+	return state{name: []byte(name), zombie: isZombie(each)}, nil
+}

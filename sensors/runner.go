@@ -1,0 +1,126 @@
+package sensors
+
+import (
+	"context"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"homeostat/internal/plaintext"
+	"homeostat/sensors/internal/probe"
+)
+
+const (
+	// builtinTimeout is how late a built-in sensor's answer may come and still be used.
+	builtinTimeout = 5 * time.Second
+	// stopGrace is the time that a sensor gets, once told to stop, to end its command and say why.
+	stopGrace = 500 * time.Millisecond
+)
+
+// plan is a sensor as the settings ask for it.
+type plan struct {
+	name string
+	// definition changes when a running sensor has to be replaced.
+	definition string
+	timeout    time.Duration
+	// own marks a user's measure, which may be slow without being at fault.
+	own    bool
+	sensor probe.Sensor
+}
+
+// runner keeps one sensor from delaying or harming the others.
+type runner struct {
+	plan
+	call   probe.Call[probe.Report]
+	life   context.Context
+	cancel context.CancelFunc
+	// reading is held while the sensor works, so that it is closed only afterwards.
+	reading *sync.Mutex
+	// last is what goes unknown when the sensor fails.
+	last        []Observable
+	lastProblem string
+}
+
+// adopt takes on a new sensor. A call outstanding on the old one still blocks further calls.
+func (r *runner) adopt(p plan) {
+	r.stop()
+	*r = runner{plan: p, call: r.call, reading: new(sync.Mutex), last: p.sensor.Observables()}
+}
+
+// stop ends the sensor's work and releases what it holds, without waiting for either.
+func (r *runner) stop() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+	r.call.Disown()
+	if closer, ok := r.sensor.(io.Closer); ok {
+		go func(reading *sync.Mutex) {
+			reading.Lock()
+			defer reading.Unlock()
+			_ = closer.Close() // sensors only read, so nothing can be lost
+		}(r.reading)
+	}
+	r.plan = plan{}
+}
+
+func (r *runner) begin(round probe.Round) {
+	if r.cancel == nil {
+		r.life, r.cancel = context.WithCancel(context.Background())
+	}
+	life, sensor, timeout, reading := r.life, r.sensor, r.timeout, r.reading
+	r.call.Begin(round.Budget, timeout+stopGrace, func() (probe.Report, error) {
+		reading.Lock()
+		defer reading.Unlock()
+		if err := life.Err(); err != nil {
+			return probe.Report{}, err
+		}
+		ctx, cancel := context.WithTimeout(life, timeout)
+		defer cancel()
+		return sensor.Read(ctx, round)
+	})
+}
+
+func (r *runner) collect(ctx context.Context) ([]Reading, Health) {
+	outcome, answered := r.call.Await(ctx)
+	if !answered {
+		return r.unknown(), r.silence()
+	}
+	report := outcome.Value
+	if outcome.Err != nil {
+		report = probe.Report{Readings: r.unknown(), Problems: []string{outcome.Err.Error()}}
+	}
+	r.last = make([]Observable, len(report.Readings))
+	for i, reading := range report.Readings {
+		r.last[i] = reading.Observable
+	}
+	r.lastProblem = sentence(report.Problems)
+	return report.Readings, Health{Sensor: r.name, Problem: r.lastProblem, Note: sentence(report.Notes), Took: outcome.Took}
+}
+
+// silence explains a missing answer, in words that stay the same from sample to sample.
+func (r *runner) silence() Health {
+	health := Health{Sensor: r.name, Took: r.call.Age()}
+	switch {
+	case !r.own:
+		health.Problem = "no answer in time; the host may be overloaded, or the interval too short"
+	case health.Took > r.timeout+stopGrace:
+		health.Problem = "no answer within its timeout of " + r.timeout.String() + "; check that the filesystem it reads still responds"
+	case r.lastProblem != "":
+		health.Problem = r.lastProblem
+	default:
+		health.Note = "still measuring; the reading goes into a later sample"
+	}
+	return health
+}
+
+func (r *runner) unknown() []Reading {
+	readings := make([]Reading, len(r.last))
+	for i, observable := range r.last {
+		readings[i] = observable.Unknown()
+	}
+	return readings
+}
+
+// sentence joins remarks, which may quote the host, into one line that is safe to print.
+func sentence(remarks []string) string { return plaintext.Safe(strings.Join(remarks, "; ")) }
