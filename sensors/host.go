@@ -55,7 +55,7 @@ func (h *Host) Reconfigure(settings Settings) error {
 	h.round.Off = slices.Clone(settings.Off)
 	h.active = nil
 	for _, p := range plans {
-		if h.round.Off.HasAll(p.sensor.Observables()) {
+		if !p.wanted(h.round.Off) {
 			continue
 		}
 		r := cmp.Or(h.runners[p.name], new(runner))

@@ -3,6 +3,7 @@ package sensors
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,8 +26,18 @@ type plan struct {
 	definition string
 	timeout    time.Duration
 	// own marks a user's measure, which may be slow without being at fault.
-	own    bool
-	sensor probe.Sensor
+	own bool
+	// instances marks a sensor whose observables come again with the names of instances added.
+	instances bool
+	sensor    probe.Sensor
+}
+
+// wanted reports whether any observable that the sensor could give is switched on.
+func (p plan) wanted(off probe.Off) bool {
+	return slices.ContainsFunc(p.sensor.Observables(), func(o Observable) bool {
+		// Only a glob that covers every instance matches the asterisk itself.
+		return !off.Has(o.Name) || p.instances && !off.Has(o.Name+"_*")
+	})
 }
 
 // runner keeps one sensor from delaying or harming the others.

@@ -1,7 +1,26 @@
 package sensors
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
 	"time"
+
+	"homeostat/internal/feed"
+	"homeostat/sensors/internal/disk"
+	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sockets"
+	"homeostat/sensors/internal/system"
+)
+
+// The most that a user may add. Every observable costs memory and history.
+const (
+	maxPorts    = 256
+	maxMeasures = 256
 )
 
 // Settings say what to measure. The zero value measures this host with the defaults.
@@ -20,25 +39,84 @@ type Settings struct {
 	Now func() time.Time
 }
 
-// Measure is one of the user's own observables. It has exactly one of Command, File, Log and Process.
-type Measure struct {
-	Name        string `toml:"name"`
-	Description string `toml:"description"`
-	// Command is run by /bin/sh and prints a number.
-	Command string `toml:"command"`
-	// File holds a number.
-	File string `toml:"file"`
-	// Log is followed for its growth in bytes a second, or with Match its matching lines a second.
-	Log string `toml:"log"`
-	// Process is the name of a program whose processes are counted.
-	Process string `toml:"process"`
-	// Match is a regular expression. It selects lines of a Log; with Command or File,
-	// its first group, or else the whole match, is the number.
-	Match string `toml:"match"`
-	Unit  string `toml:"unit"`
-	// Timeout is a duration such as "5s".
-	Timeout   string   `toml:"timeout"`
-	MinChange *float64 `toml:"min_change"`
-	// Counter says that the number only rises, and that its rise per second is wanted.
-	Counter bool `toml:"counter"`
+// Validate reports every problem with the settings, each on a line with its remedy.
+func (s Settings) Validate() error {
+	_, err := s.plans(nil, nil)
+	return err
+}
+
+// plans checks the settings and builds every sensor, none of which has touched the host yet.
+func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, error) {
+	if len(s.Ports) > maxPorts || len(s.Measures) > maxMeasures {
+		return nil, fmt.Errorf("%d ports and %d measures are too many; keep to %d and %d", len(s.Ports), len(s.Measures), maxPorts, maxMeasures)
+	}
+	plans, problems := s.builtin(processes, names), slices.Concat(s.portProblems(), s.offProblems())
+	for i, m := range s.Measures {
+		p, faults := m.plan(processes)
+		label := fmt.Sprintf("measure %.70q", m.Name)
+		if m.Name == "" {
+			label = fmt.Sprintf("measure number %d", i+1)
+		}
+		for _, fault := range faults {
+			problems = append(problems, fmt.Errorf("%s: %w", label, fault))
+		}
+		plans = append(plans, p)
+	}
+	return plans, errors.Join(append(problems, nameClashes(plans)...)...)
+}
+
+func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
+	plans := []plan{
+		{name: "processes", sensor: procs.New(processes)},
+		{name: "load", sensor: system.Load{}},
+		{name: "cpu", sensor: new(system.CPU)},
+		{name: "memory", sensor: system.Memory{}},
+		{name: "pressure", sensor: new(system.Pressure)},
+		{name: "filesystems", sensor: disk.New(names, disk.Statfs), instances: true},
+		{name: "disks", sensor: system.NewDiskTraffic()},
+		{name: "network", sensor: system.NewNetworkTraffic()},
+		{name: "conntrack", sensor: system.Conntrack{}},
+		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports)},
+	}
+	for i := range plans {
+		plans[i].timeout = builtinTimeout
+	}
+	return plans
+}
+
+func (s Settings) portProblems() (problems []error) {
+	for _, name := range slices.Sorted(maps.Keys(s.Ports)) {
+		if err := feed.ValidName(name + "_out"); err != nil {
+			problems = append(problems, fmt.Errorf("port %.70q: %w", name, err))
+		}
+		if s.Ports[name] == 0 {
+			problems = append(problems, fmt.Errorf("port %.70q is 0; give a number from 1 to 65535", name))
+		}
+	}
+	return problems
+}
+
+func (s Settings) offProblems() (problems []error) {
+	for _, pattern := range s.Off {
+		if _, err := path.Match(pattern, ""); err != nil {
+			problems = append(problems, fmt.Errorf(`off %q is not a name or a glob; write it like "irc_in" or "netbios*"`, pattern))
+		}
+	}
+	return problems
+}
+
+func nameClashes(plans []plan) (problems []error) {
+	taken := map[string]bool{}
+	for _, p := range plans {
+		for _, o := range p.sensor.Observables() {
+			if taken[o.Name] && o.Name != "" {
+				problems = append(problems, fmt.Errorf("two observables are named %q; give the measure or port another name", o.Name))
+			}
+			if strings.HasPrefix(o.Name, disk.SpaceName+"_") || strings.HasPrefix(o.Name, disk.InodesName+"_") {
+				problems = append(problems, fmt.Errorf("name %q is kept for a filesystem; choose another beginning", o.Name))
+			}
+			taken[o.Name] = true
+		}
+	}
+	return problems
 }

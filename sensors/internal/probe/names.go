@@ -97,3 +97,10 @@ func Plain(key string) string {
 	name := strings.Join(words, "_")
 	return strings.TrimRight(name[:min(len(name), maxNameLength)], "_")
 }
+
+// Has reports whether the instance has been given a name.
+func (n *Names) Has(key string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.names[key] != ""
+}

@@ -68,8 +68,3 @@ func (o Off) Has(name string) bool {
 		return matched
 	})
 }
-
-// HasAll reports whether every one of the observables is switched off.
-func (o Off) HasAll(observables []Observable) bool {
-	return !slices.ContainsFunc(observables, func(each Observable) bool { return !o.Has(each.Name) })
-}

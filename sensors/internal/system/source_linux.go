@@ -1,21 +1,86 @@
 package system
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
 	"github.com/prometheus/procfs"
+	"github.com/prometheus/procfs/blockdevice"
 
 	"homeostat/sensors/internal/probe"
 )
+
+const hasIOWait = true
 
 func readBootTime(round probe.Round) (uint64, error) {
 	stat, err := fromProc(round, procfs.FS.Stat)
 	return stat.BootTime, err
 }
 
-func fromProc[T any](round probe.Round, read func(procfs.FS) (T, error)) (T, error) {
-	proc, err := procfs.NewFS(round.Path("proc"))
-	if err != nil {
-		var none T
-		return none, err
+func readCPU(round probe.Round) (cpuTimes, error) {
+	stat, err := fromProc(round, procfs.FS.Stat)
+	t := stat.CPUTotal
+	if err == nil && t == (procfs.CPUStat{}) {
+		err = errors.New("/proc/stat has no cpu line")
 	}
-	return read(proc)
+	// User and nice time already include that of guests.
+	return cpuTimes{busy: t.User + t.Nice + t.System + t.IRQ + t.SoftIRQ + t.Steal, idle: t.Idle, ioWait: t.Iowait}, err
+}
+
+func readLoad(round probe.Round) (float64, error) {
+	load, err := fromProc(round, procfs.FS.LoadAvg)
+	if err != nil {
+		return 0, err
+	}
+	return load.Load1, nil
+}
+
+// readDisks counts whole physical disks, since partitions, RAID and mapped devices repeat their traffic.
+func readDisks(round probe.Round) (counters, error) {
+	const sectorBytes = 512 // in /proc/diskstats, whatever the disk's own sector size
+	devices, err := blockdevice.NewFS(round.Path("proc"), round.Path("sys"))
+	if err != nil {
+		return nil, err
+	}
+	stats, err := devices.ProcDiskstats()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	disks := counters{}
+	for _, s := range stats {
+		if exists(round.Path("sys/block", strings.ReplaceAll(s.DeviceName, "/", "!"), "device")) {
+			disks[s.DeviceName] = []float64{
+				float64(s.ReadIOs), float64(s.WriteIOs), float64(s.ReadSectors) * sectorBytes, float64(s.WriteSectors) * sectorBytes,
+			}
+		}
+	}
+	return disks, err
+}
+
+// readInterfaces counts physical interfaces, since bridges, bonds and tunnels repeat their traffic.
+// Where there is none, as in a container, it counts all but loopback.
+func readInterfaces(round probe.Round) (counters, error) {
+	interfaces, err := fromProc(round, procfs.FS.NetDev)
+	physical, virtual := counters{}, counters{}
+	for name, line := range interfaces {
+		values := []float64{float64(line.RxBytes), float64(line.TxBytes)}
+		switch {
+		case name == "lo":
+		case !strings.HasPrefix(name, "veth") && exists(round.Path("sys/class/net", name, "device")):
+			physical[name] = values
+		default:
+			virtual[name] = values
+		}
+	}
+	if len(physical) == 0 {
+		return virtual, err
+	}
+	return physical, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

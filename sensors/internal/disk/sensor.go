@@ -1,0 +1,164 @@
+// Package disk measures free space and inodes on each real filesystem.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"homeostat/internal/plaintext"
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
+)
+
+// The names of the root filesystem's observables, and the beginnings of all others.
+const (
+	SpaceName  = "diskfree"
+	InodesName = "inodesfree"
+)
+
+const (
+	// patience is the longest that one filesystem may hold up the others.
+	patience = time.Second
+	// timeout is how late a filesystem's answer may come and still be used.
+	timeout        = 5 * time.Second
+	minPercentFree = 5.0
+)
+
+// Usage is what statfs says of a filesystem. Available is the part of Free open to ordinary users.
+type Usage struct {
+	Blocks, Free, Available uint64
+	Inodes, FreeInodes      uint64
+}
+
+// Sensor asks each filesystem apart, so that one dead server hides only its own mount.
+type Sensor struct {
+	names  *probe.Names
+	statfs func(path string) (Usage, error)
+	// watches is by mount point. One that hangs is kept after unmounting, until it returns.
+	watches map[string]*watch
+}
+
+type watch struct {
+	point         string
+	space, inodes probe.Observable
+	call          probe.Call[Usage]
+	noInodes      bool
+}
+
+// New returns a sensor that takes the names of mount points from names. Statfs is the real statfs.
+func New(names *probe.Names, statfs func(path string) (Usage, error)) *Sensor {
+	return &Sensor{names: names, statfs: statfs, watches: map[string]*watch{}}
+}
+
+// Observables implements probe.Sensor. Each other filesystem adds its name to these.
+func (*Sensor) Observables() []probe.Observable {
+	root := newWatch("/", "")
+	return []probe.Observable{root.space, root.inodes}
+}
+
+func newWatch(point, ending string) *watch {
+	free := func(name, what string) probe.Observable {
+		return probe.Observable{
+			Name: name + ending, Description: what + " " + plaintext.Safe(point), Unit: units.Percent,
+			MinChange: 5, HarmlessHigh: true, LimitBelow: new(minPercentFree),
+		}
+	}
+	return &watch{point: point, space: free(SpaceName, "Space left for ordinary users on"), inodes: free(InodesName, "Inodes left on")}
+}
+
+// Read implements probe.Sensor.
+func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	mounts, err := readMounts(round)
+	if err != nil {
+		return report, fmt.Errorf("cannot list filesystems: %w; check that /proc is mounted", err)
+	}
+	watches := s.watch(realPoints(mounts), round, &report)
+	wait := min(round.Budget/2, patience)
+	for _, w := range watches {
+		w.call.Begin(wait, timeout, func() (Usage, error) { return s.statfs(round.Path(w.point)) })
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	for _, w := range watches {
+		w.collect(ctx, &report)
+	}
+	return report, nil
+}
+
+// watch returns a watch for each mount point that is wanted and has room.
+func (s *Sensor) watch(points []string, round probe.Round, report *probe.Report) []*watch {
+	var watches []*watch
+	kept, leftOut := map[string]*watch{}, 0
+	for _, point := range points {
+		ending := ""
+		if point != "/" {
+			if !s.names.Has(point) && isOff(round.Off, "_"+probe.Plain(point)) {
+				continue // without taking up a name
+			}
+			name, ok := s.names.Name(point, round.Now())
+			if !ok {
+				leftOut++
+				continue
+			}
+			ending = "_" + name
+		}
+		if isOff(round.Off, ending) {
+			continue
+		}
+		if kept[point] = s.watches[point]; kept[point] == nil {
+			kept[point] = newWatch(point, ending)
+		}
+		watches = append(watches, kept[point])
+	}
+	for point, w := range s.watches {
+		if w.call.Busy() {
+			kept[point] = w
+		}
+	}
+	s.watches = kept
+	if leftOut > 0 {
+		report.Notef("%d filesystems are not watched, as the limit is %d besides /; switch off unwanted ones to make room within a day",
+			leftOut, probe.MaxInstances)
+	}
+	return watches
+}
+
+func isOff(off probe.Off, ending string) bool {
+	return off.Has(SpaceName+ending) && off.Has(InodesName+ending)
+}
+
+func (w *watch) collect(ctx context.Context, report *probe.Report) {
+	outcome, answered := w.call.Await(ctx)
+	switch {
+	case !answered:
+		report.Problemf("%s does not answer; check its disk or server, or unmount it", w.point)
+	case errors.Is(outcome.Err, fs.ErrPermission):
+		report.Notef("%s is not measured, as the daemon's user may not reach it", w.point)
+		return
+	case errors.Is(outcome.Err, fs.ErrNotExist):
+		return // unmounted just now, or covered by a mount above it
+	case outcome.Err != nil:
+		report.Problemf("%s: %v; check its disk or server, or unmount it", w.point, outcome.Err)
+	default:
+		w.add(outcome.Value, report)
+		return
+	}
+	report.Add(w.space.Unknown())
+	if !w.noInodes {
+		report.Add(w.inodes.Unknown())
+	}
+}
+
+func (w *watch) add(usage Usage, report *probe.Report) {
+	// As in df, blocks reserved for root count as neither used nor free.
+	if usable := usage.Blocks - min(usage.Free, usage.Blocks) + usage.Available; usable > 0 {
+		report.Add(w.space.Is(100 * float64(usage.Available) / float64(usable)))
+	}
+	if w.noInodes = usage.Inodes == 0 || usage.FreeInodes > usage.Inodes; !w.noInodes {
+		report.Add(w.inodes.Is(100 * float64(usage.FreeInodes) / float64(usage.Inodes)))
+	}
+}

@@ -1,0 +1,75 @@
+package measure
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"syscall"
+	"time"
+
+	"homeostat/sensors/internal/probe"
+)
+
+// pipeGrace is how long a command's children may hold its output open once it has ended.
+const pipeGrace = 200 * time.Millisecond
+
+// Command is the number that a shell command prints. Nothing of its process group outlives it.
+type Command struct {
+	Line  string
+	Match *regexp.Regexp
+}
+
+// Number implements Source.
+func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	output, complaints := &capped{limit: maxText, full: stop}, &capped{limit: 1024, full: func() {}}
+	cmd := exec.CommandContext(running, "/bin/sh", "-c", c.Line)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, complaints, pipeGrace
+	cmd.Env = append(os.Environ(), "LC_NUMERIC=C", "NOTIFY_SOCKET=")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := startWithoutCapabilities(cmd); err != nil {
+		return 0, fmt.Errorf("cannot start the command: %w", err)
+	}
+	err := cmd.Wait()
+	_ = cmd.Cancel() // fails when, as usual, nothing of the group is left
+	switch {
+	case output.overflowed:
+		return 0, fmt.Errorf("the command printed more than %d KiB; have it print only the number", maxText>>10)
+	case err != nil && ctx.Err() != nil:
+		return 0, errors.New("the command was ended at its timeout; make it quicker, or raise timeout")
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.text), []byte("\n")); len(complaint) > 0 {
+			return 0, fmt.Errorf("the command failed with %w: %.200s; try it as the daemon's user", err, complaint)
+		}
+		return 0, fmt.Errorf("the command failed with %w; if that is normal, as for grep -c, end it with \"|| true\"", err)
+	}
+	value, err := numberIn(output.text, c.Match)
+	if err != nil {
+		return 0, fmt.Errorf("the command's output: %w", err)
+	}
+	return value, nil
+}
+
+// capped keeps the first limit bytes written to it, and calls full when there are more.
+type capped struct {
+	limit      int
+	full       func()
+	text       []byte
+	overflowed bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	room := min(c.limit-len(c.text), len(p))
+	c.text = append(c.text, p[:room]...)
+	if room < len(p) {
+		c.overflowed = true
+		c.full()
+	}
+	return len(p), nil
+}

@@ -1,0 +1,48 @@
+// Package sockets counts connections in and out by service.
+package sockets
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/procs"
+)
+
+// Sensor counts the connections of the whole host, containers included.
+type Sensor struct {
+	services []Service
+	source   source
+}
+
+// New returns a sensor that finds containers among the processes of table.
+func New(services []Service, table *procs.Table) *Sensor {
+	return &Sensor{services: services, source: source{table: table}}
+}
+
+// Observables implements probe.Sensor.
+func (s *Sensor) Observables() []probe.Observable {
+	var all []probe.Observable
+	for _, service := range s.services {
+		all = append(all, service.observables()...)
+	}
+	return all
+}
+
+// Read implements probe.Sensor. A count is complete or it is not given.
+func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	found := newTally(slices.DeleteFunc(slices.Clone(s.services), func(service Service) bool {
+		return round.Off.Has(service.Name+"_in") && round.Off.Has(service.Name+"_out")
+	}))
+	if err := s.source.scan(ctx, round, found, &report); err != nil {
+		return report, fmt.Errorf("cannot count all connections: %w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
+	}
+	report.Readings = make([]probe.Reading, 0, 2*len(found.services))
+	for i, service := range found.services {
+		both := service.observables()
+		report.Add(both[0].Is(float64(found.in[i].count)), both[1].Is(float64(found.out[i].count)))
+	}
+	return report, nil
+}

@@ -1,0 +1,71 @@
+// Package system measures the machine as a whole: processors, memory, disk and network traffic.
+package system
+
+import (
+	"context"
+	"fmt"
+
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
+)
+
+var (
+	cpuBusy = probe.Observable{Name: "cpu", Description: "Time that all processors were busy", Unit: units.Percent, MinChange: 20}
+	ioWait  = probe.Observable{Name: "iowait", Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, HarmlessLow: true}
+	loadAvg = probe.Observable{Name: "loadavg", Description: "Load average over one minute", Unit: units.Number, MinChange: 2, HarmlessLow: true}
+)
+
+// cpuTimes are seconds since boot, summed over all processors.
+type cpuTimes struct{ busy, idle, ioWait float64 }
+
+// CPU measures how the processors spent the time since the last sample.
+type CPU struct {
+	last *cpuTimes
+}
+
+// Observables implements probe.Sensor.
+func (*CPU) Observables() []probe.Observable { return []probe.Observable{cpuBusy, ioWait} }
+
+// Read implements probe.Sensor.
+func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	now, err := readCPU(round)
+	if err != nil {
+		return report, unreadable("processor times", err)
+	}
+	last := c.last
+	c.last = &now
+	if last == nil {
+		last = &now
+	}
+	// The kernel moves time between idle and iowait after the fact, so only their sum is a counter.
+	busy, resting := now.busy-last.busy, (now.idle+now.ioWait)-(last.idle+last.ioWait)
+	const rounding = 1e-4 // far less than a clock tick
+	known := busy > -rounding && resting > -rounding && busy+resting > rounding
+	busy, resting = max(busy, 0), max(resting, 0)
+	waiting := min(max(now.ioWait-last.ioWait, 0), resting)
+	report.Add(cpuBusy.IsIf(100*busy/(busy+resting), known))
+	if hasIOWait {
+		report.Add(ioWait.IsIf(100*waiting/(busy+resting), known))
+	}
+	return report, nil
+}
+
+// Load measures the load average.
+type Load struct{}
+
+// Observables implements probe.Sensor.
+func (Load) Observables() []probe.Observable { return []probe.Observable{loadAvg} }
+
+// Read implements probe.Sensor.
+func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	load, err := readLoad(round)
+	if err != nil {
+		return probe.Report{}, unreadable("the load average", err)
+	}
+	return probe.Report{Readings: []probe.Reading{loadAvg.Is(load)}}, nil
+}
+
+func unreadable(what string, err error) error {
+	return fmt.Errorf("cannot read %s: %w; check that /proc and /sys are mounted and open to the daemon's user", what, err)
+}

@@ -1,0 +1,94 @@
+package system
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
+)
+
+var (
+	pressures = []probe.Observable{
+		{Name: "pressure_cpu", Description: "Time that some task waited for a processor", Unit: units.Percent, MinChange: 20, HarmlessLow: true},
+		{Name: "pressure_memory", Description: "Time that some task waited for memory", Unit: units.Percent, MinChange: 5, HarmlessLow: true},
+		{Name: "pressure_io", Description: "Time that some task waited for a disk", Unit: units.Percent, MinChange: 15, HarmlessLow: true},
+	}
+	conntrack = probe.Observable{Name: "conntrack", Description: "Use of the firewall's connection table", Unit: units.Percent, MinChange: 5, HarmlessLow: true}
+)
+
+// Pressure measures stalls since the last sample, on kernels that account for them.
+type Pressure struct {
+	stalled [3]probe.Rate
+}
+
+// Observables implements probe.Sensor.
+func (*Pressure) Observables() []probe.Observable { return pressures }
+
+// Read implements probe.Sensor.
+func (p *Pressure) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	for i, observable := range pressures {
+		stats, err := fromProc(round, func(proc procfs.FS) (procfs.PSIStats, error) {
+			return proc.PSIStatsForResource(strings.TrimPrefix(observable.Name, "pressure_"))
+		})
+		if lacking(err) || err == nil && stats.Some == nil {
+			continue
+		} else if err != nil {
+			return report, unreadable("pressure", err)
+		}
+		microseconds, known := p.stalled[i].Next(float64(stats.Some.Total), round.Now())
+		report.Add(observable.IsIf(min(100*microseconds/1e6, 100), known))
+	}
+	return report, nil
+}
+
+// Conntrack measures how full netfilter's connection table is, on hosts that have one.
+type Conntrack struct{}
+
+// Observables implements probe.Sensor.
+func (Conntrack) Observables() []probe.Observable { return []probe.Observable{conntrack} }
+
+// Read implements probe.Sensor.
+func (Conntrack) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	count, countErr := readNumber(round.Path("proc/sys/net/netfilter/nf_conntrack_count"))
+	size, sizeErr := readNumber(round.Path("proc/sys/net/netfilter/nf_conntrack_max"))
+	switch err := errors.Join(countErr, sizeErr); {
+	case lacking(err):
+	case err != nil:
+		return report, unreadable("the connection table's use", err)
+	case size > 0:
+		report.Add(conntrack.Is(100 * count / size))
+	}
+	return report, nil
+}
+
+// lacking reports whether err means that the kernel was built or booted without a feature.
+func lacking(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EOPNOTSUPP)
+}
+
+func fromProc[T any](round probe.Round, read func(procfs.FS) (T, error)) (T, error) {
+	proc, err := procfs.NewFS(round.Path("proc"))
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return read(proc)
+}
+
+func readNumber(path string) (float64, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
+}

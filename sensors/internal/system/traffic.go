@@ -1,0 +1,65 @@
+package system
+
+import (
+	"context"
+
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
+)
+
+var (
+	diskObservables = []probe.Observable{
+		{Name: "io_reads", Description: "Reads from all disks", Unit: units.PerSecond, MinChange: 200, HarmlessLow: true},
+		{Name: "io_writes", Description: "Writes to all disks", Unit: units.PerSecond, MinChange: 200, HarmlessLow: true},
+		{Name: "io_readdata", Description: "Data read from all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, HarmlessLow: true},
+		{Name: "io_writtendata", Description: "Data written to all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, HarmlessLow: true},
+	}
+	networkObservables = []probe.Observable{
+		{Name: "net_in", Description: "Data received from the network", Unit: units.BytesPerSecond, MinChange: mebibyte},
+		{Name: "net_out", Description: "Data sent to the network", Unit: units.BytesPerSecond, MinChange: mebibyte},
+	}
+)
+
+// counters holds, for each device, one counter for each observable in order.
+type counters map[string][]float64
+
+// Traffic sums rates over devices, so that devices which come and go add no series.
+type Traffic struct {
+	what        string
+	observables []probe.Observable
+	read        func(probe.Round) (counters, error)
+	totals      []probe.Total
+}
+
+// NewDiskTraffic measures reads and writes.
+func NewDiskTraffic() *Traffic {
+	return &Traffic{"disk statistics", diskObservables, readDisks, make([]probe.Total, len(diskObservables))}
+}
+
+// NewNetworkTraffic measures bytes in and out.
+func NewNetworkTraffic() *Traffic {
+	return &Traffic{"network statistics", networkObservables, readInterfaces, make([]probe.Total, len(networkObservables))}
+}
+
+// Observables implements probe.Sensor.
+func (t *Traffic) Observables() []probe.Observable { return t.observables }
+
+// Read implements probe.Sensor. A host with no such device has no readings.
+func (t *Traffic) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	devices, err := t.read(round)
+	if err != nil {
+		return report, unreadable(t.what, err)
+	}
+	now := round.Now()
+	counts := make(map[string]float64, len(devices))
+	for i, observable := range t.observables {
+		for device, values := range devices {
+			counts[device] = values[i]
+		}
+		if rate, known := t.totals[i].Next(counts, now); len(devices) > 0 {
+			report.Add(observable.IsIf(rate, known))
+		}
+	}
+	return report, nil
+}

@@ -1,0 +1,145 @@
+package sensors
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/internal/feed"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/measure"
+	"homeostat/sensors/internal/procs"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	maxTimeout     = 10 * time.Minute
+)
+
+// Measure is one of the user's own observables. It has exactly one of Command, File, Log and Process.
+type Measure struct {
+	Name        string `toml:"name"`
+	Description string `toml:"description"`
+	// Command is run by /bin/sh and prints a number.
+	Command string `toml:"command"`
+	// File holds a number.
+	File string `toml:"file"`
+	// Log is followed for its growth in bytes a second, or with Match its matching lines a second.
+	Log string `toml:"log"`
+	// Process is the name of a program whose processes are counted.
+	Process string `toml:"process"`
+	// Match is a regular expression. It selects lines of a Log; with Command or File,
+	// its first group, or else the whole match, is the number.
+	Match string `toml:"match"`
+	Unit  string `toml:"unit"`
+	// Timeout is a duration such as "5s".
+	Timeout   string   `toml:"timeout"`
+	MinChange *float64 `toml:"min_change"`
+	// Counter says that the number only rises, and that its rise per second is wanted.
+	Counter bool `toml:"counter"`
+}
+
+// plan checks the measure and builds its sensor.
+func (m Measure) plan(processes *procs.Table) (plan, []error) {
+	match, matchErr := m.match()
+	timeout, timeoutErr := m.timeout()
+	source, observable, sourceErr := m.source(match, processes)
+	adjustErr := m.adjust(&observable)
+	problems := slices.DeleteFunc([]error{feed.ValidName(m.Name), sourceErr, matchErr, timeoutErr, adjustErr},
+		func(err error) bool { return err == nil })
+	m.MinChange = nil // its address means nothing, and its value is in the observable
+	return plan{
+		name: "measure " + m.Name, definition: fmt.Sprintf("%#v %v", m, observable.MinChange), timeout: timeout, own: true,
+		sensor: &measure.Sensor{Observable: observable, Source: source, Counter: m.Counter || m.Log != ""},
+	}, problems
+}
+
+// source returns where the number comes from, and the observable with the defaults of that kind.
+func (m Measure) source(match *regexp.Regexp, processes *procs.Table) (measure.Source, Observable, error) {
+	given := slices.DeleteFunc([]string{strings.TrimSpace(m.Command), m.File, m.Log, m.Process}, func(s string) bool { return s == "" })
+	switch {
+	case len(given) != 1:
+		return nil, Observable{}, fmt.Errorf("has %d of command, file, log and process; give exactly one", len(given))
+	case m.File+m.Log != "" && !filepath.IsAbs(given[0]):
+		return nil, Observable{}, fmt.Errorf("path %q is relative; start it with /", given[0])
+	case m.Counter && m.Log+m.Process != "":
+		return nil, Observable{}, errors.New("counter goes only with command or file; remove it")
+	case m.Process != "" && m.Match != "":
+		return nil, Observable{}, errors.New("match does not go with process, which is an exact name; remove it")
+	case strings.HasPrefix(m.Process, "/"):
+		return nil, Observable{}, fmt.Errorf("process is a name, not a path; write %q", filepath.Base(m.Process))
+	case m.Process != "":
+		// Half a process, so that the loss of a lone one matters even if the average is a little under 1.
+		return measure.Process{Name: m.Process, Table: processes},
+			Observable{Description: "Processes named " + m.Process, Unit: units.Count, MinChange: 0.5}, nil
+	case m.Log != "" && m.Match != "":
+		return &measure.Log{Path: m.Log, Match: match},
+			Observable{Description: "Matching lines in " + m.Log, Unit: units.PerSecond, MinChange: 0.1}, nil
+	case m.Log != "":
+		return &measure.Log{Path: m.Log},
+			Observable{Description: "Growth of " + m.Log, Unit: units.BytesPerSecond, MinChange: 1024}, nil
+	case m.File != "":
+		return measure.File{Path: m.File, Match: match}, Observable{Description: "Number in " + m.File}, nil
+	}
+	// The command line stays out of the description, which others may read: it could hold a password.
+	return measure.Command{Line: m.Command, Match: match}, Observable{Description: "Output of a command"}, nil
+}
+
+// unitMinChange is the default minimum change of a command or file in each unit.
+var unitMinChange = map[units.Unit]float64{
+	units.Number: 0, units.Count: 5, units.Percent: 5, units.Bytes: 1 << 20, units.BytesPerSecond: 1024,
+	units.PerSecond: 0.1, units.Seconds: 0.1, units.Celsius: 5,
+}
+
+// adjust applies the user's choices to the defaults.
+func (m Measure) adjust(o *Observable) error {
+	o.Name, o.Description = m.Name, plaintext.Safe(cmp.Or(m.Description, o.Description))
+	unit := units.Unit(m.Unit)
+	if _, ok := unitMinChange[unit]; !ok {
+		return fmt.Errorf("unit %q is unknown; use count, percent, bytes, bytes/s, 1/s, seconds or celsius, or leave it out", m.Unit)
+	}
+	switch {
+	case m.Log+m.Process != "":
+		o.Unit = cmp.Or(unit, o.Unit)
+	case m.Counter && (unit == units.Bytes || unit == units.BytesPerSecond):
+		o.Unit, o.MinChange = units.BytesPerSecond, unitMinChange[units.BytesPerSecond]
+	case m.Counter:
+		o.Unit, o.MinChange = units.PerSecond, unitMinChange[units.PerSecond]
+	default:
+		o.Unit, o.MinChange = unit, unitMinChange[unit]
+	}
+	if m.MinChange != nil {
+		if o.MinChange = *m.MinChange; o.MinChange < 0 || math.IsNaN(o.MinChange) || math.IsInf(o.MinChange, 0) {
+			return fmt.Errorf("min_change is %v; give a number from 0 up", o.MinChange)
+		}
+	}
+	return nil
+}
+
+func (m Measure) match() (*regexp.Regexp, error) {
+	if m.Match == "" {
+		return nil, nil
+	}
+	if _, err := regexp.Compile(m.Match); err != nil {
+		return nil, fmt.Errorf("match: %w; write a regular expression in RE2 syntax", err)
+	}
+	return regexp.Compile("(?m)" + m.Match) // ^ and $ are the ends of a line
+}
+
+func (m Measure) timeout() (time.Duration, error) {
+	if m.Timeout == "" {
+		return defaultTimeout, nil
+	}
+	timeout, err := time.ParseDuration(m.Timeout)
+	if err != nil || timeout <= 0 || timeout > maxTimeout {
+		return 0, fmt.Errorf(`timeout %q is not a duration above zero and up to 10m; write it like "5s"`, m.Timeout)
+	}
+	return timeout, nil
+}
