@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/feed"
+	"homeostat/internal/statedir"
+	"homeostat/internal/testenv"
+)
+
+func TestScripts(t *testing.T) {
+	bin := testenv.BinDir(t, "envagent")
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
+			env.Setenv(statedir.EnvVar, env.WorkDir+"/state")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits},
+	})
+}
+
+// publish AGE CLASS... writes a feed of that age. Classes from dev2 up are held.
+func publish(ts *testscript.TestScript, _ bool, args []string) {
+	age, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	f := feed.Feed{Time: time.Now().Add(-age), IntervalSeconds: 60}
+	for _, name := range args[1:] {
+		parsed, _ := feed.ParseClass(name)
+		class := feed.Class{Name: name}
+		if slices.Contains([]string{feed.Dev2, feed.Dev3, feed.Anomalous}, parsed.Kind) {
+			class.Until = f.Time.Add(feed.Hold)
+		}
+		f.Observables = append(f.Observables, feed.Observable{Name: parsed.Observable, Value: new(42.0), Classes: []feed.Class{class}})
+	}
+	dirs := statedir.Under(ts.Getenv(statedir.EnvVar))
+	ts.Check(dirs.MakeForDaemon())
+	ts.Check(feed.Write(dirs.Run, f))
+}
+
+// exits CODE PROGRAM ARGUMENT... runs a program and checks its exit status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit status %d, want %s", code, args[0])
+	}
+}
+
+func TestSignalsReachTheCommandAndEndAWait(t *testing.T) {
+	envagent := testenv.Binary(t, "envagent")
+	terminate := func(args ...string) *os.ProcessState {
+		cmd := exec.CommandContext(t.Context(), envagent, append([]string{"when", "--state-dir", t.TempDir()}, args...)...)
+		stderr, err := cmd.StderrPipe()
+		require.NoError(t, err)
+		require.NoError(t, cmd.Start())
+		require.True(t, bufio.NewScanner(stderr).Scan())
+		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+		require.Error(t, cmd.Wait())
+		return cmd.ProcessState
+	}
+	assert.Equal(t, 9, terminate("any", "--", "sh", "-c", "trap 'exit 9' TERM; echo >&2; while :; do sleep 0.05; done").ExitCode())
+	assert.Equal(t, "signal: terminated", terminate("any", "--", "sh", "-c", "echo >&2; exec sleep 60").String())
+	assert.Equal(t, "signal: terminated", terminate("--wait", "1m", "--then-run", "!any", "--", "true").String())
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+)
+
+func TestExitCodeTellsAWrongCallFromAFailure(t *testing.T) {
+	for _, c := range []struct {
+		call   string
+		result error
+		code   int
+		stderr string
+	}{
+		{"job", nil, 0, ""},
+		{"job", errors.New("disk \x1b full"), 1, "prog: disk \\x1b full\n"},
+		{"job", fmt.Errorf("file: %w", BadInput(errors.New("bad"))), 2, "prog: file: bad\n"},
+		{"job", Exit(75, nil), 75, ""},
+		{"job --bogus", nil, 2, "prog: unknown flag: --bogus\nSee 'prog job --help'.\n"},
+		{"bogus", nil, 2, "prog: unknown command \"bogus\" for \"prog\"\nSee 'prog --help'.\n"},
+	} {
+		root := &cobra.Command{Use: "prog"}
+		root.AddCommand(&cobra.Command{Use: "job", RunE: func(*cobra.Command, []string) error { return c.result }})
+		var stderr strings.Builder
+		root.SetErr(&stderr)
+		root.SetArgs(strings.Fields(c.call))
+		assert.Equal(t, c.code, Execute(root), c.call)
+		assert.Equal(t, c.stderr, stderr.String())
+	}
+}
