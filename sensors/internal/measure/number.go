@@ -21,7 +21,7 @@ var (
 	groupedDigits = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}(?:(?:,[0-9]{3}){2,}|(?:,[0-9]{3})+\.[0-9]+)$`)
 	decimalComma  = regexp.MustCompile(`^[-+]?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]+)$`)
 	// harmlessTail is what may follow a number: a percent or degree sign, a path, or words without digits.
-	harmlessTail = regexp.MustCompile(`^(?:\s*(?:%|°C?)|[ \t]+\.?/[^\n]*|[ \t]+[^0-9\n]+)?$`)
+	harmlessTail = regexp.MustCompile(`^(?:\s*(?:%|°C?)|[ \t]+\.?/[^\s0-9][^\n]*|[ \t]+[^0-9\n]+)?$`)
 	// scale is a word that would make the number mean another.
 	scale = regexp.MustCompile(`(?i)^\s*(?:[kmgtp]i?(?:b|bit|bps)?|[mµun]s(?:ec)?|(?:kilo|mega|giga|tera|milli|micro|nano)\w*|mins?|minutes?|h|hours?|d|days?|thousand|million|billion)\b`)
 )

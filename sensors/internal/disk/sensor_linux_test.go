@@ -1,0 +1,113 @@
+package disk
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/testenv"
+	"homeostat/sensors/internal/probe"
+)
+
+func halfFull(string) (Usage, error) {
+	return Usage{Blocks: 100, Free: 50, Available: 50, Inodes: 10, FreeInodes: 2}, nil
+}
+
+// read mounts lines of "DEVICE ROOT POINT TYPE SOURCE" under root, and returns the readings by name.
+func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]probe.Reading, probe.Report) {
+	var table strings.Builder
+	for _, line := range append([]string{"8:1 / / ext4 /dev/sda1"}, mounts...) {
+		f := strings.Fields(line)
+		fmt.Fprintf(&table, "30 1 %s %s %s rw shared:1 - %s %s rw\n", f[0], f[1], f[2], f[3], f[4])
+	}
+	require.NoError(t, os.MkdirAll(filepath.Join(root, "proc/self"), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(root, "proc/self/mountinfo"), []byte(table.String()), 0o644))
+	report, err := s.Read(t.Context(), probe.Round{Root: root, Budget: time.Minute, Now: func() time.Time { return now }})
+	require.NoError(t, err)
+	readings := map[string]probe.Reading{}
+	for _, reading := range report.Readings {
+		readings[reading.Name] = reading
+	}
+	return readings, report
+}
+
+func TestHungMountHasOneCallOutstandingAndHidesNoOther(t *testing.T) {
+	var calls atomic.Int32
+	release, root, now := make(chan struct{}), t.TempDir(), time.Now()
+	s := New(probe.NewNames(nil, now), func(path string) (Usage, error) {
+		if strings.HasSuffix(path, "/nfs") {
+			calls.Add(1)
+			<-release
+		}
+		return halfFull(path)
+	})
+	const nfs = "0:50 / /nfs nfs4 server:/export"
+	for range 100 {
+		got, report := read(t, s, root, now, nfs)
+		require.True(t, got["diskfree"].Known)
+		require.Contains(t, got, "diskfree_nfs")
+		require.False(t, got["diskfree_nfs"].Known)
+		require.Contains(t, report.Problems[0], "/nfs does not answer")
+		got, _ = read(t, s, root, now)
+		require.NotContains(t, got, "diskfree_nfs")
+	}
+	require.EqualValues(t, 1, calls.Load())
+	close(release)
+	testenv.Eventually(t, "recovery", func() bool {
+		got, _ := read(t, s, root, now, nfs)
+		return got["diskfree_nfs"].Known
+	})
+}
+
+func TestReservedBlocksAreNotFreeAsInDf(t *testing.T) {
+	s := New(probe.NewNames(nil, time.Now()), func(string) (Usage, error) { return Usage{Blocks: 100, Free: 5}, nil })
+	got, _ := read(t, s, t.TempDir(), time.Now())
+	require.True(t, got["diskfree"].Known)
+	require.Zero(t, got["diskfree"].Value)
+	require.InDelta(t, 5, *got["diskfree"].LimitBelow, 0)
+	require.NotContains(t, got, "inodesfree", "this filesystem has no fixed number of inodes")
+}
+
+func TestEachRealFilesystemIsWatchedOnce(t *testing.T) {
+	got, _ := read(t, New(probe.NewNames(nil, time.Now()), halfFull), t.TempDir(), time.Now(),
+		"8:2 /www /w xfs /dev/sda2", "8:2 / /var/log xfs /dev/sda2", "8:1 /usr /usr ext4 /dev/sda1", `8:3 / /My\040Disk vfat /dev/sdb1`,
+		"0:9 / /tmp tmpfs tmpfs", "0:10 / /merged overlay overlay", "7:0 / /opt/image squashfs /dev/loop0",
+		"8:4 / /var/lib/kubelet/pods/1 ext4 /dev/sdc", "8:5 / /var/lib/docker ext4 /dev/sdd", "0:11 / /normal zfs tank",
+		"8:6 / /covered ext4 /dev/sde", "0:12 / /covered tmpfs tmpfs")
+	for _, ending := range []string{"", "_var_log", "_my_disk", "_var_lib_docker", "_normal_2"} {
+		require.InDelta(t, 50, got["diskfree"+ending].Value, 0, ending)
+		require.InDelta(t, 20, got["inodesfree"+ending].Value, 0, ending)
+	}
+	require.Len(t, got, 10)
+}
+
+func TestClashingNamesStayNumberedAcrossRestarts(t *testing.T) {
+	names, now := probe.NewNames(nil, time.Now()), time.Now()
+	read(t, New(names, halfFull), t.TempDir(), now, "8:2 / /a-b ext4 /dev/b", "8:3 / /a/b ext4 /dev/c")
+	got, _ := read(t, New(probe.NewNames(names.All(), now), halfFull), t.TempDir(), now, "8:3 / /a/b ext4 /dev/c")
+	require.Contains(t, got["diskfree_a_b_2"].Description, "/a/b")
+	require.NotContains(t, got, "diskfree_a_b")
+}
+
+func TestMountsThatComeAndGoCannotGrowTheSeries(t *testing.T) {
+	root, now := t.TempDir(), time.Now()
+	names := probe.NewNames(nil, now)
+	s, series := New(names, halfFull), map[string]bool{}
+	for i := range 300 {
+		got, report := read(t, s, root, now, fmt.Sprintf("8:2 / /mnt/%d ext4 /dev/sdb", i))
+		for name := range got {
+			series[name] = true
+		}
+		require.Equal(t, i >= probe.MaxInstances, len(report.Notes) == 1)
+	}
+	require.Len(t, series, 2*(probe.MaxInstances+1))
+	got, _ := read(t, s, root, now.Add(25*time.Hour), "8:2 / /data ext4 /dev/sdb")
+	require.Contains(t, got, "diskfree_data", "a name long unused makes room")
+	require.Len(t, names.All(), probe.MaxInstances)
+}

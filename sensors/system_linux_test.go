@@ -1,0 +1,155 @@
+package sensors
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func netDev(received map[string]int64) string {
+	var text strings.Builder
+	text.WriteString("Inter-| Receive | Transmit\n face |bytes\n")
+	for name, count := range received {
+		fmt.Fprintf(&text, "%s: %d 0 0 0 0 0 0 0 5 0 0 0 0 0 0 0\n", name, count)
+	}
+	return text.String()
+}
+
+func TestUnreadableHostIsUnknownAndNeverZero(t *testing.T) {
+	got := newFixture(t).sample()
+	for _, name := range []string{"users", "rootprocs", "loadavg", "cpu", "mem_used", "diskfree", "net_in", "www_in"} {
+		got.unknown(name)
+	}
+	require.Contains(t, got.health("processes").Problem, "check that /proc is mounted")
+}
+
+func TestWhatAHostLacksIsAbsentAndNoFault(t *testing.T) {
+	f := newFixture(t)
+	f.write("proc/meminfo", "MemTotal: 1000 kB\nMemFree: 100 kB\nMemAvailable: 250 kB\nSwapTotal: 0 kB\n")
+	got := f.sample()
+	got.is("mem_used", 75)
+	got.is("mem_free", 102400)
+	for name, sensor := range map[string]string{"swap_used": "memory", "pressure_io": "pressure", "conntrack": "conntrack"} {
+		got.absent(name)
+		require.Empty(t, got.health(sensor).Problem)
+	}
+}
+
+func TestPressureSwapAndConntrackArePercentages(t *testing.T) {
+	f := newFixture(t)
+	f.write("proc/meminfo", "MemTotal: 1000 kB\nMemAvailable: 250 kB\nSwapTotal: 400 kB\nSwapFree: 300 kB\n")
+	f.write("proc/sys/net/netfilter/nf_conntrack_count", "50\n")
+	f.write("proc/sys/net/netfilter/nf_conntrack_max", "1000\n")
+	f.write("proc/pressure/io", "some avg10=0.00 avg60=0.00 avg300=0.00 total=1000000\n")
+	f.sample().unknown("pressure_io")
+	f.write("proc/pressure/io", "some avg10=0.00 avg60=0.00 avg300=0.00 total=1300000\n")
+	got := f.sample()
+	got.is("pressure_io", 30)
+	got.is("swap_used", 25)
+	got.is("conntrack", 5)
+}
+
+func TestCounterResetGivesAGap(t *testing.T) {
+	f := newFixture(t)
+	for _, count := range []int64{9e9, 120} {
+		f.write("proc/net/dev", netDev(map[string]int64{"eth0": count}))
+		got := f.sample()
+		got.unknown("net_in")
+		require.Empty(t, got.health("network").Problem)
+	}
+	require.NoError(t, f.host.Reconfigure(f.settings()), "a reload keeps the baseline")
+	f.write("proc/net/dev", netDev(map[string]int64{"eth0": 500}))
+	f.sample().is("net_in", 380)
+}
+
+func TestIOWaitSteppingBackGivesNoSpike(t *testing.T) {
+	f := newFixture(t)
+	cpu := func(user, idle, ioWait int) result {
+		f.write("proc/stat", fmt.Sprintf("cpu  %d 0 0 %d %d 0 0 0 0 0\nbtime 1700000000\n", user, idle, ioWait))
+		return f.sample()
+	}
+	cpu(1000, 9000, 548282)
+	got := cpu(1025, 9076, 548281)
+	got.is("iowait", 0)
+	got.is("cpu", 25)
+	cpu(1025, 9166, 548291).is("iowait", 10)
+	cpu(1, 2, 3).unknown("cpu")
+	booted, _ := f.host.BootTime()
+	require.EqualValues(t, 1700000000, booted.Unix())
+}
+
+func TestInterfacesThatComeAndGoAddNoSeriesAndNoTraffic(t *testing.T) {
+	f := newFixture(t)
+	f.write("proc/net/dev", netDev(map[string]int64{"eth0": 0}))
+	series := len(f.sample().Readings)
+	for round := int64(1); round <= 20; round++ {
+		interfaces := map[string]int64{"eth0": 100 * round, "lo": 1e6 * round}
+		for i := range 500 {
+			interfaces[fmt.Sprintf("veth%d_%d", round, i)] = 1e9
+		}
+		f.write("proc/net/dev", netDev(interfaces))
+		got := f.sample()
+		got.is("net_in", 100)
+		require.Len(t, got.Readings, series)
+	}
+}
+
+func TestStackedDevicesAreNotCountedTwice(t *testing.T) {
+	f := newFixture(t)
+	f.write("sys/block/sda/device", "")
+	f.write("sys/class/net/eth0/device", "")
+	var got result
+	for _, n := range []int64{0, 10} {
+		row := fmt.Sprintf(" %d 0 %d 0 %d 0 %d 0 0 0 0\n", n, 8*n, 2*n, 4*n)
+		f.write("proc/diskstats", "8 0 sda"+row+"8 1 sda1"+row+"253 0 dm-0"+row)
+		f.write("proc/net/dev", netDev(map[string]int64{"eth0": n, "br0": n}))
+		got = f.sample()
+	}
+	for name, want := range map[string]float64{"io_reads": 10, "io_writes": 20, "io_readdata": 40960, "io_writtendata": 20480, "net_in": 10} {
+		got.is(name, want)
+	}
+}
+
+func TestMemorySaysWhenItIsAContainers(t *testing.T) {
+	const gibibyte = 1 << 30
+	limited := func(dir string) map[string]string {
+		return map[string]string{
+			dir + "/memory.max": "2147483648\n", dir + "/memory.current": "1073741824\n",
+			dir + "/memory.stat": "file 536870912\ninactive_file 536870912\n",
+		}
+	}
+	private := limited("sys/fs/cgroup")
+	private["proc/1/cgroup"] = "0::/../../init.scope\n"
+	for name, test := range map[string]struct {
+		files    map[string]string
+		confined bool
+	}{
+		"container": {limited("sys/fs/cgroup"), true},
+		"container with cgroup v1": {map[string]string{
+			"sys/fs/cgroup/memory/memory.limit_in_bytes": "2147483648\n", "sys/fs/cgroup/memory/memory.usage_in_bytes": "1073741824\n",
+			"sys/fs/cgroup/memory/memory.stat": "total_inactive_file 536870912\n",
+		}, true},
+		"container without a limit":       {map[string]string{"sys/fs/cgroup/memory.max": "max\n"}, false},
+		"service with a limit":            {limited("sys/fs/cgroup/system.slice/envd.service"), false},
+		"service with a cgroup namespace": {private, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 33554432 kB\n")
+			for path, text := range test.files {
+				f.write(path, text)
+			}
+			got := f.sample()
+			if !test.confined {
+				got.is("mem_total", 64*gibibyte)
+				require.Empty(t, got.health("memory").Note)
+				return
+			}
+			got.is("mem_total", 2*gibibyte)
+			got.is("mem_used", 25)
+			require.Contains(t, got.health("memory").Note, "limit of 2.0 GiB, not the host's 64.0 GiB")
+		})
+	}
+}
