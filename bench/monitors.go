@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"homeostat/internal/feed"
+	"homeostat/internal/statedir"
+)
+
+// monitor is a running daemon that has taken its first sample.
+type monitor struct {
+	process
+	// sample has it take another, and returns how many it has taken since it started.
+	sample func() (int64, error)
+}
+
+// startEnvd runs the daemon with its default settings. It samples by its own clock.
+func (b bench) startEnvd(dir string) (monitor, error) {
+	p, err := start(dir, exec.Command(b.bin+"/envd", "run", "--interval", "1s", "--state-dir", dir))
+	if err != nil {
+		return monitor{}, err
+	}
+	taken := func() (most int64) {
+		f, _ := feed.Read(statedir.Under(dir).Run) // There is none at first.
+		for _, observable := range f.Observables {
+			most = max(most, observable.Samples)
+		}
+		return most
+	}
+	sample := func() (int64, error) {
+		before := taken()
+		err := p.await("a sample", func() bool { return taken() > before })
+		return taken(), err
+	}
+	_, err = sample()
+	return monitor{p, sample}, err
+}
+
+func startNodeExporter(dir string) (monitor, error) {
+	const address = "127.0.0.1:9100"
+	p, err := start(dir, exec.Command("prometheus-node-exporter", "--web.listen-address="+address,
+		"--collector.processes", "--collector.tcpstat", "--no-collector.systemd"))
+	if err != nil {
+		return monitor{}, err
+	}
+	var taken int64
+	sample := func() (int64, error) {
+		taken++
+		return taken, scrape("http://" + address + "/metrics")
+	}
+	return monitor{p, sample}, p.await("a scrape", func() bool { _, err := sample(); return err == nil })
+}
+
+func scrape(url string) error {
+	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}
+	response, err := client.Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	metrics, err := io.ReadAll(response.Body)
+	for _, collector := range []string{"processes", "tcpstat"} {
+		if !bytes.Contains(metrics, fmt.Appendf(nil, "node_scrape_collector_success{collector=%q} 1", collector)) {
+			err = errors.Join(err, fmt.Errorf("node_exporter's %s collector failed", collector))
+		}
+	}
+	return err
+}
+
+func startMonit(dir string) (monitor, error) {
+	settings := fmt.Sprintf(`set daemon 3600
+set pidfile %[1]s/pid
+set idfile %[1]s/id
+set statefile %[1]s/state
+check system bench
+check filesystem root with path /
+check network loopback with interface lo
+check process self with pidfile %[1]s/pid
+`, dir)
+	if err := os.WriteFile(dir+"/monitrc", []byte(settings), 0o600); err != nil {
+		return monitor{}, err
+	}
+	// Only with -v does it say when a cycle reaches its last check.
+	p, err := start(dir, exec.Command("monit", "-I", "-v", "-l", dir+"/log", "-c", dir+"/monitrc"))
+	if err != nil {
+		return monitor{}, err
+	}
+	return woken(p, syscall.SIGUSR1, func() int64 {
+		log, _ := os.ReadFile(dir + "/log")
+		return int64(bytes.Count(log, []byte("'self' zombie check")))
+	})
+}
+
+func startCfMonitord(dir string) (monitor, error) {
+	promises, err := exec.LookPath("cf-promises")
+	for _, sub := range []string{"bin", "inputs", "state"} {
+		err = errors.Join(err, os.Mkdir(filepath.Join(dir, sub), 0o700))
+	}
+	policy := "body common control { bundlesequence => { \"main\" }; }\nbundle agent main { }\n"
+	err = errors.Join(err, os.Symlink(promises, dir+"/bin/cf-promises"), os.WriteFile(dir+"/inputs/promises.cf", []byte(policy), 0o600))
+	if err != nil {
+		return monitor{}, err
+	}
+	cmd := exec.Command("cf-monitord", "--no-fork")
+	cmd.Env = append(os.Environ(), "CFENGINE_TEST_OVERRIDE_WORKDIR="+dir)
+	p, err := start(dir, cmd)
+	if err != nil {
+		return monitor{}, err
+	}
+	return woken(p, syscall.SIGUSR2, func() int64 {
+		info, err := os.Stat(dir + "/state/env_data")
+		if err != nil {
+			return 0
+		}
+		return info.ModTime().UnixNano()
+	})
+}
+
+// woken drives a daemon that samples at a signal. progress starts at 0 and changes with each sample.
+func woken(p process, signal syscall.Signal, progress func() int64) (monitor, error) {
+	var taken int64
+	finish := func(before int64) error {
+		err := p.await("a sample", func() bool { return progress() != before })
+		time.Sleep(200 * time.Millisecond) // It tidies up, and goes back to sleep.
+		taken++
+		return err
+	}
+	sample := func() (int64, error) {
+		before := progress()
+		if err := p.cmd.Process.Signal(signal); err != nil {
+			return taken, err
+		}
+		err := finish(before)
+		return taken, err
+	}
+	return monitor{p, sample}, finish(0)
+}

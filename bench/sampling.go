@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os/exec"
+	"time"
+
+	"homeostat/internal/workload"
+)
+
+// entrant is a monitor with its readings at the start and the end of the measured rounds.
+type entrant struct {
+	name  string
+	start func(dir string) (monitor, error)
+	monitor
+	first, last reading
+}
+
+type reading struct {
+	usage
+	samples int64
+}
+
+// sampling compares what one sample of a busy host costs. The monitors take turns, so that
+// whatever else slows the machine slows them alike.
+func sampling(b bench) (table, error) {
+	var load workload.Load
+	defer load.Stop()
+	if err := b.fill(&load); err != nil {
+		return table{}, err
+	}
+	baseline := &entrant{name: "node_exporter", start: startNodeExporter}
+	entrants := []*entrant{
+		{name: "envd", start: b.startEnvd}, baseline,
+		{name: "monit", start: startMonit}, {name: "cf-monitord", start: startCfMonitord},
+	}
+	for _, e := range entrants {
+		dir, err := b.folder(e.name)
+		if err == nil {
+			e.monitor, err = e.start(dir)
+		}
+		if errors.Is(err, exec.ErrNotFound) {
+			return table{}, fmt.Errorf("%w; install the peers: apt-get install prometheus-node-exporter monit cfengine3", err)
+		}
+		if err != nil {
+			return table{}, err
+		}
+		defer e.stop()
+	}
+	if err := takeTurns(entrants, b.rounds); err != nil {
+		return table{}, err
+	}
+	result := table{
+		title: fmt.Sprintf("One sample, with %d processes and %d connections (two sockets each)", load.Processes(), b.connections),
+		rows:  [][]string{{"monitor", "samples", "CPU ms", "in children", "against node_exporter", "resident MiB"}},
+	}
+	for _, e := range entrants {
+		result.rows = append(result.rows, e.row(baseline))
+	}
+	return result, nil
+}
+
+// fill connects to port 80, which every monitor that counts by service watches.
+func (b bench) fill(load *workload.Load) error {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 80})
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := load.AddConnections(listener, b.connections); err != nil {
+		return err
+	}
+	return load.AddProcesses(b.processes - load.Processes())
+}
+
+// takeTurns begins with a round that is not counted, to leave start-up out.
+func takeTurns(entrants []*entrant, rounds int) error {
+	for round := range rounds + 1 {
+		for _, e := range entrants {
+			samples, err := e.sample()
+			if err != nil {
+				return err
+			}
+			used, err := e.usage()
+			if err != nil {
+				return err
+			}
+			if e.last = (reading{used, samples}); round == 0 {
+				e.first = e.last
+			}
+		}
+	}
+	return nil
+}
+
+func (e *entrant) samples() int64 { return e.last.samples - e.first.samples }
+
+func (e *entrant) cpu() time.Duration { return (e.last.cpu - e.first.cpu) / time.Duration(e.samples()) }
+
+func (e *entrant) row(baseline *entrant) []string {
+	return []string{
+		e.name,
+		fmt.Sprint(e.samples()),
+		milliseconds(e.cpu()),
+		milliseconds((e.last.children - e.first.children) / time.Duration(e.samples())),
+		fmt.Sprintf("%.3f", e.cpu().Seconds()/baseline.cpu().Seconds()),
+		fmt.Sprintf("%.1f", float64(e.last.residentBytes)/(1<<20)),
+	}
+}
