@@ -1,0 +1,37 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/internal/cli"
+)
+
+func classesCommand(stateDir *string) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "classes",
+		Short:   "List the classes that are set, one a line",
+		Long:    "List the classes that are set. With the daemon down, held classes last until they expire.",
+		Example: "  envd classes | grep anomalous",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := readStatus(*stateDir)
+			if err != nil {
+				return err
+			}
+			if !status.Fresh {
+				cli.Warnf(cmd, "%s", headline(status))
+			}
+			if asJSON {
+				return cli.PrintJSON(cmd.OutOrStdout(), map[string]any{"time": status.Time, "fresh": status.Fresh, "classes": status.Classes})
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(status.Classes, "\n"))
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the classes as JSON")
+	return cmd
+}

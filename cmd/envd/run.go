@@ -1,0 +1,114 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/envd"
+	"homeostat/internal/cli"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+	"homeostat/internal/units"
+)
+
+func runCommand(stateDir *string) *cobra.Command {
+	var interval units.Duration
+	var configPath string
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the daemon, in the foreground",
+		Long: `Sample this host, learn what is normal for each time of the week, and publish classes.
+SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
+		Example: `  envd run
+  envd run --interval 1s --state-dir /tmp/try    # learns enough to judge in two minutes`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
+			defer stop()
+			reload := make(chan os.Signal, 1)
+			signal.Notify(reload, syscall.SIGHUP)
+			// A handled SIGPIPE keeps the daemon alive when the reader of its log has gone.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+			if cmd.Flags().Changed("interval") && interval == 0 {
+				return cli.BadInput(errors.New("--interval: use 100ms to 1h"))
+			}
+			settings, settingsErr := envd.LoadSettings(configPath, time.Duration(interval))
+			dirs, dirsErr := statedir.Resolve(*stateDir)
+			if err := errors.Join(settingsErr, dirsErr); err != nil {
+				return cli.BadInput(err)
+			}
+			keepSmall()
+			err := envd.Run(ctx, envd.Options{
+				Dirs: dirs, Settings: settings, Reload: reload,
+				Logf:    func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
+				Started: func(s envd.Status) { greet(cmd.ErrOrStderr(), s, dirs, *stateDir) },
+			})
+			if err == nil {
+				cli.Warnf(cmd, "stopped")
+			}
+			return err
+		},
+	}
+	cmd.Flags().Var(&interval, "interval", "time between samples, 100ms to 1h (default 60s, or as in envd.toml)")
+	configFlag(cmd, &configPath)
+	return cmd
+}
+
+func configFlag(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "config", "", "settings `file` (default /etc/homeostat/envd.toml, or for an ordinary user ~/.config/homeostat/envd.toml)")
+}
+
+// keepSmall trades a little CPU for resident memory, unless the user has tuned the runtime.
+// The runtime's caches grow with the processors that it uses, and the daemon needs few.
+func keepSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	}
+}
+
+// greet shows that the daemon works, and what to try next.
+func greet(w io.Writer, s envd.Status, dirs statedir.Dirs, stateDirFlag string) {
+	fmt.Fprintf(w, "envd: watching %d observables every %s; state is in %s\n",
+		len(s.Observables), formatSeconds(s.IntervalSeconds), plaintext.Safe(dirs.Daemon))
+	if os.Getenv("NOTIFY_SOCKET") != "" {
+		return
+	}
+	var glimpse []string
+	for _, o := range s.Observables {
+		if o.Value != nil && slices.Contains([]string{"rootprocs", "otherprocs", "loadavg", "diskfree"}, o.Name) {
+			glimpse = append(glimpse, o.Name+" "+units.Format(*o.Value, o.Unit))
+		}
+	}
+	if len(glimpse) > 0 {
+		fmt.Fprintf(w, "envd: now %s\n", strings.Join(glimpse, ", "))
+	}
+	bin, flag := strings.TrimSuffix(os.Args[0], filepath.Base(os.Args[0])), ""
+	if stateDirFlag != "" {
+		flag = " --state-dir " + shellWord(stateDirFlag)
+	}
+	fmt.Fprintf(w, "\n%s\nTry, in another terminal:\n\n  %s status%s\n  %s when%s '!any_anomalous' -- echo all is calm\n\n",
+		progress(s), shellWord(bin+"envd"), flag, shellWord(bin+"envagent"), flag)
+}
+
+func shellWord(text string) string {
+	if text = plaintext.Safe(text); !strings.ContainsAny(text, " '\"\\$`!*?&|;<>()[]{}#~") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/envd"
+	"homeostat/internal/cli"
+	"homeostat/internal/feed"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+	"homeostat/internal/units"
+)
+
+func statusCommand(stateDir *string) *cobra.Command {
+	var asJSON, all bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show now against normal, strangest first",
+		Long:  "Show now against normal, strangest first. With the daemon down, show its last sample.",
+		Example: `  envd status
+  envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := readStatus(*stateDir)
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				_, err = io.WriteString(cmd.OutOrStdout(), formatStatus(status, all, cli.Colour(cmd.OutOrStdout())))
+				return err
+			}
+			if !status.Fresh {
+				cli.Warnf(cmd, "%s", headline(status))
+			}
+			return cli.PrintJSON(cmd.OutOrStdout(), status)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print every observable as JSON")
+	cmd.Flags().BoolVar(&all, "all", false, "also show observables that are idle at zero")
+	return cmd
+}
+
+func readStatus(stateDir string) (envd.Status, error) {
+	dirs, err := statedir.Resolve(stateDir)
+	if err != nil {
+		// Without a home folder there is still the system's feed.
+		feeds, err := statedir.Feeds(stateDir)
+		if err != nil {
+			return envd.Status{}, cli.BadInput(err)
+		}
+		dirs = statedir.Dirs{Run: feeds[0], Daemon: feeds[0]}
+	}
+	return envd.ReadStatus(dirs, time.Now())
+}
+
+func formatStatus(s envd.Status, all, colour bool) string {
+	var out strings.Builder
+	fmt.Fprintln(&out, headline(s))
+	if s.Time.IsZero() {
+		return out.String()
+	}
+	fmt.Fprintln(&out, progress(s))
+	writeNotices(&out, s.Notices, true)
+	shown := s.Observables
+	if !all {
+		shown = slices.DeleteFunc(slices.Clone(shown), idle)
+	}
+	fmt.Fprintln(&out)
+	writeTable(&out, shown, s.Time, colour)
+	if hidden := len(s.Observables) - len(shown); hidden > 0 {
+		fmt.Fprintf(&out, "(%d more idle at zero; --all shows them)\n", hidden)
+	}
+	writeNotices(&out, s.Notices, false)
+	return out.String()
+}
+
+// headline says whether the daemon is running.
+func headline(s envd.Status) string {
+	age := formatSeconds(float64(int64(s.AgeSeconds)))
+	switch {
+	case s.Time.IsZero():
+		return "The daemon is not running, and no sample was found. Start it with `envd run`, or name its folder with --state-dir."
+	case s.Fresh:
+		return fmt.Sprintf("Running: sampled %s ago, every %s.", age, formatSeconds(s.IntervalSeconds))
+	case s.Stopped:
+		return fmt.Sprintf("The daemon is not running: it was stopped. Its last sample, now stale, was %s ago.", age)
+	}
+	return fmt.Sprintf("The daemon is not running, or is stuck. Its last sample, now stale, was %s ago.", age)
+}
+
+// progress says how far learning has come, by the observable that has learned most.
+func progress(s envd.Status) string {
+	var samples int64
+	var seconds float64
+	for _, o := range s.Observables {
+		samples, seconds = max(samples, o.Samples), max(seconds, o.LearnedSeconds)
+	}
+	const day, week = 24 * 3600, 7 * 24 * 3600
+	switch learned := "Learned from " + formatSeconds(seconds) + " of history"; {
+	case samples < warmUpSamples:
+		return fmt.Sprintf("Learning: %d of the %d samples needed to judge, about %s to go.",
+			samples, warmUpSamples, formatSeconds(float64(warmUpSamples-samples)*s.IntervalSeconds))
+	case seconds < day:
+		return learned + "; the daily rhythm needs a day."
+	case seconds < week:
+		return learned + "; the weekly rhythm needs a week."
+	default:
+		return learned + "."
+	}
+}
+
+// warmUpSamples is the most that the learner needs before it judges.
+const warmUpSamples = 120
+
+func writeNotices(out io.Writer, notices []feed.Notice, failing bool) {
+	label, gap := "Note", "\n"
+	if failing {
+		label = "FAILING"
+	}
+	for _, n := range notices {
+		if n.Failing == failing {
+			fmt.Fprintf(out, "%s%s %s: %s\n", gap, label, plaintext.Safe(n.Source), plaintext.Safe(n.Text))
+			gap = ""
+		}
+	}
+}
+
+// idle is true for an observable that is zero, as it should be, and has nothing to say.
+func idle(o feed.Observable) bool {
+	calm := len(o.Classes) == 1 && (o.Level == feed.Normal || o.Level == feed.Learning)
+	return calm && o.Value != nil && *o.Value == 0 && (o.Expected == nil || *o.Expected == 0)
+}
+
+func formatSeconds(seconds float64) string {
+	return units.FormatDuration(time.Duration(seconds * float64(time.Second)))
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"homeostat/internal/feed"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/units"
+)
+
+const (
+	red    = "\x1b[1;31m"
+	yellow = "\x1b[33m"
+	reset  = "\x1b[0m"
+)
+
+func writeTable(out io.Writer, observables []feed.Observable, sampled time.Time, colour bool) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "OBSERVABLE\tNOW\tEXPECTED\tSTATE")
+	paints := []string{""}
+	for _, o := range observables {
+		now, expected := "-", "-"
+		if o.Value != nil {
+			now = units.Format(*o.Value, o.Unit)
+		}
+		if o.Expected != nil && o.Stddev != nil {
+			expected = units.Format(*o.Expected, o.Unit) + " ± " + units.Format(*o.Stddev, o.Unit)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", o.Name, plaintext.Safe(now), plaintext.Safe(expected), plaintext.Safe(state(o, sampled)))
+		paints = append(paints, paint(o))
+	}
+	_ = table.Flush() // A strings.Builder takes every write.
+	// Colour is added afterwards, since tabwriter would count its codes as width.
+	for i, line := range slices.Collect(strings.Lines(aligned.String())) {
+		if colour && paints[i] != "" {
+			line = paints[i] + strings.TrimSuffix(line, "\n") + reset + "\n"
+		}
+		fmt.Fprint(out, line)
+	}
+}
+
+// state words the level, any limit or mark, the gravest class that is only held, and the reason.
+func state(o feed.Observable, sampled time.Time) string {
+	parts := []string{strings.TrimSpace(o.Direction + " " + o.Level)}
+	if direction, _ := find(o, feed.Limit); direction != "" {
+		parts = slices.Insert(parts, 0, direction+" limit")
+	}
+	for _, kind := range []string{feed.Anomalous, feed.Dev3, feed.Dev2, feed.Microanomaly, feed.LDT} {
+		direction, until := find(o, kind)
+		if direction == "" {
+			continue
+		}
+		if kind != o.Level {
+			parts = append(parts, fmt.Sprintf("%s %s held %s", direction, kind, units.FormatDuration(until.Sub(sampled).Round(time.Second))))
+		}
+		break
+	}
+	if o.Reason != "" {
+		return strings.Join(parts, ", ") + ": " + o.Reason
+	}
+	return strings.Join(parts, ", ")
+}
+
+// find returns the direction and expiry of the observable's class of one kind, if it is set.
+func find(o feed.Observable, kind string) (direction string, until time.Time) {
+	for _, class := range o.Classes {
+		if name, ok := feed.ParseClass(class.Name); ok && name.Kind == kind {
+			return name.Direction, class.Until
+		}
+	}
+	return "", time.Time{}
+}
+
+func paint(o feed.Observable) string {
+	if limit, _ := find(o, feed.Limit); limit != "" || o.Level == feed.Anomalous {
+		return red
+	}
+	if raised, _ := find(o, feed.Dev2); raised != "" || o.Level == feed.Unknown {
+		return yellow
+	}
+	return ""
+}

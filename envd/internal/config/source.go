@@ -1,0 +1,175 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"homeostat/internal/suggest"
+)
+
+// source is the text of a settings file, and the problems found in it.
+type source struct {
+	path     string
+	text     []byte
+	problems []problem
+}
+
+type problem struct {
+	// line counts from 1, and is 0 if unknown.
+	line int
+	text string
+}
+
+func (s *source) add(line int, text string) { s.problems = append(s.problems, problem{line, text}) }
+
+// check records err, if any, against a key.
+func (s *source) check(err error, key ...string) {
+	switch {
+	case err == nil:
+	case len(key) == 0:
+		s.add(0, err.Error())
+	default:
+		s.add(s.line(0, key...), strings.Join(key, ".")+": "+err.Error())
+	}
+}
+
+func (s *source) err() error {
+	slices.SortStableFunc(s.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	var errs []error
+	for _, p := range s.problems {
+		if p.line == 0 {
+			errs = append(errs, fmt.Errorf("%s: %s", s.path, p.text))
+		} else {
+			errs = append(errs, fmt.Errorf("%s:%d: %s", s.path, p.line, p.text))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// decode reports whether the text could be read at all. Unknown keys leave it readable.
+func (s *source) decode(into *file) bool {
+	err := toml.NewDecoder(bytes.NewReader(s.text)).DisallowUnknownFields().Decode(into)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		for _, e := range unknown.Errors {
+			line, _ := e.Position()
+			s.add(line, explainUnknown(e.Key()))
+		}
+		return true
+	}
+	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := e.Position()
+		s.add(line, explainMalformed(e))
+	} else {
+		s.check(err)
+	}
+	return err == nil
+}
+
+// resolve follows a key through the file's tables. It returns the type reached, and the part
+// of the key that leads nowhere from it, or "" if the whole key is right.
+func resolve(key []string) (reached reflect.Type, wrong string) {
+	reached = reflect.TypeFor[file]()
+	for _, part := range key {
+		if reached.Kind() == reflect.Slice {
+			reached = reached.Elem()
+		}
+		if reached.Kind() == reflect.Map {
+			reached = reached.Elem()
+			continue
+		}
+		field := slices.Index(keysOf(reached), strings.ToLower(part))
+		if field < 0 {
+			return reached, part
+		}
+		reached = reached.Field(field).Type
+	}
+	return reached, ""
+}
+
+func keysOf(table reflect.Type) []string {
+	if table.Kind() != reflect.Struct {
+		return nil
+	}
+	var keys []string
+	for field := range table.Fields() {
+		keys = append(keys, field.Tag.Get("toml"))
+	}
+	return keys
+}
+
+func explainUnknown(key []string) string {
+	table, wrong := resolve(key)
+	switch top := reflect.TypeFor[file](); {
+	case wrong == "":
+		return fmt.Sprintf("unknown key %q", strings.Join(key, "."))
+	case table != top && slices.Contains(keysOf(top), wrong):
+		return fmt.Sprintf("%q does not belong in this table; move it above the first [table]", wrong)
+	case table == top && slices.Contains(keysOf(reflect.TypeFor[observableTable]()), wrong):
+		return fmt.Sprintf("%q belongs in an [observable.NAME] table", wrong)
+	}
+	return fmt.Sprintf("unknown key %q; did you mean %q?", wrong, suggest.Nearest(wrong, keysOf(table)))
+}
+
+// explainMalformed says what a key takes, where the decoder would name a Go type.
+func explainMalformed(e *toml.DecodeError) string {
+	text := strings.TrimPrefix(e.Error(), "toml: ")
+	wanted, wrong := resolve(e.Key())
+	if len(e.Key()) == 0 || wrong != "" || !strings.HasPrefix(text, "cannot ") {
+		return text
+	}
+	key := strings.Join(e.Key(), ".")
+	switch wanted.Kind() {
+	case reflect.String:
+		return key + `: give text in quotes; a duration needs its unit, as in "60s"`
+	case reflect.Bool:
+		return key + ": give true or false, without quotes"
+	case reflect.Int64, reflect.Pointer:
+		return key + ": give a number, without quotes"
+	}
+	return key + ": " + cmp.Or(tableForms[e.Key()[0]], text)
+}
+
+var tableForms = map[string]string{
+	"holidays":   "give a list of dates, as in [2027-01-01, 2027-12-25]",
+	"ports":      "give a [ports] table, with lines such as redis = 6379",
+	"measure":    "start each measure with [[measure]]",
+	"observable": "give a table for each, such as [observable.cpu]",
+}
+
+// line finds where a key is written, after skipping as many earlier uses. For a key in an
+// inline table it finds the table.
+func (s *source) line(skip int, key ...string) int {
+	var parser unstable.Parser
+	var table []string
+	for parser.Reset(s.text); parser.NextExpression(); {
+		expression := parser.Expression()
+		var written []string
+		if expression.Kind == unstable.KeyValue {
+			written = slices.Clone(table)
+		}
+		line := 0
+		for parts := expression.Key(); parts.Next(); {
+			written = append(written, string(parts.Node().Data))
+			line = parser.Shape(parts.Node().Raw).Start.Line
+		}
+		if expression.Kind != unstable.KeyValue {
+			table = written
+		} else if len(written) < len(key) && slices.Equal(written, key[:len(written)]) {
+			return line
+		}
+		if slices.Equal(written, key) {
+			if skip--; skip < 0 {
+				return line
+			}
+		}
+	}
+	return 0
+}

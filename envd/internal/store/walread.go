@@ -1,0 +1,121 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/prometheus/prometheus/tsdb/chunks"
+	"github.com/prometheus/prometheus/tsdb/record"
+	"github.com/prometheus/prometheus/tsdb/wlog"
+)
+
+// The log's framing: records are cut into fragments that never cross a page,
+// and a fragment's first byte says which part of its record it is.
+const (
+	pageBytes      = 32 << 10
+	fragmentWhole  = 1
+	fragmentMiddle = 3
+	fragmentLast   = 4
+)
+
+// walReader reads a log past any damage. Prometheus's own repair deletes everything after it.
+type walReader struct {
+	wal *wal
+	// known names series whose naming record may have been lost.
+	known   map[chunks.HeadSeriesRef]string
+	visit   visitor
+	decoder record.Decoder
+	samples []record.RefSample
+}
+
+// read visits every readable sample, notes the series that the log names and whether it is
+// damaged, and returns its size.
+func (w *wal) read(known map[chunks.HeadSeriesRef]string, visit visitor) (size int, err error) {
+	entries, err := os.ReadDir(w.dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return 0, err
+	}
+	r := walReader{wal: w, known: known, visit: visit, decoder: record.NewDecoder(nil, slog.New(slog.DiscardHandler))}
+	previous := -1
+	for _, entry := range entries {
+		number, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		data, err := os.ReadFile(filepath.Join(w.dir, entry.Name()))
+		if err != nil || number != previous+1 {
+			w.damaged = true
+		}
+		previous = number
+		size += len(data)
+		r.segment(data)
+	}
+	return size, nil
+}
+
+// segment reads records until one fails, then starts again at the next page.
+func (r *walReader) segment(data []byte) {
+	if len(data) > 0 && data[0] == 0 {
+		r.wal.damaged = true // Zeros pad the end of a page. They never start one.
+	}
+	for resumed := false; len(data) > 0; resumed = true {
+		if resumed && data[0] == fragmentMiddle {
+			data = data[min(pageBytes, len(data)):]
+			continue
+		}
+		// The tail of a lost record is relabelled so that the reader can step over it.
+		orphan := resumed && data[0] == fragmentLast
+		if orphan {
+			data[0] = fragmentWhole
+		}
+		reader := wlog.NewReader(bytes.NewReader(data))
+		var good int64
+		for ; reader.Next(); orphan = false {
+			if good = reader.Offset(); !orphan {
+				r.record(reader.Record())
+			}
+		}
+		if reader.Err() == nil {
+			return
+		}
+		r.wal.damaged = true
+		data = data[min(int(good/pageBytes+1)*pageBytes, len(data)):]
+	}
+}
+
+func (r *walReader) record(data []byte) {
+	var err error
+	switch r.decoder.Type(data) {
+	case record.Series:
+		var series []record.RefSeries
+		series, err = r.decoder.Series(data, nil)
+		for _, s := range series {
+			r.wal.declared[s.Ref] = s.Labels.Get(nameLabel)
+		}
+	case record.Samples:
+		r.samples, err = r.decoder.Samples(data, r.samples[:0])
+		for _, s := range r.samples {
+			r.sample(s)
+		}
+	default:
+		r.wal.damaged = true
+	}
+	if err != nil {
+		r.wal.damaged = true
+	}
+}
+
+func (r *walReader) sample(s record.RefSample) {
+	name, ok := r.wal.declared[s.Ref]
+	if !ok {
+		r.wal.damaged = true
+		name, ok = r.known[s.Ref]
+	}
+	if ok {
+		r.visit(name, s.T, s.V)
+	}
+}

@@ -1,0 +1,132 @@
+package envd
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"homeostat/envd/internal/cfengine"
+	"homeostat/envd/internal/classes"
+	"homeostat/internal/feed"
+	"homeostat/internal/units"
+	"homeostat/learn"
+	"homeostat/sensors"
+)
+
+// The feed is copied to the state folder, where it outlasts a reboot: every feedCopyHeld while a
+// class is held, and with each checkpoint.
+const feedCopyHeld = time.Minute
+
+// describe gives the feed's entry for a verdict, and logs the start of trouble.
+func (d *daemon) describe(s *series, now time.Time, v learn.Verdict) feed.Observable {
+	o := s.entry(v.Level.String())
+	o.Value, o.Direction, o.Score = new(s.reading.Value), v.Direction.String(), v.Score
+	if v.Level == learn.Learning {
+		s.addBand(&o, now)
+	} else {
+		o.Expected, o.Stddev = new(v.Expected), new(v.Stddev)
+	}
+	if v.Level >= learn.Dev2 || v.Micro {
+		o.Reason = s.model.Explain(now, v)
+	}
+	if v.Level == learn.Anomalous && !s.holds.Has(feed.Anomalous) {
+		d.logf("%s: %s", feed.DirectedClass(o.Name, o.Direction, feed.Anomalous), o.Reason)
+	}
+	o.Classes = s.holds.Judged(o.Name, now, v)
+
+	direction, reason := s.checkLimits()
+	if direction != "" {
+		class := feed.DirectedClass(o.Name, direction, feed.Limit)
+		o.Classes, o.Reason = append(o.Classes, feed.Class{Name: class}), reason
+		if !s.pastLimit {
+			d.logf("%s: %s", class, reason)
+		}
+	}
+	s.pastLimit = direction != ""
+	return o
+}
+
+func (s *series) checkLimits() (direction, reason string) {
+	value, unit := s.reading.Value, s.reading.Unit
+	if limit := s.rules.LimitBelow; limit != nil && value < *limit {
+		return feed.Low, fmt.Sprintf("%s is under the limit of %s", units.Format(value, unit), units.Format(*limit, unit))
+	}
+	if limit := s.rules.LimitAbove; limit != nil && value > *limit {
+		return feed.High, fmt.Sprintf("%s is over the limit of %s", units.Format(value, unit), units.Format(*limit, unit))
+	}
+	return "", ""
+}
+
+func (s *series) describeUnknown(now time.Time) feed.Observable {
+	o := s.entry(feed.Unknown)
+	o.Classes = s.holds.With(o.Name, feed.Unknown)
+	s.addBand(&o, now)
+	return o
+}
+
+func (s *series) entry(level string) feed.Observable {
+	return feed.Observable{
+		Name: s.reading.Name, Unit: s.reading.Unit, Level: level,
+		Samples: s.model.Samples(), LearnedSeconds: s.model.Learned().Seconds(),
+	}
+}
+
+func (s *series) addBand(o *feed.Observable, now time.Time) {
+	if band := s.model.Expect(now); band.Known {
+		o.Expected, o.Stddev = new(band.Expected), new(band.Stddev)
+	}
+}
+
+func (d *daemon) publish(now time.Time, observables []feed.Observable) {
+	wasHolding := holding(d.published)
+	d.published = feed.Feed{Time: now, IntervalSeconds: d.config.Interval.Seconds(), Observables: observables}
+	var err error
+	if d.config.EnvData != "" {
+		err = d.folder.WithReserve(func() error { return cfengine.WriteEnvData(d.config.EnvData, d.published) })
+	}
+	d.notices.fault("cfengine", "env_data is not being written", err)
+	d.published.Notices = d.notices.list()
+	d.writeFeed()
+
+	d.untilFeedCopy -= d.config.Interval
+	if isHolding := holding(d.published); d.untilFeedCopy <= 0 || isHolding != wasHolding {
+		d.copyFeed()
+		if d.untilFeedCopy = checkpointEvery; isHolding {
+			d.untilFeedCopy = feedCopyHeld
+		}
+	}
+}
+
+func holding(f feed.Feed) bool {
+	return slices.ContainsFunc(f.Observables, func(o feed.Observable) bool { return slices.ContainsFunc(o.Classes, isHeld) })
+}
+
+func isHeld(c feed.Class) bool { return !c.Until.IsZero() }
+
+func (d *daemon) writeFeed() {
+	write := func() error { return feed.Write(d.dirs.Run, d.published) }
+	err := d.folder.WithReserve(write)
+	if err != nil && d.dirs.MakeForDaemon() == nil { // Something may have cleaned the folder away.
+		err = write()
+	}
+	d.notices.fault("feed", "not being published", err)
+}
+
+// copyFeed can fail only as history does, which is reported.
+func (d *daemon) copyFeed() { _ = feed.Write(d.dirs.Daemon, d.published) }
+
+// resumeHolds takes over the classes that the last daemon held, however it ended.
+func (d *daemon) resumeHolds() {
+	last, err := feed.Read(d.dirs.Run)
+	if err != nil {
+		last, _ = feed.Read(d.dirs.Daemon)
+	}
+	for _, o := range last.Observables {
+		if d.series[o.Name] == nil && len(d.series) < maxSeries {
+			d.series[o.Name] = newSeries(sensors.Observable{Name: o.Name}, d.config)
+		}
+		if s := d.series[o.Name]; s != nil {
+			s.reading.Unit, s.holds = o.Unit, classes.Resume(o.Classes)
+		}
+	}
+}

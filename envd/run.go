@@ -1,0 +1,89 @@
+// Package envd is the daemon's loop: sample, judge, learn, store, publish.
+package envd
+
+import (
+	"context"
+	"os"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+
+	"homeostat/internal/statedir"
+	"homeostat/sensors"
+)
+
+// secondLook is how soon a daemon with no history samples again, so that rates show at once.
+// Later starts wait a whole interval, since a rate over so short a time is too noisy to judge.
+const secondLook = 2 * time.Second
+
+// Options say how to run the daemon.
+type Options struct {
+	Dirs     statedir.Dirs
+	Settings Settings
+	// Reload asks for the settings to be read again.
+	Reload <-chan os.Signal
+	// Logf receives a line for each change worth knowing.
+	Logf func(format string, args ...any)
+	// Started is called once, when the first sample has been published.
+	Started func(Status)
+}
+
+// Run samples this host until ctx ends. Started as root on another user's state folder,
+// the process becomes that user.
+func Run(ctx context.Context, o Options) error {
+	if err := prepareFolders(o.Dirs, o.Logf); err != nil {
+		return err
+	}
+	d, err := open(o, time.Now, func(s sensors.Settings) (host, error) { return sensors.New(s) })
+	if err != nil {
+		return err
+	}
+	d.loop(ctx, o)
+	notify(systemd.SdNotifyStopping)
+	return d.close()
+}
+
+func (d *daemon) loop(ctx context.Context, o Options) {
+	var watchdog <-chan time.Time
+	if patience, _ := systemd.SdWatchdogEnabled(false); patience > 0 {
+		ticker := time.NewTicker(patience / 3)
+		defer ticker.Stop()
+		watchdog, d.maxSampleTime = ticker.C, patience/2
+	}
+	period := d.config.Interval
+	if oldest, _ := d.history.Bounds(); oldest.IsZero() {
+		period = min(period, secondLook)
+	}
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	keepPace := func() {
+		if period != d.config.Interval {
+			period = d.config.Interval
+			ticker.Reset(period)
+		}
+	}
+	if d.step(ctx); ctx.Err() != nil {
+		return
+	}
+	notify(systemd.SdNotifyReady)
+	o.Started(newStatus(d.published, d.published.Time))
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-watchdog:
+			notify(systemd.SdNotifyWatchdog)
+		case <-o.Reload:
+			notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
+			d.reload()
+			notify(systemd.SdNotifyReady)
+			keepPace()
+		case <-ticker.C:
+			keepPace()
+			d.step(ctx)
+		}
+	}
+}
+
+// notify tells systemd, if it is listening. Its watchdog deals with a message that is lost.
+func notify(state string) { _, _ = systemd.SdNotify(false, state) }

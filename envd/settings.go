@@ -1,0 +1,71 @@
+package envd
+
+import (
+	"fmt"
+	"time"
+
+	"homeostat/envd/internal/config"
+)
+
+// Settings are envd.toml and the flags that override it, checked.
+type Settings struct {
+	// path and interval are as given, to be applied again on reload.
+	path     string
+	interval time.Duration
+	config   *config.Config
+}
+
+// LoadSettings reads the file at path, or with an empty path the default one, which need not
+// exist. An interval other than zero overrides the file's.
+func LoadSettings(path string, interval time.Duration) (Settings, error) {
+	c, err := config.Load(path)
+	if err != nil {
+		return Settings{}, err
+	}
+	if interval != 0 {
+		if err := config.CheckInterval(interval); err != nil {
+			return Settings{}, fmt.Errorf("--interval: %w", err)
+		}
+		c.Interval = interval
+	}
+	return Settings{path, interval, c}, nil
+}
+
+// File returns the settings file, and whether it exists.
+func (s Settings) File() (path string, exists bool) {
+	if s.config.Path == "" {
+		return config.DefaultPath(), false
+	}
+	return s.config.Path, true
+}
+
+// reload puts the settings file in force, or keeps the old settings and says why.
+func (d *daemon) reload() {
+	next, err := LoadSettings(d.settings.path, d.settings.interval)
+	if err == nil {
+		err = d.host.Reconfigure(next.config.Sensors)
+	}
+	d.notices.fault("settings", "not reloaded, so the old ones stay in force", err)
+	if err == nil {
+		d.config, d.history.Retention = next.config, next.config.Retention
+		d.reconfigure()
+		d.logf("settings reloaded")
+	}
+	if !d.published.Time.IsZero() {
+		d.published.Notices = d.notices.list()
+		d.writeFeed()
+	}
+}
+
+// reconfigure applies changed settings to every series.
+func (d *daemon) reconfigure() {
+	refold := d.rebuild != nil
+	for _, s := range d.series {
+		calendar := s.calendar
+		s.configure(d.config)
+		refold = refold || s.calendar != calendar
+	}
+	if refold {
+		d.relearn("the settings have changed")
+	}
+}
