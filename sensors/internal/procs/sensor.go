@@ -19,7 +19,8 @@ var (
 // Sensor counts processes by owner, and zombies.
 type Sensor struct {
 	table   *Table
-	zombies zombieScan
+	owners  Memo[uint32]
+	zombies Memo[bool]
 }
 
 // New returns a sensor that reads table.
@@ -39,22 +40,19 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 	}
 	defer source.Close()
 	byOwner, total := map[uint32]int{}, 0
-	for _, pid := range source.PIDs {
-		uid, err := source.owner(pid)
-		if OutOfSight(err) {
-			continue
-		} else if err != nil {
-			return report, err
-		}
+	err = s.owners.Ask(source, round.Number, Question[uint32]{Look: source.owner, Use: func(_ int32, uid uint32) {
 		byOwner[uid]++
 		total++
+	}})
+	if err != nil {
+		return report, err
 	}
 	report.Add(users.Is(float64(len(byOwner))), rootProcs.Is(float64(byOwner[0])), otherProcs.Is(float64(total-byOwner[0])))
 	if source.Restricted() {
 		report.Notef("other users' processes are hidden and not counted; mount /proc without hidepid, or add the daemon's user to the group in its gid= option")
 	}
 	if !round.Off.Has(zombies.Name) {
-		count, err := s.zombies.count(source, round.Number)
+		count, err := s.countZombies(source, round.Number)
 		if err != nil {
 			report.Problemf("zombies: %v", err)
 		}
@@ -63,44 +61,18 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 	return report, nil
 }
 
-// stagger is the number of samples over which every process is looked at again.
-const stagger = 16
-
-// Due reports whether it is the process's turn to be looked at again in this round.
-func Due(pid int32, round uint64) bool {
-	// The multiplication spreads PIDs that were handed out at a regular stride.
-	return (uint64(uint32(pid)*2654435761>>16)+round)%stagger == 0
-}
-
-// zombieScan spreads the cost of reading states, which is twice that of counting owners.
-// Each round reads new processes, known zombies, and a share of the rest.
-type zombieScan struct {
-	last, spare map[int32]bool
-}
-
-func (z *zombieScan) count(source *Source, round uint64) (int, error) {
-	next := z.spare
-	if next == nil {
-		next = make(map[int32]bool, len(source.PIDs))
-	}
-	clear(next)
-	count := 0
-	for _, pid := range source.PIDs {
-		zombie, seen := z.last[pid]
-		if !seen || zombie || Due(pid, round) {
+func (s *Sensor) countZombies(source *Source, round uint64) (count int, err error) {
+	err = s.zombies.Ask(source, round, Question[bool]{
+		Look: func(pid int32) (bool, error) {
 			state, err := source.state(pid)
-			if OutOfSight(err) {
-				continue
-			} else if err != nil {
-				return 0, err
+			return state.zombie, err
+		},
+		Doubt: func(zombie bool) bool { return zombie },
+		Use: func(_ int32, zombie bool) {
+			if zombie {
+				count++
 			}
-			zombie = state.zombie
-		}
-		next[pid] = zombie
-		if zombie {
-			count++
-		}
-	}
-	z.last, z.spare = next, z.last
-	return count, nil
+		},
+	})
+	return count, err
 }

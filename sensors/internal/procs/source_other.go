@@ -16,8 +16,8 @@ const keptNameLength = 16
 
 // Source is the system's table of processes.
 type Source struct {
-	// PIDs is shared with other sensors, and must not be changed.
-	PIDs []int32
+	// processes is shared with other sensors, and must not be changed.
+	processes []Process
 }
 
 func openSource(probe.Round) (*Source, error) { return &Source{}, nil }
@@ -26,9 +26,16 @@ func openSource(probe.Round) (*Source, error) { return &Source{}, nil }
 func (*Source) Close() {}
 
 // Restricted reports whether other users' processes are kept from us.
-func (s *Source) Restricted() bool { return !slices.Contains(s.PIDs, 1) }
+func (s *Source) Restricted() bool { return !slices.Contains(s.processes, Process{PID: 1}) }
 
-func (*Source) list(int) ([]int32, error) { return process.Pids() }
+func (*Source) list(int) ([]Process, error) {
+	pids, err := process.Pids()
+	listed := make([]Process, len(pids))
+	for i, pid := range pids {
+		listed[i].PID = pid
+	}
+	return listed, err
+}
 
 // owner takes any failure for a process that has ended, as gopsutil does not tell them apart.
 func (*Source) owner(pid int32) (uint32, error) {

@@ -13,12 +13,12 @@ import (
 // Table lets the sensors of one round share one listing of processes, and one reading
 // of their names. The zero value is ready, and safe for concurrent use.
 type Table struct {
-	listing    sync.Mutex
-	pids       []int32
-	pidsRound  uint64
-	naming     sync.Mutex
-	names      map[string]int
-	namesRound uint64
+	listing     sync.Mutex
+	listed      []Process
+	listedRound uint64
+	naming      sync.Mutex
+	names       map[string]int
+	namesRound  uint64
 }
 
 // state is what is read of one process. The name is valid until the next is read.
@@ -35,18 +35,18 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 	}
 	t.listing.Lock()
 	defer t.listing.Unlock()
-	if t.pids == nil || t.pidsRound < round.Number {
-		pids, err := source.list(len(t.pids))
-		if err == nil && len(pids) == 0 {
+	if t.listed == nil || t.listedRound < round.Number {
+		listed, err := source.list(len(t.listed))
+		if err == nil && len(listed) == 0 {
 			err = errors.New("none found")
 		}
 		if err != nil {
 			source.Close()
 			return nil, fmt.Errorf("cannot list processes: %w; check that /proc is mounted", err)
 		}
-		t.pids, t.pidsRound = pids, round.Number
+		t.listed, t.listedRound = listed, round.Number
 	}
-	source.PIDs = t.pids
+	source.processes = t.listed
 	return source, nil
 }
 
@@ -61,8 +61,8 @@ func (t *Table) Named(round probe.Round, name string) (count int, restricted boo
 	defer t.naming.Unlock()
 	if t.names == nil || t.namesRound < round.Number {
 		names := make(map[string]int, len(t.names))
-		for _, pid := range source.PIDs {
-			state, err := source.state(pid)
+		for _, process := range source.processes {
+			state, err := source.state(process.PID)
 			if err != nil && !OutOfSight(err) {
 				return 0, false, err
 			}

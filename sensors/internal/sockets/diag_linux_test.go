@@ -32,7 +32,7 @@ func TestKernelFiltersByPortAndAgreesWithProcNet(t *testing.T) {
 	buffer := make([]byte, diagBufferSize)
 	ports := []uint16{wanted[0].remote.Port(), wanted[1].remote.Port()}
 	require.NoError(t, socket.scan(t.Context(), tcp, ports, buffer, func(c connection) { byDiag = append(byDiag, c) }))
-	require.NoError(t, scanProcNet(t.Context(), "/proc/net", tcp, buffer, func(c connection) { byProc = append(byProc, c) }))
+	require.NoError(t, scanProcNet(t.Context(), tablesInUse("/proc/net")[tcp], tcp, buffer, func(c connection) { byProc = append(byProc, c) }))
 	require.Subset(t, byProc, wanted)
 	require.Subset(t, byDiag, wanted[:2])
 	require.NotContains(t, byDiag, wanted[2])

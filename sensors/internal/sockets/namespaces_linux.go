@@ -1,8 +1,6 @@
 package sockets
 
 import (
-	"bytes"
-	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -15,57 +13,29 @@ import (
 // Unlike /proc/PID/ns/net, it is open to every user.
 const namespaceMark = "/net/tcp"
 
-// namespaceScan remembers each process's network namespace, since few ever change theirs.
-type namespaceScan struct {
-	last, spare map[int32]membership
-}
-
-type membership struct {
-	// namespace is 0 when the process has none that we can see.
-	namespace uint64
-	// settled is false at first sight, when a container's runtime may be about to move the process.
-	settled bool
-}
-
-// others returns one process in each network namespace but our own, and whether all were in sight.
-func (n *namespaceScan) others(table *procs.Table, round probe.Round) (pids []int32, complete bool) {
+// otherNamespaces returns one process in each network namespace but our own, and whether all were in sight.
+func (s *source) otherNamespaces(round probe.Round) (pids []int32, complete bool) {
 	var own unix.Stat_t
 	if unix.Stat(round.Path("proc", namespaceMark), &own) != nil {
 		return nil, false
 	}
-	source, err := table.Open(round)
+	processes, err := s.table.Open(round)
 	if err != nil {
 		return nil, false
 	}
-	defer source.Close()
-	next := n.spare
-	if next == nil {
-		next = make(map[int32]membership, len(source.PIDs))
-	}
-	clear(next)
-	listed := map[uint64]bool{0: true, own.Ino: true}
-	for _, pid := range source.PIDs {
-		member, seen := n.last[pid]
+	defer processes.Close()
+	listed := map[uint64]bool{own.Ino: true}
+	err = s.namespaces.Ask(processes, round.Number, procs.Question[uint64]{
+		Look: func(pid int32) (uint64, error) { return processes.Inode(pid, namespaceMark) },
 		// A process that is to stand for its namespace is always checked, so that none is counted twice.
-		if !member.settled || !listed[member.namespace] || procs.Due(pid, round.Number) {
-			member = membership{settled: seen}
-			if inode, err := source.Inode(pid, namespaceMark); err == nil {
-				member.namespace = inode
+		Doubt: func(namespace uint64) bool { return !listed[namespace] },
+		Use: func(pid int32, namespace uint64) {
+			if !listed[namespace] {
+				pids, listed[namespace] = append(pids, pid), true
 			}
-		}
-		next[pid] = member
-		if !listed[member.namespace] {
-			pids, listed[member.namespace] = append(pids, pid), true
-		}
-	}
-	n.last, n.spare = next, n.last
-	return pids, !source.Restricted()
-}
-
-// hasNoSockets spares a walk of the kernel's table for the empty namespaces of sandboxes.
-func hasNoSockets(processDir string) bool {
-	text, err := os.ReadFile(processDir + "/net/sockstat")
-	return err == nil && bytes.HasPrefix(text, []byte("sockets: used 0\n"))
+		},
+	})
+	return pids, err == nil && !processes.Restricted()
 }
 
 // openDiagIn opens a socket in another network namespace, which takes CAP_SYS_ADMIN.

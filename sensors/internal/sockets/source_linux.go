@@ -15,7 +15,7 @@ const maxNamespaces = 256
 // source finds connections by sock_diag where it can, and in /proc/net otherwise.
 type source struct {
 	table      *procs.Table
-	namespaces namespaceScan
+	namespaces procs.Memo[uint64]
 	buffer     []byte
 }
 
@@ -26,7 +26,7 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 	if err := s.scanNamespace(ctx, round, round.Path("proc/net"), openDiag, found); err != nil {
 		return err
 	}
-	others, complete := s.namespaces.others(s.table, round)
+	others, complete := s.otherNamespaces(round)
 	if !complete {
 		report.Notef("sockets in containers' network namespaces are not counted, as their processes are hidden from the daemon's user")
 	}
@@ -36,9 +36,6 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 	}
 	for _, pid := range others {
 		dir := round.Path("proc", strconv.Itoa(int(pid)))
-		if hasNoSockets(dir) {
-			continue
-		}
 		open := func() (diag, error) { return openDiagIn(dir + "/ns/net") }
 		if err := s.scanNamespace(ctx, round, dir+"/net", open, found); err != nil && !procs.OutOfSight(err) {
 			return err
@@ -51,6 +48,10 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 }
 
 func (s *source) scanNamespace(ctx context.Context, round probe.Round, procNet string, open func() (diag, error), found *tally) error {
+	tables := tablesInUse(procNet)
+	if len(tables) == 0 {
+		return nil
+	}
 	var socket *diag
 	if round.Live() {
 		if opened, err := open(); err == nil {
@@ -60,7 +61,7 @@ func (s *source) scanNamespace(ctx context.Context, round probe.Round, procNet s
 	}
 	for _, p := range []protocol{tcp, udp} {
 		ports := found.watched(p)
-		if len(ports) == 0 {
+		if len(ports) == 0 || len(tables[p]) == 0 {
 			continue
 		}
 		err := errRefused
@@ -68,7 +69,7 @@ func (s *source) scanNamespace(ctx context.Context, round probe.Round, procNet s
 			err = socket.scan(ctx, p, ports, s.buffer, found.add)
 		}
 		if errors.Is(err, errRefused) {
-			err = scanProcNet(ctx, procNet, p, s.buffer, found.add)
+			err = scanProcNet(ctx, tables[p], p, s.buffer, found.add)
 		}
 		if err != nil {
 			return err

@@ -1,0 +1,62 @@
+package procs
+
+// stagger is the number of samples over which every process is looked at again.
+const stagger = 16
+
+// Process identifies a process from one sample to the next.
+type Process struct {
+	PID int32
+	// inode is that of its folder in /proc, which differs once the PID is used again.
+	inode uint32
+}
+
+// Memo remembers a fact about each process that is costly to look up and seldom changes.
+// It looks at a process in its first two samples, while it may still be setting itself up,
+// and in every sixteenth after that. The zero value is ready.
+type Memo[T any] struct {
+	last, spare map[Process]fact[T]
+}
+
+type fact[T any] struct {
+	value   T
+	settled bool
+}
+
+// Question says how a Memo learns its fact, and what is done with it.
+type Question[T any] struct {
+	// Look finds the fact. A process that is OutOfSight is passed over.
+	Look func(pid int32) (T, error)
+	// Doubt, if set, picks out remembered facts that must be looked up every time.
+	Doubt func(T) bool
+	Use   func(pid int32, value T)
+}
+
+// Ask puts the question to every process of the source, in order.
+func (m *Memo[T]) Ask(source *Source, round uint64, q Question[T]) error {
+	next := m.spare
+	if next == nil {
+		next = make(map[Process]fact[T], len(source.processes))
+	}
+	clear(next)
+	for _, process := range source.processes {
+		known, seen := m.last[process]
+		if !known.settled || due(process.PID, round) || q.Doubt != nil && q.Doubt(known.value) {
+			value, err := q.Look(process.PID)
+			if OutOfSight(err) {
+				continue
+			} else if err != nil {
+				return err
+			}
+			known = fact[T]{value, seen}
+		}
+		next[process] = known
+		q.Use(process.PID, known.value)
+	}
+	m.last, m.spare = next, m.last
+	return nil
+}
+
+func due(pid int32, round uint64) bool {
+	// The multiplication spreads PIDs that were handed out at a regular stride.
+	return (uint64(uint32(pid)*2654435761>>16)+round)%stagger == 0
+}
