@@ -40,9 +40,13 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [misspell]} # Tests misspell on purpose.
   settings:
     gocognit:
       min-complexity: 25
+    misspell:
+      ignore-rules: [monitord]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -51,19 +55,19 @@ linters:
       rules:
         internal:
           list-mode: lax
-          files: ["**/internal/**", "!**/agent/**", "!**/envd/**", "!**/sensors/**", "!**/learn/**", "!**/graph/**", "!**/datasets/**", "!**/bench/**"]
+          files: ["${base-path}/internal/**"]
           allow: [homeostat/internal/]
           deny:
             - {pkg: homeostat/, desc: internal imports no other part of the project}
         sensors:
           list-mode: lax
-          files: ["**/sensors/**"]
+          files: ["${base-path}/sensors/**"]
           allow: [homeostat/sensors, homeostat/internal/]
           deny:
             - {pkg: homeostat/, desc: sensors imports only internal}
         learn:
           list-mode: lax
-          files: ["**/learn/**", "!$test"]
+          files: ["${base-path}/learn/**", "!$test"]
           allow: [homeostat/learn]
           deny:
             - {pkg: homeostat/, desc: learn imports only gonum}
@@ -77,30 +81,30 @@ linters:
             - {pkg: crypto/rand, desc: learn uses no randomness}
         learn-tests:
           list-mode: lax
-          files: ["**/learn/*_test.go", "**/learn/**/*_test.go"]
+          files: ["${base-path}/learn/*_test.go", "${base-path}/learn/**/*_test.go"]
           allow: [homeostat/learn, homeostat/datasets, homeostat/internal/testenv]
           deny:
             - {pkg: homeostat/, desc: learn's tests import only datasets and testenv}
         envd:
           list-mode: lax
-          files: ["**/envd/**"]
+          files: ["${base-path}/envd/**"]
           deny:
             - {pkg: homeostat/agent, desc: envd and the agent meet only through files}
         graph:
           list-mode: lax
-          files: ["**/graph/**"]
+          files: ["${base-path}/graph/**"]
           allow: [homeostat/graph, homeostat/learn, homeostat/internal/testenv]
           deny:
             - {pkg: homeostat/, desc: graph imports only learn}
         datasets:
           list-mode: lax
-          files: ["**/datasets/**"]
+          files: ["${base-path}/datasets/**"]
           allow: [homeostat/datasets, homeostat/learn, homeostat/internal/testenv]
           deny:
             - {pkg: homeostat/, desc: datasets imports only learn}
         agent:
           list-mode: lax
-          files: ["**/agent/**", "**/cmd/envagent/**"]
+          files: ["${base-path}/agent/**", "${base-path}/cmd/envagent/**"]
           allow: [homeostat/agent, homeostat/internal/]
           deny:
             - {pkg: homeostat/, desc: the agent imports only internal}
@@ -108,7 +112,7 @@ linters:
             - {pkg: gonum.org/v1/plot, desc: the agent does not link the plotter}
         product:
           list-mode: lax
-          files: ["!$test", "!**/internal/testenv/**"]
+          files: ["!$test", "!${base-path}/internal/testenv/**"]
           deny:
             - {pkg: homeostat/internal/testenv, desc: only tests import it}
             - {pkg: github.com/stretchr/testify, desc: only tests import it}

@@ -76,18 +76,25 @@ func (dir folder) fill(file *os.File, data []byte, mode fs.FileMode, durable boo
 // Mkdir makes sure that the folder at path exists, in a parent that must, with exactly the given
 // permissions. A new folder is owned as a new file would be.
 func Mkdir(path string, mode fs.FileMode) error {
-	if err := mkdir(filepath.Clean(path), uint32(mode.Perm())); err != nil {
-		return fmt.Errorf("make folder %s: %w", path, err)
-	}
-	return nil
+	return mkdir(filepath.Clean(path), uint32(mode.Perm()), true)
 }
 
-func mkdir(path string, perm uint32) error {
+// MkdirAsSelf is Mkdir for a folder that, if new, belongs to the caller wherever it lies.
+func MkdirAsSelf(path string, mode fs.FileMode) error {
+	return mkdir(filepath.Clean(path), uint32(mode.Perm()), false)
+}
+
+func mkdir(path string, perm uint32, inherit bool) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("make folder %s: %w", path, err)
+		}
+	}()
 	parent, err := openFolder(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer parent.close() //nolint:errcheck // Nothing was written through it.
+	defer parent.close()
 	made := unix.Mkdirat(parent.fd, filepath.Base(path), perm)
 	if made != nil && !errors.Is(made, fs.ErrExist) {
 		return made
@@ -96,7 +103,7 @@ func mkdir(path string, perm uint32) error {
 	if err != nil {
 		return err
 	}
-	if made == nil {
+	if made == nil && inherit {
 		err = parent.bequeath(dir.fd)
 	}
 	if err == nil && dir.perm != perm {

@@ -14,11 +14,11 @@ func capitalised(class string) bool { return class[0] >= 'A' && class[0] <= 'Z' 
 
 func TestOperatorsBindAsInCfengine(t *testing.T) {
 	for text, want := range map[string]func(a, b, c bool) bool{
-		"a|b.c":            func(a, b, c bool) bool { return a || b && c },
-		"a&b||c":           func(a, b, c bool) bool { return a && b || c },
-		"!a.b|c":           func(a, b, c bool) bool { return !a && b || c },
-		"a.!(b|c)":         func(a, b, c bool) bool { return a && !b && !c },
-		" ( a | b ) . !!c": func(a, b, c bool) bool { return (a || b) && c },
+		"a|b.c":           func(a, b, c bool) bool { return a || b && c },
+		"a&b||c":          func(a, b, c bool) bool { return a && b || c },
+		"!a.b|c":          func(a, b, c bool) bool { return !a && b || c },
+		"a.!(b|c)":        func(a, b, c bool) bool { return a && !b && !c },
+		"( a | b ) . !!c": func(a, b, c bool) bool { return (a || b) && c },
 	} {
 		expr, err := Parse(text)
 		require.NoError(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/statedir"
 	"homeostat/internal/testenv"
 )
 
@@ -115,6 +116,17 @@ func TestStrangersFeedIsRefused(t *testing.T) {
 	require.NoError(t, os.Chown(Path(dir), 54321, 54321))
 	_, err := Read(dir)
 	assert.ErrorContains(t, err, "belongs to user 54321")
+}
+
+func TestRootTrustsItsOwnFeedBelowAUsersFolder(t *testing.T) {
+	testenv.NeedRoot(t)
+	home := t.TempDir()
+	require.NoError(t, os.Chown(home, 54321, 54321))
+	dirs := statedir.Under(home + "/state")
+	require.NoError(t, dirs.MakeForDaemon())
+	require.NoError(t, Write(dirs.Run, sample()))
+	_, err := Read(dirs.Run)
+	assert.NoError(t, err)
 }
 
 func TestFreshFeedBeatsAnEarlierListedStaleOne(t *testing.T) {

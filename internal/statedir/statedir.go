@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"homeostat/internal/atomicfile"
 )
@@ -125,6 +126,11 @@ func Feeds(flag string) ([]string, error) {
 func (d Dirs) MakeForDaemon() error {
 	if err := makeWithParents(d.Daemon, 0o700); err != nil {
 		return err
+	}
+	// Root would not trust its own feed in a folder that it had given to an ordinary user.
+	var parent syscall.Stat_t
+	if syscall.Stat(filepath.Dir(d.Run), &parent) == nil && !IsSystemUser(int(parent.Uid)) {
+		return atomicfile.MkdirAsSelf(d.Run, 0o755)
 	}
 	return makeWithParents(d.Run, 0o755)
 }

@@ -16,7 +16,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	for {
 		amount, afterAmount := span(rest, func(r rune) bool { return r == '.' || unicode.IsDigit(r) })
 		unit, afterUnit := span(afterAmount, unicode.IsLetter)
-		factor := time.Duration(1)
+		factor := int64(1)
 		switch unit {
 		case "d":
 			unit, factor = "h", 24
@@ -27,10 +27,10 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a duration; write a number and a unit (ms, s, m, h, d or w), such as 90s or 2h", text)
 		}
-		if part > (math.MaxInt64-total)/factor {
+		if int64(part) > int64(math.MaxInt64-total)/factor {
 			return 0, fmt.Errorf("%q is too long; the limit is 292 years", text)
 		}
-		total += part * factor
+		total += time.Duration(int64(part) * factor)
 		if rest = afterUnit; rest == "" {
 			return total, nil
 		}

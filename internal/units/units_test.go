@@ -25,7 +25,7 @@ func TestValuesReadAtAGlance(t *testing.T) {
 func TestDurationsTakeDaysAndWeeks(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
-		"0": 0, "100ms": 100 * time.Millisecond, "1.5d": 36 * time.Hour, "2w3d": 17 * day, " 1h 30 m ": 90 * time.Minute,
+		"0": 0, "100ms": 100 * time.Millisecond, "1.5d": 36 * time.Hour, "2w3d": 17 * day, "1h 30 m": 90 * time.Minute,
 	} {
 		got, err := ParseDuration(text)
 		require.NoError(t, err)

@@ -1,7 +1,7 @@
 // Package spelling tells a misspelt class from one that is merely not set.
 //
 // Any name is a legal class, because it may be another host's. But a misspelt class is never set,
-// so a guard like !cpu_high_anomolous would let everything through in silence. Names that look
+// so a guard like !cpu_high_anomalus would let everything through in silence. Names that look
 // like attempts at the daemon's classes or at time classes must therefore be exact.
 package spelling
 
@@ -63,7 +63,7 @@ func candidates(name string, observables []string) []string {
 	classes := slices.Clone(readerClasses)
 	// The observable is what is left without the last word or two, or the whole name.
 	stem := strings.TrimPrefix(name, "entropy_")
-	for dropped := 0; dropped <= 2; dropped++ {
+	for range 3 {
 		if len(observables) > 0 {
 			classes = append(classes, feed.PossibleClasses(suggest.Nearest(stem, observables))...)
 		} else if feed.ValidName(stem) == nil {
