@@ -10,6 +10,10 @@ import (
 	"homeostat/sensors"
 )
 
+// recoverySamples must succeed in a row before a sensor is logged as working, so that one
+// that comes and goes does not fill the log.
+const recoverySamples = 10
+
 // notices are what the daemon has to say about itself, one for each source.
 // A fault is logged when it starts and when it ends, and not in between.
 type notices struct {
@@ -17,6 +21,8 @@ type notices struct {
 	current map[string]feed.Notice
 	// fromSensors is apart, since a user's measure may be called "history" or "clock".
 	fromSensors map[string]feed.Notice
+	// doubts count the good samples that each sensor still owes.
+	doubts map[string]int
 }
 
 // fault records the consequence of err, or with a nil err that the source works.
@@ -45,19 +51,25 @@ func (n *notices) set(notice feed.Notice) {
 }
 
 func (n *notices) sensors(health []sensors.Health) {
-	next := map[string]feed.Notice{}
+	next, doubts := map[string]feed.Notice{}, map[string]int{}
 	for _, h := range health {
-		failing, wasFailing := h.Problem != "", n.fromSensors[h.Sensor].Failing
-		if failing && !wasFailing {
+		failing, doubt := h.Problem != "", n.doubts[h.Sensor]
+		switch {
+		case failing && doubt == 0:
 			n.logf("sensor %s: %s", h.Sensor, h.Problem)
-		} else if wasFailing && !failing {
+		case !failing && doubt == 1:
 			n.logf("sensor %s: working again", h.Sensor)
+		}
+		if failing {
+			doubts[h.Sensor] = recoverySamples
+		} else if doubt > 1 {
+			doubts[h.Sensor] = doubt - 1
 		}
 		if text := cmp.Or(h.Problem, h.Note); text != "" {
 			next[h.Sensor] = feed.Notice{Source: h.Sensor, Text: text, Failing: failing}
 		}
 	}
-	n.fromSensors = next
+	n.fromSensors, n.doubts = next, doubts
 }
 
 func (n *notices) list() []feed.Notice {

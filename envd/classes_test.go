@@ -1,0 +1,170 @@
+package envd
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/feed"
+	"homeostat/sensors"
+)
+
+func TestColdStartIsLearningWhateverTheValues(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	for _, value := range []float64{0, 0, 9000, 0, 1e9} {
+		s.sample(map[string]float64{"x": value})
+		require.Equal(t, []string{"envd_fresh", "x_learning"}, s.classes())
+	}
+}
+
+func TestConstantSeriesIgnoresOneAndFlagsFiveHundred(t *testing.T) {
+	s := simulate(t, time.Hour, "")
+	s.skipCheckpoints()
+	for range 15 * 24 {
+		s.sample(map[string]float64{"x": 0})
+	}
+	s.sample(map[string]float64{"x": 1})
+	require.NotContains(t, s.classes(), "x_high_dev2")
+	s.sample(map[string]float64{"x": 500})
+	require.Subset(t, s.classes(), []string{"x_high_dev1", "x_high_dev2", "x_high_dev3", "x_high_anomalous", "x_high_anomaly", "any_anomalous"})
+}
+
+func TestMirroredInputSwapsHighAndLow(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	seen := map[string]bool{}
+	for i := range 220 {
+		value := float64(i*7919%5 + i/180*300)
+		s.sample(map[string]float64{"up": value, "down": -value})
+		var mirrored, down []string
+		for _, class := range s.observable("up").Classes {
+			seen[class.Name] = true
+			mirrored = append(mirrored, strings.NewReplacer("up_", "down_", "high", "low", "low", "high").Replace(class.Name))
+		}
+		for _, class := range s.observable("down").Classes {
+			down = append(down, class.Name)
+		}
+		require.Equal(t, mirrored, down, "sample %d", i)
+	}
+	require.True(t, seen["up_high_ldt"] && seen["up_high_anomalous"], "%v", seen)
+}
+
+func TestMorningJobStaysQuietAcrossDaylightSaving(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	for _, change := range []time.Time{time.Date(2026, 3, 29, 1, 0, 0, 0, time.UTC), time.Date(2026, 10, 25, 1, 0, 0, 0, time.UTC)} {
+		s := simulate(t, 30*time.Minute, "timezone = 'Europe/Berlin'\n[observable.utc_job]\ntimezone = 'UTC'")
+		s.skipCheckpoints()
+		job := func(zone *time.Location) float64 { return map[int]float64{9: 400}[s.clock.In(zone).Hour()] }
+		for s.clock = change.Add(-15 * day); s.clock.Before(change.Add(2 * day)); {
+			s.sample(map[string]float64{"local_job": job(berlin), "utc_job": job(time.UTC)})
+			if s.clock.After(change) {
+				require.NotContains(t, s.classes(), "any_anomalous", "at %v", s.clock)
+			}
+		}
+		s.sample(map[string]float64{"local_job": 400, "utc_job": 0})
+		require.Contains(t, s.classes(), "local_job_high_anomalous", "the same job at night")
+	}
+}
+
+func TestHoldLastsFifteenMinutesAcrossACrashAndAnEmptiedRunFolder(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 150)
+	s.x(900, 1)
+	s.x(100, 3)
+	s.crash()
+	require.NoError(t, os.RemoveAll(s.dirs.Run))
+	require.False(t, s.status().Fresh)
+	require.Contains(t, s.classes(), "x_high_anomalous")
+	s.start()
+	s.readings[0].Known = false
+	for range 11 {
+		s.tick()
+	}
+	require.Subset(t, s.classes(), []string{"x_high_anomalous", "x_unknown", "envd_fresh"})
+	s.tick()
+	require.NotContains(t, s.classes(), "x_high_anomalous")
+}
+
+func TestFailedSensorIsUnknownNotLearnedAndLoggedOnce(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 5)
+	s.readings[0].Value = math.NaN()
+	s.tick()
+	s.readings[0].Value, s.readings[0].Known = 0, false
+	s.health = []sensors.Health{{Sensor: "disk", Problem: "no answer"}}
+	s.tick()
+	s.tick()
+	require.Equal(t, []string{"envd_fresh", "x_unknown"}, s.classes())
+	require.Equal(t, "no answer", s.notice("disk"))
+	s.health[0].Problem = ""
+	s.x(100, 1)
+	require.Empty(t, s.notice("disk"))
+	s.x(100, 14)
+	require.EqualValues(t, 20, s.observable("x").Samples)
+	require.Equal(t, 20, s.stored())
+	require.Equal(t, []string{"sensor disk: no answer", "sensor disk: working again"}, s.log)
+}
+
+func TestLimitsApplyFromTheFirstSampleAndComeFirstInStatus(t *testing.T) {
+	s := simulate(t, time.Minute, "[observable.'d*']\nlimit_below = 5\n[observable.dtwo]\nlimit_below = -inf\n[observable.cpuu]\nlimit_above = 1")
+	s.sample(map[string]float64{"cpu": 9, "dtwo": 0, "dz": 4})
+	require.Equal(t, []string{"cpu_learning", "dtwo_learning", "dz_learning", "dz_low_limit", "envd_fresh"}, s.classes())
+	require.Equal(t, "dz", s.status().Observables[0].Name)
+	require.Contains(t, s.notice("overrides"), "nearest name is cpu")
+}
+
+func TestTransientSeriesAreCappedAndExpire(t *testing.T) {
+	s := simulate(t, time.Hour, "")
+	s.skipCheckpoints()
+	for round := range 10 {
+		values := map[string]float64{"a": 1}
+		for i := range 1000 {
+			values[fmt.Sprintf("veth%d", round*1000+i)] = float64(i)
+		}
+		s.sample(values)
+		require.LessOrEqual(t, len(s.series), maxSeries)
+		require.NotContains(t, s.classes(), feed.AnyAnomalous)
+	}
+	require.Contains(t, s.notice("observables"), "limit of 512")
+	require.EqualValues(t, 10, s.observable("a").Samples)
+	for range expireAfter/time.Hour + 1 {
+		s.sample(map[string]float64{"a": 1})
+	}
+	require.Equal(t, []string{"a"}, s.seriesNames())
+	require.Empty(t, s.notice("observables"))
+}
+
+func TestMinutesAfterARebootAreNeitherAnomalousNorLearned(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 150)
+	s.stop()
+	s.boot = s.clock
+	s.start()
+	for range 10 {
+		s.x(900, 1)
+		require.NotContains(t, s.classes(), feed.AnyAnomalous)
+	}
+	require.EqualValues(t, 150, s.observable("x").Samples)
+	s.x(900, 1)
+	require.Contains(t, s.classes(), "x_high_anomalous")
+
+	s.relearn("a test asks")
+	s.rebuilt(100)
+	require.EqualValues(t, 153, s.observable("x").Samples)
+	require.Equal(t, 163, s.stored())
+}
+
+func TestFirstStartJustAfterABootLearnsAtOnce(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.boot = s.clock.Add(-time.Minute)
+	s.x(100, 2)
+	s.stop()
+	s.start()
+	s.x(100, 2)
+	require.EqualValues(t, 4, s.observable("x").Samples)
+}

@@ -1,0 +1,40 @@
+package classes
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/learn"
+)
+
+func TestHoldsFollowVerdicts(t *testing.T) {
+	var h Holds
+	for _, step := range []struct {
+		minute  int64
+		verdict learn.Verdict
+		want    string
+	}{
+		{0, learn.Verdict{Level: learn.Dev1, Direction: learn.High}, "x_high_dev1"},
+		{1, learn.Verdict{Level: learn.Normal}, "x_normal"},
+		{2, learn.Verdict{Level: learn.Dev3, Direction: learn.High}, "x_high_dev1 x_high_dev2 x_high_dev3"},
+		{3, learn.Verdict{Level: learn.Dev1, Direction: learn.Low}, "x_high_dev1 x_high_dev2 x_high_dev3"},
+		{10, learn.Verdict{Level: learn.Dev2, Direction: learn.High}, "x_high_dev1 x_high_dev2 x_high_dev3"},
+		{17, learn.Verdict{Level: learn.Normal}, "x_high_dev1 x_high_dev2"},
+		{18, learn.Verdict{Level: learn.Dev2, Direction: learn.Low, Leap: true}, "x_low_dev1 x_low_dev2 x_low_ldt"},
+		{33, learn.Verdict{Level: learn.Dev1, Direction: learn.High, Micro: true}, "x_high_dev1 x_high_microanomaly"},
+		{34, learn.Verdict{Level: learn.Normal}, "x_high_microanomaly"},
+		{-600, learn.Verdict{Level: learn.Normal}, "x_high_microanomaly"},
+		{-585, learn.Verdict{Level: learn.Normal}, "x_normal"},
+	} {
+		now := time.Unix(1e9+60*step.minute, 0)
+		h.Expire(now)
+		var names []string
+		for _, class := range h.Judged("x", now, step.verdict) {
+			names = append(names, class.Name)
+		}
+		require.Equal(t, step.want, strings.Join(names, " "), "minute %d", step.minute)
+	}
+}
