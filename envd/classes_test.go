@@ -154,7 +154,7 @@ func TestMinutesAfterARebootAreNeitherAnomalousNorLearned(t *testing.T) {
 	require.Contains(t, s.classes(), "x_high_anomalous")
 
 	s.relearn("a test asks")
-	s.rebuilt(100)
+	s.rebuilt()
 	require.EqualValues(t, 153, s.observable("x").Samples)
 	require.Equal(t, 163, s.stored())
 }

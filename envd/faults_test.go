@@ -57,7 +57,7 @@ func TestRecoveryGivesTheModelOfADaemonThatNeverStopped(t *testing.T) {
 			s := experienced(t, "")
 			c.fault(s)
 			s.start()
-			s.rebuilt(100)
+			s.rebuilt()
 			require.Equal(t, undisturbed.modelOfX(), s.modelOfX())
 			_, aside := s.folder.Damaged()
 			require.Equal(t, c.aside, aside)
@@ -89,7 +89,7 @@ func TestChangedCalendarRefoldsHistory(t *testing.T) {
 			s := experienced(t, "")
 			s.writeSettings(settings)
 			apply(s)
-			s.rebuilt(100)
+			s.rebuilt()
 			require.Equal(t, always.modelOfX(), s.modelOfX())
 		}
 	}
@@ -101,7 +101,7 @@ func TestPeriodAddedAfterTheCheckpointIsUnlearnedAtTheNextStart(t *testing.T) {
 	require.NoError(t, s.journal.Save())
 	s.crash()
 	s.start()
-	s.rebuilt(100)
+	s.rebuilt()
 	require.EqualValues(t, 182, s.observable("x").Samples)
 }
 
@@ -115,7 +115,7 @@ func TestFarFutureSampleStopsNeitherStoringNorLearning(t *testing.T) {
 			s.stop()
 			s.start()
 		}
-		s.rebuilt(100)
+		s.rebuilt()
 		require.Equal(t, 202, s.stored())
 		require.EqualValues(t, 202, s.observable("x").Samples)
 		s.x(900, 1)
@@ -145,7 +145,7 @@ func TestHistoryReturnsAfterABootWithTheClockYearsBehind(t *testing.T) {
 	s.x(100, 3)
 	require.Equal(t, 3, s.stored())
 	s.clock = correct
-	s.rebuilt(100)
+	s.rebuilt()
 	require.Equal(t, 205, s.stored())
 	s.x(900, 1)
 	require.Contains(t, s.classes(), "x_high_anomalous")

@@ -102,11 +102,11 @@ func (s *simulation) x(level float64, count int) {
 }
 
 // rebuilt takes the samples that start a rebuild and put it in place.
-func (s *simulation) rebuilt(level float64) {
-	if s.x(level, 1); s.rebuild != nil {
+func (s *simulation) rebuilt() {
+	if s.x(100, 1); s.rebuild != nil {
 		<-s.rebuild.done
 	}
-	s.x(level, 1)
+	s.x(100, 1)
 	require.Nil(s.t, s.rebuild)
 }
 

@@ -20,6 +20,7 @@ func TestProblemsNameTheirLineAndRemedy(t *testing.T) {
 		"[observables.cpu]\noff = true":                           `f:1: unknown key "observables"; did you mean "observable"?`,
 		"[[measure]]\nname = 'a'\ncomand = 'x'":                   `f:3: unknown key "comand"; did you mean "command"?`,
 		"[observable.cpu]\ninterval = '1s'":                       `f:2: "interval" does not belong in this table`,
+		"interval =\u00a0'1s'":                                    "no-break space",
 		"min_change = 1":                                          `f:1: "min_change" belongs in an [observable.NAME] table`,
 		"interval = 60":                                           `f:1: interval: give text in quotes`,
 		"interval = '1ms'":                                        `f:1: interval: 1ms is out of range`,

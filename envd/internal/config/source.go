@@ -66,11 +66,20 @@ func (s *source) decode(into *file) bool {
 	}
 	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := e.Position()
-		s.add(line, explainMalformed(e))
+		s.add(line, explainMalformed(e)+s.pasteHint(line))
 	} else {
 		s.check(err)
 	}
 	return err == nil
+}
+
+// pasteHint names the characters that text picks up in a word processor or on a web page.
+func (s *source) pasteHint(line int) string {
+	lines := bytes.Split(s.text, []byte("\n"))
+	if line >= 1 && line <= len(lines) && bytes.ContainsAny(lines[line-1], "\u00a0“”‘’") {
+		return "; the line has a no-break space or curly quotes, so retype it with plain ones"
+	}
+	return ""
 }
 
 // resolve follows a key through the file's tables. It returns the type reached, and the part
