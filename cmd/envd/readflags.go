@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/datasets"
+	"homeostat/internal/cli"
+)
+
+// readFlags are the flags of every command that reads history files.
+type readFlags struct {
+	options  datasets.ReadOptions
+	timezone string
+}
+
+func addReadFlags(cmd *cobra.Command) *readFlags {
+	f, flags := &readFlags{}, cmd.Flags()
+	flags.StringVar(&f.timezone, "timezone", "", "`zone` of times that name none, such as Europe/Oslo (default: local)")
+	flags.StringVar(&f.options.DateOrder, "date-order", "", "`order` of dates such as 01/02/2024: dmy, mdy or ymd")
+	flags.StringVar(&f.options.Decimal, "decimal", "", "decimal `mark` in numbers such as 1,234: point or comma")
+	flags.StringVar(&f.options.TimeColumn, "time-column", "", "`name` of the column that holds the times")
+	flags.StringArrayVar(&f.options.Select, "series", nil, "read only the series of this `name`; * matches anything; repeatable")
+	flags.StringArrayVar(&f.options.Counters, "counter", nil, "turn the series of this `name` into a rate per second; * matches anything; repeatable")
+	return f
+}
+
+// zone is the one that --timezone names, or else the local one.
+func (f *readFlags) zone() (*time.Location, error) { return zoneNamed(f.timezone, time.Local) }
+
+func zoneNamed(name string, otherwise *time.Location) (*time.Location, error) {
+	if name == "" {
+		return otherwise, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, cli.BadInput(fmt.Errorf("--timezone: no zone is called %q; give a name such as Europe/Oslo or UTC", name))
+	}
+	return zone, nil
+}
+
+// read reads the file at path, or standard input for "-". Progress may be nil. Errors name the file.
+func (f *readFlags) read(cmd *cobra.Command, path string, progress func(bytesRead int64)) (datasets.File, error) {
+	zone, err := f.zone()
+	if err != nil {
+		return datasets.File{}, err
+	}
+	options := f.options
+	options.Zone, options.Progress = zone, progress
+	source := io.NopCloser(cmd.InOrStdin())
+	if path == "-" {
+		path = "standard input"
+	} else if source, err = os.Open(path); err != nil {
+		return datasets.File{}, cli.BadInput(err)
+	}
+	defer source.Close()
+	file, err := datasets.Read(source, options)
+	if errors.Is(err, datasets.ErrBinarySysstat) {
+		err = fmt.Errorf("%w; convert it with: %s", err, datasets.SadfCommand(path))
+	}
+	if err != nil {
+		return file, cli.BadInput(fmt.Errorf("%s: %w", path, err))
+	}
+	return file, nil
+}

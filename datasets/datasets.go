@@ -1,0 +1,53 @@
+// Package datasets reads and writes history files, simulates a host, and scores the learner against labels.
+package datasets
+
+import (
+	"time"
+)
+
+// Series is the history of one number.
+type Series struct {
+	Name string
+	// Times are Unix milliseconds, strictly rising.
+	Times []int64
+	// Values are finite. A time with no reading is left out.
+	Values []float64
+}
+
+// File is what a history file holds.
+type File struct {
+	// Format is one of the Format constants.
+	Format string
+	// Series come in the order in which the file first names them. None is empty.
+	Series []Series
+	// Notes say what was left out or assumed, a sentence each.
+	Notes []string
+}
+
+// The formats that Read tells apart.
+const (
+	FormatCSV        = "csv"
+	FormatSadf       = "sadf"
+	FormatPrometheus = "prometheus"
+	FormatGraphite   = "graphite"
+	FormatRRD        = "rrdtool"
+)
+
+// ReadOptions settle what a file leaves open. The zero value reads times without a zone as UTC,
+// and refuses what is ambiguous.
+type ReadOptions struct {
+	// Zone is the zone of times that name none.
+	Zone *time.Location
+	// DateOrder is "dmy", "mdy" or "ymd", for dates such as 01/02/2024.
+	DateOrder string
+	// Decimal is "point" or "comma", for numbers such as 1,234.
+	Decimal string
+	// TimeColumn names the column of times, where several could be.
+	TimeColumn string
+	// Select keeps only the series that match one of these names, in which * stands for any text.
+	Select []string
+	// Counters are names or patterns of series that become rates per second. A reset is a gap.
+	Counters []string
+	// Progress, if set, is told now and then how many bytes have been taken from the reader.
+	Progress func(bytesRead int64)
+}
