@@ -1,127 +1,108 @@
-// Package learn turns a series of readings into verdicts.
 package learn
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
 	"time"
 )
 
-const warmUp = 120
+// WarmUp is how many samples a model learns before it gives any level but Learning.
+const WarmUp = 120
+
+// largest bounds the values that are learned, so that sums of them fit the profile's float32.
+const largest = 1e30
 
 // Model is what has been learned about one series. It is not safe for concurrent use.
 type Model struct {
 	settings Settings
 	calendar calendar
-	state    struct {
-		Samples, Last, LastAnomalous int64
-		Learned, Mean, Variance      float64
-		Slots                        [slotsPerWeek]struct{ Mean, Weight float32 }
-	}
+
+	pace         pace
+	resolution   resolution
+	profile      profile
+	outlook      outlook // for the slot of the latest sample
+	visits       visits
+	level        level
+	noise        noise
+	deviation    deviation
+	recent       recent
+	smoothed     smoothed
+	tails        tails
+	records      records
+	excursion    excursion
+	incident     incident
+	extremes     extremes
+	distribution distribution
 }
 
 // New returns a model that knows nothing.
 func New(s Settings) *Model {
-	m := &Model{}
+	m := &Model{resolution: 1, deviation: newDeviation(), tails: newTails()}
+	m.outlook.slot = noSlot
 	m.Configure(s)
 	return m
 }
 
-// Configure changes the settings and keeps what was learned.
+// Configure changes the settings and keeps what was learned. Slots learned in another zone
+// stay where they were; to move them, learn the history again.
 func (m *Model) Configure(s Settings) {
 	m.settings = s.withDefaults()
 	m.calendar = newCalendar(m.settings)
+	m.profile.remember(m.settings.Memory.Seconds())
 }
 
 // Samples is how many samples the model has learned.
-func (m *Model) Samples() int64 { return m.state.Samples }
+func (m *Model) Samples() int64 { return m.pace.samples }
 
-// Learned is how much time those samples cover.
-func (m *Model) Learned() time.Duration { return time.Duration(m.state.Learned * float64(time.Second)) }
+// Learned is how much time those samples cover, gaps left out.
+func (m *Model) Learned() time.Duration { return time.Duration(m.pace.age * float64(time.Second)) }
 
 // Last is the time of the newest sample learned, to the millisecond; zero if there is none.
 func (m *Model) Last() time.Time {
-	if m.state.Samples == 0 {
+	if m.pace.samples == 0 {
 		return time.Time{}
 	}
-	return time.UnixMilli(m.state.Last)
+	return time.UnixMilli(m.pace.last)
 }
 
-// Expect gives the band for the time of the week in which t falls.
+// Expect gives the band for the time of the week in which t falls, as learned so far.
 func (m *Model) Expect(t time.Time) Band {
-	slot := m.state.Slots[m.calendar.slot(t)]
-	trust := float64(slot.Weight / (slot.Weight + 1))
-	d := max(math.Sqrt(m.state.Variance), 0.5)
-	return Band{trust*float64(slot.Mean) + (1-trust)*m.state.Mean, d, d, d, m.state.Samples > 0}
+	o := m.look(m.calendar.slot(t))
+	f := m.forecast(o, m.resolution, 1)
+	below, above := m.deviation.at(f, Low), m.deviation.at(f, High)
+	return Band{Expected: f.expected, Stddev: (below + above) / 2, Below: below, Above: above, Known: o.known}
 }
 
-// Judge gives the verdict on a sample and changes nothing.
+// Judge gives the verdict that Observe would give, and learns nothing.
 func (m *Model) Judge(t time.Time, value float64) Verdict {
-	b := m.Expect(t)
-	v := Verdict{Value: value, Expected: b.Expected, Stddev: b.Stddev, Z: (value - b.Expected) / b.Stddev}
-	if m.state.Samples < warmUp {
-		return v
+	if !finite(value) {
+		return Verdict{Value: value}
 	}
-	v.Score = m.settings.Sensitivity * math.Abs(v.Z) / 6
-	v.Level = Normal + Level(min(math.Abs(v.Z), 3))
-	if v.Score >= 1 {
-		v.Level, v.Leap = Anomalous, true
-	}
-	if math.Abs(value-b.Expected) < m.settings.MinChange {
-		v.Level, v.Micro, v.Leap = min(v.Level, Dev1), v.Level == Anomalous, false
-	}
-	if v.Level > Normal {
-		v.Direction = Direction(math.Copysign(1, v.Z))
-	}
-	v.Alert = v.Level == Anomalous && t.UnixMilli()-m.state.LastAnomalous > 2000*hour
-	return v
+	var s sample
+	m.assess(&s, t, value)
+	return s.verdict
 }
 
 // Observe judges a sample, then learns it. A sample no later than Last is only judged.
+// A value that is not finite gets the level Learning, and is not learned.
 func (m *Model) Observe(t time.Time, value float64) Verdict {
-	v, s := m.Judge(t, value), &m.state
-	if s.Samples > 0 && t.UnixMilli() <= s.Last {
-		return v
+	if !finite(value) || m.pace.samples > 0 && t.UnixMilli() <= m.pace.last {
+		return m.Judge(t, value)
 	}
-	if s.Samples > 0 {
-		s.Learned += min(float64(t.UnixMilli()-s.Last)/1000, hour)
-		s.Variance += (min(v.Z*v.Z, 36)*v.Stddev*v.Stddev - s.Variance) / float64(min(s.Samples, 2000))
-	}
-	s.Samples, s.Last = s.Samples+1, t.UnixMilli()
-	if v.Level == Anomalous {
-		s.LastAnomalous = s.Last
-		return v
-	}
-	s.Mean += (value - s.Mean) / float64(min(s.Samples, 2000))
-	slot := &s.Slots[m.calendar.slot(t)]
-	slot.Weight = min(slot.Weight+1, 20)
-	slot.Mean += (float32(value) - slot.Mean) / slot.Weight
-	return v
+	var s sample
+	m.assess(&s, t, value)
+	m.learn(&s)
+	return s.verdict
 }
 
-type view uint8
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-// Explain says in a sentence why the sample at t got its verdict.
-func (m *Model) Explain(t time.Time, v Verdict) string {
-	return fmt.Sprintf("%.1f deviations from the usual for %s", v.Z, t.In(m.settings.Zone).Format("Monday 15:04"))
-}
-
-// AppendBinary appends the model's state, without its settings.
-func (m *Model) AppendBinary(b []byte) ([]byte, error) {
-	return binary.Append(append(b, 0), binary.LittleEndian, &m.state)
-}
-
-// MarshalBinary gives the model's state, without its settings.
-func (m *Model) MarshalBinary() ([]byte, error) { return m.AppendBinary(nil) }
-
-// Restore reads what MarshalBinary wrote. It refuses another version of the learner's state.
-func Restore(data []byte, s Settings) (*Model, error) {
-	m := New(s)
-	if len(data) == 0 || data[0] != 0 {
-		return nil, errors.New("written by another version of the learner")
+// clip limits x to [-limit, limit].
+func clip(x, limit float64) float64 {
+	if x > limit {
+		return limit
 	}
-	return m, binary.Read(bytes.NewReader(data[1:]), binary.LittleEndian, &m.state)
+	if x < -limit {
+		return -limit
+	}
+	return x
 }

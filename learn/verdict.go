@@ -20,6 +20,12 @@ func (d Direction) String() string {
 	return ""
 }
 
+// side indexes what is kept once for each direction: 0 is low, 1 is high.
+func (d Direction) side() int { return int(d+1) / 2 }
+
+// directions lists both, in the order of their sides.
+func directions() [2]Direction { return [2]Direction{Low, High} }
+
 // Level says how far from normal a sample is. Each level implies those from Dev1 up to it.
 type Level uint8
 
@@ -58,7 +64,8 @@ type Verdict struct {
 	// Micro is true when the sample would be anomalous but for Settings.MinChange.
 	Micro bool
 
-	view view // the view that gave the score
+	view      view // the view that found the sample strangest
+	unmatched int  // days before this one in which no value went as far
 }
 
 // Band is what the model expects at some time of the week.

@@ -1,0 +1,67 @@
+package learn
+
+import "math"
+
+// extremeDays is how many days of lowest and highest values are kept.
+const extremeDays = 42
+
+// extremes holds each recent day's lowest and highest value, exactly as they were. Unlike the
+// aged records, they can back a claim such as "no day in five weeks went so high".
+type extremes struct {
+	// days holds today first; lows are negated. A day without samples holds -Inf.
+	days  [extremeDays][2]float32
+	count int   // of days in use
+	today int64 // UTC days since 1970
+	// bounds is the lowest, negated, and the highest over all the days.
+	bounds [2]float64
+}
+
+func dayOf(t *tick) int64 { return int64(math.Floor(float64(t.time) / (1000 * day))) }
+
+// add enters a sample, and says how many days have begun since the last one.
+func (e *extremes) add(s *sample) (begun int64) {
+	today := dayOf(&s.tick)
+	if begun = today - e.today; e.count == 0 {
+		begun = 1
+	}
+	if begun > 0 {
+		e.turn(int(min(begun, extremeDays)))
+		e.today = today
+	}
+	for side, d := range directions() {
+		value := float64(d) * s.value
+		e.days[0][side], e.bounds[side] = max(e.days[0][side], float32(value)), max(e.bounds[side], value)
+	}
+	return begun
+}
+
+func (e *extremes) turn(days int) {
+	none := math.Inf(-1)
+	copy(e.days[days:], e.days[:])
+	for i := range days {
+		e.days[i] = [2]float32{float32(none), float32(none)}
+	}
+	e.count, e.bounds = min(e.count+days, extremeDays), [2]float64{none, none}
+	for _, d := range e.days[:e.count] {
+		e.bounds = [2]float64{max(e.bounds[0], float64(d[0])), max(e.bounds[1], float64(d[1]))}
+	}
+}
+
+// within limits a forecast to what the series has been seen to do, so that no count is expected
+// to be negative, nor any share over 100%.
+func (e *extremes) within(value float64) float64 { return max(-e.bounds[0], min(e.bounds[1], value)) }
+
+// unmatched is for how many days before today no value went as far as this one.
+func (e *extremes) unmatched(s *sample) int {
+	first := 0
+	if dayOf(&s.tick) == e.today {
+		first = 1
+	}
+	value := float32(float64(s.direction) * s.value)
+	for i := first; i < e.count; i++ {
+		if e.days[i][s.direction.side()] >= value {
+			return i - first
+		}
+	}
+	return e.count - first
+}

@@ -1,0 +1,39 @@
+package learn
+
+import "math"
+
+// forecast is what is expected of one sample, and how closely.
+type forecast struct {
+	expected float64
+	// resolution is the data's, and floor the least that any scale may be.
+	resolution, floor float64
+	// noise is the standard deviation at this time of the week.
+	noise float64
+	// scale is noise with the doubt about a young slot added.
+	scale float64
+}
+
+const (
+	// spreadToStddev turns a mean absolute residual into a standard deviation, for Gaussian noise.
+	spreadToStddev = 5 / 4.
+	// No scale is under these shares of the resolution, of the range between the series'
+	// records, or of the expected value (which is kept as a float32).
+	resolutionFloor = 0.6
+	rangeFloor      = 0.002
+	precisionFloor  = 1e-6
+)
+
+func (m *Model) forecast(o outlook, r resolution, widen float64) forecast {
+	f := forecast{expected: o.mean + m.level.shift, resolution: float64(r)}
+	if !o.known {
+		f.expected = m.smoothed.slow
+	}
+	f.expected = m.extremes.within(f.expected)
+	f.floor = max(resolutionFloor*f.resolution, rangeFloor*m.records.span(), precisionFloor*math.Abs(f.expected))
+	f.noise = max(spreadToStddev*o.spread*widen, f.floor)
+	f.scale = math.Sqrt(f.noise*f.noise + o.doubt*o.doubt)
+	return f
+}
+
+// settled reports whether the forecast is good enough for its errors to say anything of the series.
+func (s *sample) settled() bool { return s.outlook.known && s.outlook.doubt < s.forecast.noise }

@@ -1,0 +1,30 @@
+package learn
+
+// level moves the whole profile up or down with the series, so that growth and drift need not be
+// learned again by each slot.
+type level struct {
+	shift float64
+	slope float64 // per second
+}
+
+const (
+	// levelSeconds is how long the level takes to follow a change.
+	levelSeconds = 8.3 * hour
+	// slopeSeconds is how long the slope takes; a young series uses youngSlope of its age.
+	slopeSeconds = 4.6 * day
+	youngSlope   = 0.7
+	// levelClip is the most, in scales, that one sample counts.
+	levelClip = 3.0
+)
+
+// learn is Holt's smoothing. Slots much noisier than the series' usual spread count for less.
+func (l *level) learn(s *sample, spread float64) {
+	if !s.settled() {
+		return
+	}
+	f, step := &s.forecast, s.tick.step
+	weight := min(1, 2*max(spread, f.floor)/f.noise)
+	correction := weight * clip(s.surprise, levelClip*f.scale) / (levelSeconds + step)
+	l.shift += step * (correction + l.slope)
+	l.slope += correction * step / min(slopeSeconds, youngSlope*s.tick.age+step)
+}

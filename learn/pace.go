@@ -1,0 +1,117 @@
+package learn
+
+import "math"
+
+const (
+	// cadenceGain is how fast the usual interval follows the intervals seen.
+	cadenceGain = 1 / 10.
+	// A pause is a gap when it is longer than gapSeconds plus gapIntervals usual intervals.
+	gapSeconds   = 30 * minute
+	gapIntervals = 3
+	// Samples have become finer after finerRun in a row, each within 1/finerTimes of the usual
+	// interval. A restart or a repeated time makes a shorter run.
+	finerTimes = 4
+	finerRun   = 5
+	// mostFiner caps how much finer they are taken to be.
+	mostFiner = 16
+	// settleSeconds is how long finer samples are given the benefit of the doubt: each slot
+	// must be seen at the new pace a few times.
+	settleSeconds = 4 * day
+)
+
+// pace is how often samples come, and how much time they cover.
+type pace struct {
+	samples int64
+	last    int64   // Unix milliseconds
+	age     float64 // seconds, gaps left out
+	cadence float64 // the usual interval, in seconds, an hour at most
+	quick   int     // samples in a row that came much too soon
+	// finer is by how many times samples last became finer, and finerAge the age then.
+	finer, finerAge float64
+}
+
+// tick is one sample's place in time.
+type tick struct {
+	time    int64 // Unix milliseconds
+	samples int64 // learned before this one
+	age     float64
+	cadence float64
+	// elapsed is the seconds since the last sample; step is the part of it that counts as seen.
+	elapsed, step float64
+	gap           bool
+	// widen is over 1 for a sample that came much sooner than those before it.
+	widen float64
+}
+
+func (p *pace) tick(time int64) tick {
+	t := tick{time: time, samples: p.samples, age: p.age, cadence: p.cadence, widen: 1}
+	if p.samples == 0 {
+		return t
+	}
+	t.elapsed = float64(time-p.last) / 1000
+	if t.elapsed <= 0 {
+		t.elapsed = p.cadence
+	}
+	if p.samples == 1 {
+		t.cadence = min(t.elapsed, hour)
+	}
+	t.step = min(t.elapsed, 2*t.cadence)
+	t.gap = t.elapsed > gapSeconds+gapIntervals*t.cadence
+	if t.elapsed*finerTimes < t.cadence {
+		t.widen = widening(t.cadence / t.elapsed)
+	}
+	return t
+}
+
+// advance counts a sample. If samples have just become finer, it says by how many times.
+func (p *pace) advance(t tick) (finer float64) {
+	p.samples, p.last, p.age = p.samples+1, t.time, p.age+t.step
+	if t.widen == 1 {
+		p.quick, p.cadence = 0, t.cadence+cadenceGain*(min(t.step, hour)-t.cadence)
+		return 0
+	}
+	if p.quick++; p.quick < finerRun {
+		return 0
+	}
+	finer, p.quick, p.cadence = p.cadence/t.elapsed, 0, t.elapsed
+	if p.samples < WarmUp {
+		return 0
+	}
+	p.finer, p.finerAge = finer, p.age
+	return finer
+}
+
+// tolerance divides scores for some days after samples became finer: an average of n samples
+// can hide a burst n times its size, and widening covers only the root of that.
+func (p *pace) tolerance(t tick) float64 {
+	left := 1 - (p.age-p.finerAge)/settleSeconds
+	if p.finer == 0 || left <= 0 {
+		return t.widen
+	}
+	return t.widen * (1 + (widening(p.finer)-1)*left)
+}
+
+// widening is how much noisier independent samples are than averages of so many.
+func widening(times float64) float64 { return math.Sqrt(min(times, mostFiner)) }
+
+// gain is the weight of this sample in an average over about so many seconds plus so many
+// samples. Naming both keeps the average meaningful from 100 ms to an hour.
+func (t *tick) gain(seconds, samples float64) float64 {
+	return t.step / (seconds + t.step*samples)
+}
+
+// eagerGain is gain, but a plain mean until the series is older than the average.
+func (t *tick) eagerGain(seconds, samples float64) float64 {
+	return max(t.gain(seconds, samples), 1/float64(t.samples+1))
+}
+
+// trustedFrom is how many samples it takes for a scale to be fit to clip by.
+const trustedFrom = 30
+
+// limit is the given limit once scales can be trusted, and no limit before.
+func (t *tick) limit(limit float64) float64 {
+	if t.samples < trustedFrom {
+		return math.Inf(1)
+	}
+	return limit
+}

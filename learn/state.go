@@ -1,0 +1,126 @@
+package learn
+
+import (
+	"fmt"
+)
+
+// stateVersion changes with the fields below, and with any change to what they mean. A state of
+// another version is refused, and its owner learns the history again.
+const stateVersion = 1
+
+// AppendBinary appends the model's state, without its settings. It never fails.
+func (m *Model) AppendBinary(b []byte) ([]byte, error) {
+	c := codec{data: append(b, stateVersion)}
+	m.fields(&c)
+	return c.data, nil
+}
+
+// MarshalBinary gives the model's state, without its settings. It never fails.
+func (m *Model) MarshalBinary() ([]byte, error) { return m.AppendBinary(nil) }
+
+// Restore reads what MarshalBinary wrote. The model then goes on exactly as the original would have.
+func Restore(data []byte, s Settings) (*Model, error) {
+	if len(data) == 0 {
+		return nil, errDamaged
+	}
+	if data[0] != stateVersion {
+		return nil, fmt.Errorf("the learner's state has version %d, and this learner reads version %d", data[0], stateVersion)
+	}
+	m, c := New(s), codec{data: data[1:], reading: true}
+	m.fields(&c)
+	c.require(len(c.data) == 0)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return m, nil
+}
+
+// fields is the stored format.
+func (m *Model) fields(c *codec) {
+	c.int64s(&m.pace.samples, &m.pace.last)
+	c.floats(&m.pace.age, &m.pace.cadence, &m.pace.finer, &m.pace.finerAge, (*float64)(&m.resolution))
+	c.bounded(&m.pace.quick, 0, finerRun)
+	c.require(m.pace.samples >= 0 && m.pace.age >= 0 && 0 <= m.pace.cadence && m.pace.cadence <= hour)
+	c.require(0 < m.resolution && m.resolution <= 1)
+
+	c.bounded(&m.outlook.slot, noSlot, slotsPerWeek-1)
+	c.floats(&m.outlook.mean, &m.outlook.lowest, &m.outlook.highest, &m.outlook.spread, &m.outlook.doubt)
+	c.bool(&m.outlook.known)
+
+	c.floats(&m.level.shift, &m.level.slope, &m.noise.spread, &m.noise.unrest)
+	c.floats(&m.smoothed.slow, &m.smoothed.centre, &m.smoothed.lasting, &m.smoothed.roughness)
+	c.slice(m.deviation.factors[:])
+	c.slice(m.distribution[:])
+
+	c.slice(m.recent.values[:])
+	c.slice(m.recent.forecasts[:])
+	c.bounded(&m.recent.next, 0, recentSamples-1)
+	c.floats(&m.recent.local, &m.recent.usual)
+
+	c.direction(&m.excursion.direction)
+	c.bool(&m.excursion.rare)
+	c.floats(&m.excursion.seconds, &m.excursion.wear, &m.excursion.residual)
+	c.bool(&m.incident.seen)
+	c.int64s(&m.incident.last)
+
+	m.visits.fields(c)
+	m.tails.fields(c)
+	m.records.fields(c)
+	m.extremes.fields(c)
+	m.profile.fields(c)
+}
+
+func (q *visits) fields(c *codec) {
+	c.bounded(&q.count, 0, len(q.queue))
+	for i := range q.count {
+		v := &q.queue[i]
+		c.bounded(&v.slot, 0, slotsPerWeek-1)
+		c.bounded(&v.span, 1, hour/slotSeconds)
+		c.int64s(&v.start)
+		c.floats(&v.values, &v.spreads, &v.samples, &v.rare, &v.noise)
+	}
+}
+
+func (t *tails) fields(c *codec) {
+	for side := range 2 {
+		for _, tail := range []*tail{&t.departure[side], &t.firstDay[side], &t.jump[side]} {
+			c.floats(&tail.upper, &tail.far, &tail.samples)
+		}
+	}
+}
+
+func (r *records) fields(c *codec) {
+	c.floats(&r.stageSamples, &r.stageSeconds, &r.roughness.best, &r.roughness.pending)
+	for side := range 2 {
+		for _, record := range []*record{&r.value[side], &r.slow[side], &r.departure[side], &r.lasting[side]} {
+			c.floats(&record.best, &record.pending)
+		}
+	}
+}
+
+func (e *extremes) fields(c *codec) {
+	c.int64s(&e.today)
+	c.slice(e.bounds[:])
+	c.bounded(&e.count, 0, extremeDays)
+	for i := range e.count {
+		c.float32(&e.days[i][0])
+		c.float32(&e.days[i][1])
+	}
+}
+
+func (p *profile) fields(c *codec) {
+	c.floats(&p.mean)
+	awake := p.tables != nil
+	if c.bool(&awake); !awake {
+		return
+	}
+	if c.reading {
+		p.tables = new(tables)
+	}
+	for cell := range p.tables.all {
+		c.float32(&cell.mean)
+		cell.packedSpread = uint16(c.word(uint64(cell.packedSpread), 2))
+		cell.visits = uint8(c.word(uint64(cell.visits), 1))
+		c.direction(&cell.strike)
+	}
+}

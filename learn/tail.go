@@ -1,0 +1,103 @@
+package learn
+
+import "math"
+
+// tail follows two high quantiles of one side of a scaled view. It is robust: a wild value moves
+// it no more than a merely large one, so a fault that comes again is caught again.
+type tail struct {
+	// upper is passed by upperShare of the samples, and far by farShare.
+	upper, far float64
+	samples    float64
+}
+
+// tails holds a tail for each side of the views that have one.
+type tails struct {
+	// departure is kept apart for times of day not yet seen, so that the first day's large
+	// errors do not blunt the days after it.
+	departure, firstDay, jump [2]tail
+}
+
+const (
+	upperShare = 0.0097
+	farShare   = 0.0029
+	// The quantiles start at a Gaussian's, and never fall under leastQuantile.
+	firstUpper    = 2.5
+	firstFar      = 3.0
+	leastQuantile = 1.58
+	// A sample past a quantile raises it by a step: youngSteps divided by the samples seen, within
+	// [leastStep, mostStep].
+	youngSteps = 40.0
+	leastStep  = 0.0043
+	mostStep   = 0.078
+	// A tail is heavy by (far/upper / lightRatio) ^ heavyPower, up to mostHeavy, and only as far
+	// as upper itself is out, by (upper / lightUpper) ^ outPower.
+	lightRatio = 1.2
+	heavyPower = 0.65
+	lightUpper = 1.83
+	outPower   = 0.675
+	mostHeavy  = 1.27
+)
+
+func newTails() tails {
+	first := [2]tail{{upper: firstUpper, far: firstFar}, {upper: firstUpper, far: firstFar}}
+	return tails{departure: first, firstDay: first, jump: first}
+}
+
+func (t *tails) ofDeparture(s *sample) *[2]tail {
+	if s.outlook.known {
+		return &t.departure
+	}
+	return &t.firstDay
+}
+
+func (t *tails) learn(s *sample) {
+	if s.tick.samples < recentSamples {
+		return
+	}
+	side, departure := s.direction.side(), t.ofDeparture(s)
+	departure[side].learn(s.departureZ)
+	departure[1-side].learn(0)
+	t.jump[side].learn(s.jump.z)
+	t.jump[1-side].learn(0)
+}
+
+// reopen makes the tails as quick to learn as they were at first.
+func (t *tails) reopen() {
+	for side := range 2 {
+		t.departure[side].samples, t.firstDay[side].samples, t.jump[side].samples = 0, 0, 0
+	}
+}
+
+func (t *tail) learn(z float64) {
+	t.samples++
+	step := max(leastStep, min(mostStep, youngSteps/t.samples))
+	t.upper = track(t.upper, z, upperShare, step)
+	t.far = track(t.far, z, farShare, 2*step)
+}
+
+// track is stochastic approximation: the quantile is at rest where share of the samples pass it.
+func track(quantile, z, share, step float64) float64 {
+	if z > quantile {
+		return quantile * (1 + step)
+	}
+	return max(leastQuantile, quantile*(1-step*share))
+}
+
+// heaviness is 1 for a light tail, and more for one where each record dwarfs the last.
+func (t *tail) heaviness() float64 {
+	if t.far <= lightRatio*t.upper || t.upper <= lightUpper {
+		return 1
+	}
+	ratio := min(t.far/t.upper/lightRatio, math.Pow(t.upper/lightUpper, outPower))
+	return min(mostHeavy, math.Pow(ratio, heavyPower))
+}
+
+// limit is where anomalous begins: times the upper quantile, and the further beyond it the
+// further that quantile lies beyond light.
+func (t *tail) limit(times, light, power, heavy float64) float64 {
+	limit := times * t.upper * math.Pow(t.heaviness(), heavy)
+	if t.upper > light {
+		limit *= math.Pow(t.upper/light, power)
+	}
+	return limit
+}
