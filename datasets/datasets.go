@@ -1,9 +1,7 @@
 // Package datasets reads and writes history files, simulates a host, and scores the learner against labels.
 package datasets
 
-import (
-	"time"
-)
+import "time"
 
 // Series is the history of one number.
 type Series struct {
@@ -44,6 +42,8 @@ type ReadOptions struct {
 	Decimal string
 	// TimeColumn names the column of times, where several could be.
 	TimeColumn string
+	// SeriesColumns name the columns that tell a long table's series apart, where that is not plain.
+	SeriesColumns []string
 	// Select keeps only the series that match one of these names, in which * stands for any text.
 	Select []string
 	// Counters are names or patterns of series that become rates per second. A reset is a gap.

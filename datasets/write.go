@@ -56,7 +56,7 @@ func appendExact(b []byte, value float64) []byte {
 // one leading apostrophe off again, so a name that starts with one gets another.
 func textCell(name string) string {
 	first, _ := utf8.DecodeRuneInString(name)
-	if strings.ContainsRune("=+-@'", first) || unicode.IsSpace(first) {
+	if strings.ContainsRune("=+-@'", first) || strings.TrimSpace(name) != name {
 		name = "'" + name
 	}
 	if strings.ContainsAny(name, "\",;|") || strings.ContainsFunc(name, unicode.IsSpace) {

@@ -24,6 +24,12 @@ func rootCommand() *cobra.Command {
 		runCommand(stateDir),
 		statusCommand(stateDir),
 		classesCommand(stateDir),
+		replayCommand(),
+		evalCommand(),
+		importCommand(stateDir),
+		exportCommand(stateDir),
+		forgetCommand(stateDir),
+		backtestCommand(stateDir),
 		checkConfigCommand(),
 	)
 	return root

@@ -22,12 +22,19 @@ type readFlags struct {
 func addReadFlags(cmd *cobra.Command) *readFlags {
 	f, flags := &readFlags{}, cmd.Flags()
 	flags.StringVar(&f.timezone, "timezone", "", "`zone` of times that name none, such as Europe/Oslo (default: local)")
-	flags.StringVar(&f.options.DateOrder, "date-order", "", "`order` of dates such as 01/02/2024: dmy, mdy or ymd")
-	flags.StringVar(&f.options.Decimal, "decimal", "", "decimal `mark` in numbers such as 1,234: point or comma")
-	flags.StringVar(&f.options.TimeColumn, "time-column", "", "`name` of the column that holds the times")
+	f.addSpelling(cmd)
+	flags.StringArrayVar(&f.options.SeriesColumns, "series-column", nil, "`name` of a column that tells the series apart; repeatable")
 	flags.StringArrayVar(&f.options.Select, "series", nil, "read only the series of this `name`; * matches anything; repeatable")
 	flags.StringArrayVar(&f.options.Counters, "counter", nil, "turn the series of this `name` into a rate per second; * matches anything; repeatable")
 	return f
+}
+
+// addSpelling adds the flags that settle what a file leaves ambiguous.
+func (f *readFlags) addSpelling(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.options.DateOrder, "date-order", "", "`order` of dates such as 01/02/2024: dmy, mdy or ymd")
+	flags.StringVar(&f.options.Decimal, "decimal", "", "decimal `mark` in numbers such as 1,234: point or comma")
+	flags.StringVar(&f.options.TimeColumn, "time-column", "", "`name` of the column that holds the times")
 }
 
 // zone is the one that --timezone names, or else the local one.

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/datasets"
+	"homeostat/internal/cli"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/units"
+	"homeostat/learn"
+)
+
+func replayCommand() *cobra.Command {
+	var format string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "replay FILE",
+		Short: "Judge a history file as the daemon would have, without touching any state",
+		Long: `Judge a history file as the daemon would have, without touching any state.
+
+FILE, or - for standard input, is CSV or TSV, a Grafana export, JSON from Prometheus or Graphite,
+or the output of sadf -d, rrdtool fetch or rrdtool xport, gzipped or not.
+The week is counted in the zone that --timezone gives.`,
+		Example: `  envd replay requests.csv
+  envd replay --counter node_network_receive_bytes_total --format csv range.json.gz
+  sadf -d /var/log/sysstat/sa01 -- -u | envd replay --series 'CPU[all]/%user' --min-change 20 -`,
+		Args: cobra.ExactArgs(1),
+	}
+	reading, learning := addReadFlags(cmd), addLearnFlags(cmd)
+	cmd.Flags().StringVar(&format, "format", "text", "text lists the incidents; csv and json give every sample's verdict")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
+	cmd.MarkFlagsMutuallyExclusive("format", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if asJSON {
+			format = "json"
+		}
+		write, known := map[string]func(io.Writer, []datasets.Series, learn.Settings) error{
+			"text": printEpisodes, "csv": datasets.WriteVerdictsCSV, "json": datasets.WriteVerdictsJSON,
+		}[format]
+		if !known {
+			return cli.BadInput(fmt.Errorf("--format is text, csv or json, not %q", format))
+		}
+		zone, err := reading.zone()
+		if err != nil {
+			return err
+		}
+		settings, err := learning.settings(zone)
+		if err != nil {
+			return err
+		}
+		file, err := reading.read(cmd, args[0], nil)
+		if err != nil {
+			return err
+		}
+		for _, note := range file.Notes {
+			cli.Warnf(cmd, "%s", note)
+		}
+		return write(cmd.OutOrStdout(), file.Series, settings)
+	}
+	return cmd
+}
+
+// learnFlags are the learner's settings, for the commands that make a model of their own.
+type learnFlags struct {
+	sensitivity, minChange float64
+	memory                 units.Duration
+	direction              string
+	holidays               []string
+}
+
+func addLearnFlags(cmd *cobra.Command) *learnFlags {
+	f, flags := &learnFlags{memory: units.Duration(learn.DefaultMemory)}, cmd.Flags()
+	flags.Float64Var(&f.sensitivity, "sensitivity", 1, "from 0.1 to 10; at 2, what is half as strange is anomalous")
+	flags.Var(&f.memory, "memory", "half-life of the weekly averages, a day or more")
+	flags.Float64Var(&f.minChange, "min-change", 0, "smallest departure that may be anomalous, in the series' unit")
+	flags.StringVar(&f.direction, "direction", "both", "which side may be anomalous: high, low or both")
+	flags.StringSliceVar(&f.holidays, "holidays", nil, "`dates` to judge as Sundays, as in 2027-01-01,2027-12-25")
+	return f
+}
+
+func (f *learnFlags) settings(zone *time.Location) (learn.Settings, error) {
+	direction, known := map[string]learn.Direction{"both": 0, "high": learn.High, "low": learn.Low}[f.direction]
+	s := learn.Settings{Sensitivity: f.sensitivity, Memory: time.Duration(f.memory), MinChange: f.minChange, Direction: direction, Zone: zone}
+	switch {
+	case !known:
+		return s, cli.BadInput(fmt.Errorf("--direction is high, low or both, not %q", f.direction))
+	case math.IsNaN(s.Sensitivity) || s.Sensitivity < 0.1 || s.Sensitivity > 10:
+		return s, cli.BadInput(errors.New("--sensitivity is from 0.1 to 10"))
+	case math.IsNaN(s.MinChange) || s.MinChange < 0:
+		return s, cli.BadInput(errors.New("--min-change is zero or more"))
+	case s.Memory < 24*time.Hour:
+		return s, cli.BadInput(errors.New("--memory is a day or more, as in 14d"))
+	}
+	for _, text := range f.holidays {
+		date, err := time.Parse(time.DateOnly, text)
+		if err != nil {
+			return s, cli.BadInput(fmt.Errorf("--holidays: %q is not a date such as 2027-12-25", text))
+		}
+		s.Holidays = append(s.Holidays, learn.Date{Year: date.Year(), Month: date.Month(), Day: date.Day()})
+	}
+	return s, nil
+}
+
+func printEpisodes(w io.Writer, series []datasets.Series, settings learn.Settings) error {
+	type found struct {
+		series string
+		datasets.Episode
+	}
+	var all []found
+	var samples, unjudged int
+	first, last := series[0].Times[0], series[0].Times[0]
+	for _, s := range series {
+		episodes, learning := datasets.Episodes(s, settings)
+		for _, e := range episodes {
+			all = append(all, found{s.Name, e})
+		}
+		samples, unjudged = samples+len(s.Times), unjudged+learning
+		first, last = min(first, s.Times[0]), max(last, s.Times[len(s.Times)-1])
+	}
+	slices.SortStableFunc(all, func(a, b found) int { return a.From.Compare(b.From) })
+	when := func(t time.Time) string { return t.In(settings.Zone).Format("Mon 2006-01-02 15:04") }
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if len(all) > 0 {
+		fmt.Fprintln(table, "WHEN\tFOR\tSERIES\tDIRECTION\tPEAK\tEXPECTED\tWHY")
+	}
+	for _, e := range all {
+		length := "1 sample"
+		if e.To.After(e.From) {
+			length = units.FormatDuration(e.To.Sub(e.From))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", when(e.From), length, plaintext.Safe(e.series), e.Peak.Direction,
+			units.Format(e.Peak.Value, units.Number), units.Format(e.Peak.Expected, units.Number), e.Reason)
+	}
+	end := time.UnixMilli(last).In(settings.Zone)
+	fmt.Fprintf(table, "Incidents: %d. Series: %d. Samples: %d, of which %d came too early to judge. From %s to %s %s.\n",
+		len(all), len(series), samples, unjudged, when(time.UnixMilli(first)), when(end), end.Format("MST"))
+	return table.Flush()
+}
