@@ -5,7 +5,6 @@
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,18 +37,17 @@ func replace(path string, data []byte, mode fs.FileMode, durable bool) error {
 }
 
 func (dir folder) replace(name string, data []byte, mode fs.FileMode, durable bool) error {
-	draft := "." + name + "." + rand.Text()[:8] + ".tmp"
-	fd, err := unix.Openat(dir.fd, draft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	draft, err := dir.newDraft(name)
 	if err != nil {
 		return err
 	}
-	file := os.NewFile(uintptr(fd), draft)
-	err = errors.Join(dir.fill(file, data, mode, durable), file.Close())
+	defer draft.release()
+	err = dir.fill(draft, data, mode, durable)
 	if err == nil {
-		err = unix.Renameat(dir.fd, draft, dir.fd, name)
+		err = unix.Renameat(dir.fd, draft.name, dir.fd, name)
 	}
 	if err != nil {
-		return errors.Join(err, unix.Unlinkat(dir.fd, draft, 0))
+		return errors.Join(err, unix.Unlinkat(dir.fd, draft.name, 0))
 	}
 	if durable {
 		return unix.Fsync(dir.fd)
@@ -57,14 +55,21 @@ func (dir folder) replace(name string, data []byte, mode fs.FileMode, durable bo
 	return nil
 }
 
-func (dir folder) fill(file *os.File, data []byte, mode fs.FileMode, durable bool) error {
+// fill writes through a second descriptor. Closing it reports late errors, and keeps the lock.
+func (dir folder) fill(d draft, data []byte, mode fs.FileMode, durable bool) (err error) {
+	fd, err := unix.FcntlInt(uintptr(d.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), d.name)
+	defer func() { err = errors.Join(err, file.Close()) }()
 	if _, err := file.Write(data); err != nil {
 		return err
 	}
 	if err := file.Chmod(mode); err != nil {
 		return err
 	}
-	if err := dir.bequeath(int(file.Fd())); err != nil {
+	if err := dir.bequeath(fd); err != nil {
 		return err
 	}
 	if durable {

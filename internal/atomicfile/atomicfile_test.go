@@ -56,6 +56,33 @@ func TestFailedWriteNamesThePathAndLeavesNoDraft(t *testing.T) {
 	assert.ErrorIs(t, atomicfile.Write(dir+"/no/file", nil, 0o600), fs.ErrNotExist)
 }
 
+func TestNextWriteRemovesTheDraftOfAKilledWriterButNotOfALivingOne(t *testing.T) {
+	dir := t.TempDir()
+	draft, err := os.Create(dir + "/.file.tmp")
+	require.NoError(t, err)
+	require.NoError(t, syscall.Flock(int(draft.Fd()), syscall.LOCK_EX))
+	require.NoError(t, atomicfile.Write(dir+"/file", []byte("first"), 0o600))
+	assert.FileExists(t, draft.Name())
+
+	require.NoError(t, draft.Close())
+	require.NoError(t, atomicfile.Write(dir+"/file", []byte("second"), 0o600))
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+}
+
+func TestLinkInTheDraftsPlaceIsNotWrittenThrough(t *testing.T) {
+	for _, link := range []func(string, string) error{os.Link, os.Symlink} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(dir+"/other", []byte("kept"), 0o600))
+		require.NoError(t, link(dir+"/other", dir+"/.file.tmp"))
+		require.NoError(t, atomicfile.Write(dir+"/file", []byte("new"), 0o600))
+		data, err := os.ReadFile(dir + "/other")
+		require.NoError(t, err)
+		assert.Equal(t, "kept", string(data))
+	}
+}
+
 func TestRootLeavesFilesToTheFoldersOwner(t *testing.T) {
 	testenv.NeedRoot(t)
 	dir := t.TempDir()
