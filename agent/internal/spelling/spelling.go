@@ -43,7 +43,9 @@ func Check(name string, observables []string) error {
 		return nil
 	}
 	nearest := suggest.Nearest(lower, candidates(lower, observables))
-	if suggest.Distance(lower, nearest) <= slip || usesClassWords(lower, observables) {
+	// With no feed, the nearest class may be of an observable that does not exist.
+	exists := len(observables) > 0 || slices.Contains(readerClasses, nearest)
+	if exists && suggest.Distance(lower, nearest) <= slip || usesClassWords(lower, observables) {
 		return fmt.Errorf("%s is not a class; did you mean %s?", name, nearest)
 	}
 	return nil
@@ -79,23 +81,41 @@ func candidates(name string, observables []string) []string {
 }
 
 // usesClassWords recognises a name that was put together wrongly, such as cpu_high or www_in_dev2.
-// It passes db_dev2, which is a likely name for a host.
+// One such word is not enough: db_dev2 and db_high_mem are likely names for hosts.
 func usesClassWords(name string, observables []string) bool {
-	if slices.Contains(observables, name) || strings.HasPrefix(name, "envd_") {
+	words := strings.Split(name, "_")
+	if slices.Contains(observables, name) || strings.HasPrefix(name, "envd_") || endsLikeAClass(words) {
 		return true
 	}
-	words := strings.Split(name, "_")
 	for i := 1; i < len(words); i++ {
-		word := words[i]
-		if word == feed.High || word == feed.Low || strings.HasPrefix(word, "anom") {
-			return true
+		if !feed.IsClassWord(words[i]) {
+			continue
 		}
-		if feed.IsClassWord(word) && slices.Contains(observables, strings.Join(words[:i], "_")) {
-			return true
-		}
-		if feed.IsClassWord(word) && i > 1 && slices.Contains(observables, strings.Join(words[:i-1], "_")) {
+		stem, shorter := strings.Join(words[:i], "_"), strings.Join(words[:i-1], "_")
+		bareDirection := i == len(words)-1 && isDirection(words[i])
+		if slices.ContainsFunc(observables, func(observable string) bool {
+			return resembles(stem, observable) || shorter == observable || bareDirection && strings.HasPrefix(observable, stem+"_")
+		}) {
 			return true
 		}
 	}
 	return false
+}
+
+// endsLikeAClass recognises queue_anomalous and queue_high_dev4, whatever is observed.
+func endsLikeAClass(words []string) bool {
+	if len(words) < 2 {
+		return false
+	}
+	before, last := words[len(words)-2], words[len(words)-1]
+	kinds := []string{feed.Dev1, feed.Dev2, feed.Dev3, feed.Anomalous, feed.Microanomaly, feed.LDT, feed.Limit}
+	return strings.HasPrefix(last, "anom") ||
+		isDirection(before) && slices.ContainsFunc(kinds, func(kind string) bool { return resembles(last, kind) })
+}
+
+func isDirection(word string) bool { return word == feed.High || word == feed.Low }
+
+// resembles allows one edit in four letters, so that gpu is not taken for cpu.
+func resembles(typed, word string) bool {
+	return suggest.Distance(typed, word) <= min(len(typed)/4, slip)
 }

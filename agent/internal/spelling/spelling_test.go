@@ -36,6 +36,7 @@ func TestRealClassesAndOtherHostsPass(t *testing.T) {
 	for _, name := range []string{
 		"RootProcs_low_dev2", "www_in_high_anomaly", "entropy_www_in_medium", "ENVD_FRESH", "Hr06", "Sunday",
 		"busy", "db_dev2", "cpu_node7", "www_example_org", "freebsd", "ipv4_192_0_2", "_", "7",
+		"db_high_mem", "worker_high", "gpu_high_01", "web_low_lat", "db_high_db1", "queue_low_example_org", "ml_anomaly_2",
 	} {
 		assert.NoError(t, Check(name, observables))
 		assert.NoError(t, Check(name, nil))
@@ -45,4 +46,10 @@ func TestRealClassesAndOtherHostsPass(t *testing.T) {
 func TestWithoutAFeedOnlyTheFormIsChecked(t *testing.T) {
 	assert.NoError(t, Check("queue_high_dev2", nil))
 	assert.ErrorContains(t, Check("queue_high_anomolous", nil), "did you mean queue_high_anomalous?")
+}
+
+func TestClassWordsAfterAnObservableOrInAClassesOrderAreAMistake(t *testing.T) {
+	for _, name := range []string{"www_high", "ww_in_high", "cpu_very_high", "cpu_high_busy", "queue_high_dev4", "queue_anomalous"} {
+		assert.ErrorContains(t, Check(name, observables), "did you mean", name)
+	}
 }
