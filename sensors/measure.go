@@ -137,7 +137,7 @@ func (m Measure) timeout() (time.Duration, error) {
 	if m.Timeout == "" {
 		return defaultTimeout, nil
 	}
-	timeout, err := time.ParseDuration(m.Timeout)
+	timeout, err := units.ParseDuration(m.Timeout)
 	if err != nil || timeout <= 0 || timeout > maxTimeout {
 		return 0, fmt.Errorf(`timeout %q is not a duration above zero and up to 10m; write it like "5s"`, m.Timeout)
 	}

@@ -76,6 +76,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "disks", sensor: system.NewDiskTraffic()},
 		{name: "network", sensor: system.NewNetworkTraffic()},
 		{name: "conntrack", sensor: system.Conntrack{}},
+		{name: "temperature", sensor: new(system.Temperature)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports)},
 	}
 	for i := range plans {

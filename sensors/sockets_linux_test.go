@@ -140,6 +140,22 @@ func TestTruncatedSocketTableGivesNoCount(t *testing.T) {
 	require.Contains(t, got.health("sockets").Problem, "row 2")
 }
 
+func TestContainerIsCountedWholeWhenAProcessInItEndsMidRead(t *testing.T) {
+	f := newFixture(t)
+	f.socketTable(0)
+	f.process(1, "init", "S")
+	for _, table := range []string{"tcp", "tcp6", "udp"} {
+		f.write("container/"+table, "heading\n"+socketRow)
+	}
+	f.process(2, "brief", "S")
+	f.process(3, "lasting", "S")
+	require.NoError(t, os.Symlink("../../container", filepath.Join(f.root, "proc/3/net")))
+	// Of process 2, only the first table is still there when it is opened.
+	require.NoError(t, os.Mkdir(filepath.Join(f.root, "proc/2/net"), 0o755))
+	require.NoError(t, os.Link(filepath.Join(f.root, "container/tcp"), filepath.Join(f.root, "proc/2/net/tcp")))
+	f.sample().is("www_in", 2)
+}
+
 func BenchmarkAMillionRowsOfProcNet(b *testing.B) {
 	f := newFixture(b)
 	f.socketTable(1e6)

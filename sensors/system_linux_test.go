@@ -51,6 +51,20 @@ func TestPressureSwapAndConntrackArePercentages(t *testing.T) {
 	got.is("conntrack", 5)
 }
 
+func TestThermalZoneIsWatchedOnceItHasAnswered(t *testing.T) {
+	f := newFixture(t)
+	f.write("sys/class/thermal/thermal_zone0/temp", "")
+	f.write("sys/class/thermal/thermal_zone1/temp", "47500\n")
+	got := f.sample()
+	got.absent("temp0")
+	got.is("temp1", 47.5)
+	require.Empty(t, got.health("temperature").Problem)
+	f.write("sys/class/thermal/thermal_zone1/temp", "")
+	got = f.sample()
+	got.unknown("temp1")
+	require.Contains(t, got.health("temperature").Problem, "temp1")
+}
+
 func TestCounterResetGivesAGap(t *testing.T) {
 	f := newFixture(t)
 	for _, count := range []int64{9e9, 120} {

@@ -14,10 +14,12 @@ type Process struct {
 // It looks at a process in its first two samples, while it may still be setting itself up,
 // and in every sixteenth after that. The zero value is ready.
 type Memo[T any] struct {
-	last, spare map[Process]fact[T]
+	// Both are in order of PID, as a listing is, so that one pass matches them up.
+	last, spare []fact[T]
 }
 
 type fact[T any] struct {
+	process Process
 	value   T
 	settled bool
 }
@@ -33,13 +35,16 @@ type Question[T any] struct {
 
 // Ask puts the question to every process of the source, in order.
 func (m *Memo[T]) Ask(source *Source, round uint64, q Question[T]) error {
-	next := m.spare
-	if next == nil {
-		next = make(map[Process]fact[T], len(source.processes))
-	}
-	clear(next)
+	next, last := m.spare[:0], m.last
 	for _, process := range source.processes {
-		known, seen := m.last[process]
+		for len(last) > 0 && last[0].process.PID < process.PID {
+			last = last[1:]
+		}
+		var known fact[T]
+		seen := len(last) > 0 && last[0].process == process
+		if seen {
+			known = last[0]
+		}
 		if !known.settled || due(process.PID, round) || q.Doubt != nil && q.Doubt(known.value) {
 			value, err := q.Look(process.PID)
 			if OutOfSight(err) {
@@ -47,9 +52,9 @@ func (m *Memo[T]) Ask(source *Source, round uint64, q Question[T]) error {
 			} else if err != nil {
 				return err
 			}
-			known = fact[T]{value, seen}
+			known = fact[T]{process, value, seen}
 		}
-		next[process] = known
+		next = append(next, known)
 		q.Use(process.PID, known.value)
 	}
 	m.last, m.spare = next, m.last

@@ -1,9 +1,11 @@
 package procs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -44,6 +46,7 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 			source.Close()
 			return nil, fmt.Errorf("cannot list processes: %w; check that /proc is mounted", err)
 		}
+		slices.SortFunc(listed, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 		t.listed, t.listedRound = listed, round.Number
 	}
 	source.processes = t.listed

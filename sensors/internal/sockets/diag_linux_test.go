@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/testenv"
+	"homeostat/sensors/internal/probe"
 )
 
 func TestKernelFiltersByPortAndAgreesWithProcNet(t *testing.T) {
@@ -32,7 +33,10 @@ func TestKernelFiltersByPortAndAgreesWithProcNet(t *testing.T) {
 	buffer := make([]byte, diagBufferSize)
 	ports := []uint16{wanted[0].remote.Port(), wanted[1].remote.Port()}
 	require.NoError(t, socket.scan(t.Context(), tcp, ports, buffer, func(c connection) { byDiag = append(byDiag, c) }))
-	require.NoError(t, scanProcNet(t.Context(), tablesInUse("/proc/net")[tcp], tcp, buffer, func(c connection) { byProc = append(byProc, c) }))
+	own, err := openNamespace(probe.Round{}, "/proc/net", nil)
+	require.NoError(t, err)
+	defer own.close()
+	require.NoError(t, scanProcNet(t.Context(), own.tables[tcp], tcp, buffer, func(c connection) { byProc = append(byProc, c) }))
 	require.Subset(t, byProc, wanted)
 	require.Subset(t, byDiag, wanted[:2])
 	require.NotContains(t, byDiag, wanted[2])

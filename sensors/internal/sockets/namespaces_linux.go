@@ -2,6 +2,7 @@ package sockets
 
 import (
 	"runtime"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -13,10 +14,11 @@ import (
 // Unlike /proc/PID/ns/net, it is open to every user.
 const namespaceMark = "/net/tcp"
 
-// otherNamespaces returns one process in each network namespace but our own, and whether all were in sight.
-func (s *source) otherNamespaces(round probe.Round) (pids []int32, complete bool) {
-	var own unix.Stat_t
-	if unix.Stat(round.Path("proc", namespaceMark), &own) != nil {
+// otherNamespaces returns the processes in each network namespace but our own, by the inode
+// number of its mark, and whether all were in sight.
+func (s *source) otherNamespaces(round probe.Round) (members map[uint64][]int32, complete bool) {
+	own, err := markOf(round.Path("proc"))
+	if err != nil {
 		return nil, false
 	}
 	processes, err := s.table.Open(round)
@@ -24,18 +26,42 @@ func (s *source) otherNamespaces(round probe.Round) (pids []int32, complete bool
 		return nil, false
 	}
 	defer processes.Close()
-	listed := map[uint64]bool{own.Ino: true}
+	members = map[uint64][]int32{}
 	err = s.namespaces.Ask(processes, round.Number, procs.Question[uint64]{
 		Look: func(pid int32) (uint64, error) { return processes.Inode(pid, namespaceMark) },
-		// A process that is to stand for its namespace is always checked, so that none is counted twice.
-		Doubt: func(namespace uint64) bool { return !listed[namespace] },
-		Use: func(pid int32, namespace uint64) {
-			if !listed[namespace] {
-				pids, listed[namespace] = append(pids, pid), true
+		Use: func(pid int32, mark uint64) {
+			if mark != own {
+				members[mark] = append(members[mark], pid)
 			}
 		},
 	})
-	return pids, err == nil && !processes.Restricted()
+	return members, err == nil && !processes.Restricted()
+}
+
+func markOf(processDir string) (uint64, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(processDir+namespaceMark, &stat)
+	return stat.Ino, err
+}
+
+// reach opens a namespace through the first of its processes that stays in it for long enough.
+// It returns nil if none does, since the namespace has then gone.
+func reach(round probe.Round, mark uint64, pids []int32) (*namespace, error) {
+	for _, pid := range pids {
+		dir := round.Path("proc", strconv.Itoa(int(pid)))
+		opened, err := openNamespace(round, dir+"/net", func() (diag, error) { return openDiagIn(dir + "/ns/net") })
+		if procs.OutOfSight(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		// A process that ended meanwhile would look like a kernel without IPv6.
+		if now, err := markOf(dir); err == nil && now == mark {
+			return opened, nil
+		}
+		opened.close()
+	}
+	return nil, nil
 }
 
 // openDiagIn opens a socket in another network namespace, which takes CAP_SYS_ADMIN.

@@ -9,11 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // tablesInUse returns the files of a /proc/net folder that may list a socket. All namespaces share
@@ -41,18 +39,10 @@ func tablesInUse(dir string) map[protocol][]string {
 }
 
 // scanProcNet visits the connections listed in the files, holding one buffer of them at a time.
-func scanProcNet(ctx context.Context, paths []string, p protocol, buffer []byte, visit func(connection)) error {
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if strings.HasSuffix(path, "6") && errors.Is(err, fs.ErrNotExist) {
-			return nil // a kernel without IPv6
-		} else if err != nil {
-			return err
-		}
-		err = scanRows(ctx, file, p, buffer, visit)
-		_ = file.Close()
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+func scanProcNet(ctx context.Context, tables []*os.File, p protocol, buffer []byte, visit func(connection)) error {
+	for _, table := range tables {
+		if err := scanRows(ctx, table, p, buffer, visit); err != nil {
+			return fmt.Errorf("%s: %w", table.Name(), err)
 		}
 	}
 	return nil

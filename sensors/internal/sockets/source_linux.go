@@ -3,7 +3,9 @@ package sockets
 import (
 	"context"
 	"errors"
-	"strconv"
+	"io/fs"
+	"os"
+	"strings"
 
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
@@ -23,7 +25,11 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 	if s.buffer == nil {
 		s.buffer = make([]byte, diagBufferSize)
 	}
-	if err := s.scanNamespace(ctx, round, round.Path("proc/net"), openDiag, found); err != nil {
+	own, err := openNamespace(round, round.Path("proc/net"), openDiag)
+	if err == nil {
+		err = own.drain(ctx, s.buffer, found)
+	}
+	if err != nil {
 		return err
 	}
 	others, complete := s.otherNamespaces(round)
@@ -34,10 +40,12 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 		report.Notef("sockets in containers are not counted, as there are more than %d network namespaces", maxNamespaces)
 		return nil
 	}
-	for _, pid := range others {
-		dir := round.Path("proc", strconv.Itoa(int(pid)))
-		open := func() (diag, error) { return openDiagIn(dir + "/ns/net") }
-		if err := s.scanNamespace(ctx, round, dir+"/net", open, found); err != nil && !procs.OutOfSight(err) {
+	for mark, pids := range others {
+		other, err := reach(round, mark, pids)
+		if other != nil {
+			err = other.drain(ctx, s.buffer, found)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -47,33 +55,65 @@ func (s *source) scan(ctx context.Context, round probe.Round, found *tally, repo
 	return nil
 }
 
-func (s *source) scanNamespace(ctx context.Context, round probe.Round, procNet string, open func() (diag, error), found *tally) error {
-	tables := tablesInUse(procNet)
-	if len(tables) == 0 {
-		return nil
-	}
-	var socket *diag
-	if round.Live() {
-		if opened, err := open(); err == nil {
-			defer opened.close()
-			socket = &opened
+// namespace is a network namespace with everything open that is needed to count its sockets,
+// so that the count no longer depends on any process in it.
+type namespace struct {
+	tables map[protocol][]*os.File
+	// socket is nil where sock_diag is out of reach.
+	socket *diag
+}
+
+func openNamespace(round probe.Round, procNet string, open func() (diag, error)) (*namespace, error) {
+	n := &namespace{tables: map[protocol][]*os.File{}}
+	for p, paths := range tablesInUse(procNet) {
+		for _, path := range paths {
+			file, err := os.Open(path)
+			if strings.HasSuffix(path, "6") && errors.Is(err, fs.ErrNotExist) {
+				continue // a kernel without IPv6
+			} else if err != nil {
+				n.close()
+				return nil, err
+			}
+			n.tables[p] = append(n.tables[p], file)
 		}
 	}
-	for _, p := range []protocol{tcp, udp} {
+	if round.Live() && len(n.tables) > 0 {
+		if socket, err := open(); err == nil {
+			n.socket = &socket
+		}
+	}
+	return n, nil
+}
+
+// drain adds the namespace's connections to found, and closes it.
+func (n *namespace) drain(ctx context.Context, buffer []byte, found *tally) error {
+	defer n.close()
+	for p, tables := range n.tables {
 		ports := found.watched(p)
-		if len(ports) == 0 || len(tables[p]) == 0 {
+		if len(ports) == 0 {
 			continue
 		}
 		err := errRefused
-		if socket != nil {
-			err = socket.scan(ctx, p, ports, s.buffer, found.add)
+		if n.socket != nil {
+			err = n.socket.scan(ctx, p, ports, buffer, found.add)
 		}
 		if errors.Is(err, errRefused) {
-			err = scanProcNet(ctx, tables[p], p, s.buffer, found.add)
+			err = scanProcNet(ctx, tables, p, buffer, found.add)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (n *namespace) close() {
+	for _, tables := range n.tables {
+		for _, table := range tables {
+			_ = table.Close() // only read
+		}
+	}
+	if n.socket != nil {
+		n.socket.close()
+	}
 }

@@ -50,6 +50,9 @@ func (t *tally) add(c connection) {
 }
 
 func (t *tally) addTo(flows []flow, port uint16, c connection) {
+	if len(t.ports) == 0 || port > t.ports[len(t.ports)-1] {
+		return // One end of nearly every connection has such a port.
+	}
 	for i, _ := slices.BinarySearch(t.ports, port); i < len(t.ports) && t.ports[i] == port; i++ {
 		if c.protocol == tcp || t.services[i].UDP {
 			flows[i].add(c)

@@ -1,0 +1,45 @@
+package system
+
+import (
+	"context"
+	"strconv"
+
+	"homeostat/internal/units"
+	"homeostat/sensors/internal/probe"
+)
+
+// Temperature measures the kernel's first thermal zones, on hosts that have any.
+type Temperature struct {
+	// answered marks the zones that have ever given a reading. Many a board lists one that never does.
+	answered [4]bool
+}
+
+// Observables implements probe.Sensor.
+func (t *Temperature) Observables() []probe.Observable {
+	zones := make([]probe.Observable, len(t.answered))
+	for i := range zones {
+		number := strconv.Itoa(i)
+		zones[i] = probe.Observable{
+			Name: "temp" + number, Description: "Temperature of thermal zone " + number,
+			Unit: units.Celsius, MinChange: 20, HarmlessLow: true,
+		}
+	}
+	return zones
+}
+
+// Read implements probe.Sensor.
+func (t *Temperature) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+	var report probe.Report
+	for i, zone := range t.Observables() {
+		millidegrees, err := readNumber(round.Path("sys/class/thermal", "thermal_zone"+strconv.Itoa(i), "temp"))
+		t.answered[i] = t.answered[i] || err == nil
+		if !t.answered[i] || round.Off.Has(zone.Name) {
+			continue
+		}
+		if err != nil {
+			report.Problemf("%s: %v; if its device sleeps at times, switch it off", zone.Name, err)
+		}
+		report.Add(zone.IsIf(millidegrees/1000, err == nil))
+	}
+	return report, nil
+}
