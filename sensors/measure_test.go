@@ -161,3 +161,12 @@ func TestLogsAreFollowedThroughRotation(t *testing.T) {
 	require.NoError(t, os.Remove(log))
 	require.Contains(t, f.sample().health("measure growth").Problem, "no such file")
 }
+
+func TestMatchPassesOverSpacesAtTheEndOfALine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "status")
+	write(t, path, "depth: 42 \r\n")
+	f := newFixture(t, Measure{Name: "depth", File: path, Match: `^depth: (\d+)$`}, Measure{Name: "done", Log: path, Match: "done$"})
+	f.sample().is("depth", 42)
+	write(t, path, "depth: 42 \r\ndone \t\r\ndone\nundone yet\n")
+	f.sample().is("done", 2)
+}

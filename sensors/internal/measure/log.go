@@ -132,13 +132,19 @@ func (t *tail) countLines(ctx context.Context, match *regexp.Regexp, end int64) 
 		} else if err != nil && !long {
 			return 0, err
 		}
-		text := bytes.TrimRight(bytes.TrimPrefix(line, []byte("\ufeff")), "\r\n")
-		if !t.inLongLine && match.Match(text) {
+		if !t.inLongLine && lineMatches(match, line) {
 			count++
 		}
 		t.offset, t.inLongLine = t.offset+int64(len(line)), long
 	}
 	return 0, errors.New("searching took too long; simplify match, or raise timeout")
+}
+
+// lineMatches lets $ pass over spaces at the end of the line, which nobody can see.
+func lineMatches(match *regexp.Regexp, line []byte) bool {
+	text := bytes.TrimRight(bytes.TrimPrefix(line, []byte("\ufeff")), "\r\n")
+	trimmed := bytes.TrimRight(text, " \t")
+	return match.Match(text) || len(trimmed) < len(text) && match.Match(trimmed)
 }
 
 func (t *tail) moveTo(offset int64) (err error) {

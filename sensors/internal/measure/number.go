@@ -17,6 +17,7 @@ const maxText = 64 << 10
 
 var (
 	leadingNumber = regexp.MustCompile(`(?s)^([-+]?[0-9.,]*[0-9]\.?(?:[eE][-+]?[0-9]+)?)(.*)$`)
+	trailingSpace = regexp.MustCompile(`(?m)[ \t]+$`)
 	// These forms with commas can be read in only one way. "1,234" is neither.
 	groupedDigits = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}(?:(?:,[0-9]{3}){2,}|(?:,[0-9]{3})+\.[0-9]+)$`)
 	decimalComma  = regexp.MustCompile(`^[-+]?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]+)$`)
@@ -36,6 +37,9 @@ func numberIn(raw []byte, match *regexp.Regexp) (float64, error) {
 		return parseNumber(string(decoded))
 	}
 	groups := match.FindStringSubmatch(string(decoded))
+	if groups == nil {
+		groups = match.FindStringSubmatch(trailingSpace.ReplaceAllString(string(decoded), ""))
+	}
 	if groups == nil {
 		return 0, fmt.Errorf("nothing in %.40q fits match; correct the expression", decoded)
 	}
