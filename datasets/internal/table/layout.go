@@ -49,7 +49,7 @@ func (c column) mostly() kind {
 	return best
 }
 
-var errNoTimes = errors.New("found no column of times with numbers beside it; name it with --time-column, " +
+var errNoTimes = errors.New("found no rows with a time and a number; name the column of times with --time-column, " +
 	"or give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
 
 func findLayout(rows []sampleRow, chosen Columns) (*layout, error) {

@@ -57,6 +57,9 @@ func (r *sadfReader) row(line int, cells []string) error {
 	for len(cells) > 0 && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]
 	}
+	if len(cells) == 1 && strings.Count(cells[0], ";") >= sadfLead { // A spreadsheet took the line for one cell.
+		cells, _ = split(nil, cells[0], ';')
+	}
 	if len(cells) <= sadfLead {
 		return nil
 	}
