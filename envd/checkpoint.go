@@ -34,6 +34,9 @@ func (d *daemon) restoreCheckpoint() {
 			d.relearn("the time zone or the holidays have changed")
 		}
 	}
+	if d.folder.Outdated() {
+		d.relearn(reasonChanged)
+	}
 	periods := d.journal.Periods()
 	learnedAlready := func(p store.Period) bool { return !p.From.After(saved.Through) }
 	if slices.ContainsFunc(periods[min(saved.Periods, len(periods)):], learnedAlready) {

@@ -63,8 +63,10 @@ func (d *daemon) noteReboot(now time.Time) {
 }
 
 // settling reports whether t is just after a reboot.
-func (d *daemon) settling(t time.Time) bool {
-	return slices.ContainsFunc(d.journal.Periods(), func(p store.Period) bool {
+func (d *daemon) settling(t time.Time) bool { return settling(d.journal.Periods(), t) }
+
+func settling(periods store.Periods, t time.Time) bool {
+	return slices.ContainsFunc(periods, func(p store.Period) bool {
 		return p.Reason == reasonReboot && !t.Before(p.From) && t.Before(p.To)
 	})
 }

@@ -23,7 +23,8 @@ type host interface {
 	Close() error
 }
 
-// daemon belongs to the goroutine that calls step. Only a rebuild runs beside it.
+// daemon belongs to the goroutine that calls step. A rebuild, and the slow parts of
+// requests, run beside it on views of history.
 type daemon struct {
 	dirs     statedir.Dirs
 	settings Settings
@@ -46,6 +47,8 @@ type daemon struct {
 	// owed is learning from history that the next step must start; rebuild is such learning under way.
 	owed    *lesson
 	rebuild *rebuild
+	// patience is how long a sample may wait for a rebuild that has just begun.
+	patience time.Duration
 
 	notices   notices
 	published feed.Feed
@@ -60,7 +63,7 @@ func open(o Options, now func() time.Time, newHost func(sensors.Settings) (host,
 	}
 	d := &daemon{
 		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, logf: o.Logf,
-		maxSampleTime: math.MaxInt64, folder: folder, series: map[string]*series{},
+		maxSampleTime: math.MaxInt64, patience: rebuildPatience, folder: folder, series: map[string]*series{},
 		notices: notices{logf: o.Logf, current: map[string]feed.Notice{}},
 	}
 	if err := d.load(newHost); err != nil {
@@ -141,6 +144,9 @@ func (d *daemon) store(now time.Time, points []store.Point) {
 		}
 	}
 	d.notices.fault("journal", "not saved", d.journal.Save())
+	if d.rebuild != nil {
+		d.rebuild.missed += len(points)
+	}
 	err := d.history.Append(now, points)
 	if errors.Is(err, store.ErrNotLater) {
 		_, newest := d.history.Bounds()

@@ -68,7 +68,8 @@ func TestRecoveryGivesTheModelOfADaemonThatNeverStopped(t *testing.T) {
 func TestLimitsAndStoringGoOnDuringARebuild(t *testing.T) {
 	s := experienced(t, "[observable.x]\nlimit_above = 500")
 	s.relearn("a test asks")
-	s.startRebuild(*s.owed, s.clock)
+	s.startRebuild(*s.owed)
+	s.startPass(s.clock)
 	s.owed = nil
 	<-s.rebuild.done
 	s.rebuild.done = make(chan struct{})

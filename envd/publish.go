@@ -32,29 +32,38 @@ func (d *daemon) describe(s *series, now time.Time, v learn.Verdict) feed.Observ
 	if v.Level == learn.Anomalous && !s.holds.Has(feed.Anomalous) {
 		d.logf("%s: %s", feed.DirectedClass(o.Name, o.Direction, feed.Anomalous), o.Reason)
 	}
-	o.Classes = s.holds.Judged(o.Name, now, v)
+	o.Classes = s.classify(now, v)
 
-	direction, reason := s.checkLimits()
+	direction, limit := s.checkLimits()
 	if direction != "" {
-		class := feed.DirectedClass(o.Name, direction, feed.Limit)
-		o.Classes, o.Reason = append(o.Classes, feed.Class{Name: class}), reason
+		side := map[string]string{feed.Low: "under", feed.High: "over"}[direction]
+		o.Reason = fmt.Sprintf("%s is %s the limit of %s", units.Format(s.reading.Value, o.Unit), side, units.Format(limit, o.Unit))
 		if !s.pastLimit {
-			d.logf("%s: %s", class, reason)
+			d.logf("%s: %s", feed.DirectedClass(o.Name, direction, feed.Limit), o.Reason)
 		}
 	}
 	s.pastLimit = direction != ""
 	return o
 }
 
-func (s *series) checkLimits() (direction, reason string) {
-	value, unit := s.reading.Value, s.reading.Unit
-	if limit := s.rules.LimitBelow; limit != nil && value < *limit {
-		return feed.Low, fmt.Sprintf("%s is under the limit of %s", units.Format(value, unit), units.Format(*limit, unit))
+// classify gives the classes for the latest reading, and holds those that must last.
+func (s *series) classify(now time.Time, v learn.Verdict) []feed.Class {
+	set := s.holds.Judged(s.reading.Name, now, v)
+	if direction, _ := s.checkLimits(); direction != "" {
+		set = append(set, feed.Class{Name: feed.DirectedClass(s.reading.Name, direction, feed.Limit)})
 	}
-	if limit := s.rules.LimitAbove; limit != nil && value > *limit {
-		return feed.High, fmt.Sprintf("%s is over the limit of %s", units.Format(value, unit), units.Format(*limit, unit))
+	return set
+}
+
+// checkLimits returns the limit that the latest reading has passed, or no direction.
+func (s *series) checkLimits() (direction string, limit float64) {
+	if limit := s.rules.LimitBelow; limit != nil && s.reading.Value < *limit {
+		return feed.Low, *limit
 	}
-	return "", ""
+	if limit := s.rules.LimitAbove; limit != nil && s.reading.Value > *limit {
+		return feed.High, *limit
+	}
+	return "", 0
 }
 
 func (s *series) describeUnknown(now time.Time) feed.Observable {
@@ -95,6 +104,25 @@ func (d *daemon) publish(now time.Time, observables []feed.Observable) {
 			d.untilFeedCopy = feedCopyHeld
 		}
 	}
+}
+
+// republish brings the feed's notices and learning up to date between samples. Verdicts stay.
+func (d *daemon) republish() {
+	if d.published.Time.IsZero() {
+		return
+	}
+	d.published.Observables = slices.Clone(d.published.Observables)
+	for i := range d.published.Observables {
+		o := &d.published.Observables[i]
+		if s := d.series[o.Name]; s != nil {
+			o.Samples, o.LearnedSeconds = s.model.Samples(), s.model.Learned().Seconds()
+			if o.Level == feed.Learning || o.Level == feed.Unknown {
+				s.addBand(o, d.published.Time)
+			}
+		}
+	}
+	d.published.Notices = d.notices.list()
+	d.writeFeed()
 }
 
 func holding(f feed.Feed) bool {

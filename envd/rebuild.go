@@ -6,11 +6,17 @@ import (
 
 	"homeostat/envd/internal/config"
 	"homeostat/envd/internal/store"
+	"homeostat/learn"
 	"homeostat/sensors"
 )
 
-// maxCatchUpBlocks is the most history that may be learned while a sample waits.
-const maxCatchUpBlocks = 2
+const (
+	// rebuildPatience lets a short lesson, such as catching up after a crash, end before the first verdict.
+	rebuildPatience = 250 * time.Millisecond
+	// maxLearnedInLoop is the most samples that are learned while sampling waits.
+	maxLearnedInLoop = 20_000
+	reasonChanged    = "history was imported or forgotten"
+)
 
 // lesson is a part of history that the models have to learn.
 type lesson struct {
@@ -26,8 +32,9 @@ func (d *daemon) relearn(reason string) {
 	d.owed = &lesson{reason: reason}
 }
 
-// rebuild is a second set of models, learning from history. Until done is closed it belongs to
-// its own goroutine, and the first set goes on judging without learning.
+// rebuild is a second set of models, learning from history in passes, each over what was stored
+// during the last. Until done is closed it belongs to its own goroutine, and the first set goes
+// on judging without learning.
 type rebuild struct {
 	lesson
 	config  *config.Config
@@ -35,61 +42,98 @@ type rebuild struct {
 	series  map[string]*series
 	through time.Time
 
-	sealed *store.Sealed
+	view   *store.View
 	cancel context.CancelFunc
 	done   chan struct{}
+	// missed counts the samples stored since the pass began. It belongs to the loop.
+	missed int
 }
 
-// advanceRebuild starts the lesson that is owed, and finishes one that has read the sealed blocks.
+// rebuildDone is ready when advanceRebuild has something to do.
+func (d *daemon) rebuildDone() <-chan struct{} {
+	if d.rebuild == nil {
+		return nil
+	}
+	return d.rebuild.done
+}
+
+// advanceRebuild starts the lesson that is owed, and goes on from a pass that has ended.
 func (d *daemon) advanceRebuild(now time.Time) {
 	horizon := now.Add(store.FutureTolerance)
-	if d.owed != nil {
-		d.startRebuild(*d.owed, horizon)
+	if l := d.owed; l != nil {
 		d.owed = nil
-	}
-	if d.rebuild == nil {
-		return
+		if _, newest := d.history.Bounds(); l.reason == "" && !newest.After(l.after) {
+			return
+		}
+		d.startRebuild(*l)
+		if !d.startPass(horizon) {
+			return
+		}
+		select {
+		case <-d.rebuild.done:
+		case <-time.After(d.patience):
+		}
 	}
 	select {
-	case <-d.rebuild.done:
-		d.finishRebuild(horizon)
+	case <-d.rebuildDone():
 	default:
+		return
+	}
+	if d.history.Release(d.rebuild.view); d.rebuild.missed > maxLearnedInLoop {
+		d.startPass(horizon)
+	} else {
+		d.finishRebuild(horizon)
 	}
 }
 
-func (d *daemon) startRebuild(l lesson, horizon time.Time) {
-	if !l.after.IsZero() && d.history.Sealed(l.after, horizon).Blocks() > maxCatchUpBlocks {
-		l = lesson{reason: "the checkpoint is far behind"}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &rebuild{
-		lesson: l, config: d.config, periods: d.journal.Periods(), series: map[string]*series{}, through: l.after,
-		sealed: d.history.Sealed(l.after, horizon), cancel: cancel, done: make(chan struct{}),
-	}
-	// Catching up is short, so the present models do it in place, before they judge.
-	catchingUp := !l.after.IsZero()
+func (d *daemon) startRebuild(l lesson) {
+	r := &rebuild{lesson: l, config: d.config, series: map[string]*series{}, through: l.after}
 	for name, s := range d.series {
-		if r.series[name] = s; !catchingUp {
-			r.series[name] = newSeries(s.reading.Observable, d.config)
+		r.series[name] = newSeries(s.reading.Observable, d.config)
+		if l.after.IsZero() {
+			continue
 		}
+		model, err := copyModel(s)
+		if err != nil {
+			d.startRebuild(lesson{reason: err.Error()})
+			return
+		}
+		r.series[name].model = model
 	}
-	d.rebuild = r
-	if l.reason != "" {
+	if d.rebuild = r; l.reason != "" {
 		d.notices.remark("model", "rebuilding from history, because "+l.reason)
 	}
-	read := func() {
-		defer close(r.done)
-		r.sealed.Scan(ctx, func(name string, t time.Time, v float64) {
+}
+
+func copyModel(s *series) (*learn.Model, error) {
+	state, err := s.model.MarshalBinary()
+	if err != nil {
+		return nil, err
+	}
+	return learn.Restore(state, s.rules.Learning)
+}
+
+// startPass reports whether history could be opened. If not, the next step starts again.
+func (d *daemon) startPass(horizon time.Time) bool {
+	r := d.rebuild
+	view, err := d.history.View(r.through, horizon)
+	if d.notices.fault("replay", "history could not be read, and is not learned yet", err); err != nil {
+		d.rebuild, d.owed = nil, &r.lesson
+		return false
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	r.view, r.cancel, r.done, r.periods, r.missed = view, cancel, done, d.journal.Periods(), 0
+	go func() {
+		defer close(done)
+		defer cancel()
+		view.Scan(ctx, nil, func(name string, t time.Time, v float64) {
 			if ctx.Err() == nil {
 				r.learn(name, t, v)
 			}
 		})
-	}
-	if catchingUp || r.sealed.Blocks() == 0 {
-		read()
-	} else {
-		go read()
-	}
+	}()
+	return true
 }
 
 func (r *rebuild) learn(name string, t time.Time, value float64) {
@@ -109,18 +153,15 @@ func (r *rebuild) learn(name string, t time.Time, value float64) {
 	}
 }
 
-// finishRebuild learns what was stored meanwhile, and puts the new models in place.
+// finishRebuild learns what was stored during the last pass, and puts the new models in place.
 func (d *daemon) finishRebuild(horizon time.Time) {
 	r := d.rebuild
-	d.cancelRebuild()
-	d.history.Repair(r.sealed)
-	after := r.after
-	if r.sealed.Blocks() > 0 {
-		after = r.sealed.Through()
+	d.rebuild = nil
+	if r.missed > 0 {
+		r.periods = d.journal.Periods()
+		err := d.history.Scan(r.through, horizon, r.learn)
+		d.notices.fault("replay", "the newest history could not be read, and was not learned", err)
 	}
-	r.periods = d.journal.Periods()
-	err := d.history.Scan(after, horizon, r.learn)
-	d.notices.fault("replay", "the newest history could not be read, and was not learned", err)
 	for name, rebuilt := range r.series {
 		d.adopt(name, rebuilt, r.through)
 	}
@@ -148,6 +189,7 @@ func (d *daemon) cancelRebuild() {
 	if r := d.rebuild; r != nil {
 		r.cancel()
 		<-r.done
+		d.history.Release(r.view)
 		d.rebuild = nil
 	}
 }

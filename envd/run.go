@@ -38,12 +38,14 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	d.loop(ctx, o)
+	requests := newServer(d)
+	d.loop(ctx, o, requests)
 	notify(systemd.SdNotifyStopping)
+	requests.close()
 	return d.close()
 }
 
-func (d *daemon) loop(ctx context.Context, o Options) {
+func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
 	var watchdog <-chan time.Time
 	if patience, _ := systemd.SdWatchdogEnabled(false); patience > 0 {
 		ticker := time.NewTicker(patience / 3)
@@ -62,6 +64,7 @@ func (d *daemon) loop(ctx context.Context, o Options) {
 			ticker.Reset(period)
 		}
 	}
+	requests.listen()
 	if d.step(ctx); ctx.Err() != nil {
 		return
 	}
@@ -80,7 +83,17 @@ func (d *daemon) loop(ctx context.Context, o Options) {
 			keepPace()
 		case <-ticker.C:
 			keepPace()
+			requests.listen()
 			d.step(ctx)
+		case job := <-requests.jobs:
+			job()
+			if d.owed != nil {
+				d.advanceRebuild(d.now())
+				d.republish()
+			}
+		case <-d.rebuildDone():
+			d.advanceRebuild(d.now())
+			d.republish()
 		}
 	}
 }

@@ -51,10 +51,7 @@ func (d *daemon) reload() {
 		d.reconfigure()
 		d.logf("settings reloaded")
 	}
-	if !d.published.Time.IsZero() {
-		d.published.Notices = d.notices.list()
-		d.writeFeed()
-	}
+	d.republish()
 }
 
 // reconfigure applies changed settings to every series.

@@ -69,6 +69,7 @@ func (s *simulation) start() {
 	s.daemon, err = open(Options{Dirs: statedir.Under(s.root), Settings: settings, Logf: logf},
 		func() time.Time { return s.clock }, func(sensors.Settings) (host, error) { return s, nil })
 	require.NoError(s.t, err)
+	s.patience = time.Hour // A rebuild ends within the sample that starts it, however slow the machine.
 }
 
 func (s *simulation) stop() { require.NoError(s.t, s.close()) }
@@ -103,10 +104,7 @@ func (s *simulation) x(level float64, count int) {
 
 // rebuilt takes the samples that start a rebuild and put it in place.
 func (s *simulation) rebuilt() {
-	if s.x(100, 1); s.rebuild != nil {
-		<-s.rebuild.done
-	}
-	s.x(100, 1)
+	s.x(100, 2)
 	require.Nil(s.t, s.rebuild)
 }
 

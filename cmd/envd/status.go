@@ -15,6 +15,7 @@ import (
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 	"homeostat/internal/units"
+	"homeostat/learn"
 )
 
 func statusCommand(stateDir *string) *cobra.Command {
@@ -103,9 +104,9 @@ func progress(s envd.Status) string {
 	}
 	const day, week = 24 * 3600, 7 * 24 * 3600
 	switch learned := "Learned from " + formatSeconds(seconds) + " of history"; {
-	case samples < warmUpSamples:
+	case samples < learn.WarmUp:
 		return fmt.Sprintf("Learning: %d of the %d samples needed to judge, about %s to go.",
-			samples, warmUpSamples, formatSeconds(float64(warmUpSamples-samples)*s.IntervalSeconds))
+			samples, learn.WarmUp, formatSeconds(float64(learn.WarmUp-samples)*s.IntervalSeconds))
 	case seconds < day:
 		return learned + "; the daily rhythm needs a day."
 	case seconds < week:
@@ -114,9 +115,6 @@ func progress(s envd.Status) string {
 		return learned + "."
 	}
 }
-
-// warmUpSamples is the most that the learner needs before it judges.
-const warmUpSamples = 120
 
 func writeNotices(out io.Writer, notices []feed.Notice, failing bool) {
 	label, gap := "Note", "\n"

@@ -29,7 +29,9 @@ const (
 // Config is the daemon's settings, checked and with defaults filled in.
 type Config struct {
 	// Path is the file that was read, or empty if there was none.
-	Path      string
+	Path string
+	// Text is what the file held, from which another process can parse the same settings.
+	Text      []byte
 	Interval  time.Duration
 	Retention time.Duration
 	// EnvData is where to write CFEngine 3's env_data, or empty.

@@ -60,6 +60,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	c := &Config{
 		Path:      path,
+		Text:      text,
 		Interval:  src.duration("interval", f.Interval, defaultInterval, 0),
 		Retention: src.duration("retention", f.Retention, defaultRetention, day),
 		EnvData:   f.EnvData,

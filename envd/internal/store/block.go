@@ -2,21 +2,13 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/oklog/ulid/v2"
-	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/storage"
-	"github.com/prometheus/prometheus/tsdb/chunkenc"
-	"github.com/prometheus/prometheus/tsdb/chunks"
-	"github.com/prometheus/prometheus/tsdb/index"
 )
 
 // nameLabel is the only label of a series. Its value is the observable's name.
@@ -94,72 +86,26 @@ func openBlock(dir string) (block, error) {
 	if meta.MaxTime <= meta.MinTime {
 		return block{}, errors.New("meta.json has no time range")
 	}
-	err = withReaders(dir, func(*index.Reader, *chunks.Reader) error { return nil })
-	return block{dir, span{meta.MinTime, meta.MaxTime - 1}}, err
+	r := newBlockReader(dir)
+	r.close()
+	return block{dir, span{meta.MinTime, meta.MaxTime - 1}}, r.damage
 }
 
-// readBlock visits every readable sample in the range. An error means that some were not readable.
-func readBlock(dir string, within span, visit visitor) error {
-	return withReaders(dir, func(ir *index.Reader, cr *chunks.Reader) error {
-		key, value := index.AllPostingsKey()
-		postings, err := ir.Postings(context.Background(), key, value)
-		if err != nil {
-			return err
-		}
-		var damage error
-		for postings.Next() {
-			damage = cmp.Or(readSeries(ir, cr, postings.At(), within, visit), damage)
-		}
-		return cmp.Or(damage, postings.Err())
-	})
+// group is blocks that overlap, as an imported one may with one that was sampled here.
+type group struct {
+	blocks []block
+	span
 }
 
-func readSeries(ir *index.Reader, cr *chunks.Reader, ref storage.SeriesRef, within span, visit visitor) (damage error) {
-	builder := labels.NewScratchBuilder(1)
-	var metas []chunks.Meta
-	if err := ir.Series(ref, &builder, &metas); err != nil {
-		return err
-	}
-	name := builder.Labels().Get(nameLabel)
-	var samples chunkenc.Iterator
-	for _, meta := range metas {
-		if !within.overlaps(span{meta.MinTime, meta.MaxTime}) {
-			continue
+// groupsOf takes sorted blocks. The groups do not overlap.
+func groupsOf(blocks []block) []group {
+	var groups []group
+	for _, b := range blocks {
+		if len(groups) == 0 || !groups[len(groups)-1].overlaps(b.span) {
+			groups = append(groups, group{span: b.span})
 		}
-		chunk, _, err := cr.ChunkOrIterable(meta)
-		if err != nil {
-			damage = err
-			continue
-		}
-		for samples = chunk.Iterator(samples); samples.Next() == chunkenc.ValFloat; {
-			if t, v := samples.At(); within.contains(t) {
-				visit(name, t, v)
-			}
-		}
-		damage = cmp.Or(damage, samples.Err())
+		g := &groups[len(groups)-1]
+		g.blocks, g.last = append(g.blocks, b), max(g.last, b.last)
 	}
-	return damage
-}
-
-// withReaders maps a block's files for the length of one call, so that history costs no
-// resident memory. A file that shrinks or fails under the mapping raises SIGBUS, and the
-// readers panic on some malformed lengths; both come back as errors.
-func withReaders(dir string, use func(*index.Reader, *chunks.Reader) error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("reading %s: %v", dir, cause)
-		}
-	}()
-	ir, err := index.NewFileReader(filepath.Join(dir, "index"), index.DecodePostingsRaw)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = ir.Close() }()
-	cr, err := chunks.NewDirReader(filepath.Join(dir, "chunks"), nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = cr.Close() }()
-	return use(ir, cr)
+	return groups
 }

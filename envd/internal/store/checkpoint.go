@@ -68,7 +68,23 @@ func (f *Folder) SaveCheckpoint(c Checkpoint) error {
 		data = appendPart(data, state)
 	}
 	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-	return atomicfile.Write(f.path(checkpointFile), data, 0o600)
+	if err := atomicfile.Write(f.path(checkpointFile), data, 0o600); err != nil {
+		return err
+	}
+	if err := os.Remove(f.path(outdatedFile)); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Outdate records, until the next SaveCheckpoint, that the saved models no longer follow from
+// history. Call it before the change, so that no crash can come between.
+func (f *Folder) Outdate() error { return atomicfile.Write(f.path(outdatedFile), nil, 0o600) }
+
+// Outdated reports whether Outdate was called after the last SaveCheckpoint.
+func (f *Folder) Outdated() bool {
+	_, err := os.Lstat(f.path(outdatedFile))
+	return err == nil
 }
 
 // LoadCheckpoint returns an empty checkpoint if there is none, or with an error that says why

@@ -22,6 +22,7 @@ const (
 	reserveFile    = "reserve"
 	checkpointFile = "checkpoint"
 	journalFile    = "journal.jsonl"
+	outdatedFile   = "relearn"
 )
 
 // ErrLocked is returned when another daemon owns the folder.
@@ -100,11 +101,15 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(to))
+	return syncDir(filepath.Dir(to))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // removeWhole deletes a folder so that a crash cannot leave half of it in use.

@@ -39,7 +39,7 @@ type round struct {
 //
 // It is built from the TSDB's log, chunk and index packages and not from tsdb.DB, whose head
 // keeps hours of samples in memory, panics in a goroutine of its own on a full disk, and
-// deletes data to repair its log. A History belongs to one goroutine; see [History.Sealed].
+// deletes data to repair its log. A History belongs to one goroutine; see [View].
 type History struct {
 	// Retention is how much to hold. Time in which nothing was stored does not count.
 	Retention time.Duration
@@ -51,6 +51,8 @@ type History struct {
 	wal     *wal
 	known   map[chunks.HeadSeriesRef]string
 	backlog []round
+	// importing is set while an Import is open.
+	importing bool
 
 	// failure is the last failed upkeep, not tried again during pause.
 	failure error
@@ -64,7 +66,7 @@ func (f *Folder) OpenHistory(retention time.Duration, known []string) (*History,
 	for _, name := range known {
 		h.known[refOf(name)] = name
 	}
-	err := errors.Join(os.MkdirAll(h.dir, 0o700), removeScratch(h.dir))
+	err := errors.Join(os.MkdirAll(h.dir, 0o700), removeScratch(h.dir), h.finishImport())
 	if err != nil && isFull(err) {
 		return h, nil
 	} else if err != nil {

@@ -234,7 +234,7 @@ func TestNoRunOfClockStepsAndRestartsLosesAStoredSample(t *testing.T) {
 		}
 		aside, _, _ := listBlocks(f.folder.Future())
 		for _, b := range aside {
-			require.NoError(rt, readBlock(b.dir, always, func(_ string, at int64, _ float64) { delete(stored, at/1000) }))
+			require.Empty(rt, readBlocks([]block{b}, nil, always, func(_ string, at int64, _ float64) { delete(stored, at/1000) }))
 		}
 		require.Empty(rt, stored)
 	})

@@ -82,6 +82,11 @@ func (j *Journal) Add(p Period) {
 	j.periods, j.unsaved = append(slices.Clip(j.periods), p), true
 }
 
+// Remove takes the period at index i out of force. Save makes that durable.
+func (j *Journal) Remove(i int) {
+	j.periods, j.unsaved = slices.Delete(slices.Clone(j.periods), i, i+1), true
+}
+
 // Save writes the journal if it has changed. After a failure, call it again later.
 func (j *Journal) Save() error {
 	if !j.unsaved {

@@ -2,42 +2,39 @@ package store
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"os"
 	"slices"
 	"time"
+
+	"github.com/prometheus/prometheus/tsdb/chunks"
 )
 
 // Visitor receives samples. Those of one series arrive oldest first.
 type Visitor func(name string, t time.Time, v float64)
 
-func (visit Visitor) inMilliseconds(name string, t int64, v float64) {
-	visit(name, time.UnixMilli(t), v)
-}
-
-// between is the range later than after, up to and including through. A zero after is no bound.
+// between is the range later than after, up to and including through. A zero time is no bound.
 func between(after, through time.Time) span {
-	if after.IsZero() {
-		return span{always.first, through.UnixMilli()}
+	within := always
+	if !after.IsZero() {
+		within.first = after.UnixMilli() + 1
 	}
-	return span{after.UnixMilli() + 1, through.UnixMilli()}
+	if !through.IsZero() {
+		within.last = through.UnixMilli()
+	}
+	return within
 }
 
 // Scan visits the readable samples later than after, up to and including through.
 // Damage that it meets is repaired by the next Append.
 func (h *History) Scan(after, through time.Time, visit Visitor) error {
-	sealed := h.Sealed(after, through)
-	sealed.Scan(context.Background(), visit)
-	h.Repair(sealed)
-	within := between(after, through)
-	if _, err := h.readLog(within, visit.inMilliseconds); err != nil {
+	v, err := h.View(after, through)
+	if err != nil {
 		return err
 	}
-	for _, r := range h.backlog {
-		for _, p := range r.points {
-			if within.contains(r.time) {
-				visit.inMilliseconds(p.Name, r.time, p.Value)
-			}
-		}
-	}
+	v.Scan(context.Background(), nil, visit)
+	h.Release(v)
 	return nil
 }
 
@@ -51,52 +48,124 @@ func (h *History) readLog(within span, visit visitor) (size int, err error) {
 	})
 }
 
-// Sealed is the immutable part of history. Another goroutine may read it while sampling goes on.
-type Sealed struct {
-	blocks  []block
-	within  span
+// View is a range of history as it was at one moment. It is cheap to take, and another goroutine
+// may scan it, once, while sampling goes on. Hand it back with [History.Release].
+type View struct {
+	within span
+	groups []group
+	// The log and the backlog supply what is later than sealed.
+	sealed  int64
+	log     []*os.File
+	known   map[chunks.HeadSeriesRef]string
+	logged  []string
+	backlog []round
+
 	damaged []string
+	// Moved is set by a scan that missed a block, because it had been pruned, repaired or set aside.
+	Moved bool
 }
 
-// Sealed returns the blocks that hold samples later than after, up to and including through.
-func (h *History) Sealed(after, through time.Time) *Sealed {
-	s := &Sealed{within: between(after, through)}
+// View returns the samples later than after, up to and including through.
+func (h *History) View(after, through time.Time) (*View, error) {
+	return h.view(between(after, through), false)
+}
+
+// Page is the start of View: a day at most. The next page comes after its Through.
+func (h *History) Page(after, through time.Time) (*View, error) {
+	return h.view(between(after, through), true)
+}
+
+func (h *History) view(within span, onePage bool) (v *View, err error) {
 	if len(h.damaged) > 0 {
-		_ = h.upkeep(s.within.last, h.repairBlocks) // Append tries again, and reports a failure.
+		_ = h.upkeep(h.held().last, h.repairBlocks) // Append tries again, and reports a failure.
 	}
-	for _, b := range h.blocks {
-		if b.overlaps(s.within) {
-			s.blocks = append(s.blocks, b)
+	v = &View{within: span{within.first, min(within.last, h.held().last)}, sealed: h.sealedThrough()}
+	for _, g := range groupsOf(h.blocks) {
+		if !g.overlaps(v.within) {
+			continue
+		}
+		if v.groups = append(v.groups, g); onePage {
+			v.within.last = min(v.within.last, g.last)
 		}
 	}
-	return s
+	if v.within.last > v.sealed {
+		v.known, v.backlog = maps.Clone(h.known), slices.Clone(h.backlog)
+		v.logged = slices.Collect(maps.Values(h.wal.declared))
+		v.log, err = h.wal.openSegments()
+	}
+	return v, err
 }
 
-// Blocks says how much there is to read. A block holds a day at most.
-func (s *Sealed) Blocks() int { return len(s.blocks) }
+// Empty reports whether history ends before the view begins.
+func (v *View) Empty() bool { return v.within.first > v.within.last || v.within.last == always.first }
 
-// Through is the time after which History.Scan must take over. It needs at least one block.
-func (s *Sealed) Through() time.Time {
-	return time.UnixMilli(min(s.blocks[len(s.blocks)-1].last, s.within.last))
-}
+// Through is the end of a view that is not empty.
+func (v *View) Through() time.Time { return time.UnixMilli(v.within.last) }
 
-// Scan visits every readable sample, and stops between blocks if ctx ends.
-func (s *Sealed) Scan(ctx context.Context, visit Visitor) {
-	for _, b := range s.blocks {
-		if ctx.Err() != nil {
-			return
+// Scan visits every readable sample of the named series, or of all. It stops early if ctx ends.
+func (v *View) Scan(ctx context.Context, names []string, visit Visitor) {
+	defer closeAll(v.log)
+	names = slices.Sorted(slices.Values(names))
+	v.scanBlocks(ctx, names, v.within, func(name string, t int64, value float64) { visit(name, time.UnixMilli(t), value) })
+	if ctx.Err() != nil {
+		return
+	}
+	unsealed := span{max(v.within.first, v.sealed+1), v.within.last}
+	offer := func(name string, t int64, value float64) {
+		if unsealed.contains(t) && wanted(names, name) {
+			visit(name, time.UnixMilli(t), value)
 		}
-		if readBlock(b.dir, s.within, visit.inMilliseconds) != nil {
-			s.damaged = append(s.damaged, b.dir)
+	}
+	// What looks like damage here may be a round half written. Sealing finds the real kind.
+	newWAL("").readSegments(v.log, v.known, offer)
+	for _, r := range v.backlog {
+		for _, p := range r.points {
+			offer(p.Name, r.time, p.Value)
 		}
 	}
 }
 
-// Repair has the next Append mend the blocks in which a finished scan met damage.
-func (h *History) Repair(s *Sealed) {
-	for _, dir := range s.damaged {
-		if !slices.Contains(h.damaged, dir) {
+func (v *View) scanBlocks(ctx context.Context, names []string, within span, visit visitor) {
+	for _, g := range v.groups {
+		if ctx.Err() != nil || !g.overlaps(within) {
+			continue
+		}
+		for _, dir := range readBlocks(g.blocks, names, within, visit) {
+			_, err := os.Lstat(dir)
+			v.Moved = v.Moved || errors.Is(err, os.ErrNotExist)
+			v.damaged = append(v.damaged, dir)
+		}
+	}
+}
+
+// Damaged reports whether a scan met samples that it could not read.
+func (v *View) Damaged() bool { return len(v.damaged) > 0 }
+
+// Release ends a view, and has the next Append mend the blocks in which it met damage.
+func (h *History) Release(v *View) {
+	closeAll(v.log)
+	for _, dir := range v.damaged {
+		held := slices.ContainsFunc(h.blocks, func(b block) bool { return b.dir == dir })
+		if held && !slices.Contains(h.damaged, dir) {
 			h.damaged = append(h.damaged, dir)
 		}
 	}
+}
+
+// Names returns the series in the view's blocks and log, sorted.
+func (v *View) Names() []string {
+	names := map[string]bool{}
+	for _, g := range v.groups {
+		for _, b := range g.blocks {
+			r := newBlockReader(b.dir)
+			r.close()
+			for name := range r.series {
+				names[name] = true
+			}
+		}
+	}
+	for _, name := range v.logged {
+		names[name] = true
+	}
+	return slices.Sorted(maps.Keys(names))
 }

@@ -50,26 +50,28 @@ func (h *History) addBlock(b *builder) error {
 // copyBlock adds to history what is readable in dir within the range.
 func (h *History) copyBlock(dir string, within span) error {
 	b := newBuilder()
-	_ = readBlock(dir, within, b.add) // The caller keeps the original, with whatever was not readable.
+	readBlocks([]block{{dir: dir}}, nil, within, b.add) // The caller keeps the original, with whatever was not readable.
 	return h.addBlock(b)
 }
 
 // prune deletes the oldest blocks while the others still hold the whole retention.
 // It never consults the clock.
 func (h *History) prune() error {
+	groups := groupsOf(h.blocks)
 	var held int64
-	for _, b := range h.blocks {
-		held += b.last - b.first
+	for _, g := range groups {
+		held += g.last - g.first
 	}
-	for len(h.blocks) > 1 {
-		oldest := h.blocks[0]
-		if held -= oldest.last - oldest.first; held < h.Retention.Milliseconds() {
+	for _, oldest := range groups {
+		if held -= oldest.last - oldest.first; held < max(h.Retention.Milliseconds(), 1) {
 			break
 		}
-		if err := removeWhole(oldest.dir); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return err
+		for _, b := range oldest.blocks {
+			if err := removeWhole(b.dir); err != nil && !errors.Is(err, os.ErrNotExist) {
+				return err
+			}
+			h.forget(b.dir)
 		}
-		h.blocks = h.blocks[1:]
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/prometheus/model/labels"
@@ -116,7 +117,8 @@ func (w *wal) sync() error {
 	if w.writer == nil {
 		return nil
 	}
-	return w.writer.Sync()
+	// The writer syncs its file, but not the folder entries by which the file is found.
+	return errors.Join(w.writer.Sync(), syncDir(w.dir), syncDir(filepath.Dir(w.dir)))
 }
 
 // close can fail on a full disk, since the writer pads its last page. It can then be called again.

@@ -35,26 +35,55 @@ type walReader struct {
 // read visits every readable sample, notes the series that the log names and whether it is
 // damaged, and returns its size.
 func (w *wal) read(known map[chunks.HeadSeriesRef]string, visit visitor) (size int, err error) {
+	files, err := w.openSegments()
+	defer closeAll(files)
+	return w.readSegments(files, known, visit), err
+}
+
+// openSegments returns the log's files, which stay readable if the log is sealed and removed.
+func (w *wal) openSegments() (files []*os.File, err error) {
 	entries, err := os.ReadDir(w.dir)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return 0, err
+		return nil, err
 	}
-	r := walReader{wal: w, known: known, visit: visit, decoder: record.NewDecoder(nil, slog.New(slog.DiscardHandler))}
 	previous := -1
 	for _, entry := range entries {
 		number, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		data, err := os.ReadFile(filepath.Join(w.dir, entry.Name()))
-		if err != nil || number != previous+1 {
+		file, err := os.Open(filepath.Join(w.dir, entry.Name()))
+		if err != nil {
+			closeAll(files)
+			return nil, err
+		}
+		w.damaged = w.damaged || number != previous+1
+		previous, files = number, append(files, file)
+	}
+	return files, nil
+}
+
+func (w *wal) readSegments(files []*os.File, known map[chunks.HeadSeriesRef]string, visit visitor) (size int) {
+	r := walReader{wal: w, known: known, visit: visit, decoder: record.NewDecoder(nil, slog.New(slog.DiscardHandler))}
+	var data bytes.Buffer
+	for _, file := range files {
+		if info, err := file.Stat(); err == nil {
+			data.Grow(int(info.Size()) + bytes.MinRead)
+		}
+		if _, err := data.ReadFrom(file); err != nil {
 			w.damaged = true
 		}
-		previous = number
-		size += len(data)
-		r.segment(data)
+		size += data.Len()
+		r.segment(data.Bytes())
+		data.Reset()
 	}
-	return size, nil
+	return size
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
 }
 
 // segment reads records until one fails, then starts again at the next page.

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/envd"
+	"homeostat/internal/cli"
+	"homeostat/internal/moment"
+	"homeostat/internal/statedir"
+)
+
+// archiveFlags are the flags of every command that reaches history or models.
+type archiveFlags struct {
+	stateDir *string
+	config   string
+	// create makes the state folder if there is none.
+	create bool
+}
+
+func addArchiveFlags(cmd *cobra.Command, stateDir *string) *archiveFlags {
+	f := &archiveFlags{stateDir: stateDir}
+	cmd.Flags().StringVar(&f.config, "config", "", "settings `file` to use if the daemon is not running (default as for run)")
+	return f
+}
+
+// use opens the archive for the length of one job. Read the user's files first: with the daemon
+// down, root becomes the owner of the state folder.
+func (f *archiveFlags) use(cmd *cobra.Command, job func(*envd.Archive) error) error {
+	settings, settingsErr := envd.LoadSettings(f.config, 0)
+	dirs, err := statedir.Resolve(*f.stateDir)
+	if err := errors.Join(settingsErr, err); err != nil {
+		return cli.BadInput(err)
+	}
+	archive, err := envd.OpenArchive(cmd.Context(), envd.ArchiveOptions{
+		Dirs: dirs, Settings: settings, Create: f.create,
+		Logf: func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
+	})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(job(archive), archive.Close())
+	if _, mistake := errors.AsType[envd.InputError](err); mistake {
+		return cli.BadInput(err)
+	}
+	return err
+}
+
+// rangeFlags are --from and --to.
+type rangeFlags struct{ from, to moment.Flag }
+
+func addRangeFlags(cmd *cobra.Command) *rangeFlags {
+	f := &rangeFlags{}
+	cmd.Flags().Var(&f.from, "from", "start, such as "+moment.Examples)
+	cmd.Flags().Var(&f.to, "to", "end, which is itself left out")
+	return f
+}
+
+func (f *rangeFlags) within() envd.Range { return envd.Range{From: f.from.Time, To: f.to.Time} }
+
+// localTime writes a time as --from reads it.
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// relearning says when a change to history or the journal takes effect.
+func relearning(a *envd.Archive) string {
+	if a.Live() {
+		return "The daemon is relearning in the background; `envd status` shows when it is done."
+	}
+	return "The daemon will relearn when it next starts."
+}
+
+// printReport writes the report as JSON, or else its text for people.
+func printReport(cmd *cobra.Command, asJSON bool, report any, text string) error {
+	if asJSON {
+		return cli.PrintJSON(cmd.OutOrStdout(), report)
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
+	return err
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/agent"
+	"homeostat/envd"
+	"homeostat/internal/cli"
+	"homeostat/internal/feed"
+	"homeostat/internal/units"
+)
+
+// shownEpisodes is how many of the latest episodes are listed without --all.
+const shownEpisodes = 20
+
+func backtestCommand(stateDir *string) *cobra.Command {
+	var asJSON, all bool
+	cmd := &cobra.Command{
+		Use:   "backtest EXPRESSION",
+		Short: "Say when a class expression would have held",
+		Long: `Say when, for how long and how often a class expression would have held over stored history.
+History is judged from its start, with the present settings. Nothing is changed.`,
+		Example: `  envd backtest 'wwws_in_high_anomalous.!(Saturday|Sunday)'
+  envd backtest --from 2w 'Hr06.!any_anomalous'`,
+		Args: cobra.ExactArgs(1),
+	}
+	archive, period := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every episode, as JSON")
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every episode, and not just the latest %d", shownEpisodes))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return archive.use(cmd, func(a *envd.Archive) error {
+			if err := checkAsGate(args[0], a.Names()); err != nil {
+				return err
+			}
+			report, err := a.Backtest(cmd.Context(), args[0], period.within(), time.Local)
+			if err != nil {
+				return err
+			}
+			if len(report.WithoutHistory) > 0 {
+				cli.Warnf(cmd, "warning: history has no samples of %s", strings.Join(report.WithoutHistory, ", "))
+			}
+			return printReport(cmd, asJSON, report, formatBacktest(report, all))
+		})
+	}
+	return cmd
+}
+
+// checkAsGate puts the expression to the gate of `envagent when`, on a feed of these observables,
+// so that both commands refuse the same mistakes in the same words.
+func checkAsGate(expression string, observables []string) error {
+	dir, err := os.MkdirTemp("", "envd-backtest")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	f := feed.Feed{Time: time.Now(), IntervalSeconds: 1}
+	for _, name := range observables {
+		f.Observables = append(f.Observables, feed.Observable{Name: name, Level: feed.Unknown})
+	}
+	if err := feed.Write(dir, f); err != nil {
+		return err
+	}
+	_, err = agent.Gate{Expression: expression, RunDirs: []string{dir}, Notify: func(string) {}}.Decide()
+	return cli.BadInput(err)
+}
+
+func formatBacktest(r envd.Backtest, all bool) string {
+	if r.CoveredSeconds == 0 {
+		return "There is no history to try it on. `envd import` can supply some.\n"
+	}
+	tried := fmt.Sprintf("%s of history, from %s to %s", formatSeconds(r.CoveredSeconds), localTime(r.From), localTime(r.To))
+	if r.Count == 0 {
+		return "It would never have held in " + tried + ".\n"
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "It would have held %s in %s.\n", counted(r.Count, "time"), tried)
+	longest := 0.0
+	for _, e := range r.Episodes {
+		longest = max(longest, e.Seconds)
+	}
+	fmt.Fprintf(&out, "That is %s in all, or %s of the time, and %s at the longest", formatSeconds(r.HeldSeconds),
+		units.Format(100*r.HeldSeconds/r.CoveredSeconds, units.Percent), formatSeconds(longest))
+	if weeks := r.CoveredSeconds / (7 * 24 * time.Hour).Seconds(); weeks >= 1 {
+		fmt.Fprintf(&out, "; %s times a week", units.Format(float64(r.Count)/weeks, units.Number))
+	}
+	fmt.Fprint(&out, ".\n\n")
+	shown := r.Episodes
+	if !all {
+		shown = shown[max(0, len(shown)-shownEpisodes):]
+	}
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "FROM\tTO\tFOR")
+	for _, e := range shown {
+		fmt.Fprintf(table, "%s %s\t%s\t%s\n", e.From.Format("Mon"), localTime(e.From), localTime(e.To), formatSeconds(e.Seconds))
+	}
+	_ = table.Flush()
+	if hidden := r.Count - len(shown); hidden > 0 {
+		fmt.Fprintf(&out, "(%d earlier; --all shows them)\n", hidden)
+	}
+	return out.String()
+}

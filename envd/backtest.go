@@ -1,0 +1,57 @@
+package envd
+
+import (
+	"context"
+	"time"
+
+	"homeostat/datasets"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/hostclass"
+)
+
+// Backtest says when an expression would have held.
+type Backtest struct {
+	Expression string `json:"expression"`
+	// From and To bound the history that was tried. Both are zero if there was none.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// CoveredSeconds leaves out the gaps in that history.
+	CoveredSeconds float64   `json:"covered_seconds"`
+	HeldSeconds    float64   `json:"held_seconds"`
+	Count          int       `json:"count"`
+	Episodes       []Episode `json:"episodes"`
+	// WithoutHistory are observables that the expression names, and of which there was no sample.
+	WithoutHistory []string `json:"without_history"`
+}
+
+// Episode is an unbroken time in which an expression held.
+type Episode struct {
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
+	Seconds float64   `json:"seconds"`
+}
+
+// Backtest judges history from its start with new models, as the daemon would have with its
+// present settings and journal, and reports on the range. Time classes are those of zone.
+// A class that nothing sets is never set; checking its spelling is the caller's job.
+func (a *Archive) Backtest(ctx context.Context, expression string, within Range, zone *time.Location) (Backtest, error) {
+	expr, err := classexpr.Parse(expression)
+	if err != nil {
+		return Backtest{}, InputError{err}
+	}
+	if err := within.check(); err != nil {
+		return Backtest{}, err
+	}
+	t := &trial{
+		expr: expr, within: within, zone: zone, periods: a.overview.Periods, hostClasses: hostclass.Local().Classes(),
+		byName: map[string]*triedSeries{}, report: Backtest{Expression: expression, Episodes: []Episode{}, WithoutHistory: []string{}},
+	}
+	names := t.cast(a)
+	err = a.History(ctx, names, Range{To: within.To}, func(page []datasets.Series) error {
+		return rounds(page, func(unixMilli int64, round []position) error {
+			t.round(time.UnixMilli(unixMilli), page, round)
+			return ctx.Err()
+		})
+	})
+	return t.finish(), err
+}

@@ -1,0 +1,113 @@
+package envd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"homeostat/datasets"
+	"homeostat/envd/internal/store"
+)
+
+const reasonForgotten = "forgotten"
+
+// Period is a stretch of time that stays in history but is not learned.
+type Period struct {
+	// From is inclusive, To exclusive.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Observables are those that it applies to. None means all.
+	Observables []string `json:"observables"`
+	// Reason is "forgotten" or "reboot".
+	Reason string `json:"reason"`
+}
+
+func publicPeriod(p store.Period) Period {
+	return Period{p.From.Local(), p.To.Local(), append([]string{}, p.Observables...), p.Reason}
+}
+
+// ForgetReport says what Forget did.
+type ForgetReport struct {
+	Period
+	// Samples is how many the period holds so far.
+	Samples int `json:"samples"`
+	// Changed is false if the period was forgotten already.
+	Changed bool `json:"changed"`
+}
+
+// Periods lists what is not learned, in the order in which it was recorded.
+func (a *Archive) Periods() []Period {
+	periods := []Period{}
+	for _, p := range a.overview.Periods {
+		periods = append(periods, publicPeriod(p))
+	}
+	return periods
+}
+
+// Forget takes a range out of what was learned about the named observables, or all. History keeps it.
+func (a *Archive) Forget(ctx context.Context, names []string, within Range) (ForgetReport, error) {
+	names, err := a.resolve(names)
+	if err != nil {
+		return ForgetReport{}, err
+	}
+	if within.From.IsZero() || within.To.IsZero() {
+		return ForgetReport{}, badInput("give both --from and --to")
+	}
+	period := store.Period{From: within.From.Round(0), To: within.To.Round(0), Observables: names, Reason: reasonForgotten}
+	report := ForgetReport{Period: publicPeriod(period)}
+	err = a.History(ctx, names, within, func(page []datasets.Series) error {
+		for _, s := range page {
+			report.Samples += len(s.Times)
+		}
+		return nil
+	})
+	if err != nil {
+		return report, err
+	}
+	r, err := a.call(ctx, request{Op: opForget, Period: period})
+	if report.Changed = r.Changed; err != nil {
+		return report, err
+	}
+	return report, a.refresh(ctx)
+}
+
+// Unforget has a period learned after all. Periods are numbered from 1.
+func (a *Archive) Unforget(ctx context.Context, number int) (Period, error) {
+	if number < 1 || number > len(a.overview.Periods) {
+		return Period{}, badInput("there is no period %d; `envd forget --list` gives their numbers", number)
+	}
+	period := a.overview.Periods[number-1]
+	if _, err := a.call(ctx, request{Op: opUnforget, Period: period}); err != nil {
+		return Period{}, err
+	}
+	return publicPeriod(period), a.refresh(ctx)
+}
+
+// setForgotten adds a period to the journal or removes it, and reports whether that was a change.
+func (d *daemon) setForgotten(p store.Period, forgotten bool) (changed bool, err error) {
+	if !p.To.After(p.From) {
+		return false, errors.New("the period ends before it starts")
+	}
+	i := slices.IndexFunc(d.journal.Periods(), func(other store.Period) bool {
+		return other.From.Equal(p.From) && other.To.Equal(p.To) && slices.Equal(other.Observables, p.Observables)
+	})
+	if changed = forgotten != (i >= 0); changed {
+		if _, newest := d.history.Bounds(); !p.From.After(newest) {
+			if err := d.folder.WithReserve(d.folder.Outdate); err != nil {
+				return false, err
+			}
+			d.relearn(reasonChanged)
+		}
+		if forgotten {
+			d.journal.Add(p)
+		} else {
+			d.journal.Remove(i)
+		}
+	}
+	if err := d.journal.Save(); err != nil {
+		return changed, fmt.Errorf("the journal was not saved, so this will not outlast a restart: %w", err)
+	}
+	return changed, nil
+}

@@ -1,0 +1,52 @@
+package mapping
+
+import (
+	"slices"
+
+	"homeostat/datasets"
+)
+
+// derive applies a formula at each time that all the inputs have, and keeps the finite results.
+func derive(formula func(inputs []float64) float64, inputs ...datasets.Series) (out datasets.Series) {
+	values := make([]float64, len(inputs))
+	for _, t := range inputs[0].Times {
+		complete := true
+		for i, s := range inputs {
+			j, found := slices.BinarySearch(s.Times, t)
+			if complete = complete && found; found {
+				values[i] = s.Values[j]
+			}
+		}
+		if !complete {
+			continue
+		}
+		if v := formula(values); finite(v) {
+			out.Times, out.Values = append(out.Times, t), append(out.Values, v)
+		}
+	}
+	return out
+}
+
+// Merge joins two series under the second's name. Where both have a time, both decides the value.
+func Merge(a, b datasets.Series, both func(a, b float64) float64) datasets.Series {
+	if len(a.Times) == 0 {
+		return b
+	}
+	size := len(a.Times) + len(b.Times)
+	out := datasets.Series{Name: b.Name, Times: make([]int64, 0, size), Values: make([]float64, 0, size)}
+	add := func(t int64, v float64) { out.Times, out.Values = append(out.Times, t), append(out.Values, v) }
+	for i, j := 0, 0; i < len(a.Times) || j < len(b.Times); {
+		switch {
+		case j == len(b.Times) || i < len(a.Times) && a.Times[i] < b.Times[j]:
+			add(a.Times[i], a.Values[i])
+			i++
+		case i == len(a.Times) || b.Times[j] < a.Times[i]:
+			add(b.Times[j], b.Values[j])
+			j++
+		default:
+			add(a.Times[i], both(a.Values[i], b.Values[j]))
+			i, j = i+1, j+1
+		}
+	}
+	return out
+}
