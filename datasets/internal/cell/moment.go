@@ -27,6 +27,8 @@ type Times struct {
 	Order string
 	// Serial says that small numbers are a spreadsheet's days since 1900, and not seconds.
 	Serial bool
+	// Dated says that the file's times are real ones, among which a small number is damage.
+	Dated bool
 }
 
 const (
@@ -36,6 +38,9 @@ const (
 	// serial1970 is how a spreadsheet counts the first day of 1970.
 	serial1970 = 25569
 )
+
+// SmallestEpoch is the least number that looks like seconds since 1970. It falls in 1973.
+const SmallestEpoch = 1e8
 
 // Parse reads a date with or without a time of day, or a count since 1970 in seconds or any thousandth of them.
 func (t Times) Parse(text string) (Moment, bool) {
@@ -74,7 +79,7 @@ func (t Times) parseCount(text string) (Moment, bool) {
 	case count >= 1e11:
 		return Instant(int64(math.Round(count))), true
 	default:
-		return Instant(int64(math.Round(count * 1e3))), true
+		return Instant(int64(math.Round(count * 1e3))), count >= SmallestEpoch || !t.Dated
 	}
 }
 

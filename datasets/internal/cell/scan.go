@@ -14,9 +14,7 @@ func scanDate(text string) (p dateParts, ok bool) {
 	if len(text) > longestDate {
 		return p, false
 	}
-	if strings.Contains(text, ".m.") {
-		text = strings.Replace(text, ".m.", "m", 1)
-	}
+	text = strings.Replace(text, ".m.", "m", 1)
 	for ok = true; ok && text != ""; {
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
@@ -75,7 +73,7 @@ func (p *dateParts) number(text string) (string, bool) {
 // restOfClock reads what follows the hour.
 func (p *dateParts) restOfClock(text string) (string, bool) {
 	p.hasClock = true
-	if text == "" || !strings.Contains(":.-h", text[:1]) {
+	if text == "" || !strings.ContainsRune(":.-h", rune(text[0])) {
 		return text, true
 	}
 	separator := text[0]

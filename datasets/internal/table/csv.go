@@ -40,14 +40,14 @@ func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) error {
 		return errors.New("the file is empty")
 	}
 	separator, rows := findSeparator(lines.head, out.Times)
-	l, err := findLayout(rows, chosen)
+	l, err := findLayout(rows, separator, chosen)
 	if err != nil {
 		return err
 	}
 	if separator == ',' || separator == spaces {
 		out.AssumePoint()
 	}
-	if out.Times.Serial = l.serial; l.serial {
+	if out.Times.Serial, out.Times.Dated = l.serial, l.dated; l.serial {
 		out.Notef("read column %q as a spreadsheet's dates", l.names[l.time])
 	}
 	out.MayHideSeries = len(l.values)+len(l.unused) > 1

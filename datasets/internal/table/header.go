@@ -43,7 +43,7 @@ func kindOf(content string, times cell.Times) kind {
 		return blank
 	}
 	if n, ok := cell.ParseNumber(content); ok {
-		if _, isTime := times.Parse(content); isTime && n.Value >= 1e8 {
+		if _, isTime := times.Parse(content); isTime && n.Value >= cell.SmallestEpoch {
 			return epoch
 		}
 		return number

@@ -25,6 +25,7 @@ type layout struct {
 	time      int
 	clock     int // A separate column for the time of day, or -1.
 	serial    bool
+	dated     bool  // Most times are dates, or large enough to be counted from 1970.
 	keys      []int // Columns whose cells name the series.
 	values    []int
 	unused    []int
@@ -52,7 +53,7 @@ func (c column) mostly() kind {
 var errNoTimes = errors.New("found no rows with a time and a number; name the column of times with --time-column, " +
 	"or give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
 
-func findLayout(rows []sampleRow, chosen Columns) (*layout, error) {
+func findLayout(rows []sampleRow, separator byte, chosen Columns) (*layout, error) {
 	isTimeName := timeName.MatchString
 	if chosen.Time != "" {
 		isTimeName = func(name string) bool { return strings.EqualFold(name, chosen.Time) }
@@ -68,7 +69,11 @@ func findLayout(rows []sampleRow, chosen Columns) (*layout, error) {
 	if header.cells != nil {
 		l.firstLine = header.line + 1
 	}
-	columns := tally(rows, len(header.cells))
+	// Between blanks, a date and its time of day are two cells under one name.
+	if i := slices.Index(rows[0].kinds, clock); i > 0 && rows[0].kinds[i-1] == date && len(rows[0].cells) == len(l.header)+1 && separator == spaces {
+		l.header = slices.Insert(l.header, i, "")
+	}
+	columns := tally(rows, len(l.header))
 	l.nameColumns(len(columns))
 	if err := l.findTime(columns, isTimeName, chosen.Time); err != nil {
 		return nil, err
@@ -107,7 +112,7 @@ func (l *layout) nameColumns(width int) {
 // unguard takes off the apostrophe that keeps a spreadsheet from running a name.
 func unguard(name string) string {
 	rest, marked := strings.CutPrefix(name, "'")
-	if marked && rest != "" && (strings.Contains("=+-@'", rest[:1]) || strings.TrimSpace(rest) != rest) {
+	if marked && rest != "" && (strings.ContainsRune("=+-@'", rune(rest[0])) || strings.TrimSpace(rest) != rest) {
 		return rest
 	}
 	return name
@@ -145,8 +150,9 @@ func (l *layout) findTime(columns []column, isTimeName func(string) bool, chosen
 	if len(times) > 1 && !slices.ContainsFunc(times, func(t string) bool { return !roundedCount.MatchString(t) }) {
 		return fmt.Errorf("line %d: a spreadsheet has rounded the times, as in %q; save the column with all its digits", l.firstLine, times[0])
 	}
-	l.serial = areSerials(times)
-	if !strings.Contains(times[0], ":") && columns[l.time].count[epoch] == 0 {
+	count := columns[l.time].count
+	l.serial, l.dated = areSerials(times), count[date]+count[epoch] > count[number]
+	if !strings.Contains(times[0], ":") && count[epoch] == 0 {
 		l.clock = slices.IndexFunc(columns, func(c column) bool { return c.mostly() == clock })
 	}
 	return nil

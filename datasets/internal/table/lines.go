@@ -100,8 +100,9 @@ const spaces = ' '
 // rows calls visit with the cells of each row from here on, and adds the line to its error. The cells are reused.
 func (l *Lines) rows(separator byte, visit func(line int, cells []string) error) error {
 	var cells []string
+	var closed bool
 	for text, ok := l.next(); ok; text, ok = l.next() {
-		line, closed := l.number, false
+		line := l.number
 		if cells, closed = split(cells[:0], text, separator); !closed {
 			if text, ok = l.closeQuote(text); !ok {
 				return errors.Join(fmt.Errorf("line %d: a quote is not closed", line), l.errAt(l.number+1))

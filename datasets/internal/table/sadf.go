@@ -45,6 +45,7 @@ var sadfInstances = []string{"CPU", "DEV", "IFACE", "FILESYSTEM", "MOUNTPOINT", 
 // ReadSadf reads sadf -d. A series is named as its column, as in ldavg-1, or CPU[all]/%user where rows are of several devices.
 func ReadSadf(lines *Lines, out *gather.Collector) error {
 	out.AssumePoint()
+	out.Times.Dated = true
 	r := &sadfReader{out: out, restarts: map[string]bool{}}
 	err := lines.rows(sadfSeparator(lines), r.row)
 	if len(r.restarts) > 0 {
