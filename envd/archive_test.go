@@ -259,3 +259,16 @@ func TestLongCatchUpRunsBesideSampling(t *testing.T) {
 	s.x(100, 1)
 	require.Equal(t, undisturbed.modelOfX(), s.modelOfX())
 }
+
+func TestModelOfACrashedDaemonHasLearnedAllOfHistory(t *testing.T) {
+	s := experienced(t, "")
+	s.crash()
+	a, err := OpenArchive(t.Context(), ArchiveOptions{Dirs: s.dirs, Settings: s.settings, Logf: t.Errorf})
+	require.NoError(t, err)
+	require.False(t, a.Live())
+	s.daemon = a.transport.(*local).d
+	s.now = func() time.Time { return s.clock }
+	model, err := a.Model(t.Context(), "x")
+	require.NoError(t, err)
+	require.EqualValues(t, 200, model.Samples())
+}

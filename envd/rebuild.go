@@ -12,7 +12,7 @@ import (
 
 const (
 	// rebuildPatience lets a short lesson, such as catching up after a crash, end before the first verdict.
-	rebuildPatience = 250 * time.Millisecond
+	rebuildPatience = 500 * time.Millisecond
 	// maxLearnedInLoop is the most samples that are learned while sampling waits.
 	maxLearnedInLoop = 20_000
 	reasonChanged    = "history was imported or forgotten"
@@ -72,6 +72,9 @@ func (d *daemon) advanceRebuild(now time.Time) {
 		select {
 		case <-d.rebuild.done:
 		case <-time.After(d.patience):
+			if l.reason == "" {
+				d.notices.remark("model", "catching up with history")
+			}
 		}
 	}
 	select {

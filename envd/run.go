@@ -68,6 +68,7 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
 	if d.step(ctx); ctx.Err() != nil {
 		return
 	}
+	d.patience = 0 // From here on samples keep to a schedule.
 	notify(systemd.SdNotifyReady)
 	o.Started(newStatus(d.published, d.published.Time))
 	for {

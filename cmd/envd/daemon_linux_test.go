@@ -52,7 +52,9 @@ func (s *site) start() {
 	require.NoError(s.t, daemon.Start())
 	s.t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })
 	s.daemon = daemon
-	s.await("a sample", func(status envd.Status) bool { return status.Time.After(started) })
+	s.await("a sample", func(status envd.Status) bool {
+		return status.Time.After(started) && !slices.ContainsFunc(status.Notices, func(n feed.Notice) bool { return n.Source == "model" })
+	})
 }
 
 func (s *site) end(signal syscall.Signal) error {

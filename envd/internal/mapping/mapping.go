@@ -100,7 +100,7 @@ func (m *Mapper) Map(file datasets.File, exported bool) (mapped []Mapped, left [
 		return nil, nil, err
 	}
 	var candidates []candidate
-	reason := func(name string) string { return "no observable has this name; --map takes it" }
+	reason := func(string) string { return "no observable has this name; --map takes it" }
 	if file.Format == datasets.FormatSadf {
 		candidates, reason = fromSysstat(file.Series, m.Mounts), whyNotSysstat
 	} else {
