@@ -23,6 +23,8 @@ type sample struct {
 	departureZ float64
 	// surprise is the residual, or nothing where a job that starts early or late explains it.
 	surprise float64
+	// white is the part of the scale that is new in each sample.
+	white    float64
 	jump     jump
 	smoothed smoothed
 	// wild is the furthest that this sample may pull averages and records.
@@ -45,11 +47,12 @@ func (m *Model) assess(s *sample, t time.Time, value float64) {
 	if slot := m.calendar.slot(t); slot != s.outlook.slot {
 		s.outlook = m.look(slot)
 	}
-	s.forecast = m.forecast(s.outlook, s.resolution, s.tick.widen)
+	s.forecast = m.forecast(&s.outlook, s.resolution, s.tick.widen)
 	if s.tick.samples == 0 {
 		s.forecast.expected = s.value
 	}
 	m.compare(s)
+	s.white = m.white(s)
 	s.jump = m.recent.measure(s)
 	s.wild = m.records.wild(s)
 	s.smoothed = m.smoothed.with(s, m.recent.latest())

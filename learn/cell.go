@@ -30,10 +30,12 @@ func (c *cell) setSpread(spread float64) {
 
 // lesson is what one visit teaches a cell.
 type lesson struct {
-	spread float64
+	// spread is for ageing a cell, and newSpread for starting one: it takes in short bursts,
+	// but not the distance to a mean that is about to be replaced.
+	spread, newSpread float64
 	// noise is the deviation that was expected during the visit.
 	noise float64
-	// strike is the direction of the visit's mean, if it was far from the forecast.
+	// strike is the direction in which the visit was a surprise, if it was one.
 	strike Direction
 	rare   bool
 }
@@ -45,7 +47,7 @@ const meanClip = 3.0
 // surprise on two visits in a row is a new habit, and replaces it. It reports a replacement.
 func (c *cell) learn(mean float64, l lesson, gain float64) (replaced bool) {
 	if l.strike != 0 && l.strike == c.strike {
-		*c = newCell(mean, max(c.spread(), l.noise/spreadToStddev))
+		*c = newCell(mean, max(c.spread(), l.newSpread))
 		return true
 	}
 	c.strike = l.strike

@@ -16,10 +16,10 @@ type excursion struct {
 const (
 	// wearSeconds of anomaly double the limit. Time between anomalous samples counts idleWear as much.
 	wearSeconds   = 75.0 * minute
-	idleWear      = 0.3
+	idleWear      = 0.572
 	mostDoublings = 60
 	// It ends when the sample and the recent median are both within backScales scales.
-	backScales = 1.0
+	backScales = 0.641
 	// acceptSeconds is when a change is taken to be lasting.
 	acceptSeconds = day
 	// The span of excursion.residual.

@@ -7,8 +7,8 @@ type forecast struct {
 	expected float64
 	// resolution is the data's, and floor the least that any scale may be.
 	resolution, floor float64
-	// noise is the standard deviation at this time of the week.
-	noise float64
+	// spread is the mean absolute residual at this time of the week, and noise the standard deviation.
+	spread, noise float64
 	// scale is noise with the doubt about a young slot added.
 	scale float64
 }
@@ -18,19 +18,20 @@ const (
 	spreadToStddev = 5 / 4.
 	// No scale is under these shares of the resolution, of the range between the series'
 	// records, or of the expected value (which is kept as a float32).
-	resolutionFloor = 0.6
-	rangeFloor      = 0.002
+	resolutionFloor = 0.8
+	rangeFloor      = 0.00256
 	precisionFloor  = 1e-6
 )
 
-func (m *Model) forecast(o outlook, r resolution, widen float64) forecast {
+func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
 	f := forecast{expected: o.mean + m.level.shift, resolution: float64(r)}
 	if !o.known {
 		f.expected = m.smoothed.slow
 	}
 	f.expected = m.extremes.within(f.expected)
 	f.floor = max(resolutionFloor*f.resolution, rangeFloor*m.records.span(), precisionFloor*math.Abs(f.expected))
-	f.noise = max(spreadToStddev*o.spread*widen, f.floor)
+	f.spread = o.spread(m.noise.spread, m.pace.cadence) * widen
+	f.noise = max(spreadToStddev*f.spread, f.floor)
 	f.scale = math.Sqrt(f.noise*f.noise + o.doubt*o.doubt)
 	return f
 }

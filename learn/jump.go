@@ -26,11 +26,13 @@ type jump struct {
 const (
 	// The span of recent.local.
 	localSeconds = 32.0 * minute
-	localSamples = 49.0
+	localSamples = 76.0
 	// The scale of a jump is a blend of the local and usual jumps and of the slot's own scale.
 	localShare = 0.35
 	usualShare = 0.6
 	slotShare  = 0.15
+	// It is at least whiteShare of the slot's white noise, which is known before a noisy hour begins.
+	whiteShare = 0.6
 	// jumpClip is the most, in scales, that one jump counts toward those means.
 	jumpClip = 4.0
 	// swingShare times the change that the profile foresaw is taken off a jump.
@@ -44,11 +46,12 @@ func (r *recent) latest() float64 { return r.values[(r.next+recentSamples-1)%rec
 func (r *recent) measure(s *sample) jump {
 	f, o := &s.forecast, &s.outlook
 	j := jump{median: s.value}
-	j.scale = max(f.floor, spreadToStddev*(localShare*r.local+usualShare*r.usual)*s.tick.widen+slotShare*f.scale)
+	j.scale = max(f.floor, whiteShare*s.white, spreadToStddev*(localShare*r.local+usualShare*r.usual)*s.tick.widen+slotShare*f.scale)
 	if s.tick.samples == 0 || s.tick.gap {
 		return j
 	}
-	j.median = median(r.values)
+	sorted := r.values
+	j.median = median(sorted[:])
 	j.size = s.value - j.median
 
 	sign, edge := float64(s.direction), o.highest
@@ -80,8 +83,8 @@ func (r *recent) add(s *sample) {
 
 func (r *recent) widen(by float64) { r.local, r.usual = r.local*by, r.usual*by }
 
-// median sorts its own copy by insertion, which is quickest for so few.
-func median(values [recentSamples]float64) float64 {
+// median sorts values in place, by insertion, which is quickest for so few.
+func median(values []float64) float64 {
 	for i := 1; i < len(values); i++ {
 		value, j := values[i], i
 		for ; j > 0 && values[j-1] > value; j-- {
@@ -89,5 +92,5 @@ func median(values [recentSamples]float64) float64 {
 		}
 		values[j] = value
 	}
-	return (values[(recentSamples-1)/2] + values[recentSamples/2]) / 2
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }

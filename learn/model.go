@@ -67,7 +67,7 @@ func (m *Model) Last() time.Time {
 // Expect gives the band for the time of the week in which t falls, as learned so far.
 func (m *Model) Expect(t time.Time) Band {
 	o := m.look(m.calendar.slot(t))
-	f := m.forecast(o, m.resolution, 1)
+	f := m.forecast(&o, m.resolution, 1)
 	below, above := m.deviation.at(f, Low), m.deviation.at(f, High)
 	return Band{Expected: f.expected, Stddev: (below + above) / 2, Below: below, Above: above, Known: o.known}
 }

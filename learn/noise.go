@@ -21,18 +21,21 @@ const (
 	unrestShare = 0.31
 )
 
-// spread is what this sample says about the noise. While the slot's mean is unsure, the residual
-// is mostly the forecast's fault, and the distance from the last few samples is the better guide.
+// spread is what this sample says about the noise, before any clipping. While the slot's mean is
+// unsure, the residual is mostly the forecast's fault, and the distance from the last few samples
+// is the better guide.
 func (s *sample) spread() float64 {
-	size := math.Abs(s.residual)
 	if !s.settled() {
-		size = min(size, math.Abs(s.jump.size))
+		return min(math.Abs(s.residual), math.Abs(s.jump.size))
 	}
-	return min(size, s.tick.limit(spreadClip*s.forecast.noise))
+	return math.Abs(s.residual)
 }
 
-func (n *noise) learn(s *sample, spread float64) {
-	n.spread += s.tick.eagerGain(meanSeconds, meanSamples) * (spread - n.spread)
+// mostSpread is the most that this sample's spread may count.
+func (s *sample) mostSpread() float64 { return s.tick.limit(spreadClip * s.forecast.noise) }
+
+func (n *noise) learn(s *sample) {
+	n.spread += s.tick.eagerGain(meanSeconds, meanSamples) * (min(s.spread(), s.mostSpread()) - n.spread)
 	unrest := min(spreadToStddev*math.Abs(s.surprise)/s.forecast.scale, unrestClip*max(1, n.unrest))
 	n.unrest += s.tick.eagerGain(unrestSeconds, unrestSamples) * (unrest - n.unrest)
 }
@@ -44,5 +47,5 @@ func (n *noise) restless() float64 { return max(1, unrestShare*n.unrest) }
 // wandering. Averaging shrinks only this part, so it tells whether a record could be chance.
 func (m *Model) white(s *sample) float64 {
 	share := min(1, max(m.recent.local, m.recent.usual)/(m.noise.spread+s.forecast.floor*precisionFloor))
-	return max(s.forecast.floor, share*spreadToStddev*s.outlook.spread) + s.outlook.doubt
+	return max(s.forecast.floor, share*spreadToStddev*s.forecast.spread) + s.outlook.doubt
 }

@@ -7,10 +7,14 @@ import "math"
 type outlook struct {
 	slot int
 	mean float64
-	// lowest and highest are the envelope: the range of the means within reach.
+	// lowest and highest are the envelope: the range of the means, and bursts, within reach.
 	lowest, highest float64
-	spread, doubt   float64
-	known           bool
+	// nearSpread is the mean spread of the slots around, and visits the evidence for it.
+	nearSpread, visits float64
+	// jobSpread is the spread of a job that only this slot or this weekday has, if there is one.
+	jobSpread float64
+	doubt     float64
+	known     bool
 }
 
 const (
@@ -21,10 +25,14 @@ const (
 	priorVisits = 6.0
 	// noisyShare is how much of a noisy slot's spread stands, whatever the rest of the week is like.
 	noisyShare = 0.9
-	// A weekday whose offset is over standsOut spreads has a job of its own, with a spread of
-	// its own, of at least jobSpread of that offset.
-	standsOut = 3
-	jobSpread = 4 / 100.
+	// A weekday whose offset or spread is over standsOut spreads has a job of its own, with a spread of
+	// its own, of at least leastJobSpread of that offset.
+	standsOut      = 3
+	leastJobSpread = 4 / 100.
+	// A job shorter than a slot hardly moves the slot's mean, but shows in its spread. What that
+	// has over burstAt times its neighbours' widens the envelope, by burstReach times.
+	burstAt    = 2.5
+	burstReach = 4.5
 )
 
 func (m *Model) look(slot int) outlook {
@@ -33,25 +41,62 @@ func (m *Model) look(slot int) outlook {
 		return outlook{slot: slot, mean: p.mean, lowest: p.mean, highest: p.mean, known: m.pace.age >= day}
 	}
 	o := outlook{slot: slot, lowest: math.Inf(1), highest: math.Inf(-1)}
-	var spreads, visits float64
-	for n := -reach; n <= reach; n++ {
-		near := slotAfter(slot, n)
-		e := p.byDay(near)
-		offset, weekday := p.weekdayOffset(near, e.spread), &p.tables.week[near]
-		o.lowest, o.highest = min(o.lowest, e.mean+offset), max(o.highest, e.mean+offset)
+	bursts := m.pace.cadence <= slotSeconds/2 // they can be told only where a slot has several samples
+	var around [2*reach + 1]estimate
+	for i := range around {
+		n, e := i-reach, &around[i]
+		var job float64
+		*e, job = p.byWeekday(slotAfter(slot, n), bursts)
 		if -reach < n && n < reach {
-			spreads, visits = spreads+e.visits*e.spread, visits+e.visits
-			o.doubt = max(o.doubt, e.doubt, weekday.doubt(offset))
+			o.nearSpread, o.visits = o.nearSpread+e.visits*e.spread, o.visits+e.visits
+			o.doubt = max(o.doubt, e.doubt)
 		}
 		if n == 0 {
-			o.mean, o.known = e.mean+offset, e.visits > 0
-			if math.Abs(offset) > standsOut*e.spread {
-				o.spread = max(weekday.spread(), jobSpread*math.Abs(offset))
-			}
+			o.mean, o.known, o.jobSpread = e.mean, e.visits > 0, job
+		}
+		e.spread = max(e.spread, job)
+	}
+	if o.visits > 0 {
+		o.nearSpread /= o.visits
+	}
+	o.enclose(&around, bursts)
+	return o
+}
+
+// enclose sets the envelope.
+func (o *outlook) enclose(around *[2*reach + 1]estimate, bursts bool) {
+	usual := math.Inf(1)
+	if bursts {
+		var spreads [len(around)]float64
+		for i := range around {
+			spreads[i] = around[i].spread
+		}
+		usual = median(spreads[:])
+	}
+	for i := range around {
+		e := &around[i]
+		burst := max(0, e.spread-burstAt*usual)
+		o.lowest, o.highest = min(o.lowest, e.mean-burstReach*burst), max(o.highest, e.mean+burstReach*burst)
+		if i == reach {
+			o.jobSpread = max(o.jobSpread, burst)
 		}
 	}
+}
+
+// byWeekday forecasts a slot from all layers. It also gives the spread of the weekday's own job.
+func (p *profile) byWeekday(slot int, bursts bool) (e estimate, jobSpread float64) {
+	e = p.byDay(slot)
+	offset, weekday := p.weekdayOffset(slot, e.spread), &p.tables.week[slot]
+	e.mean, e.doubt = e.mean+offset, max(e.doubt, weekday.doubt(offset))
+	if math.Abs(offset) > standsOut*e.spread || bursts && weekday.spread() > standsOut*e.spread {
+		jobSpread = max(weekday.spread(), leastJobSpread*math.Abs(offset))
+	}
+	return e, jobSpread
+}
+
+// spread blends the slots' spread with the series' own, which rules while they have few visits.
+func (o *outlook) spread(series, cadence float64) float64 {
 	// Samples far apart fill several slots with one value, which is no more evidence than one.
-	prior := priorVisits * max(1, m.pace.cadence/(reach*slotSeconds))
-	o.spread = max(o.spread, noisyShare*spreads/(visits+0.5), (spreads+prior*m.noise.spread)/(visits+prior))
-	return o
+	prior := priorVisits * max(1, cadence/(reach*slotSeconds))
+	return max(o.jobSpread, noisyShare*o.nearSpread, (o.visits*o.nearSpread+prior*series)/(o.visits+prior))
 }

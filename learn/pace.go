@@ -14,9 +14,9 @@ const (
 	finerRun   = 5
 	// mostFiner caps how much finer they are taken to be.
 	mostFiner = 16
-	// settleSeconds is how long finer samples are given the benefit of the doubt: each slot
-	// must be seen at the new pace a few times.
-	settleSeconds = 4 * day
+	// settleSeconds is how long finer samples are given the benefit of the doubt: until every
+	// slot has been seen at the new pace.
+	settleSeconds = week
 )
 
 // pace is how often samples come, and how much time they cover.

@@ -23,11 +23,11 @@ const (
 	// faster than weeks: they have more visits to average, and must follow changes sooner.
 	dayVisitAge = 5.0 * day
 	// meanSeconds and meanSamples are the span of the series' mean, and of other slow averages.
-	meanSeconds = 31.0 * hour
+	meanSeconds = 43.6 * hour
 	meanSamples = 50
 	// A layer's claim d is believed by d² / (d² + shrink·spread²/visits).
 	dayShrink  = 0.3
-	kindShrink = 5.0
+	kindShrink = 7.34
 	weekShrink = 4.0
 	// Ageing leaves no more than about these many visits in a cell.
 	dayVisits  = 10
@@ -68,10 +68,11 @@ type estimate struct {
 
 // shrink gives the part of claim that stands out from noise of the given variance.
 func shrink(claim, variance float64) float64 {
-	if claim == 0 {
+	square := claim * claim
+	if square == 0 {
 		return 0
 	}
-	return claim * (claim * claim / (claim*claim + variance))
+	return claim * (square / (square + variance))
 }
 
 // byDay forecasts a slot from the same time on other days.

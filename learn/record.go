@@ -26,7 +26,7 @@ const (
 	recordMemories = 2.07
 	// One sample counts as no more than wildSpans times the range between the value's records,
 	// which is taken as at least wildFloors floors. So a wild value does not blind the model.
-	wildSpans  = 5.0
+	wildSpans  = 3.95
 	wildFloors = 6
 )
 

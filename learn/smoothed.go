@@ -18,7 +18,7 @@ const (
 	slowSamples   = 6.0
 	centreSeconds = 2.3 * day
 	roughSeconds  = 1.0 * hour
-	roughSamples  = 10.0
+	roughSamples  = 13.8
 )
 
 // with gives the averages once they include s. previous is the value before it.

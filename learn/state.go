@@ -44,7 +44,8 @@ func (m *Model) fields(c *codec) {
 	c.require(0 < m.resolution && m.resolution <= 1)
 
 	c.bounded(&m.outlook.slot, noSlot, slotsPerWeek-1)
-	c.floats(&m.outlook.mean, &m.outlook.lowest, &m.outlook.highest, &m.outlook.spread, &m.outlook.doubt)
+	c.floats(&m.outlook.mean, &m.outlook.lowest, &m.outlook.highest, &m.outlook.doubt)
+	c.floats(&m.outlook.nearSpread, &m.outlook.visits, &m.outlook.jobSpread)
 	c.bool(&m.outlook.known)
 
 	c.floats(&m.level.shift, &m.level.slope, &m.noise.spread, &m.noise.unrest)
@@ -77,7 +78,8 @@ func (q *visits) fields(c *codec) {
 		c.bounded(&v.slot, 0, slotsPerWeek-1)
 		c.bounded(&v.span, 1, hour/slotSeconds)
 		c.int64s(&v.start)
-		c.floats(&v.values, &v.spreads, &v.samples, &v.rare, &v.noise)
+		c.floats(&v.values, &v.spreads, &v.clipped, &v.samples, &v.rare, &v.noise)
+		c.direction(&v.strike)
 	}
 }
 

@@ -27,14 +27,12 @@ const (
 	// A sample past a quantile raises it by a step: youngSteps divided by the samples seen, within
 	// [leastStep, mostStep].
 	youngSteps = 40.0
-	leastStep  = 0.0043
+	leastStep  = 0.00625
 	mostStep   = 0.078
-	// A tail is heavy by (far/upper / lightRatio) ^ heavyPower, up to mostHeavy, and only as far
-	// as upper itself is out, by (upper / lightUpper) ^ outPower.
+	// A tail is heavy by how far far/upper is over lightRatio, but only as far as upper is over
+	// lightUpper: a few faults on a tight band do not make it heavy.
 	lightRatio = 1.2
-	heavyPower = 0.65
 	lightUpper = 1.83
-	outPower   = 0.675
 	mostHeavy  = 1.27
 )
 
@@ -88,16 +86,11 @@ func (t *tail) heaviness() float64 {
 	if t.far <= lightRatio*t.upper || t.upper <= lightUpper {
 		return 1
 	}
-	ratio := min(t.far/t.upper/lightRatio, math.Pow(t.upper/lightUpper, outPower))
-	return min(mostHeavy, math.Pow(ratio, heavyPower))
+	return min(mostHeavy, math.Sqrt(min(t.far/t.upper/lightRatio, math.Sqrt(t.upper/lightUpper))))
 }
 
-// limit is where anomalous begins: times the upper quantile, and the further beyond it the
-// further that quantile lies beyond light.
-func (t *tail) limit(times, light, power, heavy float64) float64 {
-	limit := times * t.upper * math.Pow(t.heaviness(), heavy)
-	if t.upper > light {
-		limit *= math.Pow(t.upper/light, power)
-	}
-	return limit
-}
+// limit is where anomalous begins: so many times the upper quantile, and further for a heavy tail.
+func (t *tail) limit(times float64) float64 { return times * t.upper * t.heaviness() }
+
+// excess is how many times the upper quantile is beyond what a light tail would have, if it is.
+func (t *tail) excess(light float64) float64 { return max(1, t.upper/light) }

@@ -14,14 +14,13 @@ func (m *Model) learn(s *sample) {
 		m.profile.wake(s.outlook.slot, m.pace.age)
 	}
 
-	spread := s.spread()
-	m.visits.add(s, s.value-m.level.shift, spread, &m.profile)
+	m.visits.add(s, s.value-m.level.shift, &m.profile)
 	m.recent.add(s)
 	m.smoothed = s.smoothed
 	if !s.rare {
 		m.profile.follow(s)
 		m.level.learn(s, m.noise.spread)
-		m.noise.learn(s, spread)
+		m.noise.learn(s)
 		m.deviation.learn(s)
 	}
 	if !s.rare || !m.excursion.rareNow(s.direction) {

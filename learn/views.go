@@ -20,21 +20,18 @@ const (
 // strengths holds each view's measure of a sample, over that view's limit.
 type strengths [viewCount]float64
 
-// The limits of the band views: see tail.limit.
+// A band view's limit is a multiple of its tail's upper quantile. Where that quantile is itself
+// beyond the light one, large values are the series' habit, and the limit grows faster still.
 const (
-	departureTimes = 2.42
+	departureTimes = 2.6
 	departureLight = 1.83
-	departurePower = 1.0
-	departureHeavy = 1.0
 	jumpTimes      = 3.6
 	jumpLight      = 2.46
-	jumpPower      = 1.44
-	jumpHeavy      = 1.0
 )
 
 // The margins by which a record must be beaten.
 const (
-	valueMargin     = 0.905
+	valueMargin     = 1.05
 	slowMargin      = 1.67
 	residualMargin  = 1.23
 	lastingMargin   = 1.4
@@ -47,9 +44,9 @@ const (
 // Records fall by chance all the time, so one counts only as far as it is also too large for
 // white noise. These are the limits for that, in widths of white noise.
 const (
-	sampleChance    = 5.5
-	lastingChance   = 0.75
-	roughnessChance = 2.0
+	sampleChance    = 6.32
+	lastingChance   = 0.688
+	roughnessChance = 1.43
 	// An average counts only while the present sample agrees with it: by agreeChance widths,
 	// and by agreeShare of the average. So it stops as soon as the fault does.
 	agreeChance = 0.6
@@ -62,11 +59,12 @@ const (
 func (m *Model) strengths(s *sample) strengths {
 	var out strengths
 	side, sign, floor := s.direction.side(), float64(s.direction), s.forecast.floor
-	tail := &m.tails.ofDeparture(s)[side]
-	out[departureView] = s.departureZ / tail.limit(departureTimes, departureLight, departurePower, departureHeavy)
-	out[jumpView] = s.jump.z / m.tails.jump[side].limit(jumpTimes, jumpLight, jumpPower, jumpHeavy)
+	tail, jumps := &m.tails.ofDeparture(s)[side], &m.tails.jump[side]
+	out[departureView] = s.departureZ / (tail.limit(departureTimes) * tail.excess(departureLight))
+	excess := jumps.excess(jumpLight)
+	out[jumpView] = s.jump.z / (jumps.limit(jumpTimes) * excess * math.Sqrt(excess))
 
-	r, a, white := &m.records, &s.smoothed, m.white(s)
+	r, a, white := &m.records, &s.smoothed, s.white
 	departure, centre := sign*s.departure, sign*a.centre
 	now := departure / white
 	chance := lastingChance * math.Sqrt(max(1, lastingSamples*s.tick.eagerGain(slowSeconds, slowSamples)))
@@ -93,7 +91,7 @@ func beats(measure, record, floor, beyondChance float64) float64 {
 }
 
 // secondOpinion is the weight of the other views beside the strongest.
-const secondOpinion = 0.136
+const secondOpinion = 0.171
 
 // combined gives the score, and the strongest view.
 func (s *strengths) combined() (score float64, strongest view) {

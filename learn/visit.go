@@ -8,9 +8,11 @@ type visit struct {
 	// span is how many slots it stands for: more than one when samples are far apart.
 	span  int
 	start int64 // Unix milliseconds
-	// Sums over its samples.
-	values, spreads, samples, rare float64
-	noise                          float64
+	// Sums over its samples. clipped is the spread that was too large to go in spreads.
+	values, spreads, clipped, samples, rare float64
+	noise                                   float64
+	// strike is the direction of its rare samples, if it had any.
+	strike Direction
 }
 
 // visits holds the latest visits back from the profile while the envelope still reaches their
@@ -20,7 +22,7 @@ type visits struct {
 	count int
 }
 
-func (q *visits) add(s *sample, value, spread float64, p *profile) {
+func (q *visits) add(s *sample, value float64, p *profile) {
 	if q.count == 0 || q.queue[q.count-1].slot != s.outlook.slot || s.tick.gap {
 		for q.count > 0 && (q.count == len(q.queue) || q.queue[0].outOfReach(&s.tick)) {
 			p.learn(&q.queue[0])
@@ -31,9 +33,13 @@ func (q *visits) add(s *sample, value, spread float64, p *profile) {
 		q.count++
 	}
 	v := &q.queue[q.count-1]
-	v.values, v.spreads, v.samples, v.noise = v.values+value, v.spreads+spread, v.samples+1, s.forecast.noise
+	// What the envelope already covers is no outlier, and counts in full.
+	spread := s.spread()
+	counted := min(spread, s.mostSpread()+s.outlook.highest-s.outlook.lowest)
+	v.spreads, v.clipped = v.spreads+counted, v.clipped+spread-counted
+	v.values, v.samples, v.noise = v.values+value, v.samples+1, s.forecast.noise
 	if s.rare {
-		v.rare++
+		v.rare, v.strike = v.rare+1, s.direction
 	}
 }
 
@@ -44,12 +50,22 @@ func (v *visit) outOfReach(t *tick) bool {
 // strikeNoises is how far, in noise widths, a visit's mean must be from its forecast to be a surprise.
 const strikeNoises = 6.0
 
+// burstSpread is about what a short burst adds to a slot's spread, over what it adds to its mean.
+const burstSpread = 1.6
+
 // learn enters a visit in each slot that it stands for.
 func (p *profile) learn(v *visit) {
 	if p.tables == nil {
 		return
 	}
 	l := lesson{spread: v.spreads / v.samples, noise: v.noise, rare: v.rare > v.samples/2}
+	switch l.newSpread = l.spread; {
+	case l.rare:
+		l.newSpread = v.noise / spreadToStddev
+	case v.samples > 1:
+		l.strike = v.strike
+		l.newSpread += burstSpread * v.clipped / v.samples
+	}
 	for i := range v.span {
 		p.learnSlot(slotAfter(v.slot, i-v.span/2), v.values/v.samples, l)
 	}
@@ -58,7 +74,7 @@ func (p *profile) learn(v *visit) {
 func (p *profile) learnSlot(slot int, mean float64, l lesson) {
 	own, _ := p.tables.cells(slot)
 	if own.visits == 0 {
-		*own = newCell(mean, l.spread)
+		*own = newCell(mean, l.newSpread)
 		return
 	}
 	weekday, byDay := &p.tables.week[slot], p.byDay(slot)
