@@ -212,3 +212,22 @@ func cpuTime(b *testing.B) time.Duration {
 	require.NoError(b, unix.Getrusage(unix.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
+
+func TestLongRunningProcessThatBecomesAZombieIsNoticed(t *testing.T) {
+	if !inChild(t, isolated) {
+		return
+	}
+	isolate(t)
+	child := exec.Command("sleep", "600")
+	require.NoError(t, child.Start())
+	host := newHost(t, Settings{})
+	for range 3 {
+		sample(t, host, time.Minute).is("zombies", 0)
+	}
+	require.NoError(t, child.Process.Kill())
+	require.NoError(t, unix.Waitid(unix.P_PID, child.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil))
+	for range 15 {
+		sample(t, host, time.Minute)
+	}
+	sample(t, host, time.Minute).is("zombies", 1)
+}

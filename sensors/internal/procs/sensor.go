@@ -63,10 +63,7 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 
 func (s *Sensor) countZombies(source *Source, round uint64) (count int, err error) {
 	err = s.zombies.Ask(source, round, Question[bool]{
-		Look: func(pid int32) (bool, error) {
-			state, err := source.state(pid)
-			return state.zombie, err
-		},
+		Look:  source.zombie,
 		Doubt: func(zombie bool) bool { return zombie },
 		Use: func(_ int32, zombie bool) {
 			if zombie {

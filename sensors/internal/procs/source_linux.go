@@ -88,6 +88,15 @@ func (s *Source) owner(pid int32) (uint32, error) {
 	return stat.Uid, nil
 }
 
+// zombie first tries a cheaper question than the state: a process gives up its network namespace as it ends.
+func (s *Source) zombie(pid int32) (bool, error) {
+	if _, err := s.Inode(pid, "/net/tcp"); err == nil {
+		return false, nil
+	}
+	state, err := s.state(pid)
+	return state.zombie, err
+}
+
 func (s *Source) state(pid int32) (state, error) {
 	file, err := unix.Openat(s.dir, s.name(pid, "/stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

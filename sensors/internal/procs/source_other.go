@@ -54,3 +54,8 @@ func (*Source) state(pid int32) (state, error) {
 	}
 	return state{name: []byte(name), zombie: isZombie(each)}, nil
 }
+
+func (s *Source) zombie(pid int32) (bool, error) {
+	state, err := s.state(pid)
+	return state.zombie, err
+}
