@@ -21,9 +21,10 @@ type Host struct {
 	closed context.Context
 	close  context.CancelFunc
 
-	mu     sync.Mutex
-	round  probe.Round
-	active []*runner
+	mu        sync.Mutex
+	round     probe.Round
+	active    []*runner
+	entropies entropies
 	// runners also holds those no longer wanted whose call is outstanding, in case they return.
 	runners map[string]*runner
 }
@@ -33,6 +34,7 @@ func New(settings Settings) (*Host, error) {
 	h := &Host{
 		names:     probe.NewNames(settings.Names, settings.clock()()),
 		processes: new(procs.Table),
+		entropies: entropies{},
 		runners:   map[string]*runner{},
 	}
 	if err := h.Reconfigure(settings); err != nil {
@@ -108,7 +110,10 @@ func (h *Host) Sample(ctx context.Context) Sample {
 		sample.Health = append(sample.Health, health)
 		sample.Readings = append(sample.Readings, readings...)
 	}
-	sample.Readings = slices.DeleteFunc(sample.Readings, func(r Reading) bool { return h.round.Off.Has(r.Name) })
+	off := func(r Reading) bool {
+		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)
+	}
+	sample.Readings = slices.DeleteFunc(h.entropies.extend(sample.Readings), off)
 	return sample
 }
 

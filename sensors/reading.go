@@ -4,6 +4,7 @@ package sensors
 import (
 	"time"
 
+	"homeostat/sensors/internal/peers"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -12,6 +13,18 @@ type Observable = probe.Observable
 
 // Reading is an observable's value at one moment.
 type Reading = probe.Reading
+
+// Sources says who was behind a socket or packet observable in one sample.
+type Sources = peers.Sources
+
+// AddressCount is the number of events of one remote address.
+type AddressCount = peers.AddressCount
+
+// PortCount is the number of events of one port.
+type PortCount = peers.PortCount
+
+// MinEntropyEvents is the fewest events whose entropy means anything.
+const MinEntropyEvents = peers.MinEvents
 
 // Health says how one sensor fared in one sample.
 type Health struct {

@@ -29,7 +29,9 @@ type plan struct {
 	own bool
 	// instances marks a sensor whose observables come again with the names of instances added.
 	instances bool
-	sensor    probe.Sensor
+	// peers marks a sensor whose observables have sources, and so entropies.
+	peers  bool
+	sensor probe.Sensor
 }
 
 // wanted reports whether any observable that the sensor could give is switched on.

@@ -31,6 +31,7 @@ type Settings struct {
 	// Ports adds services by name, each giving NAME_in and NAME_out. A built-in name moves that service.
 	Ports    map[string]uint16
 	Measures []Measure
+	Packets  Packets
 	// Off holds names or globs of observables to leave out. A sensor with all off does no work.
 	Off []string
 	// Names is what Host.Names returned in an earlier run. Reconfigure ignores it.
@@ -50,7 +51,7 @@ func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, err
 	if len(s.Ports) > maxPorts || len(s.Measures) > maxMeasures {
 		return nil, fmt.Errorf("%d ports and %d measures are too many; keep to %d and %d", len(s.Ports), len(s.Measures), maxPorts, maxMeasures)
 	}
-	plans, problems := s.builtin(processes, names), slices.Concat(s.portProblems(), s.offProblems())
+	plans, problems := s.builtin(processes, names), slices.Concat(s.portProblems(), s.offProblems(), s.Packets.problems())
 	for i, m := range s.Measures {
 		p, faults := m.plan(processes)
 		label := fmt.Sprintf("measure %.70q", m.Name)
@@ -77,7 +78,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "network", sensor: system.NewNetworkTraffic()},
 		{name: "conntrack", sensor: system.Conntrack{}},
 		{name: "temperature", sensor: new(system.Temperature)},
-		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports)},
+		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
 	}
 	for i := range plans {
 		plans[i].timeout = builtinTimeout
@@ -87,7 +88,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 
 func (s Settings) portProblems() (problems []error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Ports)) {
-		if err := feed.ValidName(name + "_out"); err != nil {
+		if err := feed.ValidName(name + "_new_out" + entropySuffix); err != nil {
 			problems = append(problems, fmt.Errorf("port %.70q: %w", name, err))
 		}
 		if s.Ports[name] == 0 {
@@ -117,6 +118,13 @@ func nameClashes(plans []plan) (problems []error) {
 				problems = append(problems, fmt.Errorf("name %q is kept for a filesystem; choose another beginning", o.Name))
 			}
 			taken[o.Name] = true
+		}
+	}
+	for _, p := range plans {
+		for _, o := range p.sensor.Observables() {
+			if p.peers && taken[o.Name+entropySuffix] {
+				problems = append(problems, fmt.Errorf("name %q is kept for the entropy of %s; choose another ending", o.Name+entropySuffix, o.Name))
+			}
 		}
 	}
 	return problems

@@ -42,7 +42,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 	report.Readings = make([]probe.Reading, 0, 2*len(found.services))
 	for i, service := range found.services {
 		both := service.observables()
-		report.Add(both[0].Is(float64(found.in[i].count)), both[1].Is(float64(found.out[i].count)))
+		report.Add(found.in[i].reading(both[0]), found.out[i].reading(both[1]))
 	}
 	return report, nil
 }

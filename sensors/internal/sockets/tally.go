@@ -3,6 +3,9 @@ package sockets
 import (
 	"net/netip"
 	"slices"
+
+	"homeostat/sensors/internal/peers"
+	"homeostat/sensors/internal/probe"
 )
 
 type protocol string
@@ -20,11 +23,12 @@ type connection struct {
 
 // flow is what is known of the connections of one service in one direction.
 type flow struct {
-	count int
+	peers.Tally
 }
 
-// add is called once for each connection of the flow.
-func (f *flow) add(connection) { f.count++ }
+func (f *flow) reading(o probe.Observable) probe.Reading {
+	return o.From(float64(f.Events()), f.Sources(1))
+}
 
 // tally sorts connections into flows. Its size does not depend on their number.
 type tally struct {
@@ -55,7 +59,8 @@ func (t *tally) addTo(flows []flow, port uint16, c connection) {
 	}
 	for i, _ := slices.BinarySearch(t.ports, port); i < len(t.ports) && t.ports[i] == port; i++ {
 		if c.protocol == tcp || t.services[i].UDP {
-			flows[i].add(c)
+			remote := c.remote.Addr().As16()
+			flows[i].Add(&remote, port)
 		}
 	}
 }

@@ -1,0 +1,110 @@
+// Package peers sums up, in fixed memory, whom a stream of events came from or went to.
+package peers
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+)
+
+const (
+	// MinEvents is the fewest events whose entropy means anything.
+	MinEvents = 10
+	// named is how many addresses and ports are given by name.
+	named = 10
+	// With these, a tally takes 45 KiB at most, and is exact up to 1,536 addresses and 96 ports.
+	addressSlots, portSlots = 2048, 128
+)
+
+// Sources says who was behind one observable in one sample.
+type Sources struct {
+	// Events is the number of connections or packets.
+	Events int64
+	// Entropy is over remote addresses, in percent. It is meaningful from 10 events.
+	Entropy float64
+	// Distinct is the number of remote addresses, estimated beyond 1,536.
+	Distinct int64
+	// Addresses and Ports are the ten heaviest, heaviest first. A port is that of the service,
+	// whichever end it is at. Among very many, counts fall a little short.
+	Addresses []AddressCount
+	Ports     []PortCount
+}
+
+// AddressCount is the number of events of one remote address.
+type AddressCount struct {
+	Key   netip.Addr
+	Count int64
+}
+
+// PortCount is the number of events of one port.
+type PortCount struct {
+	Key   uint16
+	Count int64
+}
+
+// Tally takes events one by one. The zero value is ready, and holds no memory.
+type Tally struct {
+	events int64
+	tables *tables
+}
+
+type tables struct{ addresses, ports table }
+
+func newTables(seed uint64) *tables {
+	t := new(tables)
+	t.addresses.start(seed)
+	t.ports.start(seed + 1)
+	return t
+}
+
+// Add takes one event. An IPv4 address is in its IPv6 form, and port 0 means none.
+func (t *Tally) Add(address *[16]byte, port uint16) {
+	if t.tables == nil {
+		t.tables = newTables(rand.Uint64())
+	}
+	t.events++
+	t.tables.addresses.add((*key)(address), addressSlots)
+	if port != 0 {
+		t.tables.ports.add(&key{byte(port >> 8), byte(port)}, portSlots)
+	}
+}
+
+// Events is the number of events so far.
+func (t *Tally) Events() int64 { return t.events }
+
+// Sources sums up the events, or is nil if there were none. Where they were a sample of
+// the real ones, scale is how many each stands for.
+func (t *Tally) Sources(scale float64) *Sources {
+	if t.events == 0 {
+		return nil
+	}
+	scaled := func(count int64) int64 { return int64(math.Round(float64(count) * scale)) }
+	addresses := &t.tables.addresses
+	sources := &Sources{Events: scaled(t.events), Entropy: addresses.entropy(t.events), Distinct: addresses.keys()}
+	for _, s := range addresses.heaviest() {
+		sources.Addresses = append(sources.Addresses, AddressCount{netip.AddrFrom16(s.key).Unmap(), scaled(int64(s.count))})
+	}
+	for _, s := range t.tables.ports.heaviest() {
+		sources.Ports = append(sources.Ports, PortCount{binary.BigEndian.Uint16(s.key[:]), scaled(int64(s.count))})
+	}
+	return sources
+}
+
+func (t *table) heaviest() []slot {
+	top := make([]slot, 0, named+1)
+	for _, s := range t.slots {
+		if s.count == 0 {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(top, s, func(a, b slot) int {
+			return cmp.Or(cmp.Compare(b.count, a.count), bytes.Compare(a.key[:], b.key[:]))
+		})
+		top = slices.Insert(top, at, s)
+		top = top[:min(len(top), named)]
+	}
+	return top
+}
