@@ -2,10 +2,12 @@ package envd
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"homeostat/datasets"
 	"homeostat/internal/classexpr"
+	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
 )
 
@@ -22,6 +24,8 @@ type Backtest struct {
 	Episodes       []Episode `json:"episodes"`
 	// WithoutHistory are observables that the expression names, and of which there was no sample.
 	WithoutHistory []string `json:"without_history"`
+	// Notes say what history cannot tell of the expression's classes.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Episode is an unbroken time in which an expression held.
@@ -45,6 +49,12 @@ func (a *Archive) Backtest(ctx context.Context, expression string, within Range,
 	t := &trial{
 		expr: expr, within: within, zone: zone, periods: a.overview.Periods, hostClasses: hostclass.Local().Classes(),
 		byName: map[string]*triedSeries{}, report: Backtest{Expression: expression, Episodes: []Episode{}, WithoutHistory: []string{}},
+	}
+	for _, ref := range expr.Classes() {
+		if class, ok := feed.ParseClass(ref.Name); ok && class.Entropy {
+			t.report.Notes = append(t.report.Notes, fmt.Sprintf("%s is worked out from the stored samples of %s; it counts as not set wherever history lacks them, as imported history does",
+				class, feed.EntropyObservable(class.Observable)))
+		}
 	}
 	names := t.cast(a)
 	err = a.History(ctx, names, Range{To: within.To}, func(page []datasets.Series) error {

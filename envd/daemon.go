@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/envd/internal/config"
+	"homeostat/envd/internal/incidents"
 	"homeostat/envd/internal/store"
 	"homeostat/internal/feed"
 	"homeostat/internal/statedir"
@@ -50,6 +51,10 @@ type daemon struct {
 	// patience is how long a sample may wait for a rebuild that has just begun.
 	patience time.Duration
 
+	// incidents is nil until the first sample.
+	incidents *incidents.Recorder
+	inspector incidents.Inspector
+
 	notices   notices
 	published feed.Feed
 	// These count sampling time, which no clock step can change.
@@ -64,7 +69,8 @@ func open(o Options, now func() time.Time, newHost func(sensors.Settings) (host,
 	d := &daemon{
 		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, logf: o.Logf,
 		maxSampleTime: math.MaxInt64, patience: rebuildPatience, folder: folder, series: map[string]*series{},
-		notices: notices{logf: o.Logf, current: map[string]feed.Notice{}},
+		inspector: sensors.NewInspector(""),
+		notices:   notices{logf: o.Logf, current: map[string]feed.Notice{}},
 	}
 	if err := d.load(newHost); err != nil {
 		return nil, errors.Join(err, folder.Close())
@@ -106,6 +112,7 @@ func (d *daemon) step(ctx context.Context) {
 
 	observables, points := d.judge(now)
 	d.store(now, points)
+	d.record(now, observables)
 	d.publish(now, observables)
 	d.checkpointIfDue()
 }
@@ -164,6 +171,9 @@ func (d *daemon) store(now time.Time, points []store.Point) {
 
 // close saves what it can. A failure to save is logged and no more, since the next start recovers.
 func (d *daemon) close() error {
+	if d.incidents != nil {
+		d.notices.fault("evidence", "the newest was not saved", d.incidents.Close())
+	}
 	if !d.published.Time.IsZero() {
 		d.published.Stopped = true
 		d.writeFeed()

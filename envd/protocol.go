@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"homeostat/envd/internal/store"
+	"homeostat/internal/evidence"
 	"homeostat/sensors"
 )
 
@@ -22,13 +23,14 @@ const (
 	opStage
 	opCommitImport
 	opDropImport
+	opTraffic
 )
 
 // request is what an Archive asks of a session, in gob if a socket lies between them.
 type request struct {
 	Version int
 	Op      operation
-	// Names are the observables for opPage, where none means all, and the one for opModel.
+	// Names are the observables for opPage, where none means all, and the one for opModel and opTraffic.
 	Names []string
 	// After and Through bound opPage. A zero time is no bound.
 	After, Through time.Time
@@ -43,6 +45,7 @@ type reply struct {
 	Overview overview
 	Page     pageEnd
 	Model    []byte
+	Traffic  *evidence.Traffic
 	Room     store.Room
 	// Added counts the new samples of each series in a piece.
 	Added   []int

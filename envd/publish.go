@@ -7,6 +7,7 @@ import (
 
 	"homeostat/envd/internal/cfengine"
 	"homeostat/envd/internal/classes"
+	"homeostat/envd/internal/incidents"
 	"homeostat/internal/feed"
 	"homeostat/internal/units"
 	"homeostat/learn"
@@ -32,7 +33,7 @@ func (d *daemon) describe(s *series, now time.Time, v learn.Verdict) feed.Observ
 	if v.Level == learn.Anomalous && !s.holds.Has(feed.Anomalous) {
 		d.logf("%s: %s", feed.DirectedClass(o.Name, o.Direction, feed.Anomalous), o.Reason)
 	}
-	o.Classes = s.classify(now, v)
+	o.Classes = s.classify(now, v, incidents.Band(s.reading.Sources))
 
 	direction, limit := s.checkLimits()
 	if direction != "" {
@@ -47,8 +48,8 @@ func (d *daemon) describe(s *series, now time.Time, v learn.Verdict) feed.Observ
 }
 
 // classify gives the classes for the latest reading, and holds those that must last.
-func (s *series) classify(now time.Time, v learn.Verdict) []feed.Class {
-	set := s.holds.Judged(s.reading.Name, now, v)
+func (s *series) classify(now time.Time, v learn.Verdict, entropyBand string) []feed.Class {
+	set := s.holds.Judged(s.reading.Name, now, v, entropyBand)
 	if direction, _ := s.checkLimits(); direction != "" {
 		set = append(set, feed.Class{Name: feed.DirectedClass(s.reading.Name, direction, feed.Limit)})
 	}
@@ -68,14 +69,14 @@ func (s *series) checkLimits() (direction string, limit float64) {
 
 func (s *series) describeUnknown(now time.Time) feed.Observable {
 	o := s.entry(feed.Unknown)
-	o.Classes = s.holds.With(o.Name, feed.Unknown)
+	o.Classes = s.holds.Unknown(o.Name)
 	s.addBand(&o, now)
 	return o
 }
 
 func (s *series) entry(level string) feed.Observable {
 	return feed.Observable{
-		Name: s.reading.Name, Unit: s.reading.Unit, Level: level,
+		Name: s.reading.Name, Unit: s.reading.Unit, EntropyOf: s.reading.EntropyOf, Level: level,
 		Samples: s.model.Samples(), LearnedSeconds: s.model.Learned().Seconds(),
 	}
 }

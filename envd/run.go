@@ -92,6 +92,8 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
 				d.advanceRebuild(d.now())
 				d.republish()
 			}
+		case <-d.incidents.Looked():
+			d.saveEvidence()
 		case <-d.rebuildDone():
 			d.advanceRebuild(d.now())
 			d.republish()

@@ -36,6 +36,13 @@ func (s *session) call(ctx context.Context, q request, samples func(store.Series
 		r.Page, err = s.page(ctx, q, samples)
 	case q.Op == opModel && len(q.Names) == 1:
 		r.Model, err = s.model(q.Names[0])
+	case q.Op == opTraffic && len(q.Names) == 1:
+		err = s.inLoop(func() error {
+			if s.d.incidents != nil {
+				r.Traffic = s.d.incidents.PeakTraffic(q.Names[0], s.d.now())
+			}
+			return nil
+		})
 	case q.Op == opForget || q.Op == opUnforget:
 		err = s.inLoop(func() (err error) {
 			r.Changed, err = s.d.setForgotten(q.Period, q.Op == opForget)

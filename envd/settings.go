@@ -31,6 +31,12 @@ func LoadSettings(path string, interval time.Duration) (Settings, error) {
 	return Settings{path, interval, c}, nil
 }
 
+// DefaultSettings are those of a host with no settings file.
+func DefaultSettings() (Settings, error) {
+	c, err := config.Parse("", nil)
+	return Settings{config: c}, err
+}
+
 // File returns the settings file, and whether it exists.
 func (s Settings) File() (path string, exists bool) {
 	if s.config.Path == "" {

@@ -68,6 +68,9 @@ func newStatus(f feed.Feed, now time.Time) Status {
 
 // strangeness ranks an observable by its gravest class. It is zero for normal and learning.
 func strangeness(o feed.Observable) int {
+	if o.Dormant() {
+		return 0
+	}
 	gravity := []string{feed.Unknown, feed.Dev1, feed.LDT, feed.Microanomaly, feed.Dev2, feed.Dev3, feed.Anomalous, feed.Limit}
 	rank := 0
 	for _, class := range o.Classes {

@@ -124,15 +124,25 @@ func (t *trial) round(now time.Time, page []datasets.Series, round []position) {
 			s.beat(now, samples, p.sample, t.clock.step)
 			s.reading.Value, s.judged = samples.Values[p.sample], now
 			s.holds.Expire(now)
-			s.classes = s.classify(now, s.judge(now, !t.periods.Covers(samples.Name, now), justBooted))
+			s.classes = s.classify(now, s.judge(now, !t.periods.Covers(samples.Name, now), justBooted), entropyBand(samples.Name, page, round))
 		}
 	}
 	for _, s := range t.series {
 		if s.missed(now, previous) {
 			s.holds.Expire(now)
-			s.classes, s.judged = s.holds.With(s.reading.Name, feed.Unknown), now
+			s.classes, s.judged = s.holds.Unknown(s.reading.Name), now
 		}
 	}
+}
+
+// entropyBand finds the band of an observable's traffic from its entropy, if the round has that.
+func entropyBand(name string, page []datasets.Series, round []position) string {
+	for _, p := range round {
+		if s := page[p.series]; len(s.Name) > len(name) && s.Name == feed.EntropyObservable(name) {
+			return feed.EntropyBand(s.Values[p.sample])
+		}
+	}
+	return ""
 }
 
 // runUntil asks the expression from the latest round until end: at the round, and at each whole

@@ -45,6 +45,9 @@ History is judged from its start, with the present settings. Nothing is changed.
 			if len(report.WithoutHistory) > 0 {
 				cli.Warnf(cmd, "warning: history has no samples of %s", strings.Join(report.WithoutHistory, ", "))
 			}
+			for _, note := range report.Notes {
+				cli.Warnf(cmd, "note: %s", note)
+			}
 			return printReport(cmd, asJSON, report, formatBacktest(report, all))
 		})
 	}

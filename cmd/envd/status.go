@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -48,16 +49,23 @@ func statusCommand(stateDir *string) *cobra.Command {
 }
 
 func readStatus(stateDir string) (envd.Status, error) {
-	dirs, err := statedir.Resolve(stateDir)
+	dirs, err := readerDirs(stateDir)
 	if err != nil {
-		// Without a home folder there is still the system's feed.
-		feeds, err := statedir.Feeds(stateDir)
-		if err != nil {
-			return envd.Status{}, cli.BadInput(err)
-		}
-		dirs = statedir.Dirs{Run: feeds[0], Daemon: feeds[0]}
+		return envd.Status{}, cli.BadInput(err)
 	}
 	return envd.ReadStatus(dirs, time.Now())
+}
+
+func readerDirs(stateDir string) (statedir.Dirs, error) {
+	if dirs, err := statedir.Resolve(stateDir); err == nil {
+		return dirs, nil
+	}
+	// Without a home folder there is still the system's feed.
+	feeds, err := statedir.Feeds(stateDir)
+	if err != nil {
+		return statedir.Dirs{}, err
+	}
+	return statedir.Dirs{Run: feeds[0], Daemon: filepath.Join(feeds[0], "none"), Fallback: feeds[0]}, nil
 }
 
 func formatStatus(s envd.Status, all, colour bool) string {
@@ -76,6 +84,9 @@ func formatStatus(s envd.Status, all, colour bool) string {
 	writeTable(&out, shown, s.Time, colour)
 	if hidden := len(s.Observables) - len(shown); hidden > 0 {
 		fmt.Fprintf(&out, "(%d more idle at zero; --all shows them)\n", hidden)
+	}
+	if i := slices.IndexFunc(s.Observables, func(o feed.Observable) bool { return paint(o) == red }); i >= 0 {
+		fmt.Fprintf(&out, "`envd show %s` says what is behind it.\n", s.Observables[i].Name)
 	}
 	writeNotices(&out, s.Notices, false)
 	return out.String()
@@ -131,6 +142,9 @@ func writeNotices(out io.Writer, notices []feed.Notice, failing bool) {
 
 // idle is true for an observable that is zero, as it should be, and has nothing to say.
 func idle(o feed.Observable) bool {
+	if o.Dormant() {
+		return true
+	}
 	calm := len(o.Classes) == 1 && (o.Level == feed.Normal || o.Level == feed.Learning)
 	return calm && o.Value != nil && *o.Value == 0 && (o.Expected == nil || *o.Expected == 0)
 }

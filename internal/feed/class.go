@@ -115,6 +115,21 @@ func DirectedClass(name, direction, kind string) string { return name + "_" + di
 // EntropyClass returns the class for a band: Low, Medium or High.
 func EntropyClass(name, band string) string { return entropyPrefix + name + "_" + band }
 
+// EntropyBand returns the band of an entropy in percent.
+func EntropyBand(percent float64) string {
+	switch {
+	case percent < 20:
+		return Low
+	case percent > 90:
+		return High
+	default:
+		return Medium
+	}
+}
+
+// EntropyObservable returns the name under which an observable's entropy is learned.
+func EntropyObservable(name string) string { return name + entropySuffix }
+
 // PossibleClasses returns every class that an observable of this name can have.
 func PossibleClasses(name string) []string {
 	var classes []string

@@ -29,6 +29,8 @@ type Feed struct {
 type Observable struct {
 	Name string     `json:"name"`
 	Unit units.Unit `json:"unit,omitempty"`
+	// EntropyOf names the observable whose entropy this one is.
+	EntropyOf string `json:"entropy_of,omitempty"`
 	// Value is nil when the sensor gave no reading; Expected and Stddev, when nothing is learned yet.
 	Value    *float64 `json:"value"`
 	Expected *float64 `json:"expected"`
@@ -45,6 +47,10 @@ type Observable struct {
 	LearnedSeconds float64 `json:"learned_seconds"`
 	Classes        []Class `json:"classes"`
 }
+
+// Dormant reports whether the observable is the entropy of too little traffic to have one, with
+// no class held. It is then unknown, but nothing is wrong.
+func (o Observable) Dormant() bool { return o.EntropyOf != "" && o.Value == nil && len(o.Classes) <= 1 }
 
 // Class is one class that the daemon has set for an observable.
 type Class struct {

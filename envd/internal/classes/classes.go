@@ -3,6 +3,7 @@ package classes
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -15,23 +16,30 @@ import (
 type Holds struct {
 	direction string
 	// until is keyed by level or mark.
-	until map[string]time.Time
+	until   map[string]time.Time
+	entropy heldEntropy
 }
 
 // Resume takes over the held classes of an earlier feed.
 func Resume(published []feed.Class) Holds {
 	var h Holds
+	entropy := heldEntropy{departure: math.Inf(1)} // Its size is lost, so only as grave a surge relabels it.
 	for _, class := range published {
-		if name, ok := feed.ParseClass(class.Name); ok && !class.Until.IsZero() && name.Kind != feed.Dev1 {
+		switch name, ok := feed.ParseClass(class.Name); {
+		case !ok || class.Until.IsZero() || name.Kind == feed.Dev1:
+		case name.Entropy:
+			entropy.band = name.Kind
+		default:
 			h.hold(name.Direction, name.Kind, class.Until)
 		}
 	}
+	h.entropy = entropy
 	return h
 }
 
 func (h *Holds) hold(direction, kind string, until time.Time) {
 	if h.until == nil || h.direction != direction {
-		*h = Holds{direction, map[string]time.Time{}}
+		*h = Holds{direction: direction, until: map[string]time.Time{}}
 	}
 	h.until[kind] = until
 }
@@ -56,9 +64,21 @@ func (h *Holds) Expire(now time.Time) {
 	}
 }
 
-// Judged returns the classes after a verdict. High and low are never set together: from dev2 up
-// the new direction clears the old, and below that, which noise reaches all the time, it yields.
-func (h *Holds) Judged(name string, now time.Time, v learn.Verdict) []feed.Class {
+// Judged returns the classes after a verdict. band is the entropy band of the sample's traffic, if it has one.
+func (h *Holds) Judged(name string, now time.Time, v learn.Verdict, band string) []feed.Class {
+	classes := h.levels(name, now, v)
+	h.noteEntropy(now, v, band)
+	return append(classes, h.entropyClass(name, band)...)
+}
+
+// Unknown returns the classes of an observable that has no reading.
+func (h *Holds) Unknown(name string) []feed.Class {
+	return append(h.with(name, feed.Unknown), h.entropyClass(name, "")...)
+}
+
+// levels returns all classes but that of entropy. High and low are never set together:
+// from dev2 up the new direction clears the old, and below that, which noise reaches all the time, it yields.
+func (h *Holds) levels(name string, now time.Time, v learn.Verdict) []feed.Class {
 	direction := v.Direction.String()
 	if v.Level < learn.Dev1 {
 		if v.Leap && direction != "" && (direction == h.direction || !h.Has(feed.Dev2)) {
@@ -67,7 +87,7 @@ func (h *Holds) Judged(name string, now time.Time, v learn.Verdict) []feed.Class
 		if v.Level == learn.Normal && h.Any() {
 			return h.Held(name)
 		}
-		return h.With(name, v.Level.String())
+		return h.with(name, v.Level.String())
 	}
 	if direction != h.direction {
 		if v.Level < learn.Dev2 && h.Has(feed.Dev2) {
@@ -101,8 +121,8 @@ func heldKinds(v learn.Verdict) []string {
 	return kinds
 }
 
-// With returns the held classes and that of a level without direction, such as unknown.
-func (h *Holds) With(name, level string) []feed.Class {
+// with returns the held classes and that of a level without direction, such as unknown.
+func (h *Holds) with(name, level string) []feed.Class {
 	return append(h.Held(name), feed.Class{Name: feed.LevelClasses(name, "", level)[0]})
 }
 

@@ -32,7 +32,7 @@ func TestHoldsFollowVerdicts(t *testing.T) {
 		now := time.Unix(1e9+60*step.minute, 0)
 		h.Expire(now)
 		var names []string
-		for _, class := range h.Judged("x", now, step.verdict) {
+		for _, class := range h.Judged("x", now, step.verdict, "") {
 			names = append(names, class.Name)
 		}
 		require.Equal(t, step.want, strings.Join(names, " "), "minute %d", step.minute)

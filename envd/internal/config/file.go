@@ -35,6 +35,7 @@ type file struct {
 	Memory      string                     `toml:"memory"`
 	EnvData     string                     `toml:"cfengine3_env_data"`
 	Ports       map[string]int64           `toml:"ports"`
+	Packets     sensors.Packets            `toml:"packets"`
 	Measures    []sensors.Measure          `toml:"measure"`
 	Observables map[string]observableTable `toml:"observable"`
 }
@@ -64,7 +65,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		Interval:  src.duration("interval", f.Interval, defaultInterval, 0),
 		Retention: src.duration("retention", f.Retention, defaultRetention, day),
 		EnvData:   f.EnvData,
-		Sensors:   sensors.Settings{Ports: src.ports(f.Ports), Measures: f.Measures},
+		Sensors:   sensors.Settings{Ports: src.ports(f.Ports), Measures: f.Measures, Packets: f.Packets},
 		learning: learn.Settings{
 			Sensitivity: src.sensitivity(f.Sensitivity),
 			Memory:      src.duration("memory", f.Memory, 0, day),
@@ -176,6 +177,11 @@ func (s *source) checkSensors(all sensors.Settings) {
 	for i, measure := range all.Measures {
 		if err := (sensors.Settings{Measures: []sensors.Measure{measure}}).Validate(); err != nil {
 			s.add(s.line(i, "measure"), err.Error())
+		}
+	}
+	for key, part := range map[string]sensors.Packets{"cpu_percent": {CPUPercent: all.Packets.CPUPercent}, "interfaces": {Interfaces: all.Packets.Interfaces}} {
+		if err := (sensors.Settings{Packets: part}).Validate(); err != nil {
+			s.add(s.line(0, "packets", key), err.Error())
 		}
 	}
 	if len(s.problems) == 0 {

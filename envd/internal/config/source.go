@@ -140,7 +140,7 @@ func explainMalformed(e *toml.DecodeError) string {
 		return key + `: give text in quotes; a duration needs its unit, as in "60s"`
 	case reflect.Bool:
 		return key + ": give true or false, without quotes"
-	case reflect.Int64, reflect.Pointer:
+	case reflect.Int64, reflect.Float64, reflect.Pointer:
 		return key + ": give a number, without quotes"
 	}
 	return key + ": " + cmp.Or(tableForms[e.Key()[0]], text)
@@ -149,6 +149,7 @@ func explainMalformed(e *toml.DecodeError) string {
 var tableForms = map[string]string{
 	"holidays":   "give a list of dates, as in [2027-01-01, 2027-12-25]",
 	"ports":      "give a [ports] table, with lines such as redis = 6379",
+	"packets":    `give a [packets] table, with lines such as off = true or interfaces = ["eth0"]`,
 	"measure":    "start each measure with [[measure]]",
 	"observable": "give a table for each, such as [observable.cpu]",
 }

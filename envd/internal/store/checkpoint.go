@@ -48,7 +48,7 @@ type SavedSeries struct {
 
 // SaveCheckpoint replaces the checkpoint, whole or not at all.
 func (f *Folder) SaveCheckpoint(c Checkpoint) error {
-	if err := f.checkRoom(); err != nil {
+	if err := f.CheckRoom(); err != nil {
 		return err
 	}
 	header, err := json.Marshal(c)

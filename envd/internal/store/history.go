@@ -122,7 +122,7 @@ func (h *History) Append(t time.Time, points []Point) error {
 }
 
 func (h *History) flush(now int64) error {
-	if err := h.folder.checkRoom(); err != nil {
+	if err := h.folder.CheckRoom(); err != nil {
 		return err
 	}
 	if len(h.damaged) > 0 {

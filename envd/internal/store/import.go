@@ -43,7 +43,7 @@ func (h *History) BeginImport(now time.Time) (*Import, error) {
 	if h.importing {
 		return nil, errors.New("another import is under way; try again when it has finished")
 	}
-	if err := errors.Join(h.folder.checkRoom(), h.finishImport()); err != nil {
+	if err := errors.Join(h.folder.CheckRoom(), h.finishImport()); err != nil {
 		return nil, err
 	}
 	if !h.wal.empty() || len(h.backlog) > 0 {
@@ -139,7 +139,7 @@ func (h *History) CommitImport(im *Import) (changed bool, err error) {
 	if slices.ContainsFunc(im.staged, func(b block) bool { return b.last >= unsealed }) {
 		return false, errHistoryMoved
 	}
-	if err := errors.Join(h.folder.checkRoom(), h.folder.Outdate()); err != nil {
+	if err := errors.Join(h.folder.CheckRoom(), h.folder.Outdate()); err != nil {
 		return false, err
 	}
 	if err := rename(im.dir, filepath.Join(h.dir, committedDir)); err != nil {

@@ -20,8 +20,8 @@ const (
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// checkRoom fails on a disk that is nearly full, and otherwise tops up the reserve.
-func (f *Folder) checkRoom() error {
+// CheckRoom fails on a disk that is nearly full, and otherwise tops up the reserve.
+func (f *Folder) CheckRoom() error {
 	var fs unix.Statfs_t
 	if err := unix.Statfs(f.dir, &fs); err != nil {
 		return fmt.Errorf("%s: %w", f.dir, err)

@@ -1,0 +1,150 @@
+// Package culprits takes the costly look at processes that explains an anomaly. It reads names of
+// commands and never a command line, which may hold secrets, and blocks while its process is stuck.
+package culprits
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// ticksPerSecond is the unit of processor time in /proc on every architecture that Go supports.
+const ticksPerSecond = 100
+
+// process is what /proc says of one process. Its counters run from its start.
+type process struct {
+	pid, parent int
+	name        string
+	zombie      bool
+	// started tells a process from an earlier one with the same ID.
+	started  uint64
+	resident uint64
+	// ticks and diskBytes include the children that it has collected; childFaults is theirs alone.
+	ticks, diskBytes, childFaults uint64
+	uid                           uint32
+	unit                          string
+}
+
+// procDir reads a /proc into one buffer. It is not safe for concurrent use.
+type procDir struct {
+	path   string
+	buffer [4096]byte
+}
+
+func (d *procDir) pids() ([]int, error) {
+	dir, err := os.Open(d.path)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	pids := make([]int, 0, len(names))
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+func (d *procDir) file(pid int, name string) string { return d.path + "/" + strconv.Itoa(pid) + name }
+
+// read returns the start of a file, valid until the next call. It makes half the system calls of os.ReadFile.
+func (d *procDir) read(pid int, name string) ([]byte, error) {
+	fd, err := syscall.Open(d.file(pid, name), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer syscall.Close(fd)
+	n, err := syscall.Read(fd, d.buffer[:])
+	return d.buffer[:max(n, 0)], err
+}
+
+func (d *procDir) stat(pid int) (*process, error) {
+	text, err := d.read(pid, "/stat")
+	if err != nil {
+		return nil, err
+	}
+	return parseStat(pid, text)
+}
+
+// parseStat reads "PID (NAME) STATE ...", where NAME may hold anything. Fields are numbered as in proc(5).
+func parseStat(pid int, text []byte) (*process, error) {
+	const state, parent, childFaults, userTime, childSystemTime, flags, started, resident = 3, 4, 11, 14, 17, 9, 22, 24
+	const kernelThread = 0x00200000
+	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if from < 0 || to < from {
+		return nil, fmt.Errorf("cannot understand the status of process %d", pid)
+	}
+	p, n := &process{pid: pid, name: string(text[from+1 : to])}, state
+	for field := range bytes.FieldsSeq(text[to+1:]) {
+		number := func() uint64 {
+			value, _ := strconv.ParseUint(string(field), 10, 64)
+			return value
+		}
+		switch {
+		case n == state:
+			p.zombie = field[0] == 'Z'
+		case n == parent:
+			p.parent = int(number())
+		case n == flags && number()&kernelThread != 0:
+			p.name, _, _ = strings.Cut(p.name, "/") // kworker/3:1-events changes its name with each job.
+			p.name = "[" + p.name + "]"
+		case n == childFaults:
+			p.childFaults = number()
+		case n >= userTime && n <= childSystemTime:
+			p.ticks += number()
+		case n == started:
+			p.started = number()
+		case n == resident:
+			p.resident = number() * uint64(os.Getpagesize())
+			return p, nil
+		}
+		n++
+	}
+	return nil, fmt.Errorf("the status of process %d is cut short", pid)
+}
+
+// addOwner reports false if the process has ended.
+func (d *procDir) addOwner(p *process) bool {
+	var stat syscall.Stat_t
+	err := syscall.Stat(d.file(p.pid, ""), &stat)
+	p.uid = stat.Uid
+	return err == nil
+}
+
+// identify adds the owner and the unit. It reports false if the process has ended.
+func (d *procDir) identify(p *process) bool {
+	if !d.addOwner(p) {
+		return false
+	}
+	if text, err := d.read(p.pid, "/cgroup"); err == nil {
+		p.unit = unitOf(string(text))
+	}
+	return true
+}
+
+// addDiskBytes reports whether the process's I/O was kept from us.
+func (d *procDir) addDiskBytes(p *process) (denied bool) {
+	text, err := d.read(p.pid, "/io")
+	for line := range bytes.Lines(text) {
+		if key, value, _ := bytes.Cut(line, []byte(":")); string(key) == "read_bytes" || string(key) == "write_bytes" {
+			n, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 64)
+			p.diskBytes += n
+		}
+	}
+	return errors.Is(err, os.ErrPermission)
+}
+
+// forks returns how many processes and threads the kernel has made, or zero.
+func (d *procDir) forks() uint64 {
+	text, _ := os.ReadFile(d.path + "/stat")
+	_, rest, _ := bytes.Cut(text, []byte("\nprocesses "))
+	number, _, _ := bytes.Cut(rest, []byte("\n"))
+	n, _ := strconv.ParseUint(string(number), 10, 64)
+	return n
+}
