@@ -21,10 +21,10 @@ type sample struct {
 	departure float64
 	// departureZ is its size, in scales.
 	departureZ float64
-	// surprise is the residual, or nothing where a job that starts early or late explains it.
+	// atEdge is true near the start or end of a job, where the forecast depends on its timing.
+	atEdge bool
+	// surprise is the residual, or at an edge only the departure.
 	surprise float64
-	// white is the part of the scale that is new in each sample.
-	white    float64
 	jump     jump
 	smoothed smoothed
 	// wild is the furthest that this sample may pull averages and records.
@@ -52,7 +52,6 @@ func (m *Model) assess(s *sample, t time.Time, value float64) {
 		s.forecast.expected = s.value
 	}
 	m.compare(s)
-	s.white = m.white(s)
 	s.jump = m.recent.measure(s)
 	s.wild = m.records.wild(s)
 	s.smoothed = m.smoothed.with(s, m.recent.latest())
@@ -78,10 +77,10 @@ func (m *Model) compare(s *sample) {
 		leeway = 0
 	}
 	s.departure = s.residual - clip(s.residual, leeway)
-	s.departureZ = math.Abs(s.departure) / (s.forecast.scale * m.noise.restless())
+	s.departureZ = math.Abs(s.departure) / s.forecast.scale
 	s.surprise = s.residual
-	if s.departure == 0 && o.highest-o.lowest > jobEdge*s.forecast.noise {
-		s.surprise = 0
+	if s.atEdge = o.highest-o.lowest > jobEdge*s.forecast.noise; s.atEdge {
+		s.surprise = s.departure
 	}
 }
 
@@ -105,7 +104,7 @@ func (m *Model) grade(s *sample) {
 	case s.rare && watched:
 		v.Level = Anomalous
 		v.Alert = m.incident.opensAt(s.tick.time)
-		v.Leap = weight*max(strengths[jumpView], strengths[lastingView]) >= leapShare
+		v.Leap = weight*max(strengths[jumpView], strengths[slowView]) >= leapShare
 	}
 	if v.Level != Anomalous {
 		v.Score = min(v.Score, notQuite)

@@ -41,7 +41,7 @@ type lesson struct {
 }
 
 // meanClip is the most, in noise widths, that one visit counts against a cell's mean.
-const meanClip = 3.0
+const meanClip = 4.0
 
 // learn moves the cell toward mean. One surprise is an incident, and hardly moves it; the same
 // surprise on two visits in a row is a new habit, and replaces it. It reports a replacement.
@@ -63,8 +63,8 @@ func (c *cell) learn(mean float64, l lesson, gain float64) (replaced bool) {
 
 // What a slot seen only once, or twice, says of itself is doubted by these shares.
 const (
-	doubtOnce  = 0.5
-	doubtTwice = 0.1
+	doubtOnce  = 0.45
+	doubtTwice = 0.085
 )
 
 // doubt is the uncertainty of a cell that claims to differ by claim from what is known without it.

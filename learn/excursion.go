@@ -15,11 +15,11 @@ type excursion struct {
 
 const (
 	// wearSeconds of anomaly double the limit. Time between anomalous samples counts idleWear as much.
-	wearSeconds   = 75.0 * minute
-	idleWear      = 0.572
+	wearSeconds   = 85.0 * minute
+	idleWear      = 1.0
 	mostDoublings = 60
 	// It ends when the sample and the recent median are both within backScales scales.
-	backScales = 0.641
+	backScales = 0.4
 	// acceptSeconds is when a change is taken to be lasting.
 	acceptSeconds = day
 	// The span of excursion.residual.
@@ -71,7 +71,7 @@ type incident struct {
 }
 
 // quietSeconds is how long a series must go without an anomaly before the next is a new incident.
-const quietSeconds = 10.0 * hour
+const quietSeconds = 2.0 * hour
 
 func (i *incident) opensAt(time int64) bool {
 	return !i.seen || math.Abs(float64(time-i.last)) > 1000*quietSeconds

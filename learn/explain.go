@@ -66,7 +66,7 @@ func manner(v view) string {
 	switch v {
 	case jumpView:
 		return ", in a sudden leap"
-	case slowView, lastingView:
+	case slowView:
 		return ", and it has lasted"
 	case roughnessView:
 		return ", and unusually erratic"

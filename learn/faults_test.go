@@ -107,9 +107,9 @@ func TestALateJobIsForgivenAndAMissedOneIsNot(t *testing.T) {
 func TestASpikeIsCaughtAtAnyInterval(t *testing.T) {
 	t.Parallel()
 	for _, interval := range []time.Duration{100 * time.Millisecond, 10 * time.Second, time.Minute, 10 * time.Minute, time.Hour} {
-		for _, learned := range []time.Duration{learn.WarmUp, 2000} {
+		for _, learned := range []int{learn.WarmUp, 500} {
 			eachSeed(func(random *rand.Rand) {
-				spike := period{learned * interval, (learned + 2) * interval}
+				spike := period{time.Duration(learned) * interval, time.Duration(learned+2) * interval}
 				s := constant(100).during(constant(400), spike).counted(random)
 				r := feed(learn.New(learn.Settings{}), s, period{0, spike.to}, interval)
 				r.wantFlagged(t, spike, learn.High, 0, 1)

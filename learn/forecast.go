@@ -18,8 +18,8 @@ const (
 	spreadToStddev = 5 / 4.
 	// No scale is under these shares of the resolution, of the range between the series'
 	// records, or of the expected value (which is kept as a float32).
-	resolutionFloor = 0.8
-	rangeFloor      = 0.00256
+	resolutionFloor = 0.5
+	rangeFloor      = 0.007
 	precisionFloor  = 1e-6
 )
 
@@ -30,7 +30,7 @@ func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
 	}
 	f.expected = m.extremes.within(f.expected)
 	f.floor = max(resolutionFloor*f.resolution, rangeFloor*m.records.span(), precisionFloor*math.Abs(f.expected))
-	f.spread = o.spread(m.noise.spread, m.pace.cadence) * widen
+	f.spread = o.spread(m.spread, m.pace.cadence) * widen
 	f.noise = max(spreadToStddev*f.spread, f.floor)
 	f.scale = math.Sqrt(f.noise*f.noise + o.doubt*o.doubt)
 	return f

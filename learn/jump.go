@@ -25,20 +25,18 @@ type jump struct {
 
 const (
 	// The span of recent.local.
-	localSeconds = 32.0 * minute
-	localSamples = 76.0
+	localSeconds = 40.0 * minute
+	localSamples = 140.0
 	// The scale of a jump is a blend of the local and usual jumps and of the slot's own scale.
 	localShare = 0.35
-	usualShare = 0.6
-	slotShare  = 0.15
-	// It is at least whiteShare of the slot's white noise, which is known before a noisy hour begins.
-	whiteShare = 0.6
+	usualShare = 0.83
+	slotShare  = 0.1
 	// jumpClip is the most, in scales, that one jump counts toward those means.
 	jumpClip = 4.0
 	// swingShare times the change that the profile foresaw is taken off a jump.
 	swingShare = 1.3
 	// A jump counts for no more than awayShare times the residual: a return to normal is no news.
-	awayShare = 1.73
+	awayShare = 2.0
 )
 
 func (r *recent) latest() float64 { return r.values[(r.next+recentSamples-1)%recentSamples] }
@@ -46,7 +44,7 @@ func (r *recent) latest() float64 { return r.values[(r.next+recentSamples-1)%rec
 func (r *recent) measure(s *sample) jump {
 	f, o := &s.forecast, &s.outlook
 	j := jump{median: s.value}
-	j.scale = max(f.floor, whiteShare*s.white, spreadToStddev*(localShare*r.local+usualShare*r.usual)*s.tick.widen+slotShare*f.scale)
+	j.scale = max(f.floor, o.jobSpread, spreadToStddev*(localShare*r.local+usualShare*r.usual)*s.tick.widen+slotShare*f.scale)
 	if s.tick.samples == 0 || s.tick.gap {
 		return j
 	}

@@ -13,18 +13,25 @@ const (
 	// slopeSeconds is how long the slope takes; a young series uses youngSlope of its age.
 	slopeSeconds = 4.6 * day
 	youngSlope   = 0.7
+	// Slots whose noise is over levelCalm times the series' spread count by its inverse square.
+	levelCalm = 3.0
 	// levelClip is the most, in scales, that one sample counts.
 	levelClip = 3.0
 )
 
-// learn is Holt's smoothing. Slots much noisier than the series' usual spread count for less.
+// learn is Holt's smoothing. spread is the series' own.
 func (l *level) learn(s *sample, spread float64) {
 	if !s.settled() {
 		return
 	}
 	f, step := &s.forecast, s.tick.step
-	weight := min(1, 2*max(spread, f.floor)/f.noise)
-	correction := weight * clip(s.surprise, levelClip*f.scale) / (levelSeconds + step)
+	residual := s.surprise
+	if !s.atEdge {
+		// No shift can mend the profile's caution. Counted, it would push the level on for ever.
+		residual -= s.outlook.heldBack
+	}
+	calm := min(1, levelCalm*max(spread, f.floor)/f.noise)
+	correction := calm * calm * clip(residual, levelClip*f.scale) / (levelSeconds + step)
 	l.shift += step * (correction + l.slope)
 	l.slope += correction * step / min(slopeSeconds, youngSlope*s.tick.age+step)
 }

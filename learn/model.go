@@ -22,7 +22,7 @@ type Model struct {
 	outlook      outlook // for the slot of the latest sample
 	visits       visits
 	level        level
-	noise        noise
+	spread       float64
 	deviation    deviation
 	recent       recent
 	smoothed     smoothed

@@ -7,6 +7,8 @@ import "math"
 type outlook struct {
 	slot int
 	mean float64
+	// heldBack is the part of the slot's own average that was not believed.
+	heldBack float64
 	// lowest and highest are the envelope: the range of the means, and bursts, within reach.
 	lowest, highest float64
 	// nearSpread is the mean spread of the slots around, and visits the evidence for it.
@@ -14,7 +16,8 @@ type outlook struct {
 	// jobSpread is the spread of a job that only this slot or this weekday has, if there is one.
 	jobSpread float64
 	doubt     float64
-	known     bool
+	// known is whether this time of day has been seen; borrowed, whether only on the other kind of day.
+	known, borrowed bool
 }
 
 const (
@@ -23,6 +26,8 @@ const (
 	reach = 3
 	// priorVisits is the weight of the series' own spread beside that of the slots.
 	priorVisits = 6.0
+	// Slots whose means are more than edgeSpreads spreads apart lie across the edge of a job.
+	edgeSpreads = 8
 	// noisyShare is how much of a noisy slot's spread stands, whatever the rest of the week is like.
 	noisyShare = 0.9
 	// A weekday whose offset or spread is over standsOut spreads has a job of its own, with a spread of
@@ -33,6 +38,8 @@ const (
 	// has over burstAt times its neighbours' widens the envelope, by burstReach times.
 	burstAt    = 2.5
 	burstReach = 4.5
+	// Such a job differs from run to run: the slot's spread is burstVaries times that excess.
+	burstVaries = 2.0
 )
 
 func (m *Model) look(slot int) outlook {
@@ -48,7 +55,6 @@ func (m *Model) look(slot int) outlook {
 		var job float64
 		*e, job = p.byWeekday(slotAfter(slot, n), bursts)
 		if -reach < n && n < reach {
-			o.nearSpread, o.visits = o.nearSpread+e.visits*e.spread, o.visits+e.visits
 			o.doubt = max(o.doubt, e.doubt)
 		}
 		if n == 0 {
@@ -56,11 +62,26 @@ func (m *Model) look(slot int) outlook {
 		}
 		e.spread = max(e.spread, job)
 	}
+	own, _ := p.tables.cells(slot)
+	if o.borrowed = o.known && own.visits == 0; own.visits > 0 {
+		o.heldBack = float64(own.mean) - p.byDay(slot).mean
+	}
+	o.pool(&around, m.spread)
+	o.enclose(&around, bursts)
+	return o
+}
+
+// pool averages the spreads of the nearer slots, leaving out any across the edge of a job.
+func (o *outlook) pool(around *[2*reach + 1]estimate, seriesSpread float64) {
+	own := &around[reach]
+	for _, e := range around[1 : len(around)-1] {
+		if math.Abs(e.mean-own.mean) <= edgeSpreads*max(e.spread, own.spread, seriesSpread) {
+			o.nearSpread, o.visits = o.nearSpread+e.visits*e.spread, o.visits+e.visits
+		}
+	}
 	if o.visits > 0 {
 		o.nearSpread /= o.visits
 	}
-	o.enclose(&around, bursts)
-	return o
 }
 
 // enclose sets the envelope.
@@ -78,7 +99,7 @@ func (o *outlook) enclose(around *[2*reach + 1]estimate, bursts bool) {
 		burst := max(0, e.spread-burstAt*usual)
 		o.lowest, o.highest = min(o.lowest, e.mean-burstReach*burst), max(o.highest, e.mean+burstReach*burst)
 		if i == reach {
-			o.jobSpread = max(o.jobSpread, burst)
+			o.jobSpread = max(o.jobSpread, burstVaries*burst)
 		}
 	}
 }

@@ -82,13 +82,13 @@ func (p *pace) advance(t tick) (finer float64) {
 }
 
 // tolerance divides scores for some days after samples became finer: an average of n samples
-// can hide a burst n times its size, and widening covers only the root of that.
+// can hide a burst n times its size, and the wider bands cover only the root of that.
 func (p *pace) tolerance(t tick) float64 {
 	left := 1 - (p.age-p.finerAge)/settleSeconds
 	if p.finer == 0 || left <= 0 {
 		return t.widen
 	}
-	return t.widen * (1 + (widening(p.finer)-1)*left)
+	return t.widen * (1 + widening(p.finer)*left)
 }
 
 // widening is how much noisier independent samples are than averages of so many.

@@ -23,11 +23,11 @@ const (
 	// faster than weeks: they have more visits to average, and must follow changes sooner.
 	dayVisitAge = 5.0 * day
 	// meanSeconds and meanSamples are the span of the series' mean, and of other slow averages.
-	meanSeconds = 43.6 * hour
+	meanSeconds = 10.0 * hour
 	meanSamples = 50
 	// A layer's claim d is believed by d² / (d² + shrink·spread²/visits).
-	dayShrink  = 0.3
-	kindShrink = 7.34
+	dayShrink  = 0.13
+	kindShrink = 7.0
 	weekShrink = 4.0
 	// Ageing leaves no more than about these many visits in a cell.
 	dayVisits  = 10

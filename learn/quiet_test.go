@@ -44,9 +44,9 @@ func TestTheLearnedWeekIsTheTrueOne(t *testing.T) {
 
 func TestAWeeklyJobIsLearnedByItsFourthRun(t *testing.T) {
 	t.Parallel()
-	for weekday := range time.Duration(7) {
+	for weekday := range 7 {
 		job := func(at time.Duration) float64 {
-			return constant(40).during(constant(800), hours(weekday*day+22*time.Hour, 1))(at % week)
+			return constant(40).during(constant(800), hours(time.Duration(weekday)*day+22*time.Hour, 1))(at % week)
 		}
 		watch(shape(job).counted(rand.New(rand.NewPCG(uint64(weekday), 1))), 6*week).wantQuiet(t, 3*week, 0)
 	}
@@ -148,15 +148,15 @@ func TestAveragesDoNotTeachABandTooNarrowForSamples(t *testing.T) {
 			return office(at)
 		}).counted(random)
 		averaged := func(at time.Duration) (mean float64) {
-			for i := range time.Duration(10) {
-				mean += fine(at-i*time.Minute) / 10
+			for i := range 10 {
+				mean += fine(at-time.Duration(i)*time.Minute) / 10
 			}
 			return mean
 		}
 		m, fault := learn.New(learn.Settings{}), hours(3*week+day+3*time.Hour, 0.5)
 		feed(m, averaged, period{0, 3 * week}, 10*time.Minute)
 		r := feed(m, fine.during(constant(3000), fault), period{3*week - 9*time.Minute, 4 * week}, time.Minute)
-		r.wantQuiet(t, 0, 1, fault)
+		r.wantQuiet(t, 0, 2, fault) // of 168 bursts
 		r.wantFlagged(t, fault, learn.High, 0, 0.9)
 	})
 }

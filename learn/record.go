@@ -12,21 +12,21 @@ type record struct {
 
 // records holds a record for each side of the views that have one. Low sides hold negated values.
 type records struct {
-	value, slow, departure, lasting [2]record
-	roughness                       record
-	stageSamples, stageSeconds      float64
+	value, slow, departure     [2]record
+	roughness                  record
+	stageSamples, stageSeconds float64
 }
 
 const (
 	// A stage lasts stageSeconds and leastStage samples, or for a young series, youngStage of its life.
 	stageSeconds = 19.6 * hour
 	leastStage   = 8.0
-	youngStage   = 0.132
+	youngStage   = 0.2
 	// recordMemories is how many of Settings.Memory it takes for a record to fade.
-	recordMemories = 2.07
+	recordMemories = 1.4
 	// One sample counts as no more than wildSpans times the range between the value's records,
 	// which is taken as at least wildFloors floors. So a wild value does not blind the model.
-	wildSpans  = 3.95
+	wildSpans  = 7.0
 	wildFloors = 6
 )
 
@@ -53,7 +53,6 @@ func (r *records) learn(s *sample, memory float64) {
 	u.both(&r.value, a.centre+clip(s.value-a.centre, s.wild))
 	u.both(&r.slow, a.slow)
 	u.both(&r.departure, clip(s.departure, s.wild))
-	u.both(&r.lasting, a.lasting)
 	u.one(&r.roughness, a.roughness)
 }
 

@@ -15,10 +15,10 @@ type smoothed struct {
 // The spans of the averages.
 const (
 	slowSeconds   = 4.0 * hour
-	slowSamples   = 6.0
+	slowSamples   = 4.0
 	centreSeconds = 2.3 * day
-	roughSeconds  = 1.0 * hour
-	roughSamples  = 13.8
+	roughSeconds  = 0.667 * hour
+	roughSamples  = 30.0
 )
 
 // with gives the averages once they include s. previous is the value before it.
@@ -29,7 +29,9 @@ func (a smoothed) with(s *sample, previous float64) smoothed {
 	}
 	a.slow += t.eagerGain(slowSeconds, slowSamples) * (a.centre + clip(s.value-a.centre, s.wild) - a.slow)
 	a.lasting += t.gain(slowSeconds, slowSamples) * (clip(s.surprise, s.wild) - a.lasting)
-	a.roughness += t.eagerGain(roughSeconds, roughSamples) * (min(math.Abs(s.value-previous), s.wild) - a.roughness)
+	if !s.atEdge {
+		a.roughness += t.eagerGain(roughSeconds, roughSamples) * (min(math.Abs(s.value-previous), s.wild) - a.roughness)
+	}
 	a.centre += t.eagerGain(centreSeconds, meanSamples) * clip(s.value-a.centre, t.limit(meanPull*s.forecast.scale))
 	return a
 }

@@ -45,10 +45,11 @@ func (m *Model) fields(c *codec) {
 
 	c.bounded(&m.outlook.slot, noSlot, slotsPerWeek-1)
 	c.floats(&m.outlook.mean, &m.outlook.lowest, &m.outlook.highest, &m.outlook.doubt)
-	c.floats(&m.outlook.nearSpread, &m.outlook.visits, &m.outlook.jobSpread)
+	c.floats(&m.outlook.nearSpread, &m.outlook.visits, &m.outlook.jobSpread, &m.outlook.heldBack)
 	c.bool(&m.outlook.known)
+	c.bool(&m.outlook.borrowed)
 
-	c.floats(&m.level.shift, &m.level.slope, &m.noise.spread, &m.noise.unrest)
+	c.floats(&m.level.shift, &m.level.slope, &m.spread)
 	c.floats(&m.smoothed.slow, &m.smoothed.centre, &m.smoothed.lasting, &m.smoothed.roughness)
 	c.slice(m.deviation.factors[:])
 	c.slice(m.distribution[:])
@@ -94,7 +95,7 @@ func (t *tails) fields(c *codec) {
 func (r *records) fields(c *codec) {
 	c.floats(&r.stageSamples, &r.stageSeconds, &r.roughness.best, &r.roughness.pending)
 	for side := range 2 {
-		for _, record := range []*record{&r.value[side], &r.slow[side], &r.departure[side], &r.lasting[side]} {
+		for _, record := range []*record{&r.value[side], &r.slow[side], &r.departure[side]} {
 			c.floats(&record.best, &record.pending)
 		}
 	}

@@ -18,21 +18,21 @@ type tails struct {
 }
 
 const (
-	upperShare = 0.0097
-	farShare   = 0.0029
+	upperShare = 0.008
+	farShare   = 0.001
 	// The quantiles start at a Gaussian's, and never fall under leastQuantile.
-	firstUpper    = 2.5
-	firstFar      = 3.0
-	leastQuantile = 1.58
+	firstUpper    = 1.8
+	firstFar      = 4.5
+	leastQuantile = 1.6
 	// A sample past a quantile raises it by a step: youngSteps divided by the samples seen, within
 	// [leastStep, mostStep].
-	youngSteps = 40.0
-	leastStep  = 0.00625
-	mostStep   = 0.078
+	youngSteps = 50.0
+	leastStep  = 0.009
+	mostStep   = 0.06
 	// A tail is heavy by how far far/upper is over lightRatio, but only as far as upper is over
 	// lightUpper: a few faults on a tight band do not make it heavy.
 	lightRatio = 1.2
-	lightUpper = 1.83
+	lightUpper = 2.7
 	mostHeavy  = 1.27
 )
 

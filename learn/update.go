@@ -19,8 +19,8 @@ func (m *Model) learn(s *sample) {
 	m.smoothed = s.smoothed
 	if !s.rare {
 		m.profile.follow(s)
-		m.level.learn(s, m.noise.spread)
-		m.noise.learn(s)
+		m.level.learn(s, m.spread)
+		m.learnSpread(s)
 		m.deviation.learn(s)
 	}
 	if !s.rare || !m.excursion.rareNow(s.direction) {
@@ -44,7 +44,7 @@ func (m *Model) learn(s *sample) {
 func (m *Model) refine(times float64) {
 	widen := widening(times)
 	m.profile.widen(widen)
-	m.noise.spread *= widen
+	m.spread *= widen
 	m.recent.widen(widen)
 	m.tails.reopen()
 }

@@ -12,7 +12,6 @@ const (
 	valueView                 // the value itself
 	slowView                  // the value over some hours
 	residualView              // from the week's envelope, in the series' units
-	lastingView               // from the forecast, over some hours
 	roughnessView             // the steps between samples, over an hour
 	viewCount
 )
@@ -24,33 +23,41 @@ type strengths [viewCount]float64
 // beyond the light one, large values are the series' habit, and the limit grows faster still.
 const (
 	departureTimes = 2.6
-	departureLight = 1.83
+	leastDeparture = 4.4 // scales, however light the tail
+	departureLight = 1.8
 	jumpTimes      = 3.6
-	jumpLight      = 2.46
+	// A jump must also be jumpChance widths of the slot's white noise, or every noisy hour of a
+	// quiet series would be full of them.
+	jumpChance = 4.5
+	jumpLight  = 2.2
 )
 
 // The margins by which a record must be beaten.
 const (
 	valueMargin     = 1.05
-	slowMargin      = 1.67
-	residualMargin  = 1.23
-	lastingMargin   = 1.4
+	slowMargin      = 1.8
+	residualMargin  = 1.25
 	roughnessMargin = 1.2
+	// The record of roughness is taken as at least roughFloors floors.
+	roughFloors = 3
 	// The averages' margins are wider by youngMargin / (1 + days learned): they have had few
 	// chances to set a record.
-	youngMargin = 0.7
+	youngMargin = 0.85
+	// Margins grow with the tail's heaviness, and with its square for a lone sample, one whose
+	// forerunner was within loneScales of the forecast: heavy tails throw those up by themselves.
+	loneScales = 2.0
 )
 
 // Records fall by chance all the time, so one counts only as far as it is also too large for
 // white noise. These are the limits for that, in widths of white noise.
 const (
-	sampleChance    = 6.32
-	lastingChance   = 0.688
-	roughnessChance = 1.43
+	sampleChance    = 5.35
+	lastingChance   = 0.69
+	roughnessChance = 1.4
 	// An average counts only while the present sample agrees with it: by agreeChance widths,
 	// and by agreeShare of the average. So it stops as soon as the fault does.
 	agreeChance = 0.6
-	agreeShare  = 0.3
+	agreeShare  = 0.5
 	// lastingSamples is how many samples the lasting average has where lastingChance holds as it
 	// stands. With fewer, chance moves it further.
 	lastingSamples = 54
@@ -58,40 +65,60 @@ const (
 
 func (m *Model) strengths(s *sample) strengths {
 	var out strengths
-	side, sign, floor := s.direction.side(), float64(s.direction), s.forecast.floor
-	tail, jumps := &m.tails.ofDeparture(s)[side], &m.tails.jump[side]
-	out[departureView] = s.departureZ / (tail.limit(departureTimes) * tail.excess(departureLight))
-	excess := jumps.excess(jumpLight)
-	out[jumpView] = s.jump.z / (jumps.limit(jumpTimes) * excess * math.Sqrt(excess))
+	white := m.white(s)
+	m.bandViews(s, white, &out)
+	m.recordViews(s, white+s.outlook.doubt, &out)
+	return out
+}
 
-	r, a, white := &m.records, &s.smoothed, s.white
+func (m *Model) bandViews(s *sample, white float64, out *strengths) {
+	departures, jumps := &m.tails.ofDeparture(s)[s.direction.side()], &m.tails.jump[s.direction.side()]
+	limit := departures.limit(departureTimes) * departures.excess(departureLight)
+	out[departureView] = s.departureZ / max(leastDeparture, limit)
+
+	excess := jumps.excess(jumpLight)
+	limit = jumps.limit(jumpTimes) * excess * math.Sqrt(excess)
+	out[jumpView] = min(s.jump.z/limit, math.Abs(s.jump.size)/white/jumpChance)
+}
+
+func (m *Model) recordViews(s *sample, white float64, out *strengths) {
+	r, a := &m.records, &s.smoothed
+	side, sign, floor := s.direction.side(), float64(s.direction), s.forecast.floor
 	departure, centre := sign*s.departure, sign*a.centre
+
+	// How far beyond chance the sample is, and the last hours are.
 	now := departure / white
 	chance := lastingChance * math.Sqrt(max(1, lastingSamples*s.tick.eagerGain(slowSeconds, slowSamples)))
 	lasting := min(sign*a.lasting/white/chance, now/agreeChance, departure/(agreeShare*math.Abs(a.lasting)+floor))
-	heavy := tail.heaviness()
+
+	heavy := m.tails.ofDeparture(s)[side].heaviness()
+	if sign*(m.recent.latest()-s.forecast.expected) < loneScales*s.forecast.scale {
+		heavy *= heavy
+	}
 	young := heavy * (1 + youngMargin/(1+s.tick.age/day))
 
 	out[valueView] = beats(sign*s.value-centre, heavy*valueMargin*(r.value[side].best-centre), floor, now/sampleChance)
 	out[slowView] = beats(sign*a.slow-centre, young*slowMargin*(r.slow[side].best-centre), floor, lasting)
 	out[residualView] = beats(departure, heavy*residualMargin*r.departure[side].best, floor, now/sampleChance)
-	out[lastingView] = beats(sign*a.lasting, young*lastingMargin*r.lasting[side].best, floor, lasting)
-	out[roughnessView] = beats(a.roughness, young*roughnessMargin*r.roughness.best, 3*floor, now/roughnessChance)
-	return out
+	out[roughnessView] = beats(a.roughness, young*roughnessMargin*r.roughness.best, roughFloors*floor, now/roughnessChance)
 }
 
 // beats is the strength of a record view. Ordinary samples come close to a record every day, so
-// short of it the strength falls away steeply.
+// it is steep on both conditions.
 func beats(measure, record, floor, beyondChance float64) float64 {
-	strength := max(0, min(measure/max(record, floor), beyondChance))
-	if strength < 1 {
-		return strength * strength * strength
+	if measure <= 0 || beyondChance <= 0 {
+		return 0
 	}
-	return strength
+	if beyondChance < 1 {
+		beyondChance = cube(beyondChance * beyondChance)
+	}
+	return min(cube(measure/max(record, floor)), beyondChance)
 }
 
+func cube(x float64) float64 { return x * x * x }
+
 // secondOpinion is the weight of the other views beside the strongest.
-const secondOpinion = 0.171
+const secondOpinion = 0.4
 
 // combined gives the score, and the strongest view.
 func (s *strengths) combined() (score float64, strongest view) {

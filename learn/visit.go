@@ -48,7 +48,7 @@ func (v *visit) outOfReach(t *tick) bool {
 }
 
 // strikeNoises is how far, in noise widths, a visit's mean must be from its forecast to be a surprise.
-const strikeNoises = 6.0
+const strikeNoises = 13.0
 
 // burstSpread is about what a short burst adds to a slot's spread, over what it adds to its mean.
 const burstSpread = 1.6
@@ -89,5 +89,5 @@ func (p *profile) learnSlot(slot int, mean float64, l lesson) {
 		weekday.strike = 0 // a new daily habit is not a weekly one too
 		return
 	}
-	weekday.learn(mean-p.byDay(slot).mean, l, p.weekGain)
+	weekday.learn(mean-float64(own.mean), l, p.weekGain)
 }
