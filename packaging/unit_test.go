@@ -103,7 +103,9 @@ func TestHardeningAllowsAllThatTheDaemonDoes(t *testing.T) {
 	calls := found(`(?m)^\d+ +([a-z0-9_]+)\(`, trace)
 	assert.Subset(t, allowedCalls(t, strings.Join(setting("SystemCallFilter"), " ")), calls)
 	families := found(`socket\((AF_\w+)`, trace)
-	assert.Contains(t, families, "AF_NETLINK")
+	assert.Subset(t, families, []string{"AF_NETLINK", "AF_PACKET"})
+	assert.Contains(t, setting("AmbientCapabilities"), "CAP_NET_RAW")
+	assert.Subset(t, setting("CapabilityBoundingSet"), setting("AmbientCapabilities"))
 	assert.Subset(t, setting("RestrictAddressFamilies"), families)
 	assert.Equal(t, setting("RestrictNamespaces"), found(`clone_new([a-z]+)`, strings.ToLower(trace)))
 }

@@ -1,8 +1,16 @@
 package sensors
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"net/netip"
 	"path"
+	"path/filepath"
+	"slices"
+
+	"homeostat/sensors/internal/packets"
+	"homeostat/sensors/internal/sockets"
 )
 
 // Packets are the settings of packet capture. The zero value captures on every interface but
@@ -26,4 +34,23 @@ func (p Packets) problems() (problems []error) {
 		}
 	}
 	return problems
+}
+
+// packetPlans is empty where there is nothing to capture: a root other than / has no network.
+func (s Settings) packetPlans() []plan {
+	if s.Packets.Off || filepath.Clean(cmp.Or(s.Root, "/")) != "/" {
+		return nil
+	}
+	options := packets.Options{Loopback: s.Packets.Loopback, Interfaces: slices.Clone(s.Packets.Interfaces), CPUPercent: s.Packets.CPUPercent}
+	return []plan{{name: "packets", sensor: packets.New(sockets.Services(s.Ports), options), definition: fmt.Sprint(s.Ports, options), peers: true}}
+}
+
+// PacketCounts is what a capture file holds.
+type PacketCounts = packets.FileCounts
+
+// CountPackets classifies a pcap or pcapng file, gzipped or not, as the packet sensor of a host with
+// the local addresses would. ports is as in Settings. A file that is cut off or damaged gives
+// what came before, and a warning.
+func CountPackets(file io.Reader, local []netip.Prefix, ports map[string]uint16) (PacketCounts, error) {
+	return packets.CountFile(file, local, sockets.Services(ports))
 }

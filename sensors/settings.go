@@ -80,6 +80,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "temperature", sensor: new(system.Temperature)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
 	}
+	plans = append(plans, s.packetPlans()...)
 	for i := range plans {
 		plans[i].timeout = builtinTimeout
 	}

@@ -1,0 +1,240 @@
+package packets
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/afpacket"
+	"golang.org/x/sys/unix"
+
+	"homeostat/sensors/internal/sockets"
+)
+
+const (
+	// tendEvery is how many packets are read between looks at drops and CPU time.
+	tendEvery = 2048
+	// largestFrame is the most that jumbo frames carry.
+	largestFrame = 9216
+)
+
+// capture has one goroutine that empties the ring, and one that follows the host's interfaces.
+type capture struct {
+	options Options
+	now     func() time.Time
+	changes *os.File
+	// ended is closed once the ring is.
+	ended chan struct{}
+
+	mu   sync.Mutex
+	ring *afpacket.TPacket
+	// err is why the capture has to end. Once it is set, only the reading goroutine touches the ring.
+	err      error
+	router   router
+	ledger   ledger
+	governor governor
+	current  period
+	began    time.Time
+	// weight is the sum over the current period's packets.
+	weight float64
+	// wanted is set while a sample waits for the packets before end, which is when it was taken.
+	wanted  chan period
+	end     uint32
+	endTime time.Time
+}
+
+func startCapture(services []sockets.Service, options Options, delay time.Duration, now func() time.Time) (*capture, *topology, error) {
+	ring, err := openRing(delay)
+	if err != nil {
+		return nil, nil, err
+	}
+	c := &capture{
+		options: options, now: now, began: now(), ring: ring, ended: make(chan struct{}),
+		router: router{counter: newCounter(services)}, ledger: ledger{oneIn: 1, nextOneIn: 1}, governor: newGovernor(options.CPUPercent),
+	}
+	if c.changes, err = openChanges(); err != nil {
+		ring.Close()
+		return nil, nil, err
+	}
+	if err := c.survey(); err != nil {
+		ring.Close()
+		return nil, nil, errors.Join(err, c.changes.Close())
+	}
+	first := c.router.topology
+	go c.drain()
+	go c.follow()
+	return c, first, nil
+}
+
+// close returns at once. The reading goroutine frees the ring, which it may be waiting on.
+func (c *capture) close() { c.fail(os.ErrClosed) }
+
+func (c *capture) fail(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.err = cmp.Or(c.err, err)
+}
+
+func (c *capture) follow() {
+	for awaitChange(c.changes) == nil {
+		began := time.Now()
+		if err := c.survey(); err != nil {
+			c.fail(err)
+			return
+		}
+		// Where containers come and go all the time, the pause bounds what this costs.
+		time.Sleep(min(50*time.Since(began), time.Second))
+	}
+}
+
+// survey reads the host's links and addresses afresh.
+func (c *capture) survey() error {
+	t, err := readTopology(c.options)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err = cmp.Or(c.err, err); err != nil {
+		return err
+	}
+	c.router.topology = t
+	return c.refilter()
+}
+
+func (c *capture) refilter() error {
+	program, err := filter(c.router.topology, c.governor.oneIn)
+	if err != nil {
+		return err
+	}
+	return c.ring.SetBPF(program)
+}
+
+func (c *capture) drain() {
+	// With a thread to itself, the goroutine's CPU time can be read.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	mark := meter{at: time.Now(), used: threadTime()}
+	for going := true; going; {
+		packet, info, err := c.ring.ZeroCopyReadPacketData()
+		c.mu.Lock()
+		idle := err != nil && errors.Is(err, afpacket.ErrTimeout)
+		if err == nil {
+			err = c.count(packet, &info)
+			mark.packets++
+		}
+		// While sampling, packets may be too rare to go by.
+		if idle || err == nil && (mark.packets%tendEvery == 0 || c.governor.oneIn > 1 && mark.packets%8 == 1) {
+			err = c.tend(&mark)
+		}
+		if c.err == nil {
+			c.err = err
+		}
+		going = c.err == nil
+		c.mu.Unlock()
+	}
+	c.ring.Close()
+	_ = c.changes.Close() // only read
+	close(c.ended)
+}
+
+func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
+	weight := c.ledger.next()
+	c.weight += weight
+	c.current.read++
+	c.current.oneIn = max(c.current.oneIn, c.ledger.oneIn)
+	if len(packet) > 0 {
+		at, etherType, err := sight(packet, info)
+		if err != nil {
+			return err
+		}
+		var h header
+		if h.decode(etherType, packet) {
+			c.router.see(&h, at, weight)
+			c.current.merged = c.current.merged || info.Length > largestFrame
+		}
+	}
+	c.deliver()
+	return nil
+}
+
+// audit brings the ledger up to date with the kernel.
+func (c *capture) audit() error {
+	_, totals, err := c.ring.SocketStats()
+	if err == nil {
+		c.current.dropped += int64(c.ledger.update(uint32(totals.Packets()), uint32(totals.Drops())))
+	}
+	return err
+}
+
+// meter marks the start of the governor's present step.
+type meter struct {
+	at      time.Time
+	used    time.Duration
+	packets uint32
+}
+
+func threadTime() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t) // fails only for an unknown clock
+	return time.Duration(t.Nano())
+}
+
+// tend looks for drops, and keeps to the CPU ceiling.
+func (c *capture) tend(mark *meter) error {
+	due := time.Since(mark.at) >= governorStep && c.ledger.settled()
+	if !due && mark.packets%tendEvery != 0 {
+		return nil
+	}
+	if due {
+		now := meter{at: time.Now(), used: threadTime()}
+		c.governor.step(now.at.Sub(mark.at), now.used-mark.used, mark.packets)
+		*mark = now
+	}
+	if err := c.audit(); err != nil || c.governor.oneIn == c.ledger.nextOneIn {
+		return err
+	}
+	err := errors.Join(c.refilter(), c.audit())
+	c.ledger.resample(c.governor.oneIn)
+	return err
+}
+
+// cut ends the period now, and waits for those of its packets that the kernel has yet to hand over.
+func (c *capture) cut(ctx context.Context) (period, error) {
+	wanted := make(chan period, 1)
+	c.mu.Lock()
+	err := c.err
+	if err == nil {
+		err = c.audit()
+		c.wanted, c.end, c.endTime = wanted, c.ledger.queued, c.now()
+		c.deliver()
+	}
+	c.mu.Unlock()
+	if err != nil {
+		return period{}, err
+	}
+	select {
+	case p := <-wanted:
+		return p, nil
+	case <-c.ended:
+		return period{}, c.err
+	case <-ctx.Done():
+		return period{}, ctx.Err()
+	}
+}
+
+// deliver hands the period to the sample that waits, if it is complete.
+func (c *capture) deliver() {
+	if c.wanted == nil || !c.ledger.reached(c.end) {
+		return
+	}
+	p := c.current
+	p.flows, p.span, p.topology, p.scale = c.router.take(), c.endTime.Sub(c.began), c.router.topology, 1
+	if c.weight > 0 {
+		p.scale, c.ledger.owed = 1+c.ledger.owed/c.weight, 0
+	}
+	c.wanted <- p
+	c.wanted, c.current, c.weight, c.began = nil, period{}, 0, c.endTime
+}
