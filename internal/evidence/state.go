@@ -114,16 +114,28 @@ func (i *Incident) Culprit() string {
 		}
 		return units.Format(t.Distinct, units.Count) + " addresses"
 	}
-	p := i.Processes
+	// The busiest of idle commands is not to blame: the cause had ended, or was out of sight.
+	p, least := i.Processes, map[Measure]float64{CPU: 10, Disk: 1 << 20}
 	switch {
 	case p == nil:
 		return ""
 	case len(p.Changes) > 0 && (p.By == Count || p.By == Memory):
 		if change := p.Changes[0]; change.Now > change.Before != (i.Direction == feed.Low) || p.By == Memory {
-			return change.Name
+			return p.withParent(change.Name)
 		}
-	case len(p.Commands) > 0 && (i.Direction == feed.High || p.By == Disk):
+	case len(p.Commands) == 0 || p.Commands[0].Value < least[p.By]:
+	case i.Direction == feed.High || p.By == Disk:
 		return p.Commands[0].Name
 	}
 	return ""
+}
+
+// withParent adds who started a command, where the trouble is how many of it there are.
+func (p *Processes) withParent(command string) string {
+	for _, s := range p.Commands {
+		if p.By == Count && s.Name == command && s.Parent != "" {
+			return command + " from " + s.Parent
+		}
+	}
+	return command
 }
