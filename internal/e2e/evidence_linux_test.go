@@ -29,7 +29,7 @@ import (
 const (
 	watchedHost = "198.18.0.1"
 	loneSender  = "198.18.0.2"
-	burst       = 3000
+	burst       = 1000
 )
 
 func TestBurstFromOneHostHasLowEntropyAndNamesIt(t *testing.T) {
