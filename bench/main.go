@@ -35,7 +35,7 @@ type comparison struct {
 }
 
 func comparisons() []comparison {
-	return []comparison{{"sampling", sampling}, {"gate", gate}}
+	return []comparison{{"sampling", sampling}, {"gate", gate}, {"packet-file", packetFile}, {"packets-live", packetsLive}}
 }
 
 func main() {

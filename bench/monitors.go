@@ -24,8 +24,8 @@ type monitor struct {
 }
 
 // startEnvd runs the daemon with its default settings. It samples by its own clock.
-func (b bench) startEnvd(dir string) (monitor, error) {
-	p, err := start(dir, exec.Command(b.bin+"/envd", "run", "--interval", "1s", "--state-dir", dir))
+func (b bench) startEnvd(dir string, flags ...string) (monitor, error) {
+	p, err := start(dir, exec.Command(b.bin+"/envd", append([]string{"run", "--interval", "1s", "--state-dir", dir}, flags...)...))
 	if err != nil {
 		return monitor{}, err
 	}

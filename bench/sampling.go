@@ -33,7 +33,7 @@ func sampling(b bench) (table, error) {
 	}
 	baseline := &entrant{name: "node_exporter", start: startNodeExporter}
 	entrants := []*entrant{
-		{name: "envd", start: b.startEnvd}, baseline,
+		{name: "envd", start: func(dir string) (monitor, error) { return b.startEnvd(dir) }}, baseline,
 		{name: "monit", start: startMonit}, {name: "cf-monitord", start: startCfMonitord},
 	}
 	for _, e := range entrants {

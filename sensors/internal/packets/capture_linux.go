@@ -19,8 +19,6 @@ import (
 const (
 	// tendEvery is how many packets are read between looks at drops and CPU time.
 	tendEvery = 2048
-	// largestFrame is the most that jumbo frames carry.
-	largestFrame = 9216
 )
 
 // capture has one goroutine that empties the ring, and one that follows the host's interfaces.
@@ -151,9 +149,11 @@ func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
 			return err
 		}
 		var h header
-		if h.decode(etherType, packet) {
+		// Recent kernels give the innermost type, though an inner tag still comes first.
+		innerTag := at.tagged && len(packet) >= 4 && bigEndian.Uint16(packet[2:]) == etherType
+		if innerTag && h.decode(etherVLAN, packet) || h.decode(etherType, packet) {
 			c.router.see(&h, at, weight)
-			c.current.merged = c.current.merged || info.Length > largestFrame
+			c.current.merged = c.current.merged || c.router.topology.merged(at.link, info.Length)
 		}
 	}
 	c.deliver()

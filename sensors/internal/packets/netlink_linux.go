@@ -89,7 +89,7 @@ func readTopology(options Options) (*topology, error) {
 	linksErr := dump(unix.RTM_GETLINK, unix.SizeofIfInfomsg, func(header []byte, a attributes) {
 		l := link{
 			name: a.text(unix.IFLA_IFNAME), kind: parseAttributes(a[unix.IFLA_LINKINFO]).text(unix.IFLA_INFO_KIND),
-			master: a.number(unix.IFLA_MASTER), loopback: native.Uint32(header[8:])&unix.IFF_LOOPBACK != 0,
+			mtu: a.number(unix.IFLA_MTU), master: a.number(unix.IFLA_MASTER), loopback: native.Uint32(header[8:])&unix.IFF_LOOPBACK != 0,
 		}
 		if _, elsewhere := a[unix.IFLA_LINK_NETNSID]; !elsewhere {
 			l.parent = a.number(unix.IFLA_LINK)

@@ -11,6 +11,7 @@ type link struct {
 	// master and parent are indexes of links in this namespace, or 0.
 	master, parent int
 	loopback       bool
+	mtu            int
 }
 
 // role is what becomes of the packets seen on a link. The kernel shows a packet on every link that
@@ -30,6 +31,7 @@ const (
 // topology is the host's links and addresses at one moment. It is never changed.
 type topology struct {
 	roles map[int]role
+	links map[int]link
 	// stranger is the role of a link that has only just come, or gone.
 	stranger  role
 	addresses map[[16]byte]bool
@@ -40,7 +42,7 @@ type topology struct {
 }
 
 func newTopology(links map[int]link, options Options) *topology {
-	t := &topology{roles: make(map[int]role, len(links))}
+	t := &topology{roles: make(map[int]role, len(links)), links: links}
 	if len(options.Interfaces) > 0 {
 		t.stranger = ignored
 	}
@@ -83,6 +85,16 @@ func (t *topology) role(index int) role {
 		return r
 	}
 	return t.stranger
+}
+
+// merged reports whether a packet is too long to have been one on its link's wire.
+func (t *topology) merged(index, length int) bool {
+	const leastMTU, linkHeaders = 1280, 32
+	if length <= leastMTU {
+		return false
+	}
+	l, known := t.links[index]
+	return known && length > l.mtu+linkHeaders
 }
 
 func (o Options) selects(l link) bool {
