@@ -7,16 +7,14 @@ import "math"
 type excursion struct {
 	direction Direction // zero when there is none
 	rare      bool      // whether the latest sample was
-	// seconds is how long it has lasted, and wear how much of that counts against the score.
-	seconds, wear float64
+	seconds   float64   // how long it has lasted
 	// residual is the recent mean residual: where the series has gone to.
 	residual float64
 }
 
 const (
-	// wearSeconds of anomaly double the limit. Time between anomalous samples counts idleWear as much.
+	// Each wearSeconds double the limit.
 	wearSeconds   = 85.0 * minute
-	idleWear      = 1.0
 	mostDoublings = 60
 	// It ends when the sample and the recent median are both within backScales scales.
 	backScales = 0.4
@@ -35,7 +33,7 @@ func (e *excursion) tolerance(d Direction) float64 {
 	if d != e.direction {
 		return 1
 	}
-	return math.Exp2(min(e.wear/wearSeconds, mostDoublings))
+	return math.Exp2(min(e.seconds/wearSeconds, mostDoublings))
 }
 
 // learn reports a lasting change, with the shift of level that accepts it.
@@ -47,11 +45,7 @@ func (e *excursion) learn(s *sample) (shift float64, lasting bool) {
 	if e.direction == 0 {
 		return 0, false
 	}
-	wear := min(s.tick.step, hour)
-	if e.rare = s.rare; !e.rare {
-		wear *= idleWear
-	}
-	e.seconds, e.wear = e.seconds+s.tick.step, e.wear+wear
+	e.rare, e.seconds = s.rare, e.seconds+s.tick.step
 	e.residual += s.tick.gain(residualSeconds, residualSamples) * (recent - e.residual)
 
 	sign := float64(e.direction)

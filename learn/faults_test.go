@@ -121,3 +121,19 @@ func TestASpikeIsCaughtAtAnyInterval(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndOfABurstOnTheFirstDayIsNoAnomaly(t *testing.T) {
+	t.Parallel()
+	for _, interval := range []time.Duration{100 * time.Millisecond, time.Minute} {
+		for _, length := range []int{1, 6, 10, 60} {
+			burst := period{130 * interval, time.Duration(130+length) * interval}
+			r := feed(learn.New(learn.Settings{}), constant(0).during(constant(5000), burst), period{0, 500 * interval}, interval)
+			r.wantFlagged(t, burst, learn.High, 0, 1)
+			for _, v := range r {
+				if v.at >= burst.to && v.Level != learn.Normal {
+					t.Fatalf("every %v, after a burst of %d: %+v", interval, length, v)
+				}
+			}
+		}
+	}
+}

@@ -26,7 +26,7 @@ const (
 func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
 	f := forecast{expected: o.mean + m.level.shift, resolution: float64(r)}
 	if !o.known {
-		f.expected = m.smoothed.slow
+		f.expected = m.level.latest
 	}
 	f.expected = m.extremes.within(f.expected)
 	f.floor = max(resolutionFloor*f.resolution, rangeFloor*m.records.span(), precisionFloor*math.Abs(f.expected))

@@ -5,6 +5,8 @@ package learn
 type level struct {
 	shift float64
 	slope float64 // per second
+	// latest is the last hours' mean, which stands in for the profile at a time of day not yet seen.
+	latest float64
 }
 
 const (
@@ -21,6 +23,8 @@ const (
 
 // learn is Holt's smoothing. spread is the series' own.
 func (l *level) learn(s *sample, spread float64) {
+	pull := clip(s.value-l.latest, s.tick.limit(meanPull*s.forecast.scale))
+	l.latest += s.tick.eagerGain(slowSeconds, slowSamples) * pull
 	if !s.settled() {
 		return
 	}

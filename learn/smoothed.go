@@ -17,7 +17,7 @@ const (
 	slowSeconds   = 4.0 * hour
 	slowSamples   = 4.0
 	centreSeconds = 2.3 * day
-	roughSeconds  = 0.667 * hour
+	roughSeconds  = 40.0 * minute
 	roughSamples  = 30.0
 )
 

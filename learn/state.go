@@ -49,7 +49,7 @@ func (m *Model) fields(c *codec) {
 	c.bool(&m.outlook.known)
 	c.bool(&m.outlook.borrowed)
 
-	c.floats(&m.level.shift, &m.level.slope, &m.spread)
+	c.floats(&m.level.shift, &m.level.slope, &m.level.latest, &m.spread)
 	c.floats(&m.smoothed.slow, &m.smoothed.centre, &m.smoothed.lasting, &m.smoothed.roughness)
 	c.slice(m.deviation.factors[:])
 	c.slice(m.distribution[:])
@@ -61,7 +61,7 @@ func (m *Model) fields(c *codec) {
 
 	c.direction(&m.excursion.direction)
 	c.bool(&m.excursion.rare)
-	c.floats(&m.excursion.seconds, &m.excursion.wear, &m.excursion.residual)
+	c.floats(&m.excursion.seconds, &m.excursion.residual)
 	c.bool(&m.incident.seen)
 	c.int64s(&m.incident.last)
 

@@ -20,7 +20,7 @@ type tails struct {
 const (
 	upperShare = 0.008
 	farShare   = 0.001
-	// The quantiles start at a Gaussian's, and never fall under leastQuantile.
+	// The quantiles start at firstUpper and firstFar, and never fall under leastQuantile.
 	firstUpper    = 1.8
 	firstFar      = 4.5
 	leastQuantile = 1.6
