@@ -26,7 +26,8 @@ import (
 
 const capturedPackets = 2_000_000
 
-// writeCapture makes a file of TCP, UDP and ICMP packets from 65,536 addresses to 192.0.2.1.
+// writeCapture makes a file of TCP, UDP and ICMP packets from 3,840 reserved addresses to 192.0.2.1.
+// They differ in their first bytes, which tcpdump hashes; otherwise it would be unfairly slow.
 func (b bench) writeCapture() (string, error) {
 	file, err := os.Create(filepath.Join(b.scratch, "traffic.pcap"))
 	if err != nil {
@@ -37,12 +38,12 @@ func (b bench) writeCapture() (string, error) {
 	err = writer.WriteFileHeader(65535, layers.LinkTypeEthernet)
 	frame := []byte{
 		2, 0, 0, 0, 0, 1, 2, 0, 0, 0, 0, 2, 8, 0,
-		0x45, 0, 0, 40, 0, 0, 0, 0, 64, 0, 0, 0, 198, 18, 0, 0, 192, 0, 2, 1,
+		0x45, 0, 0, 40, 0, 0, 0, 0, 64, 0, 0, 0, 0, 0, 0, 1, 192, 0, 2, 1,
 		0x9c, 0x40, 0, 80, 0, 20, 0, 0, 0, 0, 0, 0, 0x50, 0, 0, 0, 0, 0, 0, 0,
 	}
 	for i := 0; i < capturedPackets && err == nil; i++ {
 		r := random.Uint32()
-		frame[23], frame[28], frame[29] = []byte{6, 6, 6, 6, 6, 17, 17, 1}[r&7], byte(r>>8), byte(r>>16)
+		frame[23], frame[26], frame[27] = []byte{6, 6, 6, 6, 6, 17, 17, 1}[r&7], byte(240+r>>16%15), byte(r>>8)
 		frame[47] = []byte{0x02, 0x10, 0x18, 0x11}[r>>3&3]
 		err = writer.WritePacket(gopacket.CaptureInfo{Timestamp: time.UnixMicro(1e15 + int64(i)), CaptureLength: len(frame), Length: len(frame)}, frame)
 	}

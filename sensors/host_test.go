@@ -137,9 +137,19 @@ func TestEveryFaultInTheSettingsIsNamed(t *testing.T) {
 func TestManualListsEveryObservable(t *testing.T) {
 	manual, err := os.ReadFile("../docs/observables.md")
 	require.NoError(t, err)
+	packets, err := os.ReadFile("../docs/packets.md")
+	require.NoError(t, err)
 	rows := 0
 	for _, p := range (Settings{}).builtin(nil, nil) {
 		for _, o := range p.sensor.Observables() {
+			if p.name == "packets" {
+				kind := o.Name[:strings.LastIndexByte(o.Name, '_')]
+				if strings.HasSuffix(kind, "_new") {
+					kind = "SERVICE_new"
+				}
+				require.Regexp(t, fmt.Sprintf("\n\\| `%s` \\|.*\\| %v \\|\n", kind, o.MinChange), string(packets))
+				continue
+			}
 			if p.name == "sockets" {
 				service := o.Name[:strings.LastIndexByte(o.Name, '_')]
 				require.Contains(t, string(manual), fmt.Sprintf("`%s` %s", service, strings.TrimFunc(o.Description, func(r rune) bool { return !unicode.IsDigit(r) })))

@@ -78,8 +78,8 @@ func (l *lab) sh(script string) {
 	require.NoError(l, err, "%s", output)
 }
 
-func (l *lab) send(link string, times int, frame []byte) {
-	device, err := net.InterfaceByName(link)
+func (l *lab) send(times int, frame []byte) {
+	device, err := net.InterfaceByName("far")
 	require.NoError(l, err)
 	for range times {
 		if err := unix.Sendto(l.socket, frame, 0, &unix.SockaddrLinklayer{Ifindex: device.Index}); err != nil {
@@ -117,7 +117,7 @@ func (l *lab) expect(want map[string]float64, traffic func()) (report probe.Repo
 	return report
 }
 
-func ping(from, to string) []byte { return ip(from, to, ipICMP, echoReply()) }
+func ping(to string) []byte { return ip(there, to, ipICMP, echoReply()) }
 
 func address(link string) string {
 	return fmt.Sprintf("ip addr add %s/24 dev %[2]s; ip link set %[2]s up; ip neigh add %s lladdr 02:00:00:00:00:02 dev %[2]s; ", here, link, there)
@@ -128,7 +128,7 @@ func (l *lab) exchange(to byte, tags ...int) {
 	l.Helper()
 	l.sh("echo 0 >/proc/sys/net/ipv4/icmp_ratemask")
 	l.expect(map[string]float64{"udp_in": 10, "icmp_out": 10}, func() {
-		l.send("far", 10, ethernet(to, ip(there, here, ipUDP, udp(40000, 9)), tags...))
+		l.send(10, ethernet(to, ip(there, here, ipUDP, udp(40000, 9)), tags...))
 	})
 }
 
@@ -137,7 +137,7 @@ func TestLivePacketsFallInTheSampleInWhichTheyArrived(t *testing.T) {
 		return
 	}
 	l := newLab(t, Options{}, "")
-	report := l.expect(map[string]float64{"icmp_in": 12}, func() { l.send("far", 12, ethernet(1, ping(there, here))) })
+	report := l.expect(map[string]float64{"icmp_in": 12}, func() { l.send(12, ethernet(1, ping(here))) })
 	require.Equal(t, there, report.Readings[0].Sources.Addresses[0].Key.String())
 	require.Len(t, report.Readings, len(l.sensor.Observables())*2/3, "a host that does not forward has no series for it")
 	for name, s := range specimens() {
@@ -149,9 +149,9 @@ func TestLivePacketsFallInTheSampleInWhichTheyArrived(t *testing.T) {
 			want[observable] = 3
 		}
 		for _, tags := range [][]int{nil, {etherVLAN}, {etherQinQ, etherVLAN}} {
-			l.send("far", 1, ethernet(1, s.packet, tags...))
+			l.send(1, ethernet(1, s.packet, tags...))
 		}
-		l.send("far", 1, ethernet(9, s.packet)) // for another host
+		l.send(1, ethernet(9, s.packet)) // for another host
 		got, _ := l.sample()
 		require.Equal(t, want, got, name)
 	}
@@ -165,7 +165,7 @@ func TestCountedOnceAcrossABridge(t *testing.T) {
 		"ip link add br0 address 02:00:00:00:00:07 type bridge mcast_snooping 0; for i in 0 1 2; do ip link set eth$i master br0; done; "+address("br0"))
 	l.exchange(7)
 	// The bridge floods this to both other ports.
-	l.expect(map[string]float64{"icmp_fwd": 10}, func() { l.send("far", 10, ethernet(9, ping(there, beyond))) })
+	l.expect(map[string]float64{"icmp_fwd": 10}, func() { l.send(10, ethernet(9, ping(beyond))) })
 }
 
 func TestCountedOnceAcrossABond(t *testing.T) {
@@ -198,8 +198,8 @@ func TestKernelLeavesOutATrunksTaggedPackets(t *testing.T) {
 		program, err := filter(&topology{roles: map[int]role{device.Index: trunk}}, 1)
 		require.NoError(t, err)
 		require.NoError(t, c.ring.SetBPF(program))
-		l.send("far", 3, ethernet(1, ping(there, here)))
-		l.send("far", 5, ethernet(1, ping(there, here), etherVLAN))
+		l.send(3, ethernet(1, ping(here)))
+		l.send(5, ethernet(1, ping(here), etherVLAN))
 	})
 	require.Empty(t, report.Notes)
 }
@@ -210,8 +210,8 @@ func TestForwardingFollowsLinksAndAddressesAsTheyChange(t *testing.T) {
 	}
 	l := newLab(t, Options{}, address("eth0"))
 	traffic := func() {
-		l.send("far", 4, ethernet(1, ping(there, here)))
-		l.send("far", 6, ethernet(1, ping(there, beyond)))
+		l.send(4, ethernet(1, ping(here)))
+		l.send(6, ethernet(1, ping(beyond)))
 	}
 	l.sh(wire("eth1", "far1") + "ip addr add 198.51.100.1/24 dev eth1; ip neigh add " + beyond + " lladdr 02:00:00:00:00:09 dev eth1; echo 1 >/proc/sys/net/ipv4/ip_forward")
 	l.expect(map[string]float64{"icmp_in": 4, "icmp_fwd": 6}, traffic)
@@ -233,7 +233,7 @@ func TestTunnelsRawIPIsCounted(t *testing.T) {
 	request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
 	require.NoError(t, unix.IoctlIfreq(tunnel, unix.TUNSETIFF, request))
 	report := l.expect(map[string]float64{"icmp_in": 1, "tcpack_in": 1}, func() {
-		for _, packet := range [][]byte{ping(there, here), ip(there6, here6, ipTCP, tcp(1, 2, tcpACK), make([]byte, 3000))} {
+		for _, packet := range [][]byte{ping(here), ip(there6, here6, ipTCP, tcp(1, 2, tcpACK), make([]byte, 3000))} {
 			_, err := unix.Write(tunnel, packet)
 			require.NoError(t, err)
 		}
@@ -264,15 +264,15 @@ func TestDropsAreShownAndMadeUpFor(t *testing.T) {
 	const flood = 100_000
 	l := newLab(t, Options{}, "")
 	calm := ethernet(1, ip(there, here, ipUDP, udp(1, 2)))
-	l.expect(map[string]float64{"udp_in": 1}, func() { l.send("far", 1, calm) })
+	l.expect(map[string]float64{"udp_in": 1}, func() { l.send(1, calm) })
 	l.sensor.capture.mu.Lock() // as if the daemon were starved of CPU
-	l.send("far", flood, ethernet(1, ping(there, here)))
+	l.send(flood, ethernet(1, ping(here)))
 	l.sensor.capture.mu.Unlock()
 	got, report := l.sample()
 	require.InDelta(t, flood, got["icmp_in"], 1)
 	require.InEpsilon(t, flood, report.Readings[0].Sources.Addresses[0].Count, 0.01)
 	require.Regexp(t, `dropped \d+ of 100000 packets`, report.Notes)
-	l.send("far", 5, calm)
+	l.send(5, calm)
 	got, report = l.sample()
 	require.Equal(t, map[string]float64{"udp_in": 5}, got)
 	require.Empty(t, report.Notes)
@@ -283,16 +283,16 @@ func TestBeyondItsCeilingCaptureSamples(t *testing.T) {
 		return
 	}
 	const flood = 200_000
-	l, frame := newLab(t, Options{CPUPercent: 0.001}, ""), ethernet(1, ping(there, here))
+	l, frame := newLab(t, Options{CPUPercent: 0.001}, ""), ethernet(1, ping(here))
 	testenv.Eventually(t, "sampling", func() bool {
-		l.send("far", flood/10, frame)
+		l.send(flood/10, frame)
 		_, report := l.sample()
 		return strings.Contains(fmt.Sprint(report.Notes), "sampling")
 	})
-	l.send("far", flood, frame)
+	l.send(flood, frame)
 	got, _ := l.sample()
 	require.InEpsilon(t, flood, got["icmp_in"], 0.5)
-	l.expect(map[string]float64{"icmp_in": 7}, func() { l.send("far", 7, frame) })
+	l.expect(map[string]float64{"icmp_in": 7}, func() { l.send(7, frame) })
 }
 
 func TestIdleCaptureClosesAndFreesItsSocket(t *testing.T) {
