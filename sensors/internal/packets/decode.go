@@ -57,8 +57,10 @@ func unpadded(data []byte, length uint16) []byte {
 func skip(data []byte, count int) []byte { return data[min(len(data), count):] }
 
 func (h *header) decodeIPv4(data []byte) {
-	h.source = [16]byte{10: 0xff, 0xff, data[12], data[13], data[14], data[15]}
-	h.destination = [16]byte{10: 0xff, 0xff, data[16], data[17], data[18], data[19]}
+	// Whole words are written, since reading one that was written byte by byte stalls the processor.
+	const mapped = 0xffff << 32
+	bigEndian.PutUint64(h.source[8:], mapped|uint64(bigEndian.Uint32(data[12:])))
+	bigEndian.PutUint64(h.destination[8:], mapped|uint64(bigEndian.Uint32(data[16:])))
 	h.hops, h.protocol, h.mark = data[8], data[9], uint64(bigEndian.Uint16(data[4:]))<<32
 	if offset := bigEndian.Uint16(data[6:]) & 0x1fff; offset == 0 {
 		h.decodeTransport(skip(unpadded(data, bigEndian.Uint16(data[2:])), int(data[0]&0x0f)*4))
