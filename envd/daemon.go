@@ -57,6 +57,8 @@ type daemon struct {
 
 	notices   notices
 	published feed.Feed
+	// sampleTook is how long the sensors needed for the latest sample.
+	sampleTook time.Duration
 	// These count sampling time, which no clock step can change.
 	sinceCheckpoint, untilFeedCopy time.Duration
 }
@@ -100,7 +102,9 @@ func (d *daemon) load(newHost func(sensors.Settings) (host, error)) (err error) 
 func (d *daemon) step(ctx context.Context) {
 	now := d.now().Truncate(time.Millisecond)
 	budget, cancel := context.WithTimeout(ctx, min(d.config.Interval*9/10, d.maxSampleTime))
+	began := time.Now()
 	sample := d.host.Sample(budget)
+	d.sampleTook = time.Since(began)
 	cancel()
 	if ctx.Err() != nil {
 		return

@@ -26,6 +26,8 @@ type Options struct {
 	Logf func(format string, args ...any)
 	// Started is called once, when the first sample has been published.
 	Started func(Status)
+	// Serving, if set, is given the page's link, with its token, whenever the page starts to listen.
+	Serving func(link string)
 }
 
 // Run samples this host until ctx ends. Started as root on another user's state folder,
@@ -38,14 +40,22 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	return d.serve(ctx, o)
+}
+
+// serve samples and answers requests until ctx ends, and then closes the daemon.
+func (d *daemon) serve(ctx context.Context, o Options) error {
 	requests := newServer(d)
-	d.loop(ctx, o, requests)
+	page := newPage(requests, o.Serving)
+	d.loop(ctx, o, requests, page)
 	notify(systemd.SdNotifyStopping)
+	requests.stop() // The page's requests wait for the loop, and must give up first.
+	page.close()
 	requests.close()
 	return d.close()
 }
 
-func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
+func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *page) {
 	var watchdog <-chan time.Time
 	if patience, _ := systemd.SdWatchdogEnabled(false); patience > 0 {
 		ticker := time.NewTicker(patience / 3)
@@ -65,13 +75,16 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
 		}
 	}
 	requests.listen()
+	page.listen()
 	if d.step(ctx); ctx.Err() != nil {
 		return
 	}
 	d.patience = 0 // From here on samples keep to a schedule.
+	page.update()
 	notify(systemd.SdNotifyReady)
 	o.Started(newStatus(d.published, d.published.Time))
 	for {
+		page.update()
 		select {
 		case <-ctx.Done():
 			return
@@ -80,11 +93,13 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server) {
 		case <-o.Reload:
 			notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
 			d.reload()
+			page.listen()
 			notify(systemd.SdNotifyReady)
 			keepPace()
 		case <-ticker.C:
 			keepPace()
 			requests.listen()
+			page.listen()
 			d.step(ctx)
 		case job := <-requests.jobs:
 			job()

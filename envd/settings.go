@@ -13,6 +13,8 @@ type Settings struct {
 	path     string
 	interval time.Duration
 	config   *config.Config
+	// listen, unless empty, overrides the file's, and outlasts a reload.
+	listen string
 }
 
 // LoadSettings reads the file at path, or with an empty path the default one, which need not
@@ -28,7 +30,7 @@ func LoadSettings(path string, interval time.Duration) (Settings, error) {
 		}
 		c.Interval = interval
 	}
-	return Settings{path, interval, c}, nil
+	return Settings{path: path, interval: interval, config: c}, nil
 }
 
 // DefaultSettings are those of a host with no settings file.

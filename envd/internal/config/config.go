@@ -36,6 +36,8 @@ type Config struct {
 	Retention time.Duration
 	// EnvData is where to write CFEngine 3's env_data, or empty.
 	EnvData string
+	// Listen is the address of the page and /metrics, or ListenOff.
+	Listen  string
 	Sensors sensors.Settings
 
 	learning learn.Settings

@@ -34,6 +34,7 @@ type file struct {
 	Sensitivity *float64                   `toml:"sensitivity"`
 	Memory      string                     `toml:"memory"`
 	EnvData     string                     `toml:"cfengine3_env_data"`
+	Listen      string                     `toml:"listen"`
 	Ports       map[string]int64           `toml:"ports"`
 	Packets     sensors.Packets            `toml:"packets"`
 	Measures    []sensors.Measure          `toml:"measure"`
@@ -65,6 +66,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		Interval:  src.duration("interval", f.Interval, defaultInterval, 0),
 		Retention: src.duration("retention", f.Retention, defaultRetention, day),
 		EnvData:   f.EnvData,
+		Listen:    cmp.Or(f.Listen, DefaultListen),
 		Sensors:   sensors.Settings{Ports: src.ports(f.Ports), Measures: f.Measures, Packets: f.Packets},
 		learning: learn.Settings{
 			Sensitivity: src.sensitivity(f.Sensitivity),
@@ -73,6 +75,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		},
 	}
 	src.check(CheckInterval(c.Interval), "interval")
+	src.check(CheckListen(c.Listen), "listen")
 	if f.EnvData != "" && !filepath.IsAbs(f.EnvData) {
 		src.check(errors.New("give an absolute path, such as /var/lib/cfengine3/state/env_data"), "cfengine3_env_data")
 	}
