@@ -99,9 +99,9 @@ linters:
         datasets:
           list-mode: lax
           files: ["${base-path}/datasets/**"]
-          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/testenv]
+          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/testenv]
           deny:
-            - {pkg: homeostat/, desc: datasets imports only learn}
+            - {pkg: homeostat/, desc: "datasets imports only learn, and plaintext so that every file is decoded one way"}
         agent:
           list-mode: lax
           files: ["${base-path}/agent/**", "${base-path}/cmd/envagent/**"]

@@ -1,14 +1,13 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/spelling"
 	"homeostat/internal/classexpr"
+	"homeostat/internal/spelling"
 	"homeostat/internal/units"
 )
 
@@ -50,14 +49,14 @@ func (d Decision) Reason() string {
 func (g Gate) Decide() (Decision, error) {
 	expr, err := classexpr.Parse(g.Expression)
 	if err != nil {
-		return Decision{}, g.pointAt(err)
+		return Decision{}, classexpr.PointAt(g.Expression, err)
 	}
 	start := time.Now()
 	q := question{expr: expr, fixed: fixedClasses(start), notify: g.Notify}
 	for now, waiting := start, false; ; now, waiting = time.Now(), true {
 		decision, err := q.ask(look(g.RunDirs, now))
 		if err != nil {
-			return Decision{}, g.pointAt(err)
+			return Decision{}, classexpr.PointAt(g.Expression, err)
 		}
 		waited := now.Sub(start)
 		if decision.Holds || waited >= g.Wait {
@@ -69,17 +68,6 @@ func (g Gate) Decide() (Decision, error) {
 		}
 		time.Sleep(min(pollInterval, g.Wait-waited))
 	}
-}
-
-// pointAt shows the expression under an error, with a mark at the mistake.
-func (g Gate) pointAt(err error) error {
-	const widest = 200
-	mistake, ok := errors.AsType[*classexpr.Error](err)
-	if !ok || g.Expression == "" || len(g.Expression) > widest {
-		return err
-	}
-	oneLine := strings.NewReplacer("\t", " ", "\r", " ", "\n", " ").Replace(g.Expression)
-	return fmt.Errorf("%w\n  %s\n  %*s", err, oneLine, mistake.Column, "^")
 }
 
 // question is an expression that may be put to the feed many times.
@@ -109,13 +97,8 @@ func (q *question) checkSpelling(observables []string) error {
 	if q.checked {
 		return nil
 	}
-	for _, class := range q.expr.Classes() {
-		if slices.Contains(q.fixed, class.Name) {
-			continue
-		}
-		if err := spelling.Check(class.Name, observables); err != nil {
-			return &classexpr.Error{Column: class.Column, Problem: err.Error()}
-		}
+	if err := spelling.CheckExpr(q.expr, q.fixed, observables); err != nil {
+		return err
 	}
 	q.checked = len(observables) > 0
 	return nil

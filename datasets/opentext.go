@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"homeostat/internal/plaintext"
 )
 
 // binaryFormats are known by their first bytes, and have a better answer than "not text".
@@ -27,7 +26,7 @@ var binaryFormats = []struct {
 	{"BZh9", errors.New("this is packed with bzip2; unpack it with: bzip2 -dk FILE")},
 }
 
-// openText unpacks gzip and decodes UTF-16, with or without a byte-order mark.
+// openText unpacks gzip and decodes the text, however it was saved.
 func openText(r io.Reader, progress func(int64)) (*bufio.Reader, error) {
 	text := buffer(&watched{source: r, progress: progress})
 	if bytes.HasPrefix(peek(text, 2), []byte("\x1f\x8b")) {
@@ -43,15 +42,7 @@ func openText(r io.Reader, progress func(int64)) (*bufio.Reader, error) {
 			return nil, format.err
 		}
 	}
-	switch {
-	case len(start) < 2:
-	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
-		text = buffer(transform.NewReader(text, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()))
-	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
-		text = buffer(transform.NewReader(text, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()))
-	case bytes.HasPrefix(start, []byte("\ufeff")):
-		_, _ = text.Discard(3) // They have been peeked at.
-	}
+	text = buffer(plaintext.Decode(text))
 	if bytes.IndexByte(peek(text, 512), 0) >= 0 {
 		return nil, errors.New("this is not text; give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
 	}

@@ -52,7 +52,7 @@ func TestReadsRealSysstat(t *testing.T) {
 	}
 	require.Contains(t, output(t, dir, "sadf -d sa -- -r"), fmt.Sprintf(" UTC;%.0f;", byName["kbmemfree"].Values[0]))
 	for _, flag := range []string{"-U", "-T"} {
-		other := mustRead(t, output(t, dir, "sadf -d "+flag+" sa -- -A"), ReadOptions{Zone: zone(t, "Europe/Oslo")})
+		other := mustRead(t, output(t, dir, "sadf -d "+flag+" sa -- -A -F MOUNT"), ReadOptions{Zone: zone(t, "Europe/Oslo")})
 		require.Equal(t, file.Series, other.Series, flag)
 	}
 }

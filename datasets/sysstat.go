@@ -17,5 +17,5 @@ func SadfCommand(path string) string {
 	if strings.Trim(path, plain) != "" {
 		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	}
-	return "sadf -d " + path + " -- -A > sysstat.csv"
+	return "sadf -d " + path + " -- -A -F MOUNT > sysstat.csv"
 }

@@ -9,6 +9,7 @@ import (
 	"homeostat/internal/classexpr"
 	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
+	"homeostat/internal/spelling"
 )
 
 // Backtest says when an expression would have held.
@@ -37,17 +38,21 @@ type Episode struct {
 
 // Backtest judges history from its start with new models, as the daemon would have with its
 // present settings and journal, and reports on the range. Time classes are those of zone.
-// A class that nothing sets is never set; checking its spelling is the caller's job.
+// A misspelt class is an InputError; any other that nothing sets is never set.
 func (a *Archive) Backtest(ctx context.Context, expression string, within Range, zone *time.Location) (Backtest, error) {
+	hostClasses := hostclass.Local().Classes()
 	expr, err := classexpr.Parse(expression)
+	if err == nil {
+		err = spelling.CheckExpr(expr, hostClasses, a.Names())
+	}
 	if err != nil {
-		return Backtest{}, InputError{err}
+		return Backtest{}, InputError{classexpr.PointAt(expression, err)}
 	}
 	if err := within.check(); err != nil {
 		return Backtest{}, err
 	}
 	t := &trial{
-		expr: expr, within: within, zone: zone, periods: a.overview.Periods, hostClasses: hostclass.Local().Classes(),
+		expr: expr, within: within, zone: zone, periods: a.overview.Periods, hostClasses: hostClasses,
 		byName: map[string]*triedSeries{}, report: Backtest{Expression: expression, Episodes: []Episode{}, WithoutHistory: []string{}},
 	}
 	for _, ref := range expr.Classes() {

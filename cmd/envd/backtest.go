@@ -2,17 +2,14 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
 	"homeostat/envd"
 	"homeostat/internal/cli"
-	"homeostat/internal/feed"
 	"homeostat/internal/units"
 )
 
@@ -35,9 +32,6 @@ History is judged from its start, with the present settings. Nothing is changed.
 	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every episode, and not just the latest %d", shownEpisodes))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return archive.use(cmd, func(a *envd.Archive) error {
-			if err := checkAsGate(args[0], a.Names()); err != nil {
-				return err
-			}
 			report, err := a.Backtest(cmd.Context(), args[0], period.within(), time.Local)
 			if err != nil {
 				return err
@@ -52,25 +46,6 @@ History is judged from its start, with the present settings. Nothing is changed.
 		})
 	}
 	return cmd
-}
-
-// checkAsGate puts the expression to the gate of `envagent when`, on a feed of these observables,
-// so that both commands refuse the same mistakes in the same words.
-func checkAsGate(expression string, observables []string) error {
-	dir, err := os.MkdirTemp("", "envd-backtest")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	f := feed.Feed{Time: time.Now(), IntervalSeconds: 1}
-	for _, name := range observables {
-		f.Observables = append(f.Observables, feed.Observable{Name: name, Level: feed.Unknown})
-	}
-	if err := feed.Write(dir, f); err != nil {
-		return err
-	}
-	_, err = agent.Gate{Expression: expression, RunDirs: []string{dir}, Notify: func(string) {}}.Decide()
-	return cli.BadInput(err)
 }
 
 func formatBacktest(r envd.Backtest, all bool) string {

@@ -15,18 +15,23 @@ import (
 // byte-order mark, as UTF-16 with or without one, or with CRLF or CR line ends. Other bytes pass
 // unchanged. It waits for the first two bytes of source before it returns.
 func NewReader(source io.Reader) io.Reader {
+	return transform.NewReader(Decode(source), &lineEnds{})
+}
+
+// Decode is NewReader for formats in which a quoted CR is data: it leaves line ends as they are.
+func Decode(source io.Reader) io.Reader {
 	buffered := bufio.NewReader(source)
 	var unmarked transform.Transformer = transform.Nop
 	// Text hardly ever holds a zero byte, but in UTF-16 every ASCII character has one.
 	switch start, err := buffered.Peek(2); {
 	case err != nil:
-		return transform.NewReader(io.MultiReader(bytes.NewReader(start), failedReader{err}), &lineEnds{})
+		return io.MultiReader(bytes.NewReader(start), failedReader{err})
 	case start[0] != 0 && start[1] == 0:
 		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
 	case start[0] == 0 && start[1] != 0:
 		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	return transform.NewReader(buffered, transform.Chain(unicode.BOMOverride(unmarked), &lineEnds{}))
+	return transform.NewReader(buffered, unicode.BOMOverride(unmarked))
 }
 
 // ReadFile returns a whole file as NewReader decodes it, and refuses text over limit bytes.

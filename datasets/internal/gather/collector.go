@@ -40,6 +40,8 @@ type Collector struct {
 	passed        []string // The first few names that Select left out.
 	decimal, days doubt
 	notes         []string
+	// assumedZone is true once the notes say in which zone times were read.
+	assumedZone bool
 }
 
 // New returns an empty collector.

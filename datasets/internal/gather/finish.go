@@ -117,6 +117,10 @@ func (c *Collector) unwind(name string, decimal, days cell.Reading) (Series, err
 		slices.Reverse(s.Values)
 		slices.Reverse(wall)
 	}
+	if c.Zone != time.UTC && !c.assumedZone && slices.Contains(wall, true) {
+		c.assumedZone = true
+		c.Notef("times name no zone, and were read as %s; --timezone changes that", zoneName(c.Zone))
+	}
 	return s, fromWallClock(s.Times, wall, c.Zone)
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/internal/classexpr"
 	"homeostat/internal/feed"
 	"homeostat/internal/suggest"
 	"homeostat/internal/timeclass"
@@ -24,6 +25,19 @@ var readerClasses = []string{feed.AnyAnomalous, feed.EnvdFresh, feed.EnvdStale}
 func FromFeed(name string) bool {
 	_, ok := feed.ParseClass(name)
 	return ok || slices.Contains(readerClasses, strings.ToLower(name))
+}
+
+// CheckExpr checks each class of an expression but those that are known to be real.
+func CheckExpr(expr *classexpr.Expr, known, observables []string) error {
+	for _, class := range expr.Classes() {
+		if slices.Contains(known, class.Name) {
+			continue
+		}
+		if err := Check(class.Name, observables); err != nil {
+			return &classexpr.Error{Column: class.Column, Problem: err.Error()}
+		}
+	}
+	return nil
 }
 
 // Check returns an error that names the nearest real class if name is misspelt.
