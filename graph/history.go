@@ -1,0 +1,87 @@
+package graph
+
+import (
+	"io"
+
+	"homeostat/graph/internal/chart"
+	"homeostat/learn"
+)
+
+// History draws recent history against its band, with incidents marked. Several series are drawn
+// one above another.
+func History(w io.Writer, format Format, series ...Series) error {
+	height := float64(pageHeight)
+	if len(series) > 1 {
+		height = 280
+	}
+	sheet := newSheet(format, pageWidth, height*float64(max(1, len(series))))
+	for i, s := range series {
+		historyPage(sheet, float64(i)*height, height, s)
+	}
+	return sheet.Write(w)
+}
+
+// The size of Small's picture in pixels. It is meant to be shown at four fifths of that.
+const (
+	SmallWidth  = 800
+	SmallHeight = 350
+)
+
+// Small is History as a PNG for a mail. Its memory does not grow with the number of points.
+func Small(w io.Writer, s Series) error {
+	const scale = 1.25
+	sheet := chart.NewPNG(SmallWidth/scale, SmallHeight/scale, scale)
+	historyPage(sheet, 0, sheet.Height, s)
+	return sheet.Write(w)
+}
+
+func historyPage(sheet *chart.Sheet, top, height float64, s Series) {
+	heading(sheet, top, s, during(s.period()))
+	bottom := top + height
+	panel := historyPanel(sheet, chart.Box{Left: margin, Top: top + 68, Right: sheet.Width - margin, Bottom: bottom - 52}, textSize, s)
+	sheet.Legend(chart.XY{X: panel.Left, Y: bottom - 17}, textSize, bandKeys("Measured"))
+}
+
+func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) chart.Panel {
+	from, to := s.period()
+	points, limits := between(s.Points, from, to), s.limits()
+	if len(points) == 0 {
+		panel := chart.NewPanel(sheet, box, chart.Axis{}, chart.Axis{}, size)
+		panel.Axes()
+		panel.Notice("No samples in this period")
+		return panel
+	}
+	panel := chart.NewPanel(sheet, box, chart.TimeAxis(from, to, int((box.Right-box.Left)/(6.5*size))),
+		chart.ValueAxis(historyExtent(points, limits), s.Unit, valueSteps(box)), size)
+	all, incidents := runs(points, chart.Seconds), s.incidentsIn(from, to)
+	drawBands(panel, all, chart.Seconds, limits)
+	shadeIncidents(panel, incidents, chart.Seconds)
+	panel.Axes()
+	for _, tick := range panel.X.Ticks {
+		panel.Upright(tick.At)
+	}
+	drawExpected(panel, all, chart.Seconds, 0.9)
+	drawValues(panel, all, chart.Seconds)
+	markPeaks(panel, peaks(points, incidents), chart.Seconds, s.Unit)
+	return panel
+}
+
+// historyExtent holds every value, and as much of the band as leaves them a third of the height.
+func historyExtent(points []Point, limits chart.Extent) chart.Extent {
+	extent := chart.NoExtent()
+	for _, p := range points {
+		extent.Add(p.Value)
+		if p.Level != learn.Learning {
+			extent.Add(p.Expected)
+		}
+	}
+	if band := bandExtent(points, limits); !band.Empty() {
+		width := extent.High - extent.Low
+		room := chart.Extent{Low: extent.Low - width, High: extent.High + width}
+		extent.Add(room.Clamp(band.Low))
+		extent.Add(room.Clamp(band.High))
+	}
+	return extent
+}
+
+func valueSteps(box chart.Box) int { return min(6, max(3, int(box.Bottom-box.Top)/36)) }

@@ -1,0 +1,124 @@
+package graph
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"homeostat/graph/internal/chart"
+	"homeostat/learn"
+)
+
+// placer gives a time's place on a panel's x axis.
+type placer func(time.Time) float64
+
+// between gives the points from one time to another, both included.
+func between(points []Point, from, to time.Time) []Point {
+	points = points[sort.Search(len(points), func(i int) bool { return !points[i].Time.Before(from) }):]
+	return points[:sort.Search(len(points), func(i int) bool { return points[i].Time.After(to) })]
+}
+
+// pace is the usual time between samples about point i, which is not the first. It is the slower
+// of the two sides, since imported history and live samples may differ.
+func pace(points []Point, i int) time.Duration {
+	const side = 5
+	median := func(from, to int) time.Duration {
+		steps := make([]time.Duration, 0, side)
+		for j := max(from, 1); j < min(to, len(points)); j++ {
+			steps = append(steps, points[j].Time.Sub(points[j-1].Time))
+		}
+		if len(steps) == 0 {
+			return 0
+		}
+		slices.Sort(steps)
+		return steps[(len(steps)-1)/2]
+	}
+	return max(median(i-side, i), median(i+1, i+1+side))
+}
+
+// gapBefore reports whether samples are missing just before point i.
+func gapBefore(points []Point, i int) bool {
+	return i == 0 || points[i].Time.Sub(points[i-1].Time).Seconds() > 2.5*pace(points, i).Seconds()
+}
+
+// runs splits points where samples are missing, and where the axis jumps as the clocks change.
+func runs(points []Point, place placer) [][]Point {
+	var all [][]Point
+	start := 0
+	for i := 1; i <= len(points); i++ {
+		if i == len(points) || gapBefore(points, i) || jumps(points[i-1].Time, points[i].Time, place) {
+			all, start = append(all, points[start:i]), i
+		}
+	}
+	return all
+}
+
+func jumps(from, to time.Time, place placer) bool {
+	slip := place(to) - place(from) - to.Sub(from).Seconds()
+	return slip < -1 || slip > 1
+}
+
+// band is the values within so many deviations of what was expected.
+func (p Point) band(deviations int, limits chart.Extent) (low, high float64) {
+	return limits.Clamp(p.Expected - float64(deviations)*p.Below), limits.Clamp(p.Expected + float64(deviations)*p.Above)
+}
+
+func bandExtent(points []Point, limits chart.Extent) chart.Extent {
+	extent := chart.NoExtent()
+	for _, p := range points {
+		if p.Level != learn.Learning {
+			low, high := p.band(len(bandInks), limits)
+			extent.Add(low)
+			extent.Add(high)
+		}
+	}
+	return extent
+}
+
+// drawBands draws the deviations, widest first.
+func drawBands(panel chart.Panel, all [][]Point, place placer, limits chart.Extent) {
+	for deviations := len(bandInks); deviations > 0; deviations-- {
+		ribbon := chart.Ribbon{Panel: panel, Ink: bandInks[deviations-1]}
+		eachJudged(all, ribbon.Break, func(p Point) {
+			low, high := p.band(deviations, limits)
+			ribbon.Add(place(p.Time), low, high)
+		})
+	}
+}
+
+func drawExpected(panel chart.Panel, all [][]Point, place placer, width float64) {
+	trace := chart.Trace{Panel: panel, Ink: blue, Width: width}
+	eachJudged(all, trace.Break, func(p Point) { trace.Add(place(p.Time), p.Expected) })
+}
+
+// eachJudged visits the points that have a band, and calls end after each unbroken row of them.
+func eachJudged(all [][]Point, end func(), visit func(Point)) {
+	for _, run := range all {
+		for _, p := range run {
+			if p.Level == learn.Learning {
+				end()
+			} else {
+				visit(p)
+			}
+		}
+		end()
+	}
+}
+
+func drawValues(panel chart.Panel, all [][]Point, place placer) {
+	count := 0
+	for _, run := range all {
+		count += len(run)
+	}
+	// A crowded line is drawn finer, or it would hide the band.
+	trace := chart.Trace{Panel: panel, Ink: chart.Ink, Width: 1.1}
+	if float64(count) > panel.Right-panel.Left {
+		trace.Width = 0.55
+	}
+	for _, run := range all {
+		for _, p := range run {
+			trace.Add(place(p.Time), p.Value)
+		}
+		trace.Break()
+	}
+}
