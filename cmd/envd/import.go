@@ -37,6 +37,7 @@ What history already has stays as it is, so importing again changes nothing.`,
 	cmd.Flags().BoolVarP(&options.DryRun, "dry-run", "n", false, "say what would be imported, and import nothing")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every series that was left, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		keepSmall()
 		var sources []envd.Source
 		for _, path := range paths {
 			source, err := readSource(cmd, reading, path)

@@ -62,7 +62,7 @@ func (m *Mapper) AddRule(text string) error {
 		return fmt.Errorf("--map %q: %w", text, err)
 	}
 	var err error
-	r.pattern, err = regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(r.series), `\*`, `.*`) + `(\{.*\})?$`)
+	r.pattern, err = regexp.Compile(`(?is)^` + strings.ReplaceAll(regexp.QuoteMeta(r.series), `\*`, `.*`) + `(\{.*\})?$`)
 	m.rules = append(m.rules, r)
 	return err
 }
@@ -160,7 +160,7 @@ func (m *Mapper) byRule(series []datasets.Series) (mapped []Mapped, used map[str
 			r.used, used[s.Name] = true, true
 			from := s.Name
 			if r.factor != 1 {
-				s, from = derive(func(v []float64) float64 { return v[0] * r.factor }, s), fmt.Sprintf("%s * %v", from, r.factor)
+				s, from = multiplied(s, r.factor), fmt.Sprintf("%s * %v", from, r.factor)
 			}
 			s.Name = r.observable
 			mapped = append(mapped, Mapped{s, from})

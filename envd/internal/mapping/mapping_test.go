@@ -76,7 +76,7 @@ func TestMemoryUseIsTheSameWhateverSysstatCountedAsUsed(t *testing.T) {
 func TestOtherFilesGoByNameOrByRule(t *testing.T) {
 	m := newMapper()
 	require.NoError(t, m.AddRule("node_load1=loadavg"))
-	require.NoError(t, m.AddRule("rx*=net_in*0.125"))
+	require.NoError(t, m.AddRule("RX*=net_in*0.125"))
 	values, reasons := mapText(t, m, "time,CPU,node_load1{job=a},rx bits,loadavg,zombies,idle\n2026-03-02T10:00:00Z,1,2,80,4,5,6\n")
 	require.Equal(t, map[string]float64{"cpu": 1, "loadavg": 2, "net_in": 10}, values)
 	require.Equal(t, map[string]string{

@@ -50,3 +50,14 @@ func Merge(a, b datasets.Series, both func(a, b float64) float64) datasets.Serie
 	}
 	return out
 }
+
+// multiplied shares the series' times, to spare memory, unless a product is too large to keep.
+func multiplied(s datasets.Series, factor float64) datasets.Series {
+	values := make([]float64, len(s.Values))
+	for i, v := range s.Values {
+		if values[i] = v * factor; !finite(values[i]) {
+			return derive(func(v []float64) float64 { return v[0] * factor }, s)
+		}
+	}
+	return datasets.Series{Times: s.Times, Values: values}
+}

@@ -24,10 +24,11 @@ type Room struct {
 // one held stretch or outside all, so overlaps never chain. Samples in no piece are in the
 // future, or are the oldest of more than the retention has room for.
 func (r Room) Plan(series []Series) []Stretch {
-	var times []int64
-	for _, s := range series {
-		times = append(times, s.Times...)
+	each := make([][]int64, len(series))
+	for i, s := range series {
+		each[i] = s.Times
 	}
+	times := slices.Concat(each...) // In one allocation: there may be ten million.
 	slices.Sort(times)
 	times = times[:sort.Search(len(times), func(i int) bool { return times[i] >= r.Before })]
 
