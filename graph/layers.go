@@ -63,6 +63,14 @@ func (p Point) band(deviations int, limits chart.Extent) (low, high float64) {
 	return limits.Clamp(p.Expected - float64(deviations)*p.Below), limits.Clamp(p.Expected + float64(deviations)*p.Above)
 }
 
+func valueExtent(points []Point) chart.Extent {
+	extent := chart.NoExtent()
+	for _, p := range points {
+		extent.Add(p.Value)
+	}
+	return extent
+}
+
 func bandExtent(points []Point, limits chart.Extent) chart.Extent {
 	extent := chart.NoExtent()
 	for _, p := range points {

@@ -47,6 +47,25 @@ type Point struct {
 // Incident is a time in which a series was anomalous, from its first such sample to its last.
 type Incident struct{ From, To time.Time }
 
+// Record adds a sample as it was judged, with the band that the model gave just before.
+// An anomalous sample opens an incident or extends the last.
+func (s *Series) Record(t time.Time, band learn.Band, v learn.Verdict) {
+	p := Point{Time: t, Value: v.Value, Expected: v.Expected, Below: band.Below, Above: band.Above, Level: v.Level}
+	if v.Value < v.Expected {
+		p.Below = v.Stddev
+	} else {
+		p.Above = v.Stddev
+	}
+	s.Points = append(s.Points, p)
+	if v.Level != learn.Anomalous {
+		return
+	}
+	if v.Alert || len(s.Incidents) == 0 {
+		s.Incidents = append(s.Incidents, Incident{From: t})
+	}
+	s.Incidents[len(s.Incidents)-1].To = t
+}
+
 // Format is a kind of picture file, named by its extension.
 type Format string
 
@@ -93,10 +112,7 @@ func (s Series) period() (from, to time.Time) {
 
 // limits are the values that the series cannot pass, so that no band is drawn beyond them.
 func (s Series) limits() chart.Extent {
-	seen := chart.NoExtent()
-	for _, p := range s.Points {
-		seen.Add(p.Value)
-	}
+	seen := valueExtent(s.Points)
 	limits := chart.Extent{Low: math.Inf(-1), High: math.Inf(1)}
 	if seen.Low >= 0 && s.Unit != "celsius" {
 		limits.Low = 0

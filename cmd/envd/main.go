@@ -25,6 +25,8 @@ func rootCommand() *cobra.Command {
 		statusCommand(stateDir),
 		classesCommand(stateDir),
 		showCommand(stateDir),
+		graphCommand(stateDir),
+		quietCommand(stateDir),
 		replayCommand(),
 		evalCommand(),
 		packetsCommand(),

@@ -19,7 +19,7 @@ import (
 )
 
 func replayCommand() *cobra.Command {
-	var format string
+	var format, plot string
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
@@ -29,7 +29,7 @@ func replayCommand() *cobra.Command {
 FILE, or - for standard input, is CSV or TSV, a Grafana export, JSON from Prometheus or Graphite,
 or the output of sadf -d, rrdtool fetch or rrdtool xport, gzipped or not.
 The week is counted in the zone that --timezone gives.`,
-		Example: `  envd replay requests.csv
+		Example: `  envd replay requests.csv --plot requests.png
   envd replay --counter node_network_receive_bytes_total --format csv range.json.gz
   sadf -d /var/log/sysstat/sa01 -- -u | envd replay --series 'CPU[all]/%user' --min-change 20 -`,
 		Args: cobra.ExactArgs(1),
@@ -37,6 +37,7 @@ The week is counted in the zone that --timezone gives.`,
 	reading, learning := addReadFlags(cmd), addLearnFlags(cmd)
 	cmd.Flags().StringVar(&format, "format", "text", "text lists the incidents; csv and json give every sample's verdict")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
+	cmd.Flags().StringVar(&plot, "plot", "", "also draw the series and their incidents in this .png or .svg `file`")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if asJSON {
@@ -47,6 +48,10 @@ The week is counted in the zone that --timezone gives.`,
 		}[format]
 		if !known {
 			return cli.BadInput(fmt.Errorf("--format is text, csv or json, not %q", format))
+		}
+		picture, err := plotFormat(plot)
+		if err != nil {
+			return err
 		}
 		zone, err := reading.zone()
 		if err != nil {
@@ -62,6 +67,11 @@ The week is counted in the zone that --timezone gives.`,
 		}
 		for _, note := range file.Notes {
 			cli.Warnf(cmd, "%s", note)
+		}
+		if plot != "" {
+			if err := plotReplay(plot, picture, args[0], file.Series, settings); err != nil {
+				return err
+			}
 		}
 		return write(cmd.OutOrStdout(), file.Series, settings)
 	}

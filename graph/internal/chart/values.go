@@ -25,6 +25,9 @@ func (e *Extent) Add(value float64) {
 	}
 }
 
+// Join widens the extent to hold another.
+func (e *Extent) Join(other Extent) { e.Low, e.High = min(e.Low, other.Low), max(e.High, other.High) }
+
 // Clamp gives the nearest value within the extent.
 func (e Extent) Clamp(value float64) float64 {
 	if math.IsNaN(value) {
@@ -34,7 +37,12 @@ func (e Extent) Clamp(value float64) float64 {
 }
 
 // Share says how far along the extent a value lies, from 0 to 1.
-func (e Extent) Share(value float64) float64 { return (e.Clamp(value) - e.Low) / (e.High - e.Low) }
+func (e Extent) Share(value float64) float64 {
+	if e.High <= e.Low {
+		return 0
+	}
+	return (e.Clamp(value) - e.Low) / (e.High - e.Low)
+}
 
 // Tick is a labelled place on an axis. A tick without a label is only a line.
 type Tick struct {
@@ -51,7 +59,10 @@ type Axis struct {
 // ValueAxis covers the values with about so many round steps of a unit. It starts at zero unless
 // that would leave most of it empty.
 func ValueAxis(values Extent, unit string, steps int) Axis {
-	values = roomy(values)
+	full := unit == "percent" && values.High <= 100
+	if values = roomy(values); full {
+		values.High = min(values.High, 100)
+	}
 	size, suffix := multiple(max(-values.Low, values.High), unit)
 	step := roundStep((values.High - values.Low) / size / float64(steps))
 	if unit == "count" && size == 1 {
