@@ -25,6 +25,7 @@ type File struct {
 // The formats that Read tells apart.
 const (
 	FormatCSV        = "csv"
+	FormatExport     = "export" // CSV with the columns that CSVWriter writes.
 	FormatSadf       = "sadf"
 	FormatPrometheus = "prometheus"
 	FormatGraphite   = "graphite"

@@ -70,5 +70,9 @@ func parse(text *bufio.Reader, columns table.Columns, out *gather.Collector) (fo
 	case table.IsFetch(lines):
 		return FormatRRD, table.ReadFetch(lines, out)
 	}
-	return FormatCSV, table.ReadCSV(lines, columns, out)
+	exported, err := table.ReadCSV(lines, columns, out)
+	if exported {
+		return FormatExport, err
+	}
+	return FormatCSV, err
 }

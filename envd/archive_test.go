@@ -24,7 +24,7 @@ func (s *simulation) archive() *Archive {
 }
 
 func (s *simulation) imports(series ...datasets.Series) ImportReport {
-	report, err := s.archive().Import(s.t.Context(), []Source{{File: datasets.File{Series: series}, Exported: true}}, ImportOptions{})
+	report, err := s.archive().Import(s.t.Context(), []Source{{File: datasets.File{Format: datasets.FormatExport, Series: series}}}, ImportOptions{})
 	require.NoError(s.t, err)
 	return report
 }
@@ -124,7 +124,6 @@ func TestExportReadsBackUnchanged(t *testing.T) {
 
 	file, err := datasets.Read(strings.NewReader(text), datasets.ReadOptions{})
 	require.NoError(t, err)
-	require.True(t, IsExport([]byte(text)))
 	other := simulate(t, time.Minute, "")
 	other.clock = s.clock
 	other.imports(file.Series...)

@@ -1,11 +1,7 @@
 package envd
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +10,6 @@ import (
 	"homeostat/datasets"
 	"homeostat/envd/internal/mapping"
 	"homeostat/envd/internal/store"
-	"homeostat/internal/plaintext"
 	"homeostat/sensors"
 )
 
@@ -22,20 +17,6 @@ import (
 type Source struct {
 	Path string
 	datasets.File
-	// Exported is true for a file in the layout that Export writes. See IsExport.
-	Exported bool
-}
-
-// IsExport reports whether a file, gzipped or not, starts with the header that Export writes.
-// A few KiB of it are enough.
-func IsExport(start []byte) bool {
-	var text io.Reader = bytes.NewReader(start)
-	if unpacked, err := gzip.NewReader(bytes.NewReader(start)); err == nil {
-		text = unpacked
-	}
-	header, _ := bufio.NewReader(io.LimitReader(plaintext.NewReader(text), 256)).ReadString('\n')
-	words := strings.FieldsFunc(header, func(r rune) bool { return strings.ContainsRune(",;\t\" \r\n", r) })
-	return slices.Equal(words, []string{"time", "series", "value"})
 }
 
 // ImportOptions steer an import.
@@ -84,7 +65,8 @@ type Left struct {
 }
 
 // Import adds the sources to history, all or none, and has the models relearned.
-// It changes nothing that history already has.
+// It changes nothing that history already has. It takes the series out of the sources, so that
+// no sample is held twice.
 func (a *Archive) Import(ctx context.Context, sources []Source, o ImportOptions) (ImportReport, error) {
 	report := ImportReport{Taken: []Taken{}, Left: []Left{}, Notes: []string{}, DryRun: o.DryRun}
 	series, err := a.mapSources(sources, o.Maps, &report)
@@ -154,8 +136,9 @@ func (a *Archive) mapSources(sources []Source, rules []string, report *ImportRep
 		}
 	}
 	merged, seen, listed := map[string]mapping.Mapped{}, map[string]bool{}, map[mapping.Left]bool{}
-	for _, source := range sources {
-		mapped, left, err := mapper.Map(source.File, source.Exported)
+	for i, source := range sources {
+		sources[i].Series = nil
+		mapped, left, err := mapper.Map(source.File)
 		if err != nil {
 			return nil, badInput("%s: %w", source.Path, err)
 		}

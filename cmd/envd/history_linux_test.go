@@ -105,7 +105,14 @@ func TestRealSysstatAgreesWithTheSensors(t *testing.T) {
 	refusal.Stderr = nil
 	said, err := refusal.CombinedOutput()
 	require.Error(t, err)
-	require.Contains(t, string(said), "sadf -d sa")
+	require.Contains(t, string(said), "sadf -d sa -- -A -F MOUNT")
+	binary, err := os.Open(s.files + "/sa")
+	require.NoError(t, err)
+	defer binary.Close()
+	refusal = s.command("import", "-")
+	refusal.Stdin, refusal.Stderr = binary, nil
+	said, _ = refusal.CombinedOutput()
+	require.Contains(t, string(said), "standard input: this is a binary sysstat file; convert it with: sadf -d FILE ")
 
 	text, err := exec.Command(sadf, "-d", s.files+"/sa", "--", "-A", "-F", "MOUNT").Output()
 	require.NoError(t, err)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -64,31 +63,14 @@ What history already has stays as it is, so importing again changes nothing.`,
 }
 
 func readSource(cmd *cobra.Command, reading *readFlags, path string) (envd.Source, error) {
-	start, size := peek(cmd, path)
-	bar := newProgress(cmd, "reading "+plaintext.Safe(path), size)
+	size := int64(-1)
+	if info, err := os.Stat(path); err == nil && path != "-" && info.Mode().IsRegular() && info.Size() > 0 {
+		size = info.Size()
+	}
+	bar := newProgress(cmd, "reading "+plaintext.Safe(inputName(path)), size)
 	file, err := reading.read(cmd, path, func(bytesRead int64) { _ = bar.Set64(bytesRead) })
 	_ = bar.Finish()
-	return envd.Source{Path: path, File: file, Exported: envd.IsExport(start)}, err
-}
-
-// peek returns the start of a file and its size, or -1, without using any of it up.
-func peek(cmd *cobra.Command, path string) (start []byte, size int64) {
-	const enough = 4096
-	if path == "-" {
-		input := bufio.NewReaderSize(cmd.InOrStdin(), enough)
-		cmd.SetIn(input)
-		start, _ = input.Peek(enough)
-		return append([]byte{}, start...), -1
-	}
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil, -1
-	}
-	if file, err := os.Open(path); err == nil {
-		defer file.Close()
-		start, _ = io.ReadAll(io.LimitReader(file, enough))
-	}
-	return start, info.Size()
+	return envd.Source{Path: inputName(path), File: file}, err
 }
 
 // newProgress draws on a terminal only. A total of -1 is unknown.

@@ -3,8 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,19 +59,32 @@ func (f *readFlags) read(cmd *cobra.Command, path string, progress func(bytesRea
 	}
 	options := f.options
 	options.Zone, options.Progress = zone, progress
-	source := io.NopCloser(cmd.InOrStdin())
-	if path == "-" {
-		path = "standard input"
-	} else if source, err = os.Open(path); err != nil {
-		return datasets.File{}, cli.BadInput(err)
+	source, sadfInput := cmd.InOrStdin(), "FILE"
+	if path != "-" {
+		opened, err := os.Open(path)
+		if err != nil {
+			return datasets.File{}, cli.BadInput(err)
+		}
+		defer opened.Close()
+		source, sadfInput = opened, path
 	}
-	defer source.Close()
+	if os.Getenv("GOGC") == "" {
+		// Samples hold no pointers, so collecting often costs little. By default the heap would double first.
+		debug.SetGCPercent(20)
+	}
 	file, err := datasets.Read(source, options)
 	if errors.Is(err, datasets.ErrBinarySysstat) {
-		err = fmt.Errorf("%w; convert it with: %s", err, datasets.SadfCommand(path))
+		err = fmt.Errorf("%w; convert it with: %s", err, datasets.SadfCommand(sadfInput))
 	}
 	if err != nil {
-		return file, cli.BadInput(fmt.Errorf("%s: %w", path, err))
+		return file, cli.BadInput(fmt.Errorf("%s: %w", inputName(path), err))
 	}
 	return file, nil
+}
+
+func inputName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
 }

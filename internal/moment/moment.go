@@ -68,6 +68,10 @@ func parseCalendar(text string, now time.Time) (time.Time, bool) {
 		return t, ok && day.Day() == whole(m[3]) && int(day.Month()) == whole(m[2])
 	}
 	first, rest, _ := strings.Cut(text, " ")
+	if dated.MatchString(rest) { // As reports print it, after its weekday.
+		t, ok := parseCalendar(rest, now)
+		return t, ok && isWeekday(first, t)
+	}
 	if offset, ok := daysFrom(now, first); ok {
 		return onDay(now.AddDate(0, 0, offset), rest)
 	}
@@ -77,12 +81,17 @@ func parseCalendar(text string, now time.Time) (time.Time, bool) {
 
 func daysFrom(now time.Time, word string) (int, bool) {
 	for back := range 7 {
-		if name := strings.ToLower(now.AddDate(0, 0, -back).Weekday().String()); word == name || word == name[:3] {
+		if isWeekday(word, now.AddDate(0, 0, -back)) {
 			return -back, true
 		}
 	}
 	offset, ok := map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}[word]
 	return offset, ok
+}
+
+func isWeekday(word string, day time.Time) bool {
+	name := strings.ToLower(day.Weekday().String())
+	return word == name || word == name[:3]
 }
 
 func onDay(day time.Time, clock string) (time.Time, bool) {

@@ -31,3 +31,12 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		require.ErrorContains(t, err, "is not a time", text)
 	}
 }
+
+func TestATimeCanBeCopiedFromAReportWithItsWeekday(t *testing.T) {
+	now := time.Date(2026, 3, 20, 12, 0, 0, 0, time.UTC)
+	got, err := Parse("Mon 2026-03-02 14:00", now)
+	require.NoError(t, err)
+	require.Equal(t, time.Date(2026, 3, 2, 14, 0, 0, 0, time.UTC), got)
+	_, err = Parse("Tue 2026-03-02 14:00", now)
+	require.Error(t, err)
+}

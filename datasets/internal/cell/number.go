@@ -25,6 +25,8 @@ const (
 type Number struct {
 	Value, Other float64
 	Shows        Reading
+	// Scaled says that a unit has changed the number.
+	Scaled bool
 }
 
 // Exact is a number that can be read in only one way.
@@ -35,10 +37,11 @@ func Missing(text string) bool {
 	switch strings.ToLower(strings.TrimLeft(text, "+-")) {
 	case "", "nan", "null", "nil", "none", "na", "n/a", "n.a.", "u", "unkn", "undefined", "no data", `\n`, "<na>",
 		"inf", "infinity", "∞", "–", "—", "?", ".",
-		"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!":
+		"#n/a", "#nv", "#n/d", "#n/b", "#н/д":
 		return true
 	}
-	return false
+	// A spreadsheet's other errors are in its user's language: #VALUE!, #WERT!, #¿NOMBRE?
+	return strings.HasPrefix(text, "#") && (strings.HasSuffix(text, "!") || strings.HasSuffix(text, "?"))
 }
 
 // ParseNumber reads a finite number, with any grouping of digits. A known unit is turned into its base unit.
@@ -60,13 +63,13 @@ func ParseNumber(text string) (Number, bool) {
 	case okPoint && okComma:
 		n = Number{Value: point, Other: comma}
 	case okPoint:
-		n = Number{point, point, Point}
+		n = Number{Value: point, Other: point, Shows: Point}
 	case okComma:
-		n = Number{comma, comma, Comma}
+		n = Number{Value: comma, Other: comma, Shows: Comma}
 	default:
 		return n, false
 	}
-	n.Value, n.Other = sign*scale*n.Value, sign*scale*n.Other
+	n.Value, n.Other, n.Scaled = sign*scale*n.Value, sign*scale*n.Other, scale != 1
 	return n, !math.IsInf(n.Value, 0) && !math.IsInf(n.Other, 0)
 }
 

@@ -42,6 +42,9 @@ type Collector struct {
 	notes         []string
 	// assumedZone is true once the notes say in which zone times were read.
 	assumedZone bool
+	// firstScaled is the first cell that its unit changed, and scaledTo what it became.
+	firstScaled place
+	scaledTo    cell.Number
 }
 
 // New returns an empty collector.
@@ -110,6 +113,9 @@ func (c *Collector) Add(tape *Tape, m cell.Moment, line int, text string) error 
 		return fmt.Errorf("%.60q does not have the decimal mark that --decimal gives", text)
 	}
 	c.decimal.see(line, text, n.Shows, n.Value != n.Other)
+	if n.Scaled && c.firstScaled.text == "" {
+		c.firstScaled, c.scaledTo = place{line, strings.Clone(text)}, n
+	}
 	tape.Add(m, n)
 	return nil
 }

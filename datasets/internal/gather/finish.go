@@ -30,6 +30,7 @@ func (c *Collector) Finish() ([]Series, []string, error) {
 	if err := c.checkPatterns(); err != nil {
 		return nil, nil, err
 	}
+	c.noteUnits(decimal)
 	var all []Series
 	var empty []string
 	var dropped repeats
@@ -59,6 +60,17 @@ func (c *Collector) Finish() ([]Series, []string, error) {
 	}
 	err = c.reportRepeats(dropped)
 	return all, c.notes, err
+}
+
+// noteUnits shows a conversion, so that nobody makes it a second time with a factor.
+func (c *Collector) noteUnits(decimal cell.Reading) {
+	value := c.scaledTo.Value
+	if decimal == cell.Comma {
+		value = c.scaledTo.Other
+	}
+	if c.scaledTo.Scaled {
+		c.Notef("units were converted, as on %s, which is %.12g", c.firstScaled, value)
+	}
 }
 
 func (c *Collector) checkPatterns() error {

@@ -35,14 +35,15 @@ func (s *skipped) add(line int) { s.count, s.firstLine = s.count+1, cmp.Or(s.fir
 var saysUTC = regexp.MustCompile(`(?i)(^|[^a-z])(utc|gmt)($|[)\] _])`)
 
 // ReadCSV reads a table with a column of times: wide, with a column for each series, or long, with a column that names it.
-func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) error {
+// Exported says that its columns are time, series and value, in that order.
+func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) (exported bool, err error) {
 	if len(lines.head) == 0 {
-		return errors.New("the file is empty")
+		return false, errors.New("the file is empty")
 	}
 	separator, rows := findSeparator(lines.head, out.Times)
 	l, err := findLayout(rows, separator, chosen)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if separator == ',' || separator == spaces {
 		out.AssumePoint()
@@ -62,7 +63,7 @@ func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) error {
 		lines.next()
 	}
 	if err := lines.rows(separator, r.row); err != nil {
-		return err
+		return false, err
 	}
 	if r.untimed.count > 0 {
 		out.Notef("left out %s without a time, first on line %d", gather.Count(r.untimed.count, "row"), r.untimed.firstLine)
@@ -70,7 +71,7 @@ func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) error {
 	if r.short.count > 0 {
 		out.Notef("took the last cells of %s to be empty, first on line %d", gather.Count(r.short.count, "short row"), r.short.firstLine)
 	}
-	return nil
+	return len(l.values) == 1 && strings.EqualFold(strings.Join(l.names[:min(len(l.names), 3)], ","), "time,series,value"), nil
 }
 
 func (r *csvReader) row(line int, cells []string) error {

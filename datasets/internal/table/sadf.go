@@ -80,7 +80,7 @@ func (r *sadfReader) row(line int, cells []string) error {
 	switch {
 	case r.tapes == nil:
 		return errors.New("a row comes before its header; keep the lines that start with # hostname")
-	case cells[0] != r.host:
+	case !strings.EqualFold(cells[0], r.host):
 		return fmt.Errorf("host %.60q follows %.60q; give each host a file of its own, or the same name if it was renamed", cells[0], r.host)
 	case len(r.columns) == 0:
 		return nil

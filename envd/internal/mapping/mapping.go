@@ -94,7 +94,8 @@ func (m *Mapper) CheckRulesUsed(names []string) error {
 
 // Map goes by the rules, then by sysstat's meanings or else by name. In a file that envd
 // exported, every series is an observable, whether or not this host has it.
-func (m *Mapper) Map(file datasets.File, exported bool) (mapped []Mapped, left []Left, err error) {
+func (m *Mapper) Map(file datasets.File) (mapped []Mapped, left []Left, err error) {
+	exported := file.Format == datasets.FormatExport
 	mapped, used, err := m.byRule(file.Series)
 	if err != nil {
 		return nil, nil, err

@@ -22,7 +22,7 @@ func newMapper() *Mapper {
 func mapText(t *testing.T, m *Mapper, text string) (values map[string]float64, reasons map[string]string) {
 	file, err := datasets.Read(strings.NewReader(text), datasets.ReadOptions{})
 	require.NoError(t, err)
-	mapped, left, err := m.Map(file, false)
+	mapped, left, err := m.Map(file)
 	require.NoError(t, err)
 	values, reasons = map[string]float64{}, map[string]string{}
 	for _, s := range mapped {
@@ -96,6 +96,18 @@ func TestMistakenRulesAreRefused(t *testing.T) {
 	m := newMapper()
 	require.NoError(t, m.AddRule("load*=loadavg"))
 	require.ErrorContains(t, m.CheckRulesUsed([]string{"lode"}), `the nearest is "lode"`)
-	_, _, err := m.Map(datasets.File{Series: []datasets.Series{{Name: "load1"}, {Name: "load5"}}}, false)
+	_, _, err := m.Map(datasets.File{Series: []datasets.Series{{Name: "load1"}, {Name: "load5"}}})
 	require.ErrorContains(t, err, `both "load1" and "load5"`)
+}
+
+func TestAFormulaNeedsAllItsColumnsAtOneTime(t *testing.T) {
+	a := datasets.Series{Times: []int64{1, 3, 4, 6, 9}, Values: []float64{1, 8, 5, 6, 1}}
+	b := datasets.Series{Times: []int64{2, 3, 4, 5, 6}, Values: []float64{1, 2, 0, 1, 3}}
+	require.Equal(t, datasets.Series{Times: []int64{3, 6}, Values: []float64{4, 2}}, derive(func(v []float64) float64 { return v[0] / v[1] }, a, b))
+}
+
+func TestMemoryUseNamesTheOptionThatItNeeds(t *testing.T) {
+	values, reasons := mapText(t, newMapper(), sadf("#kbmemfree;kbavail;kbmemused;%memused;kbbuffers;kbcached", "100;600;350;35.00;50;450"))
+	require.NotContains(t, values, "mem_used")
+	require.Contains(t, reasons["kbavail"], "-r ALL")
 }

@@ -1,24 +1,22 @@
 package mapping
 
-import (
-	"slices"
-
-	"homeostat/datasets"
-)
+import "homeostat/datasets"
 
 // derive applies a formula at each time that all the inputs have, and keeps the finite results.
-func derive(formula func(inputs []float64) float64, inputs ...datasets.Series) (out datasets.Series) {
-	values := make([]float64, len(inputs))
+func derive(formula func(inputs []float64) float64, inputs ...datasets.Series) datasets.Series {
+	most := len(inputs[0].Times)
+	out := datasets.Series{Times: make([]int64, 0, most), Values: make([]float64, 0, most)}
+	values, next := make([]float64, len(inputs)), make([]int, len(inputs))
+times:
 	for _, t := range inputs[0].Times {
-		complete := true
 		for i, s := range inputs {
-			j, found := slices.BinarySearch(s.Times, t)
-			if complete = complete && found; found {
-				values[i] = s.Values[j]
+			for next[i] < len(s.Times) && s.Times[next[i]] < t {
+				next[i]++
 			}
-		}
-		if !complete {
-			continue
+			if next[i] == len(s.Times) || s.Times[next[i]] != t {
+				continue times
+			}
+			values[i] = s.Values[next[i]]
 		}
 		if v := formula(values); finite(v) {
 			out.Times, out.Values = append(out.Times, t), append(out.Values, v)

@@ -211,6 +211,8 @@ func whyNotSysstat(name string) string {
 		return "counts threads, and rootprocs and otherprocs count processes"
 	case "%memused":
 		return "not what mem_used measures, which comes from kbavail"
+	case "kbavail":
+		return "gives mem_used only with the size of memory, which takes the columns of -r ALL"
 	case "totsck", "tcpsck", "udpsck", "tcp6sck", "udp6sck":
 		return "counts sockets of all ports together"
 	case "rxkB/s", "txkB/s":
@@ -219,7 +221,7 @@ func whyNotSysstat(name string) string {
 		return "there was no swap, or it is taken from other columns"
 	case "MBfsfree", "MBfsused", "%ufsused", "Ifree", "Iused":
 		if strings.HasPrefix(instance, "/dev/") {
-			return "filesystems are taken by mount point, which sadf gives with -F MOUNT"
+			return "filesystems are taken from the rows by mount point (-F MOUNT), not by device"
 		}
 		return "not a filesystem that this host watches"
 	}
