@@ -4,7 +4,7 @@ PACKAGES ?= ./...
 # The race detector needs a C compiler. The programs themselves never do.
 RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo -race)
 
-.PHONY: build run test lint bench clean
+.PHONY: build run demo test lint bench picture clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
@@ -12,6 +12,9 @@ build:
 # Options go in ARGS, as in: make run ARGS='--interval 5s'
 run: build
 	exec bin/envd run $(ARGS)
+
+demo: build
+	exec bin/envd demo $(ARGS)
 
 # -count=1 because Go's test cache cannot see that the built programs have changed.
 test: build
@@ -26,6 +29,10 @@ lint:
 # Needs root, for namespaces of its own. See docs/benchmarks.md.
 bench: build
 	CGO_ENABLED=0 $(GO) run ./bench -bin bin $(ARGS)
+
+# The README's picture, from the simulated host.
+picture:
+	$(GO) run ./docs/images docs/images/week.png
 
 clean:
 	rm -rf bin dist

@@ -22,6 +22,8 @@ func rootCommand() *cobra.Command {
 	stateDir := cli.StateDirFlag(root)
 	root.AddCommand(
 		runCommand(stateDir),
+		demoCommand(stateDir),
+		linkCommand(stateDir),
 		statusCommand(stateDir),
 		classesCommand(stateDir),
 		showCommand(stateDir),

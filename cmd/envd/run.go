@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/spf13/cobra"
 
 	"homeostat/envd"
@@ -25,7 +26,7 @@ import (
 
 func runCommand(stateDir *string) *cobra.Command {
 	var interval units.Duration
-	var configPath string
+	var configPath, listen string
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Run the daemon, in the foreground",
@@ -39,13 +40,15 @@ SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 			defer stop()
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
-			// A handled SIGPIPE keeps the daemon alive when the reader of its log has gone.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			outliveLogReader()
 
 			if cmd.Flags().Changed("interval") && interval == 0 {
 				return cli.BadInput(errors.New("--interval: use 100ms to 1h"))
 			}
 			settings, settingsErr := envd.LoadSettings(configPath, time.Duration(interval))
+			if settingsErr == nil && cmd.Flags().Changed("listen") {
+				settings, settingsErr = settings.WithListen(listen)
+			}
 			dirs, dirsErr := statedir.Resolve(*stateDir)
 			if err := errors.Join(settingsErr, dirsErr); err != nil {
 				return cli.BadInput(err)
@@ -55,6 +58,7 @@ SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 				Dirs: dirs, Settings: settings, Reload: reload,
 				Logf:    func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
 				Started: func(s envd.Status) { greet(cmd.ErrOrStderr(), s, dirs, *stateDir) },
+				Serving: func(link string) { announce(cmd, link) },
 			})
 			if err == nil {
 				cli.Warnf(cmd, "stopped")
@@ -63,6 +67,7 @@ SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 		},
 	}
 	cmd.Flags().Var(&interval, "interval", "time between samples, 100ms to 1h (default 60s, or as in envd.toml)")
+	cmd.Flags().StringVar(&listen, "listen", "", "`address` of the web page and /metrics, or off (default 127.0.0.1:7309, or as in envd.toml)")
 	configFlag(cmd, &configPath)
 	return cmd
 }
@@ -82,6 +87,18 @@ func keepSmall() {
 	}
 }
 
+// outliveLogReader handles SIGPIPE, which would end the process when the reader of its log has gone.
+func outliveLogReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// announce keeps the token out of a service's log, which more people may read than may read evidence.
+func announce(cmd *cobra.Command, link string) {
+	if toJournal, _ := journal.StderrIsJournalStream(); toJournal || os.Getenv("NOTIFY_SOCKET") != "" {
+		address, _, _ := strings.Cut(link, "?")
+		link = address + " and needs a token; `sudo envd link` prints the whole link"
+	}
+	cli.Warnf(cmd, "the page is at %s", link)
+}
+
 // greet shows that the daemon works, and what to try next.
 func greet(w io.Writer, s envd.Status, dirs statedir.Dirs, stateDirFlag string) {
 	fmt.Fprintf(w, "envd: watching %d observables every %s; state is in %s\n",
@@ -98,12 +115,17 @@ func greet(w io.Writer, s envd.Status, dirs statedir.Dirs, stateDirFlag string) 
 	if len(glimpse) > 0 {
 		fmt.Fprintf(w, "envd: now %s\n", strings.Join(glimpse, ", "))
 	}
-	bin, flag := strings.TrimSuffix(os.Args[0], filepath.Base(os.Args[0])), ""
+	flag := ""
 	if stateDirFlag != "" {
 		flag = " --state-dir " + shellWord(stateDirFlag)
 	}
 	fmt.Fprintf(w, "\n%s\nTry, in another terminal:\n\n  %s status%s\n  %s when%s '!any_anomalous' -- echo all is calm\n\n",
-		progress(s), shellWord(bin+"envd"), flag, shellWord(bin+"envagent"), flag)
+		progress(s), sibling("envd"), flag, sibling("envagent"), flag)
+}
+
+// sibling is how to type a program that lies beside this one.
+func sibling(program string) string {
+	return shellWord(strings.TrimSuffix(os.Args[0], filepath.Base(os.Args[0])) + program)
 }
 
 func shellWord(text string) string {

@@ -1,0 +1,177 @@
+package envd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"homeostat/envd/internal/store"
+	"homeostat/internal/statedir"
+	"homeostat/sensors"
+)
+
+const (
+	demoName     = "demo"
+	demoInterval = 15 * time.Second
+	demoHistory  = 8 * 7 * 24 * time.Hour
+	// The last demoJudged of history has incidents, and the last demoFine a sample a minute in
+	// place of one in five.
+	demoJudged = 10 * 24 * time.Hour
+	demoFine   = 2 * 24 * time.Hour
+)
+
+// DemoOptions say where to serve a simulated host.
+type DemoOptions struct {
+	// Folder must be empty or not exist. With none, a temporary one is made.
+	Folder string
+	Listen string
+	// Logf receives a line for each change worth knowing, once history is built.
+	Logf func(format string, args ...any)
+	// Ready is called once, with the state folder and the page's link, which is empty if there is no page.
+	Ready func(folder, link string)
+}
+
+// Demo gives a simulated host eight weeks of history, and runs the daemon on it until ctx ends.
+// It then removes all that it wrote. A bad option is an InputError.
+func Demo(ctx context.Context, o DemoOptions) (err error) {
+	settings, err := DefaultSettings()
+	if err != nil {
+		return err
+	}
+	if settings, err = settings.WithListen(o.Listen); err != nil {
+		return InputError{err}
+	}
+	settings.config.Interval = demoInterval
+	folder, remove, err := scratchFolder(o.Folder)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, remove()) }()
+
+	link := ""
+	options := Options{
+		Dirs: statedir.Under(folder), Settings: settings, Logf: func(string, ...any) {},
+		Serving: func(served string) { link = served },
+		Started: func(Status) { o.Ready(folder, link) },
+	}
+	d, err := openDemo(ctx, options)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	d.logf, d.notices.logf = o.Logf, o.Logf
+	return d.serve(ctx, options)
+}
+
+// scratchFolder never hands out a folder that holds anything, so remove takes only the demo's own files.
+func scratchFolder(asked string) (folder string, remove func() error, err error) {
+	if asked == "" {
+		folder, err = os.MkdirTemp("", "homeostat-demo-")
+		return folder, func() error { return os.RemoveAll(folder) }, err
+	}
+	entries, err := os.ReadDir(asked)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	if !isNew && (err != nil || len(entries) > 0) {
+		return "", nil, badInput("%s is not an empty folder, and simulated history must not mix with any other; leave out --state-dir", asked)
+	}
+	dirs, err := statedir.Resolve(asked)
+	return asked, func() error {
+		err := errors.Join(os.RemoveAll(dirs.Daemon), os.RemoveAll(dirs.Run), os.RemoveAll(dirs.Agent))
+		if isNew {
+			_ = os.Remove(asked) // It stays if the user has put pictures there.
+		}
+		return err
+	}, err
+}
+
+func openDemo(ctx context.Context, o Options) (*daemon, error) {
+	now := time.Now()
+	simulated, err := newDemoHost(ctx, now)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.Dirs.MakeForDaemon(); err != nil {
+		return nil, err
+	}
+	d, err := open(o, time.Now, func(sensors.Settings) (host, error) { return simulated, nil })
+	if err != nil {
+		return nil, err
+	}
+	d.inspector = demoInspector{simulated}
+	past, err := d.livePast(ctx, simulated, now)
+	if err == nil {
+		err = d.storePast(ctx, past, now)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("build the simulated history: %w", err), d.close())
+	}
+	return d, nil
+}
+
+// livePast takes the daemon through the weeks before now, and returns their samples.
+func (d *daemon) livePast(ctx context.Context, h *demoHost, now time.Time) ([]store.Series, error) {
+	past := make([]store.Series, len(h.observables))
+	var times []int64
+	for t := h.start; now.Sub(t) > demoInterval && ctx.Err() == nil; t = t.Add(d.config.Interval) {
+		if d.config.Interval = 5 * time.Minute; now.Sub(t) <= demoFine {
+			d.config.Interval = time.Minute
+		}
+		judged := now.Sub(t) <= demoJudged
+		readings := h.readingsAt(t, judged)
+		if judged || len(times) == 0 {
+			d.admit(readings)
+		}
+		times = append(times, t.UnixMilli())
+		for i, r := range readings {
+			if past[i].Values = append(past[i].Values, r.Value); !judged {
+				d.series[r.Name].model.Observe(t, r.Value)
+			}
+		}
+		if judged {
+			d.judgePast(t)
+		}
+	}
+	d.config.Interval = demoInterval
+	for i, o := range h.observables {
+		past[i].Name, past[i].Times = o.Name, times
+	}
+	return past, ctx.Err()
+}
+
+func (d *daemon) judgePast(t time.Time) {
+	observables, _ := d.judge(t)
+	d.record(t, observables)
+	if looked := d.incidents.Looked(); looked != nil {
+		<-looked
+		d.saveEvidence()
+	}
+}
+
+// storePast writes history that the models have already learned.
+func (d *daemon) storePast(ctx context.Context, past []store.Series, now time.Time) error {
+	im, err := d.history.BeginImport(now)
+	if err != nil {
+		return err
+	}
+	defer d.history.EndImport(im)
+	for _, piece := range im.Room.Plan(past) {
+		parts := make([]store.Series, len(past))
+		for i, s := range past {
+			parts[i] = s.Within(piece)
+		}
+		if _, err := im.Stage(ctx, parts); err != nil {
+			return err
+		}
+	}
+	if _, err := d.history.CommitImport(im); err != nil {
+		return err
+	}
+	d.owed = nil
+	d.checkpoint()
+	return nil
+}

@@ -1,0 +1,133 @@
+package envd
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/netip"
+	"slices"
+	"time"
+
+	"homeostat/internal/evidence"
+	"homeostat/sensors"
+)
+
+// demoServices are the simulated connections that have remote addresses, and the fault that floods each.
+var demoServices = map[string]struct {
+	port  uint16
+	fault string
+}{
+	"www_in": {80, "web flood"}, "wwws_in": {443, "web flood"}, "ssh_in": {22, "password guessing"},
+	"smtp_out": {25, ""}, "imaps_in": {993, ""},
+}
+
+// demoSources invents who is behind some connections: one address each, but in a flood most from
+// three. The addresses are those reserved for documentation.
+func demoSources(name string, connections float64, fault string) *sensors.Sources {
+	const named, visitors = 10, 250
+	service, ok := demoServices[name]
+	if !ok || connections < 1 {
+		return nil
+	}
+	s := &sensors.Sources{Events: int64(connections), Ports: []sensors.PortCount{{Key: service.port, Count: int64(connections)}}}
+	left := s.Events
+	add := func(address [4]byte, count int64) {
+		if count == 0 {
+			return
+		}
+		if s.Distinct, left = s.Distinct+1, left-count; len(s.Addresses) < named {
+			s.Addresses = append(s.Addresses, sensors.AddressCount{Key: netip.AddrFrom4(address), Count: count})
+		}
+		share := float64(count) / connections
+		s.Entropy -= 100 * share * math.Log(share) / math.Log(max(2, min(connections, 256)))
+	}
+	if fault != "" && fault == service.fault {
+		for i, share := range []float64{0.68, 0.14, 0.06} {
+			add([4]byte{203, 0, 113, byte(66 + 7*i)}, int64(share*connections))
+		}
+	}
+	for i := int64(0); left > 0; i++ {
+		add([4]byte{198, 51, 100, byte(1 + i*37%visitors)}, (left+visitors-i-1)/(visitors-i))
+	}
+	return s
+}
+
+// demoCommand is a simulated program, with its usual share of each measure.
+type demoCommand struct {
+	name, user, parent       string
+	cpu, memory, count, disk float64
+	// fault makes it take most of whatever has grown.
+	fault string
+}
+
+var demoCommands = []demoCommand{
+	{"php-fpm", "www-data", "systemd", 0.45, 0.25, 0.25, 0.1, "web flood"},
+	{"postgres", "postgres", "systemd", 0.25, 0.45, 0.15, 0.6, ""},
+	{"nginx", "www-data", "systemd", 0.2, 0.08, 0.1, 0.15, ""},
+	{"imap", "vmail", "dovecot", 0.06, 0.17, 0.4, 0.1, ""},
+	{"smtp", "postfix", "master", 0.04, 0.05, 0.1, 0.05, "spam run"},
+	{name: "convert", user: "reports", parent: "cron", fault: "runaway processes"},
+	{name: "indexer", user: "search", parent: "systemd", fault: "memory leak"},
+	{name: "pg_dump", user: "postgres", parent: "cron", fault: "disk filling"},
+}
+
+// demoMeasures give, for each observable that processes explain, what they are ranked by.
+var demoMeasures = map[string]evidence.Measure{
+	"cpu": evidence.CPU, "loadavg": evidence.CPU, "pressure_cpu": evidence.CPU, "otherprocs": evidence.Count,
+	"mem_used": evidence.Memory, "mem_free": evidence.Memory, "swap_used": evidence.Memory, "pressure_memory": evidence.Memory,
+	"diskfree": evidence.Disk, "inodesfree": evidence.Disk, "io_writes": evidence.Disk, "io_writtendata": evidence.Disk,
+}
+
+// demoInspector invents the processes of the simulated host, to fit its readings.
+type demoInspector struct{ host *demoHost }
+
+func (demoInspector) Explains(observable string) bool       { return demoMeasures[observable] != "" }
+func (demoInspector) NoteNormal(context.Context, time.Time) {}
+
+func (in demoInspector) Look(_ context.Context, now time.Time, observables []string) (map[string]*evidence.Processes, time.Duration, error) {
+	found := map[string]*evidence.Processes{}
+	for _, name := range observables {
+		found[name] = in.rank(demoMeasures[name], now)
+	}
+	return found, 0, nil
+}
+
+func (in demoInspector) rank(by evidence.Measure, now time.Time) *evidence.Processes {
+	const processors, culpritsShare = 4, 0.7
+	h, fault := in.host, in.host.fault(now)
+	p := &evidence.Processes{Time: now, By: by, Total: map[evidence.Measure]float64{
+		evidence.CPU: processors * h.value("cpu"), evidence.Count: h.value("otherprocs"),
+		evidence.Memory: h.value("mem_total") * h.value("mem_used") / 100, evidence.Disk: h.value("io_writtendata"),
+	}[by]}
+	isCulprit := func(c demoCommand) bool { return fault != "" && c.fault == fault }
+	extra := 0.0
+	if slices.ContainsFunc(demoCommands, isCulprit) {
+		extra = culpritsShare * p.Total
+	}
+	for _, c := range demoCommands {
+		share := map[evidence.Measure]float64{evidence.CPU: c.cpu, evidence.Count: c.count, evidence.Memory: c.memory, evidence.Disk: c.disk}[by]
+		usual := math.Floor(share * (p.Total - extra))
+		value := usual
+		if isCulprit(c) {
+			if value += math.Floor(extra); by == evidence.Count || by == evidence.Memory {
+				p.Normal, p.Changes = now.Add(-6*time.Hour), []evidence.Change{{Name: c.name, Before: usual, Now: value}}
+			}
+		}
+		if value > 0 {
+			p.Commands = addShare(p.Commands, evidence.Share{Name: c.name, Value: value, Parent: c.parent})
+			p.Users = addShare(p.Users, evidence.Share{Name: c.user, Value: value})
+		}
+	}
+	return p
+}
+
+// addShare keeps one share for each name, the largest first.
+func addShare(shares []evidence.Share, s evidence.Share) []evidence.Share {
+	if i := slices.IndexFunc(shares, func(old evidence.Share) bool { return old.Name == s.Name }); i >= 0 {
+		shares[i].Value += s.Value
+	} else {
+		shares = append(shares, s)
+	}
+	slices.SortStableFunc(shares, func(a, b evidence.Share) int { return cmp.Compare(b.Value, a.Value) })
+	return shares
+}

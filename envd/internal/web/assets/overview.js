@@ -1,0 +1,82 @@
+// The whole host: what is odd now, incidents, and every observable at a glance.
+import { h } from './dom.js';
+import { HOUR, amount, duration, expectation, plural, sentence, visible } from './format.js';
+import { incidentList } from './incidents.js';
+import { badge, section, standing } from './parts.js';
+import { sparkline } from './plot.js';
+
+const SPANS = [60e3, 5 * 60e3, 15 * 60e3, HOUR, 3 * HOUR, 6 * HOUR], MOST_CARDS = 12;
+
+const isOdd = o => ['critical', 'odd'].includes(standing(o).tone);
+
+// glanceSpan is six hours, or less while history is shorter.
+function glanceSpan(now) {
+  const to = Date.parse(now.time), held = to - Date.parse(now.oldest ?? now.time);
+  return { from: to - (SPANS.find(span => span >= held && span >= 10e3 * now.interval_seconds) ?? SPANS.at(-1)), to };
+}
+
+function headline(now) {
+  const count = test => now.observables.filter(test).length;
+  const odd = count(o => isOdd(o) && !standing(o).held), held = count(o => standing(o).held);
+  const learning = count(o => o.level === 'learning'), unusual = count(o => standing(o).tone === 'unusual');
+  const calm = count(o => standing(o).tone === 'calm');
+  let [tone, text] = ['calm', 'Nothing is odd now'];
+  if (odd) [tone, text] = [count(o => standing(o).tone === 'critical') ? 'critical' : 'odd', `${plural(odd, 'observable')} ${odd === 1 ? 'is' : 'are'} odd now`];
+  else if (held) [tone, text] = ['unusual', 'Settling after an anomaly'];
+  else if (learning > calm) [tone, text] = ['none', 'Learning what is normal'];
+  const tally = [[held, 'lately anomalous'], [unusual, 'a little unusual'], [calm, 'as expected for this time of the week'], [learning, 'still learning']];
+  return h('div', { class: `headline ${tone}`, 'data-key': 'headline' }, h('h1', {}, text),
+    h('p', { class: 'soft' }, tally.filter(([n]) => n).map(([n, what]) => `${n} ${what}`).join(' · ')));
+}
+
+function card(o, chart, incidents) {
+  const incident = incidents.findLast(i => i.observable === o.name), state = standing(o);
+  return h('article', { class: `panel card ${state.tone}`, 'data-key': o.name },
+    h('div', { class: 'title' }, h('h3', {}, h('a', { href: `#/observable/${o.name}` }, o.name)), badge(state)),
+    h('p', { class: 'soft' }, visible(o.description)),
+    h('p', {}, h('strong', { class: 'large' }, amount(o.value, o.unit)), h('span', { class: 'soft' }, ` expected ${expectation(o, o.unit)}`)),
+    sparkline(chart),
+    h('p', { class: 'reason' }, sentence(o.reason ?? incident?.reason)),
+    incident && h('a', { href: `#/incident/${incident.id}` }, incident.culprit ? ['Behind it: ', h('code', {}, visible(incident.culprit))] : 'See the incident', ' →'));
+}
+
+function tile(o, chart) {
+  const state = standing(o);
+  return h('a', { class: `panel tile ${state.tone}`, href: `#/observable/${o.name}`, 'data-key': o.name, title: visible(o.description) },
+    h('span', { class: 'name' }, o.name), h('strong', {}, amount(o.value, o.unit)), sparkline(chart),
+    h('small', { class: 'soft' }, o.expected == null ? '' : `usually ${amount(o.expected, o.unit)}`),
+    state.tone !== 'calm' && h('small', { class: 'state' }, state.text));
+}
+
+function observables({ now, choices, data: { charts } }) {
+  const wanted = choices.filter.trim().toLowerCase(), span = glanceSpan(now);
+  const all = now.observables.filter(o => `${o.name} ${o.description}`.toLowerCase().includes(wanted)).sort((a, b) => a.name < b.name ? -1 : 1);
+  const idle = o => !wanted && !isOdd(o) && !o.value && (o.value === 0 || o.entropy_of) && !charts?.[o.name]?.points.some(p => p[2] || p[3]);
+  const tiles = list => h('div', { class: 'tiles' }, list.map(o => tile(o, charts?.[o.name])));
+  return section('observables', ['Observables ', h('small', { class: 'soft' }, `the last ${duration(span.to - span.from)}`)],
+    h('input', { type: 'search', placeholder: 'Filter', 'aria-label': 'Filter observables', 'data-choice': 'filter', value: choices.filter }),
+    tiles(all.filter(o => !idle(o))),
+    all.length === 0 && h('p', { class: 'soft' }, 'No observable matches.'),
+    all.some(idle) && h('details', {}, h('summary', {}, `${all.filter(idle).length} more are idle`), tiles(all.filter(idle))));
+}
+
+const notices = (key, list) => list.length > 0 && h('ul', { class: `panel notices ${key}`, 'data-key': key },
+  list.map(n => h('li', {}, h('strong', {}, n.source), `: ${visible(n.text)}`)));
+
+export const overview = () => ({
+  read: async (api, { now }) => ({ charts: await api.glance(now.observables, glanceSpan(now)) }),
+
+  render(state) {
+    const { now, incidents, data: { charts } } = state, remarks = now.notices.filter(n => !n.failing);
+    // Cards go by name, so that they keep their places while their scores change.
+    const odd = now.observables.filter(isOdd).slice(0, MOST_CARDS).sort((a, b) => !!standing(a).held - !!standing(b).held || (a.name < b.name ? -1 : 1));
+    return [
+      headline(now),
+      notices('faults', now.notices.filter(n => n.failing)),
+      odd.length > 0 && h('div', { class: 'cards', id: 'odd', 'data-key': 'odd' }, odd.map(o => card(o, charts?.[o.name], incidents))),
+      incidentList(incidents, state),
+      observables(state),
+      remarks.length > 0 && section('remarks', 'From the daemon', null, notices('remarks', remarks)),
+    ];
+  },
+});
