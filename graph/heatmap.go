@@ -97,7 +97,7 @@ func cellLength(points []Point) (seconds int, name string) {
 	return chart.Day, "day"
 }
 
-// heatScale leaves out the extreme hundredth at each end, which would take all the colour.
+// heatScale leaves out rare extremes, which would take all the colour.
 func heatScale(rows []heatRow, unit string) chart.Axis {
 	var values []float64
 	for _, row := range rows {
@@ -105,11 +105,11 @@ func heatScale(rows []heatRow, unit string) chart.Axis {
 	}
 	values = slices.DeleteFunc(values, math.IsNaN)
 	slices.Sort(values)
-	last, extent := len(values)-1, chart.NoExtent()
-	extent.Add(values[last/100])
-	if extent.Add(values[last-last/100]); extent.Low == extent.High {
-		extent.Add(values[0])
-		extent.Add(values[last])
+	last, extent := len(values)-1, bulk(values, 1)
+	if room := bulk(values, 5).Tripled(); room.Low < room.High {
+		extent = chart.Extent{Low: room.Clamp(extent.Low), High: room.Clamp(extent.High)}
+	} else if extent.Low == extent.High {
+		extent = bulk(values, 0)
 	}
 	scale := chart.ValueAxis(extent, unit, 5)
 	if end := &scale.Ticks[0]; values[0] < end.At {

@@ -4,7 +4,6 @@ import (
 	"io"
 
 	"homeostat/graph/internal/chart"
-	"homeostat/learn"
 )
 
 // History draws recent history against its band, with incidents marked. Several series are drawn
@@ -52,7 +51,7 @@ func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) cha
 		return panel
 	}
 	panel := chart.NewPanel(sheet, box, chart.TimeAxis(from, to, int((box.Right-box.Left)/(6.5*size))),
-		chart.ValueAxis(historyExtent(points, limits), s.Unit, valueSteps(box)), size)
+		chart.ValueAxis(withBand(valueExtent(points), points, limits), s.Unit, valueSteps(box)), size)
 	all, incidents := runs(points, chart.Seconds), s.incidentsIn(from, to)
 	drawBands(panel, all, chart.Seconds, limits)
 	shadeIncidents(panel, incidents, chart.Seconds)
@@ -60,28 +59,9 @@ func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) cha
 	for _, tick := range panel.X.Ticks {
 		panel.Upright(tick.At)
 	}
-	drawExpected(panel, all, chart.Seconds, 0.9)
-	drawValues(panel, all, chart.Seconds)
+	drawLines(panel, all, all, chart.Seconds)
 	markPeaks(panel, peaks(points, incidents), chart.Seconds, s.Unit)
 	return panel
-}
-
-// historyExtent holds every value, and as much of the band as leaves them a third of the height.
-func historyExtent(points []Point, limits chart.Extent) chart.Extent {
-	extent := chart.NoExtent()
-	for _, p := range points {
-		extent.Add(p.Value)
-		if p.Level != learn.Learning {
-			extent.Add(p.Expected)
-		}
-	}
-	if band := bandExtent(points, limits); !band.Empty() {
-		width := extent.High - extent.Low
-		room := chart.Extent{Low: extent.Low - width, High: extent.High + width}
-		extent.Add(room.Clamp(band.Low))
-		extent.Add(room.Clamp(band.High))
-	}
-	return extent
 }
 
 func valueSteps(box chart.Box) int { return min(6, max(3, int(box.Bottom-box.Top)/36)) }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"image/color"
 	"math"
 	"slices"
@@ -50,19 +51,14 @@ func peaks(points []Point, incidents []Incident) []Point {
 }
 
 func byDeparture(a, b Point) int {
-	if math.Abs(a.Value-a.Expected) < math.Abs(b.Value-b.Expected) {
-		return -1
-	}
-	return 1
+	return cmp.Compare(math.Abs(a.Value-a.Expected), math.Abs(b.Value-b.Expected))
 }
 
 // markPeaks marks points, and gives the values of the greatest where there is room.
 // A point beyond the axis is an arrow at its edge.
 func markPeaks(panel chart.Panel, points []Point, place placer, unit string) {
-	const mostLabels = 8
 	slices.SortFunc(points, func(a, b Point) int { return byDeparture(b, a) })
-	style := chart.Style{Size: panel.TextSize, Ink: vermilion, Bold: true}
-	var labelled []float64
+	var taken []chart.Box
 	for _, p := range points {
 		at := panel.At(place(p.Time), p.Value)
 		if beyond := p.Value - panel.Y.Clamp(p.Value); math.Abs(beyond) > (panel.Y.High-panel.Y.Low)/1000 {
@@ -72,15 +68,25 @@ func markPeaks(panel chart.Panel, points []Point, place placer, unit string) {
 			panel.Dot(at, 3.6, color.White)
 			panel.Dot(at, 2.8, vermilion)
 		}
-		label := chart.Label(p.Value, unit)
-		width := panel.Measure(label, style)
-		if len(labelled) == mostLabels || slices.ContainsFunc(labelled, func(x float64) bool { return math.Abs(x-at.X) < 2*width+8 }) {
-			continue
-		}
-		labelled = append(labelled, at.X)
-		if at.X += 7; at.X+width > panel.Right {
-			at.X -= width + 14
-		}
-		panel.Text(chart.XY{X: at.X, Y: min(at.Y-4, panel.Bottom-8)}, label, style)
+		taken = append(taken, chart.Box{Left: at.X - 4, Top: at.Y - 4, Right: at.X + 4, Bottom: at.Y + 4})
 	}
+	const mostLabels = 8
+	for _, p := range points[:min(len(points), mostLabels)] {
+		taken = labelPeak(panel, panel.At(place(p.Time), p.Value), chart.Label(p.Value, unit), taken)
+	}
+}
+
+// labelPeak writes right or left of a mark, if either place is free, and adds that to those taken.
+func labelPeak(panel chart.Panel, mark chart.XY, label string, taken []chart.Box) []chart.Box {
+	style := chart.Style{Size: panel.TextSize, Ink: vermilion, Bold: true}
+	width, y := panel.Measure(label, style), min(mark.Y-4, panel.Bottom-8)
+	for _, x := range []float64{mark.X + 7, mark.X - 7 - width} {
+		box := chart.Box{Left: x - 1.5, Top: y - style.Size/2, Right: x + width + 1.5, Bottom: y + style.Size/2}
+		if box.Left >= panel.Left && box.Right <= panel.Right && !slices.ContainsFunc(taken, box.Overlaps) {
+			panel.Rect(box, color.NRGBA{0xff, 0xff, 0xff, 0xc8})
+			panel.Text(chart.XY{X: x, Y: y}, label, style)
+			return append(taken, box)
+		}
+	}
+	return taken
 }

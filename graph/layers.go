@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -94,8 +95,8 @@ func drawBands(panel chart.Panel, all [][]Point, place placer, limits chart.Exte
 	}
 }
 
-func drawExpected(panel chart.Panel, all [][]Point, place placer, width float64) {
-	trace := chart.Trace{Panel: panel, Ink: blue, Width: width}
+func drawExpected(panel chart.Panel, all [][]Point, place placer) {
+	trace := chart.Trace{Panel: panel, Ink: blue, Width: panel.TextSize / 11}
 	eachJudged(all, trace.Break, func(p Point) { trace.Add(place(p.Time), p.Expected) })
 }
 
@@ -113,20 +114,69 @@ func eachJudged(all [][]Point, end func(), visit func(Point)) {
 	}
 }
 
-func drawValues(panel chart.Panel, all [][]Point, place placer) {
-	count := 0
-	for _, run := range all {
-		count += len(run)
-	}
-	// A crowded line is drawn finer, or it would hide the band.
+// drawLines draws the values over what was expected. Values so crowded that they would hide it
+// are drawn finer and paler, and under it.
+func drawLines(panel chart.Panel, expected, values [][]Point, place placer) {
 	trace := chart.Trace{Panel: panel, Ink: chart.Ink, Width: 1.1}
-	if float64(count) > panel.Right-panel.Left {
-		trace.Width = 0.55
+	count, crowded := crowding(panel, values, place)
+	if crowded {
+		trace.Width, trace.Ink = 0.5, paleInk
+	} else {
+		drawExpected(panel, expected, place)
 	}
-	for _, run := range all {
+	for _, run := range values {
 		for _, p := range run {
-			trace.Add(place(p.Time), p.Value)
+			if trace.Add(place(p.Time), p.Value); count <= fewPoints {
+				panel.Dot(panel.At(place(p.Time), p.Value), 2, chart.Ink)
+			}
 		}
 		trace.Break()
 	}
+	if crowded {
+		drawExpected(panel, expected, place)
+	}
+}
+
+// fewPoints are so few that each gets a dot.
+const fewPoints = 40
+
+// crowding counts points, and reports whether their line would blot: it zigzags, and closely.
+func crowding(panel chart.Panel, all [][]Point, place placer) (count int, crowded bool) {
+	const longestStroke = 10 // A lone spike makes no crowd.
+	var across, upAndDown float64
+	for _, run := range all {
+		last := panel.At(place(run[0].Time), run[0].Value)
+		for _, p := range run {
+			at := panel.At(place(p.Time), p.Value)
+			across, upAndDown, last = across+at.X-last.X, upAndDown+min(longestStroke, math.Abs(at.Y-last.Y)), at
+		}
+		count += len(run)
+	}
+	return count, count > 5*fewPoints && upAndDown > 6*across
+}
+
+// bulk is the extent of sorted values, without so many hundredths at each end.
+func bulk(sorted []float64, hundredths int) chart.Extent {
+	extent := chart.NoExtent()
+	if last := len(sorted) - 1; last >= 0 {
+		extent.Add(sorted[last*hundredths/100])
+		extent.Add(sorted[last-last*hundredths/100])
+	}
+	return extent
+}
+
+// withBand widens an extent to hold the expected values, and as much of their band as leaves
+// the rest a third of the height.
+func withBand(extent chart.Extent, points []Point, limits chart.Extent) chart.Extent {
+	for _, p := range points {
+		if p.Level != learn.Learning {
+			extent.Add(p.Expected)
+		}
+	}
+	if band := bandExtent(points, limits); !band.Empty() {
+		room := extent.Tripled()
+		extent.Add(room.Clamp(band.Low))
+		extent.Add(room.Clamp(band.High))
+	}
+	return extent
 }

@@ -53,7 +53,7 @@ func (o *Overview) Add(s Series) {
 	if len(points) <= 2*tileBuckets {
 		s.Points = slices.Clone(points)
 	} else {
-		bucket := to.Sub(from) / tileBuckets
+		bucket := to.Sub(from)/tileBuckets + 1
 		s.Points = thin(points, from, bucket)
 		for i, in := range s.Incidents { // Thinning moves a peak by up to a bucket.
 			s.Incidents[i] = Incident{in.From.Add(-bucket), in.To.Add(bucket)}
@@ -66,8 +66,8 @@ func (o *Overview) Add(s Series) {
 func thin(points []Point, from time.Time, bucket time.Duration) []Point {
 	byValue := func(a, b Point) int { return cmp.Compare(a.Value, b.Value) }
 	var kept []Point
-	for i := range time.Duration(tileBuckets) {
-		start := from.Add(i * bucket) //nolint:durationcheck // i is a count.
+	for i := range tileBuckets {
+		start := from.Add(time.Duration(i) * bucket)
 		within := between(points, start, start.Add(bucket))
 		if len(within) == 0 {
 			continue

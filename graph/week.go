@@ -29,7 +29,7 @@ func Week(w io.Writer, format Format, s Series) error {
 	heading(sheet, 0, s, subtitle)
 
 	box := chart.Box{Left: margin, Top: 68, Right: pageWidth - margin, Bottom: pageHeight - 70}
-	extent := weekExtent(normal, points, limits)
+	extent := weekExtent(normal, between(s.Points, to.AddDate(0, 0, -7), to), points, limits)
 	panel := chart.NewPanel(sheet, box, chart.WeekAxis(6), chart.ValueAxis(extent, s.Unit, valueSteps(box)), textSize)
 	if extent.Empty() {
 		panel.Y.Ticks = nil
@@ -41,8 +41,7 @@ func Week(w io.Writer, format Format, s Series) error {
 	shadeIncidents(panel, incidents, onWeek)
 	panel.Axes()
 	panel.Days(29)
-	drawExpected(panel, [][]Point{normal}, onWeek, 1.2)
-	drawValues(panel, runs(points, onWeek), onWeek)
+	drawLines(panel, [][]Point{normal}, runs(points, onWeek), onWeek)
 	markPeaks(panel, append(peaks(points, incidents), offScale(panel, points)...), onWeek, s.Unit)
 	sheet.Legend(chart.XY{X: panel.Left, Y: pageHeight - 17}, textSize, bandKeys("This week"))
 	return sheet.Write(w)
@@ -85,25 +84,23 @@ func (s Series) learnedFrom() string {
 	return fmt.Sprintf("learned from %d samples", s.Model.Samples())
 }
 
-// weekExtent holds the band, and this week's values as far as they do not flatten it.
-func weekExtent(normal, points []Point, limits chart.Extent) chart.Extent {
-	extent, values := bandExtent(normal, limits), valueExtent(points)
-	if extent.Empty() || values.Empty() {
-		extent.Join(values)
-		return extent
+// weekExtent holds the normal week and the bulk of recent values, and this week's others as far as
+// they do not flatten those.
+func weekExtent(normal, recent, thisWeek []Point, limits chart.Extent) chart.Extent {
+	if len(recent) == 0 {
+		return bandExtent(normal, limits)
 	}
-	width := extent.High - extent.Low
-	room := chart.Extent{Low: extent.Low - width, High: extent.High + width}
-	var lost int
-	for _, p := range points {
+	values := make([]float64, len(recent))
+	for i, p := range recent {
+		values[i] = p.Value
+	}
+	slices.Sort(values)
+	extent := withBand(bulk(values, 2), normal, limits)
+	room := extent.Tripled()
+	for _, p := range thisWeek {
 		if room.Clamp(p.Value) == p.Value {
 			extent.Add(p.Value)
-		} else {
-			lost++
 		}
-	}
-	if lost > len(points)/10 { // That is no spike; the series has moved.
-		extent.Join(values)
 	}
 	return extent
 }

@@ -62,9 +62,6 @@ func (p Panel) Days(below float64) {
 	style := Style{Size: p.TextSize + 1, Ink: Ink, Align: Centre}
 	for day := range 7 {
 		name := time.Weekday((day + 1) % 7).String()
-		if p.Right-p.Left < 50*p.TextSize {
-			name, style.Size, style.Ink = name[:3], p.TextSize, Muted
-		}
 		p.Upright(float64((day + 1) * Day))
 		p.Text(XY{p.At((float64(day)+0.5)*Day, 0).X, p.Bottom + below}, name, style)
 	}

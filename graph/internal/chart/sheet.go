@@ -25,6 +25,11 @@ type XY struct{ X, Y float64 }
 // Box is a rectangle on a sheet.
 type Box struct{ Left, Top, Right, Bottom float64 }
 
+// Overlaps reports whether two boxes share any area.
+func (b Box) Overlaps(other Box) bool {
+	return b.Left < other.Right && other.Left < b.Right && b.Top < other.Bottom && other.Top < b.Bottom
+}
+
 // Sheet is one picture.
 type Sheet struct {
 	Width, Height float64
@@ -41,7 +46,7 @@ func NewPNG(width, height, scale float64) *Sheet {
 
 // NewSVG returns a white sheet of vectors.
 func NewSVG(width, height float64) *Sheet {
-	s := newSheet(svgCanvas{vgsvg.New(vg.Length(width), vg.Length(height))}, width, height)
+	s := newSheet(&svgCanvas{Canvas: vgsvg.New(vg.Length(width), vg.Length(height))}, width, height)
 	s.Rect(Box{0, 0, width, height}, color.White)
 	return s
 }
@@ -51,19 +56,6 @@ func newSheet(canvas vg.CanvasWriterTo, width, height float64) *Sheet {
 	regular, _ := opentype.Parse(liberationsansregular.TTF)
 	bold, _ := opentype.Parse(liberationsansbold.TTF)
 	return &Sheet{Width: width, Height: height, canvas: canvas, regular: regular, bold: bold}
-}
-
-// svgCanvas names fonts of the same widths, for readers that lack Liberation Sans.
-type svgCanvas struct{ *vgsvg.Canvas }
-
-func (c svgCanvas) WriteTo(w io.Writer) (int64, error) {
-	var text strings.Builder
-	if _, err := c.Canvas.WriteTo(&text); err != nil {
-		return 0, err
-	}
-	const family = `style="font-family:Liberation Sans`
-	n, err := io.WriteString(w, strings.ReplaceAll(text.String(), family, family+",Arial,Helvetica,sans-serif"))
-	return int64(n), err
 }
 
 // Write encodes the picture.

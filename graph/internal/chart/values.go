@@ -25,8 +25,8 @@ func (e *Extent) Add(value float64) {
 	}
 }
 
-// Join widens the extent to hold another.
-func (e *Extent) Join(other Extent) { e.Low, e.High = min(e.Low, other.Low), max(e.High, other.High) }
+// Tripled adds the extent's own width on each side.
+func (e Extent) Tripled() Extent { return Extent{e.Low - (e.High - e.Low), e.High + (e.High - e.Low)} }
 
 // Clamp gives the nearest value within the extent.
 func (e Extent) Clamp(value float64) float64 {

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"image/png"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd"
+	"homeostat/internal/testenv"
+)
+
+// inSite runs a program in the site's folder and on its state, in UTC.
+func inSite(s *site, program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = s.files, append(os.Environ(), "TZ=UTC", "HOMEOSTAT_STATE_DIR="+s.state)
+	return cmd
+}
+
+func outputIn(s *site, program string, args ...string) string {
+	s.t.Helper()
+	out, err := inSite(s, program, args...).CombinedOutput()
+	require.NoError(s.t, err, string(out))
+	return string(out)
+}
+
+// siteWithALull has 15 days in which cpu is 60, but 5 from 04:00 to 06:00, and loadavg is 2.
+func siteWithALull(t *testing.T) *site {
+	s := newSite(t, "")
+	var rows strings.Builder
+	rows.WriteString("time,cpu,loadavg\n")
+	now := time.Now().UTC()
+	for at := now.AddDate(0, 0, -15).Truncate(time.Hour); at.Before(now); at = at.Add(5 * time.Minute) {
+		cpu := 60
+		if at.Hour()/2 == 2 {
+			cpu = 5
+		}
+		fmt.Fprintf(&rows, "%s,%d,2\n", at.Format(time.RFC3339), cpu)
+	}
+	s.write("history.csv", rows.String())
+	outputIn(s, s.bin, "import", "history.csv")
+	return s
+}
+
+func requirePNG(t *testing.T, path string) {
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer file.Close()
+	_, err = png.DecodeConfig(file)
+	require.NoError(t, err)
+}
+
+func TestGraphDrawsWithTheDaemonDownAndUp(t *testing.T) {
+	t.Parallel()
+	s := siteWithALull(t)
+	listed := strings.Fields(outputIn(s, s.bin, "graph"))
+	require.Equal(t, []string{"graphs/cpu-distribution.png", "graphs/cpu-heatmap.png", "graphs/cpu-history.png", "graphs/cpu-week.png", "graphs/overview.png"}, listed)
+	for _, path := range listed {
+		requirePNG(t, filepath.Join(s.files, path))
+	}
+	outputIn(s, s.bin, "replay", "history.csv", "--plot", "replay.png")
+	requirePNG(t, s.files+"/replay.png")
+
+	s.start()
+	require.Equal(t, "live/cpu-week.svg\n", outputIn(s, s.bin, "graph", "CPU", "--kind", "week", "--format", "svg", "--out", "live"))
+	svg, err := os.ReadFile(s.files + "/live/cpu-week.svg")
+	require.NoError(t, err)
+	require.Contains(t, string(svg), "learned from 2 weeks")
+}
+
+func TestRootDrawsIntoItsOwnFolderFromAnotherUsersHistory(t *testing.T) {
+	t.Parallel()
+	testenv.NeedRoot(t)
+	s := siteWithALull(t)
+	const nobody = 65534
+	require.NoError(t, os.Chmod(filepath.Dir(s.state), 0o755))
+	require.NoError(t, filepath.WalkDir(s.state, func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
+	require.NoError(t, os.Chmod(s.files, 0o700))
+	outputIn(s, s.bin, "graph", "cpu", "--kind", "week", "--out", ".")
+	requirePNG(t, s.files+"/cpu-week.png")
+}
+
+func TestGnuplotReadsTheColumns(t *testing.T) {
+	t.Parallel()
+	gnuplot := testenv.NeedProgram(t, "gnuplot")
+	s := siteWithALull(t)
+	outputIn(s, s.bin, "graph", "loadavg", "cpu", "--format", "dat", "--out", ".")
+	s.write("check.gp", `
+stats 'cfenv-average.dat' using 1:3 nooutput
+print sprintf('%d %d %.0f %.0f', STATS_records, STATS_max_x, STATS_min_y, STATS_max_y)
+stats 'cfenv-now.dat' using 2 nooutput
+print sprintf('%.0f', STATS_mean)
+stats 'cpu.q.dat' every ::48::71 using 2 nooutput
+print sprintf('%.0f', STATS_max)
+stats 'cpu.distr.dat' using 2 nooutput
+print sprintf('%.0f', STATS_sum)
+set terminal dumb
+set output 'plot.txt'
+plot 'cpu.E-sigma.dat' with yerrorbars, 'cfenv-stddev.dat' using 1:3
+`)
+	require.Equal(t, "2016 2015 5 60\n2\n5\n100\n", outputIn(s, gnuplot, "check.gp"))
+}
+
+func TestQuietFindsTheLullAndEnvagentTakesItsClasses(t *testing.T) {
+	t.Parallel()
+	s, agent := siteWithALull(t), testenv.Binary(t, "envagent")
+	var report envd.Quiet
+	require.NoError(t, json.Unmarshal([]byte(outputIn(s, s.bin, "quiet", "--for", "50m", "--json")), &report))
+	require.Len(t, report.Windows, 5)
+	days := map[time.Weekday]bool{}
+	for _, w := range report.Windows {
+		days[w.From.Weekday()] = true
+		require.Equal(t, []int{2, 2}, []int{w.From.Hour() / 2, w.To.Hour() / 2}, w.From)
+		require.WithinRange(t, w.From, time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, 8))
+		require.InDelta(t, 5, w.Expected["cpu"], 2)
+		outputIn(s, agent, "when", fmt.Sprintf("(%s)|any", w.Classes), "--", "true")
+	}
+	require.Len(t, days, 5)
+}
