@@ -27,7 +27,7 @@ const (
 	// A sample past a quantile raises it by a step: youngSteps divided by the samples seen, within
 	// [leastStep, mostStep].
 	youngSteps = 50.0
-	leastStep  = 0.009
+	leastStep  = 0.004
 	mostStep   = 0.06
 	// A tail is heavy by how far far/upper is over lightRatio, but only as far as upper is over
 	// lightUpper: a few faults on a tight band do not make it heavy.

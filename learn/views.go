@@ -45,7 +45,7 @@ const (
 	youngMargin = 0.85
 	// Margins grow with the tail's heaviness, and with its square for a lone sample, one whose
 	// forerunner was within loneScales of the forecast: heavy tails throw those up by themselves.
-	loneScales = 2.0
+	loneScales = 3.0
 )
 
 // Records fall by chance all the time, so one counts only as far as it is also too large for
