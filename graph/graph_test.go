@@ -21,8 +21,8 @@ import (
 var monday = time.Date(2026, time.March, 16, 0, 0, 0, 0, time.UTC)
 
 // learned has n samples half an hour apart.
-func learned(n int, zone *time.Location, value func(i int) float64) Series {
-	s := Series{Name: "dial", Zone: zone, Model: learn.New(learn.Settings{Zone: zone})}
+func learned(n int, value func(i int) float64) Series {
+	s := Series{Name: "dial", Model: learn.New(learn.Settings{})}
 	for i := range n {
 		t := monday.Add(time.Duration(i) * 30 * time.Minute)
 		band := s.Model.Expect(t)
@@ -58,11 +58,11 @@ func texts(t *testing.T, kind string, s Series) []string {
 func TestEveryKindDrawsAwkwardSeries(t *testing.T) {
 	for name, s := range map[string]Series{
 		"empty":    {Name: "dial"},
-		"single":   learned(1, nil, func(int) float64 { return 5 }),
-		"zero":     learned(400, nil, func(int) float64 { return 0 }),
-		"flat":     learned(400, nil, func(int) float64 { return -7 }),
-		"tiny":     learned(400, nil, func(i int) float64 { return float64(i%3) * math.SmallestNonzeroFloat64 }),
-		"boundary": learned(400, nil, func(i int) float64 { return float64(i%3-1) * math.MaxFloat64 }),
+		"single":   learned(1, func(int) float64 { return 5 }),
+		"zero":     learned(400, func(int) float64 { return 0 }),
+		"flat":     learned(400, func(int) float64 { return -7 }),
+		"tiny":     learned(400, func(i int) float64 { return float64(i%3) * math.SmallestNonzeroFloat64 }),
+		"boundary": learned(400, func(i int) float64 { return float64(i%3-1) * math.MaxFloat64 }),
 	} {
 		for kind := range kinds {
 			t.Run(name+"/"+kind, func(t *testing.T) { require.NotEmpty(t, texts(t, kind, s)) })
@@ -71,7 +71,7 @@ func TestEveryKindDrawsAwkwardSeries(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
-	s := learned(3, nil, func(i int) float64 { return float64(i) })
+	s := learned(3, func(i int) float64 { return float64(i) })
 	s.Name = "<b>$x^2$ & \x00\xff\n\u202e"
 	for kind := range kinds {
 		require.Contains(t, texts(t, kind, s), "<b>$x^2$ & ?? ?", kind)
@@ -79,13 +79,15 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestASpikeLeavesTheNormalWeekReadable(t *testing.T) {
-	s := learned(660, nil, func(i int) float64 {
+	s := learned(660, func(i int) float64 {
 		if i == 600 {
 			return 5e6
 		}
 		return float64(40 + i%48)
 	})
-	require.Subset(t, texts(t, "week", s), []string{"Monday", "Sunday", "80", "5M"})
+	week := texts(t, "week", s)
+	require.Subset(t, week, []string{"Monday", "Sunday", "80", "5M"})
+	require.NotContains(t, week[slices.Index(week, "5M")+1:], "5M", "a peak is labelled once")
 	require.Subset(t, texts(t, "overview", s), []string{"1 incident", "5M"})
 }
 
@@ -152,7 +154,7 @@ func TestWeeksWithAClockChangeKeepToTheWallClock(t *testing.T) {
 }
 
 func BenchmarkSmall(b *testing.B) {
-	s := learned(1440, nil, func(i int) float64 { return float64(i * i % 97) })
+	s := learned(1440, func(i int) float64 { return float64(i * i % 97) })
 	b.ReportAllocs()
 	for b.Loop() {
 		require.NoError(b, Small(io.Discard, s))

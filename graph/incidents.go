@@ -57,7 +57,8 @@ func byDeparture(a, b Point) int {
 // markPeaks marks points, and gives the values of the greatest where there is room.
 // A point beyond the axis is an arrow at its edge.
 func markPeaks(panel chart.Panel, points []Point, place placer, unit string) {
-	slices.SortFunc(points, func(a, b Point) int { return byDeparture(b, a) })
+	slices.SortFunc(points, func(a, b Point) int { return cmp.Or(byDeparture(b, a), a.Time.Compare(b.Time)) })
+	points = slices.CompactFunc(points, func(a, b Point) bool { return a.Time.Equal(b.Time) })
 	var taken []chart.Box
 	for _, p := range points {
 		at := panel.At(place(p.Time), p.Value)

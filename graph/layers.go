@@ -121,7 +121,10 @@ func drawLines(panel chart.Panel, expected, values [][]Point, place placer) {
 	count, crowded := crowding(panel, values, place)
 	if crowded {
 		trace.Width, trace.Ink = 0.5, paleInk
-	} else {
+	}
+	// Over months the expected line is a blot too, and the values matter more.
+	onTop := crowded && panel.X.High-panel.X.Low <= 3*chart.Week
+	if !onTop {
 		drawExpected(panel, expected, place)
 	}
 	for _, run := range values {
@@ -132,7 +135,7 @@ func drawLines(panel chart.Panel, expected, values [][]Point, place placer) {
 		}
 		trace.Break()
 	}
-	if crowded {
+	if onTop {
 		drawExpected(panel, expected, place)
 	}
 }

@@ -37,7 +37,8 @@ func (t *Trace) Add(x, y float64) {
 
 // Break draws the line so far; what is added next starts another. A line too short to see is a dot.
 func (t *Trace) Break() {
-	line := append(t.line, t.column...)
+	t.line = append(t.line, t.column...)
+	line := t.line
 	t.line, t.column = line[:0], t.column[:0]
 	if len(line) == 0 {
 		return
