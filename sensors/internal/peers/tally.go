@@ -4,7 +4,6 @@ package peers
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -16,7 +15,7 @@ const (
 	MinEvents = 10
 	// named is how many addresses and ports are given by name.
 	named = 10
-	// With these, a tally takes 45 KiB at most, and is exact up to 1,536 addresses and 96 ports.
+	// With these, a tally takes 49 KiB at most, and is exact up to 1,536 addresses and 96 ports.
 	addressSlots, portSlots = 2048, 128
 )
 
@@ -56,8 +55,8 @@ type tables struct{ addresses, ports table }
 
 func newTables(seed uint64) *tables {
 	t := new(tables)
-	t.addresses.start(seed)
-	t.ports.start(seed + 1)
+	t.addresses.start(seed, addressSlots)
+	t.ports.start(seed+1, portSlots)
 	return t
 }
 
@@ -67,9 +66,9 @@ func (t *Tally) Add(address *[16]byte, port uint16) {
 		t.tables = newTables(rand.Uint64())
 	}
 	t.events++
-	t.tables.addresses.add((*key)(address), addressSlots)
+	t.tables.addresses.put(keyOf(address))
 	if port != 0 {
-		t.tables.ports.add(&key{byte(port >> 8), byte(port)}, portSlots)
+		t.tables.ports.put(key{low: uint64(port)})
 	}
 }
 
@@ -82,14 +81,16 @@ func (t *Tally) Sources(scale float64) *Sources {
 	if t.events == 0 {
 		return nil
 	}
+	t.tables.addresses.flush()
+	t.tables.ports.flush()
 	scaled := func(count int64) int64 { return int64(math.Round(float64(count) * scale)) }
 	addresses := &t.tables.addresses
 	sources := &Sources{Events: scaled(t.events), Entropy: addresses.entropy(t.events), Distinct: addresses.keys()}
 	for _, s := range addresses.heaviest() {
-		sources.Addresses = append(sources.Addresses, AddressCount{netip.AddrFrom16(s.key).Unmap(), scaled(int64(s.count))})
+		sources.Addresses = append(sources.Addresses, AddressCount{netip.AddrFrom16(s.bytes).Unmap(), scaled(int64(s.count))})
 	}
 	for _, s := range t.tables.ports.heaviest() {
-		sources.Ports = append(sources.Ports, PortCount{binary.BigEndian.Uint16(s.key[:]), scaled(int64(s.count))})
+		sources.Ports = append(sources.Ports, PortCount{uint16(keyOf(&s.bytes).low), scaled(int64(s.count))})
 	}
 	return sources
 }
@@ -97,11 +98,11 @@ func (t *Tally) Sources(scale float64) *Sources {
 func (t *table) heaviest() []slot {
 	top := make([]slot, 0, named+1)
 	for _, s := range t.slots {
-		if s.count == 0 {
+		if s.count == 0 || len(top) == named && s.count < top[named-1].count {
 			continue
 		}
 		at, _ := slices.BinarySearchFunc(top, s, func(a, b slot) int {
-			return cmp.Or(cmp.Compare(b.count, a.count), bytes.Compare(a.key[:], b.key[:]))
+			return cmp.Or(cmp.Compare(b.count, a.count), bytes.Compare(a.bytes[:], b.bytes[:]))
 		})
 		top = slices.Insert(top, at, s)
 		top = top[:min(len(top), named)]

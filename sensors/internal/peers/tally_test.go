@@ -2,6 +2,7 @@ package peers
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -131,4 +132,38 @@ func TestMemoryIsFixed(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	require.Less(t, int64(after.HeapAlloc-before.HeapAlloc), int64(5<<20/builtinPacketObservables))
 	require.InEpsilon(t, 1e6, tally.Sources(1).Distinct, 0.2)
+}
+
+// BenchmarkAdd spreads events at random over six tallies, as a mix of packets does.
+func BenchmarkAdd(b *testing.B) {
+	for _, crowd := range []uint32{1, 1000, 3840, 1_000_000} {
+		b.Run(fmt.Sprint(crowd, " addresses"), func(b *testing.B) {
+			var tallies [6]Tally
+			random, a := rand.NewPCG(1, 2), [16]byte{}
+			for b.Loop() {
+				r := random.Uint64()
+				binary.BigEndian.PutUint64(a[8:], r>>32*uint64(crowd)>>32)
+				tallies[uint16(r)%6].Add(&a, 80)
+			}
+		})
+	}
+}
+
+func TestEveryHeldKeyIsFoundAfterThinning(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var tab table
+		tab.start(rapid.Uint64().Draw(t, "seed"), 32)
+		for range 2000 {
+			tab.put(key{low: tab.random.Uint64() % 500})
+		}
+		held := 0
+		for i, s := range tab.slots {
+			k := keyOf(&s.bytes)
+			if at, found := tab.find(k, tab.hash(k)); s.count > 0 {
+				require.True(t, found && at == i)
+				held++
+			}
+		}
+		require.Equal(t, tab.held, held)
+	})
 }
