@@ -1,7 +1,8 @@
 // Package capfile reads the records of pcap and pcapng files, gzipped or not.
 //
-// gopacket's pcapgo refuses records that tcpdump reads, and sizes buffers by what a file claims.
-// This reader has one buffer of fixed size.
+// gopacket's pcapgo (1.8.0) would not do. It allocates for each pcapng packet that has flags, takes a
+// pcap file that is cut off after a record's header for a whole one, and refuses some that tcpdump
+// reads: pcapng 1.2, pcap 2.3, and a record that is longer than the length it gives for its packet.
 package capfile
 
 import (
