@@ -133,7 +133,7 @@ func (b bench) daemonUnder(replay *exec.Cmd) (cost captureCost, err error) {
 	if err := os.WriteFile(settings, []byte("[packets]\ninterfaces = [\"near\"]\n"), 0o600); err != nil {
 		return cost, err
 	}
-	daemon, err := b.startEnvd(dir, "--config", settings)
+	daemon, err := b.startEnvd(dir, "--config", settings, "--listen", "off")
 	if err != nil {
 		return cost, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"homeostat/internal/evidence"
 	"homeostat/internal/testenv"
@@ -34,6 +35,34 @@ func TestShortLivedChildrenAreTracedToTheCommandThatForks(t *testing.T) {
 		require.Same(t, found["cpu"], found["loadavg"])
 		require.Greater(t, found["mem_used"].Commands[0].Value, 1e6)
 		return slices.ContainsFunc(found["cpu"].Forkers, forker) && slices.ContainsFunc(found["cpu"].Commands, forker)
+	})
+}
+
+func TestDiskWritesAreTracedToTheirCommand(t *testing.T) {
+	dir := t.TempDir()
+	var filesystem unix.Statfs_t
+	require.NoError(t, unix.Statfs(dir, &filesystem))
+	if _, err := os.Stat("/proc/self/io"); err != nil || filesystem.Type == unix.TMPFS_MAGIC {
+		t.Skip("this needs a kernel that accounts for I/O, and a temporary folder on a disk")
+	}
+	// It rewrites one block, and ends by itself. Its children are too brief to be seen.
+	script := filepath.Join(dir, "scribbler")
+	require.NoError(t, os.WriteFile(script, []byte(`#!/bin/sh
+i=0; while [ $i -lt 4000 ]; do dd if=/dev/zero of="$0.out" bs=64k count=1 conv=fsync,notrunc; sleep 0.02; i=$((i+1)); done
+`), 0o700))
+	writer := exec.Command("/bin/sh", "-c", `exec "$0"`, script)
+	writer.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(t, writer.Start())
+	defer func() { _, _ = syscall.Kill(-writer.Process.Pid, syscall.SIGKILL), writer.Wait() }()
+
+	inspector := sensors.NewInspector("")
+	testenv.Eventually(t, "the writer to be blamed", func() bool {
+		found, _, err := inspector.Look(t.Context(), time.Now(), []string{"io_writtendata"})
+		require.NoError(t, err)
+		return slices.ContainsFunc(found["io_writtendata"].Commands, func(s evidence.Share) bool {
+			const mostPerSecond = 2 * 50 * 64 << 10 // twice what its pauses allow, for metadata
+			return s.Name == "scribbler" && s.Value >= 64<<10 && s.Value <= mostPerSecond
+		})
 	})
 }
 

@@ -29,7 +29,7 @@ import (
 const (
 	watchedHost = "198.18.0.1"
 	loneSender  = "198.18.0.2"
-	burst       = 1000
+	burst       = 3000
 )
 
 func TestBurstFromOneHostHasLowEntropyAndNamesIt(t *testing.T) {
@@ -155,7 +155,8 @@ func (a account) state(observable string) (s evidence.State) {
 }
 
 // joinTestNetwork links the test's namespace to a new one that owns all other addresses of the
-// network. It returns a function that pings the test's own address from one of them.
+// network. It returns a function that pings the test's own address from one of them. The links have
+// no IPv6 addresses, so that no router solicitation falls into a burst.
 func joinTestNetwork(t *testing.T) (ping func(from netip.Addr)) {
 	ip := func(commands string) error {
 		cmd := exec.Command("ip", "-batch", "-")
@@ -176,6 +177,7 @@ func joinTestNetwork(t *testing.T) (ping func(from netip.Addr)) {
 		if err == nil {
 			err = ip(fmt.Sprintf(`link add far type veth peer name near netns /proc/%d/fd/%d
 address add %s/24 dev far
+link set far addrgenmode none
 link set far up
 link set lo up
 route add local 198.18.1.0/24 dev lo
@@ -189,7 +191,7 @@ route add local 198.18.2.0/24 dev lo
 	}()
 	require.NoError(t, <-made)
 	t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(t, ip("address add "+watchedHost+"/24 dev near\nlink set near up\nroute add 198.18.0.0/16 via "+loneSender+"\n"))
+	require.NoError(t, ip("address add "+watchedHost+"/24 dev near\nlink set near addrgenmode none\nlink set near up\nroute add 198.18.0.0/16 via "+loneSender+"\n"))
 
 	echo, err := (&icmp.Message{Type: ipv4.ICMPTypeEcho, Body: &icmp.Echo{ID: 1}}).Marshal(nil)
 	require.NoError(t, err)

@@ -88,7 +88,7 @@ func (a account) classes() []string {
 // startDaemon returns a function that stops it with SIGTERM, as the end of the test does too.
 func (a account) startDaemon(args ...string) (stop func()) {
 	a.t.Helper()
-	daemon := a.command("envd", slices.Concat([]string{"run", "--interval", "100ms"}, args)...)
+	daemon := a.command("envd", slices.Concat([]string{"run", "--interval", "100ms", "--listen", "off"}, args)...)
 	var log bytes.Buffer
 	daemon.Stdout, daemon.Stderr = &log, &log
 	require.NoError(a.t, daemon.Start())

@@ -16,10 +16,8 @@ import (
 	"homeostat/sensors/internal/sockets"
 )
 
-const (
-	// tendEvery is how many packets are read between looks at drops and CPU time.
-	tendEvery = 2048
-)
+// tendEvery is how many packets are read between looks at drops and CPU time.
+const tendEvery = 1024
 
 // capture has one goroutine that empties the ring, and one that follows the host's interfaces.
 type capture struct {
@@ -132,6 +130,11 @@ func (c *capture) drain() {
 		}
 		going = c.err == nil
 		c.mu.Unlock()
+		// Once a goroutine has gone 10 ms without yielding, the runtime takes its processor away, and
+		// then polls every 20 µs for a while. In a flood that costs more than yielding does.
+		if !idle && mark.packets%tendEvery == 0 {
+			runtime.Gosched()
+		}
 	}
 	c.ring.Close()
 	_ = c.changes.Close() // only read
@@ -144,7 +147,8 @@ func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
 	c.current.read++
 	c.current.oneIn = max(c.current.oneIn, c.ledger.oneIn)
 	if len(packet) > 0 {
-		at, etherType, err := sight(packet, info)
+		var at sighting
+		etherType, err := at.read(packet, info)
 		if err != nil {
 			return err
 		}
@@ -152,7 +156,7 @@ func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
 		// Recent kernels give the innermost type, though an inner tag still comes first.
 		innerTag := at.tagged && len(packet) >= 4 && bigEndian.Uint16(packet[2:]) == etherType
 		if innerTag && h.decode(etherVLAN, packet) || h.decode(etherType, packet) {
-			c.router.see(&h, at, weight)
+			c.router.see(&h, &at, weight)
 			c.current.merged = c.current.merged || c.router.topology.merged(at.link, info.Length)
 		}
 	}

@@ -2,6 +2,7 @@ package packets
 
 import (
 	"fmt"
+	"slices"
 
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/peers"
@@ -35,6 +36,10 @@ const (
 func observables(services []sockets.Service) []probe.Observable {
 	all := make([]probe.Observable, 0, (kinds+len(services))*int(directions))
 	add := func(name, what string, minChange float64) {
+		// A service that the user has called dns has dns_in and dns_out for its connections.
+		if slices.ContainsFunc(services, func(s sockets.Service) bool { return s.Name == name }) {
+			name += "_packets"
+		}
 		for _, way := range [directions][2]string{{"_in", "received"}, {"_out", "sent"}, {"_fwd", "forwarded"}} {
 			all = append(all, probe.Observable{Name: name + way[0], Description: what + " " + way[1], Unit: units.PerSecond, MinChange: minChange})
 		}

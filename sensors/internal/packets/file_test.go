@@ -52,7 +52,8 @@ func pcapng(order binary.AppendByteOrder, link uint16, frames ...[]byte) (file [
 	block(0xbad, words(order, 0))
 	for i, frame := range frames {
 		if size := uint32(len(frame)); i%2 == 0 {
-			block(6, words(order, 0, 0, 0, size, size), frame)
+			flags := slices.Concat(halves(order, 2, 4), words(order, 1, 0))
+			block(6, words(order, 0, 0, 0, size, size), frame, make([]byte, -len(frame)&3), flags)
 		} else {
 			block(3, words(order, size), frame)
 		}
@@ -169,6 +170,26 @@ func TestGzippedAndJoinedFilesAreRead(t *testing.T) {
 	require.NoError(t, writer.Close())
 	require.Equal(t, FileCounts{Packets: 2, Counts: map[string]int64{"icmp_in": 2}}, count(t, zipped.Bytes()))
 	require.Contains(t, count(t, zipped.Bytes()[:zipped.Len()-4]).Warnings[0], "cut off")
+}
+
+func TestOddFilesThatTcpdumpReadsAreRead(t *testing.T) {
+	frame := ethernet(1, ip(there, here, ipICMP, echoReply()))
+	patched := func(file []byte, offset int, value byte) []byte { file[offset] = value; return file }
+	for name, file := range map[string][]byte{
+		"pcapng 1.2":                    patched(pcapng(binary.LittleEndian, linkEthernet, frame), 14, 2),
+		"pcap 2.3":                      patched(pcap(binary.LittleEndian, linkEthernet, frame), 6, 3),
+		"record longer than its packet": patched(pcap(binary.LittleEndian, linkEthernet, frame), 36, 10),
+	} {
+		require.Equal(t, FileCounts{Packets: 1, Counts: map[string]int64{"icmp_in": 1}}, count(t, file), name)
+	}
+}
+
+func TestServiceNamedLikeAKindOfPacketKeepsItsName(t *testing.T) {
+	file := pcap(binary.LittleEndian, linkRaw, ip(there, here, ipUDP, udp(40000, 53)), ip(there, here, ipTCP, tcp(40000, 53, tcpSYN)))
+	got, err := CountFile(bytes.NewReader(file), []netip.Prefix{netip.MustParsePrefix(here + "/32")}, sockets.Services(map[string]uint16{"dns": 53}))
+	require.NoError(t, err)
+	require.Subset(t, got.Counts, map[string]int64{"dns_packets_in": 1, "dns_new_in": 1})
+	require.NotContains(t, got.Counts, "dns_in")
 }
 
 func TestWhatCannotBeClassifiedIsSaid(t *testing.T) {

@@ -73,7 +73,7 @@ func newLab(t *testing.T, options Options, script string) *lab {
 func (l *lab) sh(script string) {
 	output, err := exec.Command("sh", "-ec", script).CombinedOutput()
 	if strings.Contains(string(output), "Unknown device type") {
-		l.Skip("the kernel lacks this kind of device")
+		l.Skipf("the kernel lacks a kind of device that this needs: %s", script[max(0, strings.LastIndex(script, "ip link add")):])
 	}
 	require.NoError(l, err, "%s", output)
 }

@@ -39,23 +39,24 @@ func openRing(delay time.Duration) (*afpacket.TPacket, error) {
 	return ring, err
 }
 
-// sight reads the sockaddr_ll that the kernel puts before each packet in the ring, of which
-// afpacket passes on only the interface. On a SOCK_DGRAM socket its distance is fixed; see
-// tpacket_rcv in net/packet/af_packet.c. The packet must not be empty.
-func sight(packet []byte, info *gopacket.CaptureInfo) (at sighting, etherType uint16, err error) {
-	const distance = 48
+// read takes the sockaddr_ll that the kernel puts before each packet in the ring, of which afpacket
+// passes on only the interface. The packet must not be empty, and must lie in the ring, as it does
+// unless afpacket.OptAddVLANHeader is set.
+func (at *sighting) read(packet []byte, info *gopacket.CaptureInfo) (etherType uint16, err error) {
+	// A frame has its header (48 bytes), and then the address. On a SOCK_DGRAM socket the packet starts at
+	// TPACKET_ALIGN(TPACKET3_HDRLEN) + 16, which is 96; see tpacket_rcv in net/packet/af_packet.c.
+	const distance = 96 - unix.SizeofTpacket3Hdr
 	address := (*unix.RawSockaddrLinklayer)(unsafe.Add(unsafe.Pointer(&packet[0]), -distance))
 	if address.Family != unix.AF_PACKET || int(address.Ifindex) != info.InterfaceIndex {
-		return at, 0, errors.New("the kernel's ring has an unknown layout")
+		return 0, errors.New("the kernel's ring has an unknown layout")
 	}
 	etherType = bigEndian.Uint16((*[2]byte)(unsafe.Pointer(&address.Protocol))[:])
-	return sighting{
-		link:      info.InterfaceIndex,
-		outgoing:  address.Pkttype == unix.PACKET_OUTGOING,
-		group:     address.Pkttype == unix.PACKET_BROADCAST || address.Pkttype == unix.PACKET_MULTICAST,
-		otherHost: address.Pkttype == unix.PACKET_OTHERHOST,
-		tagged:    len(info.AncillaryData) > 0 || isVLAN(etherType),
-	}, etherType, nil
+	at.link = info.InterfaceIndex
+	at.outgoing = address.Pkttype == unix.PACKET_OUTGOING
+	at.group = address.Pkttype == unix.PACKET_BROADCAST || address.Pkttype == unix.PACKET_MULTICAST
+	at.otherHost = address.Pkttype == unix.PACKET_OTHERHOST
+	at.tagged = len(info.AncillaryData) > 0 || isVLAN(etherType)
+	return etherType, nil
 }
 
 // filter has the kernel pass the headers of one IP packet in oneIn, at random, from the links that matter.

@@ -40,7 +40,7 @@ type router struct {
 	routed, bridged arrivals
 }
 
-func (r *router) see(h *header, at sighting, weight float64) {
+func (r *router) see(h *header, at *sighting, weight float64) {
 	switch role := r.topology.role(at.link); {
 	case role == ignored, role == trunk && at.tagged:
 	case role == bridgePort && !at.outgoing:
@@ -69,7 +69,7 @@ func (r *router) departure(h *header) direction {
 	return out
 }
 
-func (r *router) arrive(h *header, at sighting, weight float64) {
+func (r *router) arrive(h *header, at *sighting, weight float64) {
 	if at.group || !r.topology.routes {
 		if !at.otherHost || r.topology.addresses[h.destination] {
 			r.add(h, in, weight)

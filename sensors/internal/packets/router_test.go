@@ -25,7 +25,7 @@ func (r *router) show(packet []byte, sightings ...sighting) {
 	var h header
 	h.decode(etherIPv4, packet)
 	for _, at := range sightings {
-		r.see(&h, at, 1)
+		r.see(&h, &at, 1)
 	}
 }
 
