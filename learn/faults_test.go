@@ -137,3 +137,10 @@ func TestTheEndOfABurstOnTheFirstDayIsNoAnomaly(t *testing.T) {
 		}
 	}
 }
+
+func TestGiantSpikesDoNotWidenTheBandOfASteadySeries(t *testing.T) {
+	t.Parallel()
+	spikes, fault := []period{hours(3*day, 1), hours(5*day, 1), hours(8*day, 1)}, hours(10*day+6*time.Hour, 1)
+	s := constant(300).during(constant(1.2e7), spikes...).during(constant(9000), fault).counted(rand.New(rand.NewPCG(1, 1)))
+	watch(s, 11*day).wantFlagged(t, fault, learn.High, 0, 0.9)
+}

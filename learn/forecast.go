@@ -21,6 +21,9 @@ const (
 	resolutionFloor = 0.5
 	rangeFloor      = 0.007
 	precisionFloor  = 1e-6
+	// Where the series holds a level clearSpreads spreads clear of zero, the floor from the range
+	// is at most that level, or a few giant spikes would hide a hundredfold rise.
+	clearSpreads = 6.0
 )
 
 func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
@@ -29,8 +32,12 @@ func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
 		f.expected = m.level.latest
 	}
 	f.expected = m.extremes.within(f.expected)
-	f.floor = max(resolutionFloor*f.resolution, rangeFloor*m.records.span(), precisionFloor*math.Abs(f.expected))
 	f.spread = o.spread(m.spread, m.pace.cadence) * widen
+	size, ofRange := math.Abs(f.expected), rangeFloor*m.records.span()
+	if size > clearSpreads*f.spread+ofRange*precisionFloor {
+		ofRange = min(ofRange, size)
+	}
+	f.floor = max(resolutionFloor*f.resolution, ofRange, precisionFloor*size)
 	f.noise = max(spreadToStddev*f.spread, f.floor)
 	f.scale = math.Sqrt(f.noise*f.noise + o.doubt*o.doubt)
 	return f
