@@ -16,8 +16,13 @@ import (
 	"homeostat/sensors/internal/sockets"
 )
 
-// tendEvery is how many packets are read between looks at drops and CPU time.
-const tendEvery = 1024
+const (
+	// tendEvery is how many packets are read between looks at drops and CPU time.
+	tendEvery = 1024
+	// nap lets a flood fill several blocks. Waking for each one costs a cold cache, and a goroutine
+	// that only ever waits in poll(2) has the runtime check on it every 20 µs.
+	nap = 10 * time.Millisecond
+)
 
 // capture has one goroutine that empties the ring, and one that follows the host's interfaces.
 type capture struct {
@@ -129,11 +134,10 @@ func (c *capture) drain() {
 			c.err = err
 		}
 		going = c.err == nil
+		caughtUp := !idle && mark.packets%tendEvery == 0 && c.ledger.backlog() < tendEvery
 		c.mu.Unlock()
-		// Once a goroutine has gone 10 ms without yielding, the runtime takes its processor away, and
-		// then polls every 20 µs for a while. In a flood that costs more than yielding does.
-		if !idle && mark.packets%tendEvery == 0 {
-			runtime.Gosched()
+		if going && caughtUp {
+			time.Sleep(nap)
 		}
 	}
 	c.ring.Close()
