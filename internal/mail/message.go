@@ -1,0 +1,140 @@
+package mail
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	netmail "net/mail"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	gomail "github.com/wneessen/go-mail"
+
+	"homeostat/internal/classexpr"
+	"homeostat/internal/plaintext"
+)
+
+const maxSubjectRunes = 200
+
+// Message is one mail. No text in it can add a header.
+type Message struct {
+	To []string
+	// Reached are those of To who have it already, as an earlier Send returned them.
+	Reached []string
+	Subject string
+	// ID tells this message from the host's others, and Thread is the ID of the one that it follows.
+	ID, Thread string
+	Date       time.Time
+	// Text is required. HTML shows an image as "cid:" and its name.
+	Text, HTML string
+	Images     []Image
+}
+
+// Image is a PNG file inside a message.
+type Image struct {
+	Name string
+	PNG  []byte
+}
+
+// Send delivers a message within the settings' timeout, and returns the addresses that it reached.
+// If only some recipients are refused it returns both. The error never holds the password.
+func Send(ctx context.Context, s Settings, m Message) (reached []string, err error) {
+	e, err := seal(s, m)
+	if err != nil || len(e.to) == 0 {
+		return nil, err
+	}
+	timeout, err := s.timeout()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
+	if s.Sendmail != "" {
+		return sendmail(ctx, s.Sendmail, e)
+	}
+	return relay(ctx, s, e)
+}
+
+// envelope is a message ready for any transport, with bare addresses.
+type envelope struct {
+	from string
+	to   []string
+	data []byte
+}
+
+func seal(s Settings, m Message) (e envelope, err error) {
+	from, err := netmail.ParseAddress(cmp.Or(s.From, "homeostat@"+domain()))
+	if err != nil {
+		return e, fmt.Errorf("mail.from: %w", err)
+	}
+	e.from = from.Address
+	for _, text := range m.To {
+		to, err := netmail.ParseAddress(text)
+		if err != nil {
+			return e, fmt.Errorf("recipient %q: %w", text, err)
+		}
+		if !slices.Contains(m.Reached, to.Address) && !slices.Contains(e.to, to.Address) {
+			e.to = append(e.to, to.Address)
+		}
+	}
+	e.data, err = m.encode(from.String())
+	return e, err
+}
+
+func (m Message) encode(from string) ([]byte, error) {
+	out := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
+	err := errors.Join(out.From(from), out.To(m.To...))
+	out.Subject(fmt.Sprintf("%.*s", maxSubjectRunes, plaintext.Safe(m.Subject)))
+	out.SetDateWithValue(m.Date)
+	out.SetGenHeader("Auto-Submitted", "auto-generated")
+	if m.ID != "" {
+		out.SetGenHeader(gomail.HeaderMessageID, messageID(m.ID))
+	}
+	if m.Thread != "" && m.Thread != m.ID {
+		out.SetGenHeader(gomail.HeaderInReplyTo, messageID(m.Thread))
+		out.SetGenHeader(gomail.HeaderReferences, messageID(m.Thread))
+	}
+	out.SetBodyString(gomail.TypeTextPlain, m.Text)
+	if m.HTML != "" {
+		out.AddAlternativeString(gomail.TypeTextHTML, m.HTML)
+	}
+	for _, image := range m.Images {
+		err = errors.Join(err, out.EmbedReader(image.Name, bytes.NewReader(image.PNG), gomail.WithFileContentType("image/png")))
+	}
+	var data bytes.Buffer
+	if err == nil {
+		_, err = out.WriteTo(&data)
+	}
+	return data.Bytes(), err
+}
+
+func messageID(id string) string { return "<" + classexpr.Canonify(id) + "@" + domain() + ">" }
+
+// domain is the host's name, without whatever an address cannot hold.
+func domain() string {
+	name, _ := os.Hostname()
+	labels := strings.FieldsFunc(name, func(r rune) bool { return r == '.' })
+	for i, label := range labels {
+		labels[i] = strings.ReplaceAll(classexpr.Canonify(label), "_", "-")
+	}
+	return cmp.Or(strings.Join(labels, "."), "localhost")
+}
+
+func sendmail(ctx context.Context, program string, e envelope) ([]string, error) {
+	cmd := exec.CommandContext(ctx, program, append([]string{"-i", "-f", e.from, "--"}, e.to...)...)
+	cmd.Stdin = bytes.NewReader(bytes.ReplaceAll(e.data, []byte("\r\n"), []byte("\n")))
+	cmd.WaitDelay = time.Second
+	_, err := cmd.Output()
+	if err == nil || errors.Is(err, exec.ErrWaitDelay) { // It may leave a child behind to deliver.
+		return e.to, nil
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
+		err = fmt.Errorf("%w: %.300s", err, plaintext.Safe(strings.TrimSpace(string(exit.Stderr))))
+	}
+	return nil, fmt.Errorf("%s: %w", program, cmp.Or(context.Cause(ctx), err))
+}
