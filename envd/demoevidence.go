@@ -42,7 +42,7 @@ func demoSources(name string, connections float64, fault string) *sensors.Source
 		s.Entropy -= 100 * share * math.Log(share) / math.Log(max(2, min(connections, 256)))
 	}
 	if fault != "" && fault == service.fault {
-		for i, share := range []float64{0.68, 0.14, 0.06} {
+		for i, share := range []float64{0.82, 0.07, 0.04} {
 			add([4]byte{203, 0, 113, byte(66 + 7*i)}, int64(share*connections))
 		}
 	}

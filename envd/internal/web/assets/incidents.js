@@ -71,7 +71,7 @@ function bars(title, shares, total, unit, note) {
 
 function traffic(t) {
   const spread = { low: ': a few addresses dominate', high: ': spread over many addresses' }[t.band] ?? '';
-  const note = `${amount(t.distinct)} behind ${t.of} at ${clock(Date.parse(t.time), true)}. Entropy ${amount(t.entropy, 'percent')}${spread}.`;
+  const note = `${amount(t.distinct)} in all behind ${t.of} at ${clock(Date.parse(t.time), true)}. Entropy ${amount(t.entropy, 'percent')}${spread}.`;
   return [bars('Remote addresses', t.addresses, t.events, 'count', note), bars('Ports', t.ports, t.events, 'count')];
 }
 

@@ -5,7 +5,7 @@ import { incidentList } from './incidents.js';
 import { badge, section, standing } from './parts.js';
 import { sparkline } from './plot.js';
 
-const SPANS = [60e3, 5 * 60e3, 15 * 60e3, HOUR, 3 * HOUR, 6 * HOUR], MOST_CARDS = 12;
+const SPANS = [60e3, 5 * 60e3, 15 * 60e3, HOUR, 3 * HOUR, 6 * HOUR], MOST_CARDS = 6;
 
 const isOdd = o => ['critical', 'odd'].includes(standing(o).tone);
 
@@ -34,18 +34,32 @@ function card(o, chart, incidents) {
   return h('article', { class: `panel card ${state.tone}`, 'data-key': o.name },
     h('div', { class: 'title' }, h('h3', {}, h('a', { href: `#/observable/${o.name}` }, o.name)), badge(state)),
     h('p', { class: 'soft' }, visible(o.description)),
-    h('p', {}, h('strong', { class: 'large' }, amount(o.value, o.unit)), h('span', { class: 'soft' }, ` expected ${expectation(o, o.unit)}`)),
+    h('p', { class: 'reading' }, h('strong', {}, amount(o.value, o.unit)), h('span', { class: 'soft' }, `expected ${expectation(o, o.unit)}`)),
     sparkline(chart),
-    h('p', { class: 'reason' }, sentence(o.reason ?? incident?.reason)),
-    incident && h('a', { href: `#/incident/${incident.id}` }, incident.culprit ? ['Behind it: ', h('code', {}, visible(incident.culprit))] : 'See the incident', ' →'));
+    h('p', { class: 'reason' }, o.reason ? sentence(o.reason) : incident && `Earlier: ${incident.reason}`,
+      incident?.harmless && h('span', { class: 'soft' }, ' (a harmless direction)')),
+    incident && h('a', { href: `#/incident/${incident.id}` }, incident.culprit && !incident.harmless ? ['Behind it: ', h('code', {}, visible(incident.culprit))] : 'See the incident', ' →'));
+}
+
+// oddNow gives cards to the gravest, and to those with a culprit. It ignores scores, which would reorder them at every sample.
+function oddNow({ now, incidents, data: { charts } }) {
+  const rank = o => {
+    const incident = incidents.findLast(i => i.observable === o.name);
+    return 8 * (standing(o).tone === 'critical') + 4 * !incident?.harmless + 2 * !standing(o).held + !!incident?.culprit;
+  };
+  const odd = now.observables.filter(isOdd).sort((a, b) => rank(b) - rank(a) || (a.name < b.name ? -1 : 1));
+  const chip = o => h('a', { class: `badge ${standing(o).tone}`, href: `#/observable/${o.name}`, 'data-key': o.name }, `${o.name} ${amount(o.value, o.unit)}`);
+  return [
+    odd.length > 0 && h('div', { class: 'cards', id: 'odd', 'data-key': 'odd' }, odd.slice(0, MOST_CARDS).map(o => card(o, charts?.[o.name], incidents))),
+    odd.length > MOST_CARDS && h('div', { class: 'chips', 'data-key': 'also' }, h('span', { class: 'soft' }, 'Also'), odd.slice(MOST_CARDS).map(chip)),
+  ];
 }
 
 function tile(o, chart) {
   const state = standing(o);
   return h('a', { class: `panel tile ${state.tone}`, href: `#/observable/${o.name}`, 'data-key': o.name, title: visible(o.description) },
     h('span', { class: 'name' }, o.name), h('strong', {}, amount(o.value, o.unit)), sparkline(chart),
-    h('small', { class: 'soft' }, o.expected == null ? '' : `usually ${amount(o.expected, o.unit)}`),
-    state.tone !== 'calm' && h('small', { class: 'state' }, state.text));
+    state.tone === 'calm' ? h('small', { class: 'soft' }, `Expected ${amount(o.expected, o.unit)}`) : h('small', { class: 'state' }, state.text));
 }
 
 function observables({ now, choices, data: { charts } }) {
@@ -67,13 +81,11 @@ export const overview = () => ({
   read: async (api, { now }) => ({ charts: await api.glance(now.observables, glanceSpan(now)) }),
 
   render(state) {
-    const { now, incidents, data: { charts } } = state, remarks = now.notices.filter(n => !n.failing);
-    // Cards go by name, so that they keep their places while their scores change.
-    const odd = now.observables.filter(isOdd).slice(0, MOST_CARDS).sort((a, b) => !!standing(a).held - !!standing(b).held || (a.name < b.name ? -1 : 1));
+    const { now, incidents } = state, remarks = now.notices.filter(n => !n.failing);
     return [
       headline(now),
       notices('faults', now.notices.filter(n => n.failing)),
-      odd.length > 0 && h('div', { class: 'cards', id: 'odd', 'data-key': 'odd' }, odd.map(o => card(o, charts?.[o.name], incidents))),
+      oddNow(state),
       incidentList(incidents, state),
       observables(state),
       remarks.length > 0 && section('remarks', 'From the daemon', null, notices('remarks', remarks)),

@@ -1,0 +1,128 @@
+package web_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/testenv"
+)
+
+func TestOnlyTheLinkOpensThePage(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "listen = '127.0.0.1:0'")
+	daemon := h.run(nil)
+	link := daemon.link()
+	origin, token := split(link)
+
+	for _, path := range []string{"/", "/api/now", "/api/series", "/api/glance", "/api/incidents", "/api/incident"} {
+		for _, query := range []string{"", "?token=", "?token=" + token[1:], "?token=" + token + "A"} {
+			assert.Equal(t, http.StatusUnauthorized, get(t, origin+path+query).status, path+query)
+		}
+		assert.Equal(t, http.StatusMethodNotAllowed, ask(t, http.MethodPost, origin+path+"?token="+token, "").status, path)
+	}
+	for name, status := range map[string]int{"localhost:9000": 200, "[::1]:80": 200, "other.example": 403, "localhost.example:7309": 403, "127.0.0.1.example": 403} {
+		assert.Equal(t, status, ask(t, http.MethodGet, link, name).status, name)
+		assert.Equal(t, status, ask(t, http.MethodGet, origin+"/metrics", name).status, name)
+	}
+	page := get(t, link)
+	assert.Equal(t, "no-referrer", page.header.Get("Referrer-Policy"))
+	assert.Contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
+	for query, status := range map[string]int{
+		"series?name=cpu&from=0&to=1": 200, "series?name=cpu&from=5&to=5": 400, "series?name=cpu&from=0&to=99999999999": 400,
+		"series?name=A/b&from=0&to=1": 400, "glance?from=x": 400, "incident?id=../link": 404,
+	} {
+		assert.Equal(t, status, get(t, origin+"/api/"+query+"&token="+token).status, query)
+	}
+
+	assert.Equal(t, link+"\n", output(t, h.envd, "link", "--state-dir", h.state))
+	saved := filepath.Join(h.state, "envd", "link")
+	info, err := os.Stat(saved)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+
+	daemon.stop()
+	service := h.run([]string{"NOTIFY_SOCKET=" + h.state + "/notify"})
+	service.await("envd link")
+	assert.NotContains(t, service.log(), token, "a service's log must not hold the token")
+	assert.Contains(t, output(t, h.envd, "link", "--state-dir", h.state), token, "the token must outlast a restart")
+
+	service.stop()
+	require.NoError(t, os.Remove(saved))
+	assert.NotContains(t, h.run(nil).link(), token)
+}
+
+func TestABusyPortIsAWarningAndIsTakenOnceFree(t *testing.T) {
+	t.Parallel()
+	squatter, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer squatter.Close()
+	h := newHost(t, "listen = 'off'")
+	daemon := h.run(nil, "--listen", squatter.Addr().String())
+	daemon.await("warning: .*address already in use")
+	daemon.await("watching")
+	assert.Contains(t, output(t, h.envd, "status", "--state-dir", h.state), "address already in use")
+
+	require.NoError(t, squatter.Close())
+	assert.Equal(t, http.StatusOK, get(t, daemon.link()).status)
+	assert.Equal(t, 1, strings.Count(daemon.log(), "already in use"))
+}
+
+func TestReloadSwitchesThePageOnAndOff(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "listen = 'off'")
+	daemon := h.run(nil)
+	daemon.await("watching")
+	assert.NoFileExists(t, filepath.Join(h.state, "envd", "link"))
+
+	h.configure("listen = '127.0.0.1:0'")
+	require.NoError(t, daemon.cmd.Process.Signal(syscall.SIGHUP))
+	link := daemon.link()
+	assert.Equal(t, http.StatusOK, get(t, link).status)
+
+	h.configure("listen = 'off'")
+	require.NoError(t, daemon.cmd.Process.Signal(syscall.SIGHUP))
+	testenv.Eventually(t, "the page to close", func() bool { return get(t, link).status != http.StatusOK })
+
+	h.configure("listen = '7309'")
+	text, err := exec.Command(h.envd, "check-config", "--config", h.setting).CombinedOutput()
+	require.Error(t, err)
+	assert.Contains(t, string(text), "not an address with a port")
+}
+
+func TestChartsHoldWhatWasMeasuredAndLeaveGapsEmpty(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "listen = '127.0.0.1:0'\n[[measure]]\nname = 'dial'\ncommand = 'echo 42.5'")
+	began := time.Now()
+	origin, token := split(h.run(nil).link())
+	var chart struct{ Points [][4]float64 }
+	testenv.Eventually(t, "three points", func() bool {
+		url := fmt.Sprintf("%s/api/series?token=%s&name=dial&from=%d&to=%d", origin, token, began.Add(-time.Minute).UnixMilli(), time.Now().UnixMilli())
+		require.NoError(t, json.Unmarshal([]byte(get(t, url).body), &chart))
+		return len(chart.Points) >= 3
+	})
+	for _, point := range chart.Points {
+		assert.GreaterOrEqual(t, int64(point[0]), began.UnixMilli())
+		assert.Equal(t, []float64{42.5, 42.5, 42.5}, point[1:])
+	}
+}
+
+func TestTheDemoRefusesAFolderThatHoldsAnything(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	text, err := exec.Command(h.envd, "demo", "--state-dir", filepath.Dir(h.setting)).CombinedOutput()
+	require.EqualError(t, err, "exit status 2")
+	assert.Contains(t, string(text), "not an empty folder")
+	assert.FileExists(t, h.setting)
+}

@@ -1,0 +1,76 @@
+rule_files: [../homeostat.rules.yml]
+evaluation_interval: 1m
+tests:
+  # A restart is not silence.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="homeostat", instance="dead"}', values: "1 1 0x20"}
+      - {series: 'up{job="homeostat", instance="restarted"}', values: "1 1 0 0 1x18"}
+      - {series: 'up{job="node", instance="other"}', values: "0x22"}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: HomeostatSilent}
+      - {eval_time: 15m, alertname: HomeostatNotScraped}
+      - eval_time: 8m
+        alertname: HomeostatSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, job: homeostat, instance: dead}
+            exp_annotations: {summary: "envd on dead does not answer"}
+
+  # A job under another name would leave the rule above blind.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="envd", instance="a"}', values: "1x20"}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: HomeostatNotScraped
+        exp_alerts:
+          - exp_labels: {severity: critical, job: homeostat}
+            exp_annotations: {summary: "Prometheus has no target in the job homeostat"}
+
+  # Age counts against each daemon's own interval.
+  - interval: 1m
+    input_series:
+      - {series: 'homeostat_sample_age_seconds{instance="stuck"}', values: "0+60x10"}
+      - {series: 'homeostat_sample_interval_seconds{instance="stuck"}', values: "60x10"}
+      - {series: 'homeostat_sample_age_seconds{instance="hourly"}', values: "0+60x10"}
+      - {series: 'homeostat_sample_interval_seconds{instance="hourly"}', values: "3600x10"}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: HomeostatNotSampling
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: stuck}
+            exp_annotations: {summary: "envd on stuck answers, but has stopped sampling"}
+
+  # A limit alerts at once; a fault, once it has lasted.
+  - interval: 1m
+    input_series:
+      - {series: 'homeostat_past_limit{instance="a", observable="diskfree", direction="low"}', values: "1 1 stale"}
+      - {series: 'homeostat_failing{instance="a", source="history"}', values: "1x20"}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: HomeostatPastLimit
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, observable: diskfree, direction: low}
+            exp_annotations: {summary: "diskfree on a is past its low limit"}
+      - {eval_time: 3m, alertname: HomeostatPastLimit}
+      - {eval_time: 10m, alertname: HomeostatFailing}
+      - eval_time: 16m
+        alertname: HomeostatFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, source: history}
+            exp_annotations: {summary: "history is failing on a; `envd status` there says why"}
+
+  # A host gets one alert, and none for one held sample or a harmless direction.
+  - interval: 1m
+    input_series:
+      - {series: 'homeostat_anomalous{instance="busy", observable="cpu", direction="high", harmless="false"}', values: "1x30"}
+      - {series: 'homeostat_anomalous{instance="busy", observable="www_in", direction="high", harmless="false"}', values: "1x30"}
+      - {series: 'homeostat_anomalous{instance="blip", observable="cpu", direction="high", harmless="false"}', values: "1x15 stale"}
+      - {series: 'homeostat_anomalous{instance="tidied", observable="diskfree", direction="high", harmless="true"}', values: "1x30"}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: HomeostatAnomalous}
+      - eval_time: 21m
+        alertname: HomeostatAnomalous
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: busy}
+            exp_annotations: {summary: "busy is anomalous in 2 of its observables; `envd show` there says why"}
