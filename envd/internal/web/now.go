@@ -6,6 +6,7 @@ import (
 
 	"homeostat/internal/evidence"
 	"homeostat/internal/feed"
+	"homeostat/learn"
 )
 
 // Now is the latest sample, and what the page must know to show it.
@@ -42,7 +43,8 @@ func (s *Server) now(*http.Request) (any, error) {
 	return struct {
 		Now
 		Offsets []offset `json:"offsets"`
-	}{now, offsets(now.Time.AddDate(-1, 0, 0).In(now.Zone), now.Time.Add(maxSpan))}, nil
+		WarmUp  int      `json:"warm_up"`
+	}{now, offsets(now.Time.AddDate(-1, 0, 0).In(now.Zone), now.Time.Add(maxSpan)), learn.WarmUp}, nil
 }
 
 func offsets(from, to time.Time) (list []offset) {

@@ -60,7 +60,7 @@ class TimeChart extends HTMLElement {
         within(at) && x(at) < width - 16 && svg('text', { x: x(at), y: floor + 17, 'text-anchor': 'middle' }, label),
       ]),
       // An inner svg clips what it holds.
-      svg('svg', { x: left, width: inner, height: floor + 2, viewBox: `${left} 0 ${inner} ${floor + 2}` },
+      svg('svg', { x: left, width: inner + 3, height: floor + 3, viewBox: `${left} 0 ${inner + 3} ${floor + 3}` },
         chart.marks.map(([start, end]) =>
           svg('rect', { class: 'mark', x: x(start) - 1, width: Math.max(3, x(end) - x(start) + 2), y: TOP, height: floor - TOP })),
         layers(chart, x, y, [2, 1])),

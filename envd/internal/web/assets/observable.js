@@ -1,7 +1,7 @@
 // One observable: its recent history, its week and its incidents.
 import { figure } from './chart.js';
 import { h } from './dom.js';
-import { DAY, HOUR, MINUTE, WEEK, amount, duration, expectation, sentence, visible, weekAround } from './format.js';
+import { DAY, HOUR, MINUTE, WEEK, amount, duration, expectation, plural, sentence, visible, weekAround } from './format.js';
 import { incidentList, marks } from './incidents.js';
 import { back, badge, choice, facts, section, standing } from './parts.js';
 
@@ -35,7 +35,7 @@ export const observableView = name => ({
       back(),
       h('div', { class: 'title' }, h('h1', {}, name), badge(standing(o))),
       h('p', { class: 'lead' }, visible(o.description), o.reason && `. ${sentence(o.reason)}.`),
-      facts([['Now', amount(o.value, o.unit)], ['Expected', expectation(o, o.unit)], ['Learned from', duration(Math.round(o.learned_seconds) * 1000)]]),
+      facts([['Now', amount(o.value, o.unit)], ['Expected', expectation(o, o.unit)], ['Learned from', o.level === 'learning' ? plural(o.samples, 'sample') : duration(Math.round(o.learned_seconds) * 1000)]]),
       section('recent', 'Recent history', group('Span', Object.keys(SPANS).map(span => choice({ span: spanOf(state) }, 'span', span, span))), panel(data.recent)),
       section('week', 'The normal week', group('Week', choice(choices, 'week', 'this', 'This week'), choice(choices, 'week', 'last', 'Last week')), panel(data.week)),
       own,

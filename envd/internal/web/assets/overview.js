@@ -24,7 +24,9 @@ function headline(now) {
   if (odd) [tone, text] = [count(o => standing(o).tone === 'critical') ? 'critical' : 'odd', `${plural(odd, 'observable')} ${odd === 1 ? 'is' : 'are'} odd now`];
   else if (held) [tone, text] = ['unusual', 'Settling after an anomaly'];
   else if (learning > calm) [tone, text] = ['none', 'Learning what is normal'];
-  const tally = [[held, 'lately anomalous'], [unusual, 'a little unusual'], [calm, 'as expected for this time of the week'], [learning, 'still learning']];
+  const owed = now.warm_up - Math.max(0, ...now.observables.map(o => o.samples));
+  const wait = owed > 0 ? `; judging starts in about ${duration(owed * now.interval_seconds * 1000)}` : '';
+  const tally = [[held, 'lately anomalous'], [unusual, 'a little unusual'], [calm, 'as expected for this time of the week'], [learning, `still learning${wait}`]];
   return h('div', { class: `headline ${tone}`, 'data-key': 'headline' }, h('h1', {}, text),
     h('p', { class: 'soft' }, tally.filter(([n]) => n).map(([n, what]) => `${n} ${what}`).join(' · ')));
 }

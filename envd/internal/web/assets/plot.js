@@ -70,13 +70,15 @@ export function layers(chart, x, y, deviations) {
     deviations.length > 1 && svg('path', { class: 'expected', d: line(band, row => row[1]) }),
     svg('path', { class: 'range', d: area(points, row => row[2], row => row[3]) }),
     svg('path', { class: 'values', d: line(points, row => row[1]) }),
+    // A lone sample, and the last, get a dot.
+    svg('path', { class: 'dots', d: line(points.filter(run => run.length === 1 || run === points.at(-1)).map(run => run.slice(-1)), row => row[1]) }),
   ];
 }
 
 // sparkline is a chart without axes, which stretches to its box.
 export function sparkline(chart) {
   const [width, height] = [200, 40], [low, high] = chart ? extent(chart) : [];
-  const x = t => (t - chart.from) / (chart.to - chart.from) * width;
+  const x = t => (t - chart.from) / (chart.to - chart.from) * (width - 4);
   const y = value => height - 2 - (value - low) / (high - low) * (height - 4);
   return svg('svg', { class: 'spark', viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' },
     chart && layers(chart, x, y, [2]));
