@@ -12,6 +12,7 @@ import (
 	"homeostat/envd/internal/store"
 	"homeostat/internal/feed"
 	"homeostat/internal/statedir"
+	"homeostat/learn"
 	"homeostat/sensors"
 )
 
@@ -54,6 +55,10 @@ type daemon struct {
 	// incidents is nil until the first sample.
 	incidents *incidents.Recorder
 	inspector incidents.Inspector
+
+	// alerts is nil until there is somewhere to send them, and requests while nothing is served.
+	alerts   *alerter
+	requests *server
 
 	notices   notices
 	published feed.Feed
@@ -114,9 +119,11 @@ func (d *daemon) step(ctx context.Context) {
 	d.followClock(now)
 	d.advanceRebuild(now)
 
+	d.beginRound(now, sample.Health)
 	observables, points := d.judge(now)
 	d.store(now, points)
 	d.record(now, observables)
+	d.endRound()
 	d.publish(now, observables)
 	d.checkpointIfDue()
 }
@@ -135,10 +142,13 @@ func (d *daemon) judge(now time.Time) (observables []feed.Observable, points []s
 		switch {
 		case s.known():
 			verdict := s.judge(now, learning && !periods.Covers(name, now), settling)
-			observables = append(observables, d.describe(s, now, verdict))
+			o := d.describe(s, now, verdict)
+			observables = append(observables, o)
+			d.alerts.observe(s, verdict, o.Reason)
 			points = append(points, store.Point{Name: name, Value: s.reading.Value})
 		case s.absent == 0 || s.holds.Any() && !s.rules.Off:
 			observables = append(observables, s.describeUnknown(now))
+			d.alerts.observe(s, learn.Verdict{}, "")
 		}
 	}
 	if learning {
@@ -175,6 +185,7 @@ func (d *daemon) store(now time.Time, points []store.Point) {
 
 // close saves what it can. A failure to save is logged and no more, since the next start recovers.
 func (d *daemon) close() error {
+	d.closeAlerts()
 	if d.incidents != nil {
 		d.notices.fault("evidence", "the newest was not saved", d.incidents.Close())
 	}

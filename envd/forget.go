@@ -20,7 +20,7 @@ type Period struct {
 	To   time.Time `json:"to"`
 	// Observables are those that it applies to. None means all.
 	Observables []string `json:"observables"`
-	// Reason is "forgotten" or "reboot".
+	// Reason is "forgotten", "reboot" or "silence".
 	Reason string `json:"reason"`
 }
 

@@ -46,10 +46,12 @@ func Run(ctx context.Context, o Options) error {
 // serve samples and answers requests until ctx ends, and then closes the daemon.
 func (d *daemon) serve(ctx context.Context, o Options) error {
 	requests := newServer(d)
+	d.requests = requests
 	page := newPage(requests, o.Serving)
 	d.loop(ctx, o, requests, page)
-	notify(systemd.SdNotifyStopping)
+	tellSystemd(systemd.SdNotifyStopping)
 	requests.stop() // The page's requests wait for the loop, and must give up first.
+	d.closeAlerts()
 	page.close()
 	requests.close()
 	return d.close()
@@ -81,7 +83,7 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 	}
 	d.patience = 0 // From here on samples keep to a schedule.
 	page.update()
-	notify(systemd.SdNotifyReady)
+	tellSystemd(systemd.SdNotifyReady)
 	o.Started(newStatus(d.published, d.published.Time))
 	for {
 		page.update()
@@ -89,12 +91,12 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 		case <-ctx.Done():
 			return
 		case <-watchdog:
-			notify(systemd.SdNotifyWatchdog)
+			tellSystemd(systemd.SdNotifyWatchdog)
 		case <-o.Reload:
-			notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
+			tellSystemd(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
 			d.reload()
 			page.listen()
-			notify(systemd.SdNotifyReady)
+			tellSystemd(systemd.SdNotifyReady)
 			keepPace()
 		case <-ticker.C:
 			keepPace()
@@ -116,5 +118,5 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 	}
 }
 
-// notify tells systemd, if it is listening. Its watchdog deals with a message that is lost.
-func notify(state string) { _, _ = systemd.SdNotify(false, state) }
+// tellSystemd sends a state, if systemd is listening. Its watchdog deals with a message that is lost.
+func tellSystemd(state string) { _, _ = systemd.SdNotify(false, state) }

@@ -42,11 +42,7 @@ func (f *archiveFlags) use(cmd *cobra.Command, job func(*envd.Archive) error) er
 	if err != nil {
 		return err
 	}
-	err = errors.Join(job(archive), archive.Close())
-	if _, mistake := errors.AsType[envd.InputError](err); mistake {
-		return cli.BadInput(err)
-	}
-	return err
+	return markMistake(errors.Join(job(archive), archive.Close()))
 }
 
 // rangeFlags are --from and --to.

@@ -21,6 +21,9 @@ func checkConfigCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := envd.LoadSettings(configPath, 0)
+			if err == nil {
+				err = settings.CheckFiles()
+			}
 			if asJSON {
 				return printConfigReport(cmd, err)
 			}

@@ -36,6 +36,9 @@ func rootCommand() *cobra.Command {
 		exportCommand(stateDir),
 		forgetCommand(stateDir),
 		backtestCommand(stateDir),
+		silenceCommand(stateDir),
+		ackCommand(stateDir),
+		testAlertCommand(),
 		checkConfigCommand(),
 	)
 	return root

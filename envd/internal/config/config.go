@@ -39,6 +39,7 @@ type Config struct {
 	// Listen is the address of the page and /metrics, or ListenOff.
 	Listen  string
 	Sensors sensors.Settings
+	Alerts  Alerts
 
 	learning learn.Settings
 	// overrides are in the order in which they apply: the most specific last.

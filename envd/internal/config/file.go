@@ -14,6 +14,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"homeostat/envd/internal/notify"
+	"homeostat/internal/mail"
 	"homeostat/internal/units"
 	"homeostat/learn"
 	"homeostat/sensors"
@@ -39,6 +41,12 @@ type file struct {
 	Packets     sensors.Packets            `toml:"packets"`
 	Measures    []sensors.Measure          `toml:"measure"`
 	Observables map[string]observableTable `toml:"observable"`
+
+	Mail         mail.Settings      `toml:"mail"`
+	Webhook      notify.Endpoint    `toml:"webhook"`
+	Alertmanager notify.Endpoint    `toml:"alertmanager"`
+	Alerts       alertsTable        `toml:"alerts"`
+	Maintenance  []maintenanceTable `toml:"maintenance"`
 }
 
 type observableTable struct {
@@ -74,6 +82,7 @@ func Parse(path string, text []byte) (*Config, error) {
 			Zone:        cmp.Or(src.zone(f.Timezone), time.Local),
 		},
 	}
+	c.Alerts = src.alerts(&f, c.learning.Zone)
 	src.check(CheckInterval(c.Interval), "interval")
 	src.check(CheckListen(c.Listen), "listen")
 	if f.EnvData != "" && !filepath.IsAbs(f.EnvData) {
@@ -114,7 +123,7 @@ func (s *source) duration(key, text string, fallback, least time.Duration) time.
 	if err == nil && d < least {
 		err = fmt.Errorf("%q is too short; use %s or more", text, units.FormatDuration(least))
 	}
-	if s.check(err, key); err != nil {
+	if s.check(err, strings.Split(key, ".")...); err != nil {
 		return fallback
 	}
 	return d

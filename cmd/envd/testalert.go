@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/envd"
+	"homeostat/internal/cli"
+)
+
+func testAlertCommand() *cobra.Command {
+	var configPath string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "test-alert",
+		Short: "Send a sample alert to every destination, and explain any failure",
+		Example: `  envd test-alert --config envd.toml
+  sudo -u homeostat envd test-alert    # with the service's own access to files`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := envd.LoadSettings(configPath, 0)
+			if err != nil {
+				return cli.BadInput(err)
+			}
+			deliveries, err := settings.SendTestAlert(cmd.Context(), time.Now())
+			if err != nil {
+				return markMistake(err)
+			}
+			text := ""
+			for _, d := range deliveries {
+				if len(d.Recipients) > 0 {
+					text += fmt.Sprintf("%s: accepted for %s\n", d.Destination, strings.Join(d.Recipients, ", "))
+				} else if d.Error == "" {
+					text += d.Destination + ": accepted\n"
+				}
+				if d.Error != "" {
+					err = errors.Join(err, fmt.Errorf("%s: %s", d.Destination, d.Error))
+				}
+			}
+			return errors.Join(printReport(cmd, asJSON, deliveries, text), err)
+		},
+	}
+	configFlag(cmd, &configPath)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}

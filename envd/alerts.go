@@ -1,0 +1,148 @@
+package envd
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"homeostat/envd/internal/alert"
+	"homeostat/envd/internal/config"
+	"homeostat/envd/internal/notify"
+	"homeostat/envd/internal/outbox"
+	"homeostat/envd/internal/silence"
+	"homeostat/internal/feed"
+	"homeostat/learn"
+	"homeostat/sensors"
+)
+
+// alertSaveEvery is how often the rule's counters are saved while it has nothing to say.
+const alertSaveEvery = time.Minute
+
+// alerter runs the host's rule on each sample, and hands its notices to the outbox. It belongs to the loop.
+type alerter struct {
+	box   *outbox.Box
+	state alert.State
+	// connected are the settings that the outbox delivers by.
+	connected *config.Config
+	// round is the sample under way.
+	round                   alert.Round
+	untilSave, untilRefresh time.Duration
+}
+
+// beginRound comes before judging. The outbox is opened only once there is somewhere to send to.
+func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
+	hush := d.readSilences(now)
+	if d.alerts == nil {
+		if !d.config.Alerts.Destinations.Configured() {
+			return
+		}
+		box, state, err := outbox.Open(d.dirs.Daemon)
+		if d.alerts = (&alerter{box: box, state: state}); err != nil {
+			d.notices.remark("outbox file", "unreadable, and set aside, so open incidents are told again: "+err.Error())
+		}
+	}
+	a := d.alerts
+	if a.connected != d.config {
+		a.connected = d.config
+		origin := newOrigin(d.config, d.dirs, d.mailGraph)
+		for _, name := range notify.Names() {
+			a.box.Connect(name, d.config.Alerts.Destinations.Deliverer(name, origin))
+		}
+	}
+	a.round = alert.Round{
+		Time: now.In(d.config.Alerts.Zone), Interval: d.config.Interval, Observations: a.round.Observations[:0],
+		Silenced: hush.covers, Acknowledged: d.acknowledged(hush.acknowledgements),
+	}
+	for _, h := range health {
+		a.round.Sensors = append(a.round.Sensors, alert.Sensor{Name: h.Sensor, Problem: h.Problem})
+	}
+}
+
+// acknowledged gives the incidents of these acknowledgements, and deletes those whose incident is over.
+func (d *daemon) acknowledged(acknowledgements []silence.Silence) (incidents []string) {
+	for _, s := range acknowledgements {
+		if slices.ContainsFunc(d.alerts.state.Open(s.Since), func(n alert.Notice) bool { return n.Incident == s.Incident }) {
+			incidents = append(incidents, s.Incident)
+		} else {
+			_ = silence.In(d.dirs.Daemon).Remove(s.ID) // It is tried again at the next sample.
+		}
+	}
+	return incidents
+}
+
+// observe adds a series to the round, if there is one.
+func (a *alerter) observe(s *series, v learn.Verdict, reason string) {
+	if a == nil {
+		return
+	}
+	// A direction that the user asked for by name is not harmless.
+	asked := s.rules.Learning.Direction
+	o := alert.Observation{
+		Name: s.reading.Name, Unit: s.reading.Unit, Unknown: !s.known(), Verdict: v, Reason: reason, Learned: s.model.Learned(),
+		HarmlessHigh: s.reading.HarmlessHigh && asked != learn.High, HarmlessLow: s.reading.HarmlessLow && asked != learn.Low,
+	}
+	side, limit := s.checkLimits()
+	switch o.Limit, o.Verdict.Value = limit, s.reading.Value; side {
+	case feed.Low:
+		o.Past = learn.Low
+	case feed.High:
+		o.Past = learn.High
+	}
+	a.round.Observations = append(a.round.Observations, o)
+}
+
+// endRound decides and queues. It comes after evidence is recorded, so that a mail finds its culprits.
+func (d *daemon) endRound() {
+	a := d.alerts
+	if a == nil {
+		return
+	}
+	notices := a.state.Step(d.config.Alerts.Policy, a.round).Notices
+	for _, n := range notices {
+		d.logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
+	}
+	queued := d.route(notices)
+	a.untilSave -= a.round.Interval
+	if len(queued) > 0 || len(notices) > 0 || a.untilSave <= 0 {
+		d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, queued))
+		a.untilSave = alertSaveEvery
+		d.saveOutbox()
+	}
+	for _, name := range notify.Names() {
+		waiting, err := a.box.Backlog(name)
+		d.notices.fault(name, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)
+	}
+}
+
+// route gives each configured destination the notices that it takes.
+func (d *daemon) route(notices []alert.Notice) map[string][]alert.Notice {
+	a, queued := d.alerts, map[string][]alert.Notice{}
+	configured := d.config.Alerts.Destinations.Has
+	for _, name := range notify.Names() {
+		for _, n := range notices {
+			if configured(name) && notify.Wants(name, n) {
+				queued[name] = append(queued[name], n)
+			}
+		}
+	}
+	a.untilRefresh -= a.round.Interval
+	if waiting, _ := a.box.Backlog(notify.Alertmanager); configured(notify.Alertmanager) && a.untilRefresh <= 0 && waiting+len(notices) == 0 {
+		if open := a.state.Open(a.round.Time); len(open) > 0 {
+			queued[notify.Alertmanager], a.untilRefresh = open, notify.RefreshEvery
+		}
+	}
+	return queued
+}
+
+func (d *daemon) saveOutbox() {
+	d.notices.fault("outbox", "not being saved; alerts are still sent, but a restart may repeat them", d.folder.WithReserve(d.alerts.box.Save))
+}
+
+func (d *daemon) closeAlerts() {
+	if a := d.alerts; a != nil {
+		a.box.Close()
+		d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, nil))
+		d.saveOutbox()
+		d.alerts = nil
+	}
+}

@@ -1,0 +1,111 @@
+package alert_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/datasets"
+	"homeostat/envd/internal/alert"
+	"homeostat/learn"
+	"homeostat/sensors"
+)
+
+var (
+	firstSeed = flag.Uint64("first-seed", 1, "first seed of the simulated host")
+	seeds     = flag.Uint64("seeds", 2, "number of seeds")
+	weeks     = flag.Int("weeks", 3, "length of each simulation")
+	strength  = flag.Float64("strength", alert.DefaultPolicy().Strength, "the policy's strength")
+)
+
+func measuredPolicy() alert.Policy {
+	p := alert.DefaultPolicy()
+	p.Strength = *strength
+	return p
+}
+
+// defaults are the daemon's own, from its sensors. What this machine lacks gets no minimum change
+// and no harmless direction, which only makes the test harder.
+func defaults(t *testing.T) map[string]sensors.Observable {
+	host, err := sensors.New(sensors.Settings{Packets: sensors.Packets{Off: true}})
+	require.NoError(t, err)
+	defer host.Close()
+	all := map[string]sensors.Observable{}
+	for _, r := range host.Sample(t.Context()).Readings {
+		all[r.Name] = r.Observable
+	}
+	return all
+}
+
+// simulateHost returns the notices that a simulated host causes from its first minute on.
+func simulateHost(known map[string]sensors.Observable, options datasets.HostOptions, end time.Time) (notices []alert.Notice) {
+	host := datasets.NewHost(options)
+	var models []*learn.Model
+	round := alert.Round{Interval: time.Minute}
+	for _, name := range host.Names() {
+		o := known[name]
+		models = append(models, learn.New(learn.Settings{MinChange: o.MinChange}))
+		round.Observations = append(round.Observations, alert.Observation{Name: name, Unit: o.Unit, HarmlessHigh: o.HarmlessHigh, HarmlessLow: o.HarmlessLow})
+	}
+	var state alert.State
+	for now, values := host.Next(); now.Before(end); now, values = host.Next() {
+		for i, model := range models {
+			o := &round.Observations[i]
+			o.Verdict, o.Learned = model.Observe(now, values[i]), model.Learned()
+		}
+		round.Time = now
+		notices = append(notices, state.Step(measuredPolicy(), round).Notices...)
+	}
+	return notices
+}
+
+// openedFor returns the first notices, sent while a fault lasted, of threads that name one of its observables.
+func openedFor(p datasets.Incident, notices []alert.Notice) (opened []alert.Notice) {
+	named := func(c alert.Concern) bool { return slices.Contains(p.Observables, c.Name) }
+	for _, n := range notices {
+		if n.Kind == alert.Opened && !n.Time.Before(p.From) && n.Time.Before(p.To) &&
+			slices.ContainsFunc(notices, func(m alert.Notice) bool { return m.Incident == n.Incident && slices.ContainsFunc(m.Concerns, named) }) {
+			opened = append(opened, n)
+		}
+	}
+	return opened
+}
+
+func TestSimulatedHostMailsEachPlantedIncidentAndAtMostOneFalseMailAWeek(t *testing.T) {
+	known := defaults(t)
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			start := monday.Add(time.Duration(seed*29%168) * time.Hour) // Any hour of the week.
+			end := start.AddDate(0, 0, 7**weeks)
+			planted := datasets.PlanIncidents(seed, start.AddDate(0, 0, 8), end)
+			notices := simulateHost(known, datasets.HostOptions{Seed: seed, Start: start, Incidents: planted}, end)
+			var genuine []string
+			for _, p := range planted {
+				opened := openedFor(p, notices)
+				if assert.Len(t, opened, 1, p.Name) {
+					t.Logf("%s: mailed after %v", p.Name, opened[0].Time.Sub(p.From))
+					genuine = append(genuine, opened[0].Incident)
+				}
+			}
+			falseMails, digests := 0, 0
+			for _, n := range notices {
+				if n.Kind == alert.Daily {
+					digests++
+				} else if !slices.Contains(genuine, n.Incident) { // A false incident's recovery is a false mail too.
+					falseMails++
+					t.Logf("false: day %.1f, %s, %s: %s", n.Time.Sub(start).Hours()/24, n.Time.Format("Mon 15:04"), n.Kind, n.Headline())
+				}
+			}
+			t.Logf("total: %d planted, %d mailed, %d false mails, %d digests", len(planted), len(genuine), falseMails, digests)
+			assert.LessOrEqual(t, falseMails, *weeks)
+		})
+	}
+}
+
+var monday = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
