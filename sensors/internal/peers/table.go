@@ -27,6 +27,9 @@ type slot struct {
 	count uint32
 }
 
+// increase stops short of wrapping.
+func (s *slot) increase() { s.count = max(s.count, s.count+1) }
+
 func keyOf(b *[16]byte) key {
 	return key{binary.BigEndian.Uint64(b[:]), binary.BigEndian.Uint64(b[8:])}
 }
@@ -47,6 +50,8 @@ type table struct {
 	random rand.PCG
 	// distinct is nil while the counts are exact.
 	distinct *logLog
+	// recent is the slot to try first, since a flood seldom varies both its address and its port.
+	recent int
 	// batch holds the events that are yet to be counted.
 	batch   [batchSize]key
 	batched int
@@ -94,6 +99,10 @@ func (t *table) find(k key, hash uint64) (at int, held bool) {
 
 // put takes an event, which is counted by the next flush at the latest.
 func (t *table) put(k key) {
+	if s := &t.slots[t.recent]; keyOf(&s.bytes) == k && s.count > 0 {
+		s.increase()
+		return
+	}
 	t.batch[t.batched] = k
 	if t.batched++; t.batched == batchSize {
 		t.flush()
@@ -120,7 +129,8 @@ func (t *table) add(k key, hash uint64) {
 	at, held := t.find(k, hash)
 	s := &t.slots[at]
 	if held {
-		s.count = max(s.count, s.count+1) // stops short of wrapping
+		s.increase()
+		t.recent = at
 		return
 	}
 	if t.distinct != nil {
