@@ -16,7 +16,7 @@ import (
 )
 
 // alertSaveEvery is how often the rule's counters are saved while it has nothing to say.
-const alertSaveEvery = time.Minute
+const alertSaveEvery = 15 * time.Minute
 
 // alerter runs the host's rule on each sample, and hands its notices to the outbox. It belongs to the loop.
 type alerter struct {
@@ -37,6 +37,7 @@ func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
 			return
 		}
 		box, state, err := outbox.Open(d.dirs.Daemon)
+		state.Resume()
 		if d.alerts = (&alerter{box: box, state: state}); err != nil {
 			d.notices.remark("outbox file", "unreadable, and set aside, so open incidents are told again: "+err.Error())
 		}
@@ -97,17 +98,19 @@ func (d *daemon) endRound() {
 	if a == nil {
 		return
 	}
-	notices := a.state.Step(d.config.Alerts.Policy, a.round).Notices
+	outcome := a.state.Step(d.config.Alerts.Policy, a.round)
+	notices := outcome.Notices
+	joined := slices.ContainsFunc(outcome.Decisions, func(d alert.Decision) bool { return d.Reason == alert.Joined })
 	for _, n := range notices {
 		d.logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
 	}
 	queued := d.route(notices)
 	a.untilSave -= a.round.Interval
-	if len(queued) > 0 || len(notices) > 0 || a.untilSave <= 0 {
+	if len(queued) > 0 || len(notices) > 0 || joined || a.untilSave <= 0 {
 		d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, queued))
 		a.untilSave = alertSaveEvery
-		d.saveOutbox()
 	}
+	d.saveOutbox()
 	for _, name := range notify.Names() {
 		waiting, err := a.box.Backlog(name)
 		d.notices.fault(name, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)

@@ -66,7 +66,7 @@ func (c Concern) Headline() string {
 	peak, reference := units.Format(c.Peak, c.Unit), units.Format(c.Reference, c.Unit)
 	switch {
 	case c.Cause == DeadSensor:
-		return "sensor " + c.Name + " gives no readings"
+		return "sensor " + c.Name + " keeps failing"
 	case c.Cause == Anomaly:
 		return fmt.Sprintf("%s %s at %s, normally %s", c.Name, c.Direction, peak, reference)
 	case c.Direction == learn.Low.String():

@@ -12,6 +12,7 @@ import (
 
 	"homeostat/datasets"
 	"homeostat/envd/internal/alert"
+	"homeostat/internal/testenv"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -29,15 +30,33 @@ func measuredPolicy() alert.Policy {
 	return p
 }
 
-// defaults are the daemon's own, from its sensors. What this machine lacks gets no minimum change
-// and no harmless direction, which only makes the test harder.
+// notEverywhere repeats the defaults of observables that a machine may lack.
+var notEverywhere = []sensors.Observable{
+	{Name: "swap_used", MinChange: 10, HarmlessLow: true},
+	{Name: "mem_swap", MinChange: 256 << 20, HarmlessHigh: true},
+	{Name: "mem_freeswap", MinChange: 256 << 20, HarmlessHigh: true, HarmlessLow: true},
+	{Name: "pressure_cpu", MinChange: 20, HarmlessLow: true},
+	{Name: "pressure_memory", MinChange: 5, HarmlessLow: true},
+	{Name: "pressure_io", MinChange: 15, HarmlessLow: true},
+	{Name: "conntrack", MinChange: 5, HarmlessLow: true},
+}
+
+// defaults are the daemon's own, from its sensors wherever this machine has them.
 func defaults(t *testing.T) map[string]sensors.Observable {
 	host, err := sensors.New(sensors.Settings{Packets: sensors.Packets{Off: true}})
 	require.NoError(t, err)
 	defer host.Close()
 	all := map[string]sensors.Observable{}
+	for _, o := range notEverywhere {
+		all[o.Name] = o
+	}
 	for _, r := range host.Sample(t.Context()).Readings {
 		all[r.Name] = r.Observable
+	}
+	for _, name := range datasets.NewHost(datasets.HostOptions{}).Names() {
+		if _, ok := all[name]; !ok {
+			testenv.Unavailable(t, "this machine has no %s, so its defaults are unknown", name)
+		}
 	}
 	return all
 }

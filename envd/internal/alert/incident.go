@@ -24,7 +24,7 @@ type incident struct {
 	Severity Severity  `json:"severity"`
 	Start    time.Time `json:"start"`
 	Opened   time.Time `json:"opened"`
-	// Title is the headline of its first notice.
+	// Title is the headline with which it opened, or escalated.
 	Title string `json:"title"`
 	// Notices counts those so far, and Quiet is the sampling time since the latest.
 	Notices   int           `json:"notices"`

@@ -45,7 +45,8 @@ type Notice struct {
 	// Capped is true for a notice that is not mailed, but listed in a later one of kind Held.
 	Capped bool `json:"capped,omitempty"`
 
-	// Incident is empty in a digest. Title is its first headline, and Escalated whether it began as a warning.
+	// Incident is empty in a digest. Title is the headline with which it opened or escalated,
+	// and Escalated whether it began as a warning.
 	Incident  string    `json:"incident,omitempty"`
 	Start     time.Time `json:"start,omitzero"`
 	Title     string    `json:"title,omitempty"`

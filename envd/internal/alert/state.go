@@ -29,6 +29,14 @@ type cooldown struct {
 	Patience time.Duration `json:"patience"`
 }
 
+// Resume is for a state that was saved some time before the daemon ended. Calm has to be shown
+// again, since it may have been broken since.
+func (s *State) Resume() {
+	for _, w := range s.Watches {
+		w.Calm, w.Ending = 0, ""
+	}
+}
+
 // turn is the work of one round.
 type turn struct {
 	*State

@@ -23,7 +23,7 @@ func (t *turn) advance(i *incident) (over bool) {
 		i.Severity, i.Escalated = Critical, kind != Opened
 	}
 	i.Notices, i.Quiet = i.Notices+1, 0
-	if kind == Opened {
+	if kind == Opened || kind == Escalated {
 		i.Title = t.notice(i, kind).Headline()
 	}
 	t.send(t.notice(i, kind))

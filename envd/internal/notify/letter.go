@@ -3,6 +3,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
 	"strings"
@@ -34,7 +35,7 @@ func compose(n alert.Notice, o Origin, evidence []string) letter {
 	}
 	switch n.Kind {
 	case alert.Recovered:
-		l.badge, l.colour, l.title = endingBadge(n), "#1a6b54", "was "+l.title
+		l.badge, l.colour, l.title = endingBadge(n), "#1a6b54", "was "+cmp.Or(n.Title, l.title)
 	case alert.Reminder:
 		l.badge = "STILL " + l.badge
 	case alert.Daily, alert.Test:
@@ -58,9 +59,10 @@ func compose(n alert.Notice, o Origin, evidence []string) letter {
 func endingBadge(n alert.Notice) string {
 	badge := "RECOVERED"
 	for _, c := range n.Concerns {
-		if c.Ending == alert.Accepted {
+		switch c.Ending {
+		case alert.Accepted:
 			return "NEW NORMAL"
-		} else if c.Ending == alert.Gone {
+		case alert.Gone:
 			badge = "NO LONGER MEASURED"
 		}
 	}
@@ -133,7 +135,7 @@ func (l letter) text() string {
 }
 
 // page writes HTML in which every argument is escaped. html/template would do the same, but its
-// reflection keeps the linker from dropping unused methods, which costs the daemon megabytes.
+// reflection keeps the linker from dropping unused methods, and the daemon must stay small.
 type page struct{ bytes.Buffer }
 
 func (p *page) add(markup string, texts ...string) {

@@ -1,0 +1,161 @@
+package envd
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/mail"
+	"homeostat/internal/mail/mailtest"
+	"homeostat/internal/testenv"
+)
+
+// mailed is a simulation that sends to a real server, and in which every disk has a limit.
+type mailed struct {
+	*simulation
+	server *mailtest.Server
+}
+
+func simulateMail(t *testing.T, settings string) mailed {
+	server := mailtest.Start(t, mail.StartTLS)
+	return mailed{simulate(t, time.Minute, server.Table()+settings+"\n[observable.'disk*']\nlimit_below = 5\n"), server}
+}
+
+func (m mailed) disk(free float64, minutes int) {
+	for range minutes {
+		m.sample(map[string]float64{"disk": free})
+	}
+}
+
+// badges waits for the outbox to empty, and gives the first words of each subject so far.
+func (m mailed) badges() (badges []string) {
+	testenv.Eventually(m.t, "the outbox to empty", func() bool {
+		waiting, _ := m.alerts.box.Backlog("mail")
+		return waiting == 0
+	})
+	for _, got := range m.server.Mails() {
+		_, subject, _ := strings.Cut(got.Subject, "] ")
+		badge, _, _ := strings.Cut(subject, ":")
+		badges = append(badges, badge)
+	}
+	return badges
+}
+
+func TestTwentyFlappingLimitsMakeOneMailAndOneRecoveryInItsThread(t *testing.T) {
+	m := simulateMail(t, "")
+	for minute := range 90 {
+		values := map[string]float64{}
+		for i := range 20 {
+			values[fmt.Sprint("disk", i)] = 5.01
+			if minute < 60 && (minute/(1+i%3)+i)%2 == 0 {
+				values[fmt.Sprint("disk", i)] = 4.99
+			}
+		}
+		m.sample(values)
+	}
+	require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
+	mails := m.server.Mails()
+	require.Equal(t, 20, strings.Count(mails[1].Parts["text/plain"], "It is back"))
+	require.Equal(t, mails[0].Header.Get("Message-ID"), mails[1].Header.Get("In-Reply-To"))
+	require.NotEmpty(t, mails[1].Header.Get("References"))
+}
+
+func TestDiskThatStaysFullKeepsFiringUntilAcknowledged(t *testing.T) {
+	m := simulateMail(t, "[alerts]\nremind_every = '24h'")
+	m.interval = 20 * time.Minute
+	m.stop()
+	m.start()
+	m.skipCheckpoints()
+	m.disk(0, 49*3)
+	require.Equal(t, "normal", m.observable("disk").Level, "the learner is used to it")
+	want := []string{"CRITICAL", "STILL CRITICAL", "STILL CRITICAL"}
+	require.Equal(t, want, m.badges())
+	_, err := Silences{m.dirs}.Acknowledge("disk", m.clock)
+	require.NoError(t, err)
+	m.disk(0, 25*3)
+	require.Equal(t, want, m.badges())
+}
+
+func TestRestartCrashAndReloadNeitherRepeatNorRecoverNorResetTheReminder(t *testing.T) {
+	m := simulateMail(t, "[alerts]\nremind_every = '52m'")
+	crash := func() { m.alerts.box.Close(); m.crash() }
+	for _, interrupt := range []func(){m.stop, crash} {
+		m.disk(1, 16)
+		require.Equal(t, []string{"CRITICAL"}, m.badges())
+		interrupt()
+		m.clock = m.clock.Add(3 * time.Hour)
+		m.start()
+	}
+	m.disk(1, 10)
+	m.reload()
+	m.disk(1, 10)
+	require.Equal(t, []string{"CRITICAL"}, m.badges())
+	m.disk(1, 1)
+	require.Equal(t, []string{"CRITICAL", "STILL CRITICAL"}, m.badges())
+}
+
+func TestServerThatRefusesAndThenStallsLosesNoAlertAndDelaysNoSample(t *testing.T) {
+	m := simulateMail(t, "timeout = '2s'\n[alerts]\nremind_every = 'off'")
+	for _, phase := range []struct {
+		mood mailtest.Mood
+		text string
+	}{{mailtest.Refusing, "try again later"}, {mailtest.Stalling, "STARTTLS: no answer within 2s"}} {
+		m.server.Become(phase.mood)
+		testenv.Eventually(t, "status to say "+phase.text, func() bool {
+			m.disk(1, 1)
+			return strings.Contains(m.notice("mail"), phase.text)
+		})
+	}
+	require.NotContains(t, strings.Join(m.log, "\n"), mailtest.Password)
+	m.server.Become(mailtest.Accepting)
+	m.stop()
+	m.start()
+	m.disk(1, 1)
+	require.Equal(t, []string{"CRITICAL"}, m.badges())
+	m.disk(1, 1)
+	require.Empty(t, m.notice("mail"))
+}
+
+func TestMaintenanceWindowSilencesAndPausesLearningAsARebuildDoes(t *testing.T) {
+	m := simulateMail(t, "[[maintenance]]\nwhen = 'Monday.(Hr01|Hr02)'\nobservables = ['dis*']\npause_learning = true")
+	m.disk(50, 60)
+	m.disk(1, 120)
+	require.Empty(t, m.badges())
+	require.Contains(t, m.notice("silence"), "dis*")
+	m.disk(1, 10)
+	require.Equal(t, []string{"CRITICAL"}, m.badges())
+	require.EqualValues(t, 70, m.observable("disk").Samples)
+	require.Len(t, m.journal.Periods(), 1)
+	m.relearn("asked")
+	m.disk(1, 2)
+	require.EqualValues(t, 72, m.observable("disk").Samples)
+}
+
+func TestSilenceSetWhileTheDaemonIsDownHoldsUntilItExpires(t *testing.T) {
+	m := simulateMail(t, "")
+	m.disk(50, 1)
+	m.stop()
+	_, _, err := Silences{m.dirs}.Add(Silence{Since: m.clock, Until: m.clock.Add(time.Hour)})
+	require.NoError(t, err)
+	m.start()
+	m.disk(1, 60)
+	require.Empty(t, m.badges())
+	m.disk(1, 1)
+	require.Equal(t, []string{"CRITICAL"}, m.badges())
+}
+
+func TestLearnedAnomalyIsAWarningOnceEnoughIsLearned(t *testing.T) {
+	m := simulateMail(t, "[alerts]\nlearn_first = '5h'")
+	m.skipCheckpoints()
+	m.x(100, 200)
+	m.x(400, 10)
+	require.Equal(t, "anomalous", m.observable("x").Level)
+	m.x(100, 200)
+	require.Empty(t, m.badges())
+	m.x(2000, 20)
+	m.x(100, 30)
+	require.Equal(t, []string{"WARNING", "RECOVERED"}, m.badges())
+}

@@ -1,0 +1,115 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd/internal/alert"
+	"homeostat/envd/internal/outbox"
+	"homeostat/internal/evidence"
+	"homeostat/internal/mail"
+	"homeostat/internal/mail/mailtest"
+	"homeostat/internal/testenv"
+)
+
+func origin() Origin {
+	return Origin{Host: "web1", Zone: time.UTC, Command: "envd", Graph: func(context.Context, alert.Concern, time.Time) []byte { return nil }}
+}
+
+func flood(kind alert.Kind, severity alert.Severity) outbox.Item {
+	start := time.Now().Add(-time.Minute)
+	return outbox.Item{Notice: alert.Notice{
+		ID: "i-1", Incident: "i", Kind: kind, Severity: severity, Start: start, Time: time.Now(),
+		Concerns: []alert.Concern{{Name: "cpu", Cause: alert.Anomaly, Direction: "high", Since: start, Peak: 90, Reference: 10}},
+	}}
+}
+
+func TestCulpritsAreNamedAndStayText(t *testing.T) {
+	server, o, item := mailtest.Start(t, mail.StartTLS), origin(), flood(alert.Opened, alert.Warning)
+	o.Evidence = evidence.In(t.TempDir())
+	require.NoError(t, o.Evidence.Write(evidence.Incident{
+		Version: evidence.Version, ID: evidence.NewID("cpu", item.Notice.Start), Observable: "cpu", Start: item.Notice.Start, Direction: "high", Level: "anomalous",
+		Processes: &evidence.Processes{By: evidence.CPU, Total: 90, Commands: []evidence.Share{{Name: "<b>miner\r\nBcc:", Value: 90}}},
+	}))
+	_, err := Settings{Mail: server.Settings}.Deliverer(Mail, o)(t.Context(), item)
+	require.NoError(t, err)
+	got := server.Mails()[0]
+	require.Equal(t, "[web1] WARNING: cpu high at 90, normally 10", got.Subject)
+	require.Contains(t, got.Parts["text/plain"], "<b>miner")
+	require.NotContains(t, got.Parts["text/plain"], "\nBcc:")
+	require.Contains(t, got.Parts["text/html"], "&lt;b&gt;miner")
+}
+
+func TestEachSeverityHasItsRecipients(t *testing.T) {
+	s := mail.Settings{To: []string{"team"}, CriticalTo: []string{"pager"}}
+	require.Equal(t, []string{"team"}, recipients(s, alert.Notice{Severity: alert.Warning}))
+	require.Equal(t, []string{"pager"}, recipients(s, alert.Notice{Severity: alert.Critical}))
+	require.Equal(t, []string{"pager", "team"}, recipients(s, alert.Notice{Severity: alert.Critical, Escalated: true}))
+}
+
+func TestWebhookGetsTheIncidentAndItsSecretsStayOutOfErrors(t *testing.T) {
+	var got map[string]any
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.NoError(t, json.NewDecoder(r.Body).Decode(&got))
+		if user, _, _ := r.BasicAuth(); user != "envd" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	}))
+	post := func(user string) error {
+		return origin().webhook(t.Context(), Endpoint{URL: strings.Replace(server.URL, "//", "//"+user+":secret@", 1) + "/secret"}, flood(alert.Opened, alert.Warning).Notice)
+	}
+	require.NoError(t, post("envd"))
+	require.Subset(t, got, map[string]any{"host": "web1", "kind": "opened", "incident": "i"})
+	refused := post("other")
+	require.ErrorContains(t, refused, "403")
+	server.Close()
+	require.NotContains(t, refused.Error()+post("envd").Error(), "secret")
+}
+
+func startAlertmanager(t *testing.T) (url string) {
+	program, dir := testenv.NeedProgram(t, "prometheus-alertmanager"), t.TempDir()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address, settings := listener.Addr().String(), filepath.Join(dir, "am.yml")
+	require.NoError(t, listener.Close())
+	require.NoError(t, os.WriteFile(settings, []byte("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n"), 0o600))
+	cmd := exec.Command(program, "--config.file="+settings, "--storage.path="+dir, "--web.listen-address="+address, "--cluster.listen-address=")
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	return "http://" + address
+}
+
+func TestRealAlertmanagerFiresEscalatesAndResolves(t *testing.T) {
+	url := startAlertmanager(t)
+	deliver := Settings{Alertmanager: Endpoint{URL: url}}.Deliverer(Alertmanager, origin())
+	firingAfter := func(kind alert.Kind, severity alert.Severity) (severities []string) {
+		testenv.Eventually(t, "Alertmanager to accept", func() bool {
+			_, err := deliver(t.Context(), flood(kind, severity))
+			return err == nil
+		})
+		response, err := http.Get(url + "/api/v2/alerts")
+		require.NoError(t, err)
+		defer response.Body.Close()
+		var alerts []postableAlert
+		require.NoError(t, json.NewDecoder(response.Body).Decode(&alerts))
+		for _, a := range alerts {
+			severities = append(severities, a.Labels["severity"])
+		}
+		return severities
+	}
+	require.Equal(t, []string{"warning"}, firingAfter(alert.Opened, alert.Warning))
+	require.Equal(t, []string{"critical"}, firingAfter(alert.Escalated, alert.Critical))
+	require.Empty(t, firingAfter(alert.Recovered, alert.Critical))
+}
