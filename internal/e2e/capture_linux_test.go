@@ -27,7 +27,7 @@ func TestIdleCaptureDoesNotDelayTheExit(t *testing.T) {
 		stop := me.startDaemon("--interval", "1m")
 		me.await("envd_fresh")
 		testenv.Eventually(t, "the packet socket", func() bool {
-			table, err := os.ReadFile("/proc/net/packet")
+			table, err := os.ReadFile("/proc/thread-self/net/packet") // The main thread may be in the far namespace.
 			require.NoError(t, err)
 			return strings.Count(string(table), "\n") > 1
 		})
