@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"homeostat/datasets"
 	"homeostat/envd"
 	"homeostat/graph"
+	"homeostat/internal/atomicfile"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/learn"
@@ -22,7 +24,7 @@ import (
 func graphCommand(stateDir *string) *cobra.Command {
 	var options envd.GraphOptions
 	var out string
-	var asJSON, receive bool
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "graph [OBSERVABLE...]",
 		Short: "Draw what is normal, and what happened",
@@ -45,10 +47,8 @@ With no observable named it draws the overview, and every observable that has ev
 	flags.StringVar(&options.Format, "format", "png", "png, svg or dat")
 	flags.StringSliceVar(&options.Kinds, "kind", nil, "draw only these `kinds`: week, distribution, history, heatmap, overview")
 	flags.BoolVar(&asJSON, "json", false, "list the files as JSON")
-	flags.BoolVar(&receive, receiveFlag, false, "")
-	_ = flags.MarkHidden(receiveFlag) // It exists.
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if receive {
+		if os.Getenv(writerVariable) != "" {
 			return receiveFiles(cmd.InOrStdin(), out)
 		}
 		options.Names, options.Within = names, period.within()
@@ -92,9 +92,12 @@ func plotReplay(path string, format graph.Format, source string, series []datase
 	if source == "-" {
 		source = "standard input"
 	}
-	file, err := os.Create(path)
-	if err != nil {
+	var picture bytes.Buffer
+	if err := envd.PlotReplay(&picture, format, filepath.Base(source), series, settings); err != nil {
+		return err
+	}
+	if err := atomicfile.Replace(path, picture.Bytes(), allowedByUmask()&0o666); err != nil {
 		return cli.BadInput(fmt.Errorf("--plot: %w", err))
 	}
-	return cmp.Or(envd.PlotReplay(file, format, filepath.Base(source), series, settings), file.Close())
+	return nil
 }

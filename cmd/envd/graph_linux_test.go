@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"image/png"
@@ -86,6 +87,19 @@ func TestRootDrawsIntoItsOwnFolderFromAnotherUsersHistory(t *testing.T) {
 	require.NoError(t, os.Chmod(s.files, 0o700))
 	outputIn(s, s.bin, "graph", "cpu", "--kind", "week", "--out", ".")
 	requirePNG(t, s.files+"/cpu-week.png")
+
+	private := t.TempDir()
+	for link, target := range map[string]string{"graphs": private, "replay.png": private + "/file"} {
+		require.NoError(t, os.Symlink(target, filepath.Join(s.files, link)))
+		require.NoError(t, os.Lchown(filepath.Join(s.files, link), nobody, nobody))
+	}
+	text, err := inSite(s, s.bin, "graph", "cpu", "--format", "dat", "--out", "graphs/new").CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(text), "someone else's folder")
+	outputIn(s, s.bin, "replay", "history.csv", "--plot", "replay.png")
+	written, err := os.ReadDir(private)
+	require.NoError(t, err)
+	require.Empty(t, written, "another user's links must not lead root's files elsewhere")
 }
 
 func TestGnuplotReadsTheColumns(t *testing.T) {
@@ -121,7 +135,29 @@ func TestQuietFindsTheLullAndEnvagentTakesItsClasses(t *testing.T) {
 		require.Equal(t, []int{2, 2}, []int{w.From.Hour() / 2, w.To.Hour() / 2}, w.From)
 		require.WithinRange(t, w.From, time.Now().Add(-time.Hour), time.Now().AddDate(0, 0, 8))
 		require.InDelta(t, 5, w.Expected["cpu"], 2)
-		outputIn(s, agent, "when", fmt.Sprintf("(%s)|any", w.Classes), "--", "true")
 	}
 	require.Len(t, days, 5)
+
+	best := report.Windows[0]
+	for at, runs := range map[time.Time]bool{
+		best.From.Add(-4 * time.Minute): false, best.From.Add(time.Minute): true, best.To.Add(-4 * time.Minute): true,
+		best.To.Add(time.Minute): false, best.From.Add(24*time.Hour + time.Minute): false,
+	} {
+		when := inSite(s, agent, "when", best.Classes, "--", "echo", "ran")
+		when.Env = append(when.Env, "TZ="+zoneWhereItIs(t, at))
+		printed, _ := when.Output()
+		require.Equal(t, runs, string(printed) == "ran\n", "%s at %s", best.Classes, at)
+	}
+}
+
+// zoneWhereItIs writes a time zone file, version 1, whose wall clock now shows a given time in UTC.
+func zoneWhereItIs(t *testing.T, wall time.Time) (path string) {
+	data := append([]byte("TZif"), make([]byte, 32)...)
+	const kindsOfTime, nameBytes = 1, 2
+	for _, field := range []int32{kindsOfTime, nameBytes, int32(time.Until(wall).Seconds())} {
+		data = binary.BigEndian.AppendUint32(data, uint32(field))
+	}
+	path = filepath.Join(t.TempDir(), "zone")
+	require.NoError(t, os.WriteFile(path, append(data, "\x00\x00X\x00"...), 0o600))
+	return path
 }

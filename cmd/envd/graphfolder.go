@@ -6,18 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-
-	"github.com/google/renameio/v2"
+	"syscall"
 
 	"homeostat/graph"
+	"homeostat/internal/atomicfile"
 )
 
-// receiveFlag makes `envd graph` save the files that come on its standard input.
-const receiveFlag = "receive-files"
+// writerVariable makes `envd graph` save the files that come on its standard input. It is no flag,
+// because sudo passes flags on: leave to draw as root must not be leave to write any file.
+const writerVariable = "HOMEOSTAT_GRAPH_WRITER"
 
 // openFolder returns a way to save files in a folder, and a function to call after the last.
 //
@@ -25,15 +27,15 @@ const receiveFlag = "receive-files"
 // where root asked. So root first starts a copy of itself to do the writing.
 func openFolder(folder string) (save func(graph.File) error, finish func() error, err error) {
 	if os.Geteuid() != 0 {
-		return func(file graph.File) error { return saveFile(folder, file) }, func() error { return nil }, nil
+		return saverIn(folder), func() error { return nil }, nil
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
 	}
 	var complaint strings.Builder
-	writer := exec.Command(self, "graph", "--"+receiveFlag, "--out="+folder)
-	writer.Stderr = &complaint
+	writer := exec.Command(self, "graph", "--out="+folder)
+	writer.Env, writer.Stderr = append(os.Environ(), writerVariable+"=1"), &complaint
 	pipe, err := writer.StdinPipe()
 	if err != nil {
 		return nil, nil, err
@@ -49,27 +51,48 @@ func openFolder(folder string) (save func(graph.File) error, finish func() error
 }
 
 func receiveFiles(source io.Reader, folder string) error {
-	for files := gob.NewDecoder(source); ; {
+	for files, save := gob.NewDecoder(source), saverIn(folder); ; {
 		var file graph.File
 		if err := files.Decode(&file); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if err := saveFile(folder, file); err != nil {
+		if err := save(file); err != nil {
 			return err
 		}
 	}
 }
 
-// saveFile replaces a file whole, since a web server may be showing the folder.
-func saveFile(folder string, file graph.File) error {
-	err := os.MkdirAll(folder, 0o777)
-	if err == nil {
-		err = renameio.WriteFile(filepath.Join(folder, filepath.Base(file.Name)), file.Data, 0o666, renameio.WithTempDir(folder))
+// saverIn replaces each file whole, since a web server may be showing the folder.
+func saverIn(folder string) func(graph.File) error {
+	allowed := allowedByUmask()
+	return func(file graph.File) error {
+		err := makeFolders(filepath.Clean(folder), allowed)
+		if err == nil {
+			err = atomicfile.Replace(filepath.Join(folder, filepath.Base(file.Name)), file.Data, allowed&0o666)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; choose another folder with --out", err)
+		}
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write in %s: %w; choose another folder with --out", folder, err)
+}
+
+// makeFolders is os.MkdirAll, except that root is not led astray by another user's link.
+func makeFolders(path string, mode fs.FileMode) error {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
+		return err
 	}
-	return nil
+	if err := makeFolders(filepath.Dir(path), mode); err != nil {
+		return err
+	}
+	return atomicfile.Mkdir(path, mode)
+}
+
+// allowedByUmask changes the umask for a moment, so call it while nothing else makes files.
+func allowedByUmask() fs.FileMode {
+	mask := syscall.Umask(0o077)
+	syscall.Umask(mask)
+	return fs.ModePerm &^ fs.FileMode(mask)
 }
