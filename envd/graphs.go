@@ -64,6 +64,9 @@ func (a *Archive) Graph(ctx context.Context, o GraphOptions, save func(graph.Fil
 	if err := o.Check(); err != nil {
 		return err
 	}
+	if a.overview.Simulated {
+		o.Host = demoName + " (simulated)"
+	}
 	names := a.Names()
 	if len(o.Names) > 0 {
 		names = nil
@@ -161,18 +164,26 @@ func (a *Archive) graphSeries(ctx context.Context, name string, o GraphOptions) 
 		Name: name, Description: observable.Description, Unit: string(observable.Unit), Source: o.Host,
 		Zone: judged.rules.Learning.Zone, Model: judged.model, From: o.Within.From, To: a.overview.Newest,
 	}
+	if !o.Within.To.IsZero() {
+		s.To = o.Within.To.Add(-time.Millisecond)
+	}
+	// Before this, only the heat map shows samples. The day more is for a week with a clock change.
+	detailed := s.To.Add(-recentHistory - 24*time.Hour)
+	if !s.From.IsZero() && s.From.Before(detailed) {
+		detailed = s.From
+	}
 	err = a.History(ctx, []string{name}, Range{To: o.Within.To}, func(page []datasets.Series) error {
 		for i, milli := range page[0].Times {
 			t := time.UnixMilli(milli)
 			judged.reading.Value = page[0].Values[i]
 			band := judged.model.Expect(t)
 			s.Record(t, band, judged.judge(t, !a.overview.Periods.Covers(name, t), settling(a.overview.Periods, t)))
+			if t.Before(detailed) {
+				s.Points = keepExtremes(s.Points)
+			}
 		}
 		return ctx.Err()
 	})
-	if !o.Within.To.IsZero() {
-		s.To = o.Within.To.Add(-time.Millisecond)
-	}
 	if start := s.To.Add(-recentHistory); s.From.IsZero() && len(s.Points) > 0 && s.Points[0].Time.Before(start) {
 		s.From = start
 	}
@@ -185,6 +196,18 @@ func (a *Archive) graphSeries(ctx context.Context, name string, o GraphOptions) 
 		s.Model = model
 	}
 	return s, err
+}
+
+// keepExtremes, called after each new point, leaves the lowest and the highest of every five minutes.
+func keepExtremes(points []graph.Point) []graph.Point {
+	const slot = 5 * time.Minute
+	first := len(points) - 3
+	if first < 0 || points[first].Time.Before(points[first+2].Time.Truncate(slot)) {
+		return points
+	}
+	byValue := []int{first, first + 1, first + 2}
+	slices.SortFunc(byValue, func(i, j int) int { return cmp.Compare(points[i].Value, points[j].Value) })
+	return slices.Delete(points, byValue[1], byValue[1]+1)
 }
 
 // PlotReplay draws the series of a history file as new models judge them: one above another, or

@@ -63,6 +63,8 @@ type overview struct {
 	Periods      store.Periods
 	// Newest is the time of the newest sample, or zero.
 	Newest time.Time
+	// Simulated is set by the daemon of `envd demo`.
+	Simulated bool
 }
 
 type pageEnd struct {

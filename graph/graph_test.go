@@ -91,6 +91,15 @@ func TestASpikeLeavesTheNormalWeekReadable(t *testing.T) {
 	require.Subset(t, texts(t, "overview", s), []string{"1 incident", "5M"})
 }
 
+func TestAnIncidentLastsUntilItsValuesComeBack(t *testing.T) {
+	var s Series
+	at := func(i int) time.Time { return monday.Add(time.Duration(i) * time.Minute) }
+	for i, level := range []learn.Level{learn.Dev3, learn.Anomalous, learn.Dev3, learn.Dev3, learn.Normal, learn.Dev3} {
+		s.Record(at(i), learn.Band{}, learn.Verdict{Level: level})
+	}
+	require.Equal(t, []Incident{{at(1), at(3)}}, s.Incidents)
+}
+
 func small(t *testing.T, s Series) image.Image {
 	var data bytes.Buffer
 	require.NoError(t, Small(&data, s))

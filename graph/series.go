@@ -44,11 +44,11 @@ type Point struct {
 	Level learn.Level
 }
 
-// Incident is a time in which a series was anomalous, from its first such sample to its last.
+// Incident is a time in which a series was anomalous, from its first sample to its last.
 type Incident struct{ From, To time.Time }
 
 // Record adds a sample as it was judged, with the band that the model gave just before.
-// An anomalous sample opens an incident or extends the last.
+// An anomalous sample opens an incident or extends the last, which goes on while samples stay three deviations out.
 func (s *Series) Record(t time.Time, band learn.Band, v learn.Verdict) {
 	p := Point{Time: t, Value: v.Value, Expected: v.Expected, Below: band.Below, Above: band.Above, Level: v.Level}
 	if v.Value < v.Expected {
@@ -56,14 +56,19 @@ func (s *Series) Record(t time.Time, band learn.Band, v learn.Verdict) {
 	} else {
 		p.Above = v.Stddev
 	}
+	goesOn := v.Level == learn.Dev3 && s.endsInIncident()
 	s.Points = append(s.Points, p)
-	if v.Level != learn.Anomalous {
+	if v.Level != learn.Anomalous && !goesOn {
 		return
 	}
 	if v.Alert || len(s.Incidents) == 0 {
 		s.Incidents = append(s.Incidents, Incident{From: t})
 	}
 	s.Incidents[len(s.Incidents)-1].To = t
+}
+
+func (s Series) endsInIncident() bool {
+	return len(s.Points) > 0 && len(s.Incidents) > 0 && s.Incidents[len(s.Incidents)-1].To.Equal(s.Points[len(s.Points)-1].Time)
 }
 
 // Format is a kind of picture file, named by its extension.
