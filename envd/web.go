@@ -35,7 +35,7 @@ func Link(dirs statedir.Dirs) (string, error) {
 	case errors.Is(err, fs.ErrPermission):
 		return "", errors.New("the link is private to the daemon's user; run the command with sudo")
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("no page has been served from %s; start `envd run`, name its folder with --state-dir, or use sudo for the system's daemon", dirs.Daemon)
+		return "", fmt.Errorf("no page is served from %s; start `envd run`, name its folder with --state-dir, or use sudo for the system's daemon; if it runs, see `envd status` and the listen setting", dirs.Daemon)
 	}
 	return link, err
 }
@@ -62,7 +62,7 @@ func newPage(requests *server, serving func(link string)) *page {
 		source.host = demoName
 	}
 	return &page{d: d, source: source, serving: serving, site: web.Site{
-		Source: source, Evidence: evidence.In(d.dirs.Daemon), Token: web.Token(d.dirs.Daemon), Hostname: hostname,
+		Source: source, Evidence: evidence.In(d.dirs.Daemon), Hostname: hostname,
 		Metrics: metrics.Handler(cli.Version(), source.simulated, source.sample),
 	}}
 }
@@ -81,14 +81,18 @@ func (p *page) listen() {
 	if p.server == nil && wanted != config.ListenOff {
 		ctx, cancel := context.WithTimeout(context.Background(), listenTime)
 		defer cancel()
+		p.site.Token = web.Token(p.d.dirs.Daemon)
 		var err error
 		if p.server, err = web.Listen(ctx, wanted, p.site); err != nil {
 			p.d.notices.remark("web", fmt.Sprintf("warning: no page or metrics (%v); learning goes on; choose another address with --listen, or off", err))
-			return
+		} else {
+			p.d.notices.remark("web", "")
 		}
-		p.d.notices.remark("web", "")
 	}
-	if p.server != nil && !p.saved {
+	if p.server == nil {
+		// Another program may have the port, and a browser that followed the old link would give it the token.
+		p.d.notices.fault("link", "not removed, though no page is served", web.DropLink(p.d.dirs.Daemon))
+	} else if !p.saved {
 		err := web.SaveLink(p.d.dirs.Daemon, p.server.Link())
 		p.d.notices.fault("link", "not saved, so `envd link` may not know it", err)
 		p.saved = err == nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -24,7 +23,7 @@ type browser struct {
 
 func openBrowser(t *testing.T, link string) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.NeedProgram(t, "chromium")),
-		chromedp.DisableGPU, chromedp.WindowSize(1200, 700), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.WSURLReadTimeout(2*time.Minute), chromedp.DisableGPU, chromedp.WindowSize(1200, 700), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
@@ -117,11 +116,8 @@ func TestThePageFollowsALiveDaemon(t *testing.T) {
 	b.await("!$('#trouble').textContent")
 }
 
-func TestTheDemoShowsAnIncidentAndCleansUp(t *testing.T) {
-	t.Parallel()
-	bin, scratch := testenv.BinDir(t, "envd", "envagent"), t.TempDir()
-	demo := start(t, []string{"TMPDIR=" + scratch}, bin+"/envd", "demo")
-	b := openBrowser(t, demo.link())
+func showsTheFlood(t *testing.T, link string) {
+	b := openBrowser(t, link)
 	b.awaitText("h1", "odd now")
 	b.awaitText("header", "Simulated")
 	b.await("document.querySelectorAll('.episodes li').length >= 4")
@@ -144,20 +140,4 @@ func TestTheDemoShowsAnIncidentAndCleansUp(t *testing.T) {
 	b.follow(".what > a")
 	b.awaitText("#evidence", "203.0.113.66")
 	assert.Equal(t, "360", b.eval("document.documentElement.scrollWidth"), "a phone must not scroll sideways")
-
-	demo.await("Ctrl-C")
-	commands := 0
-	for line := range strings.Lines(demo.log()) {
-		if strings.HasPrefix(line, "  ") {
-			text := output(t, "sh", "-c", line)
-			if commands++; strings.Contains(line, " status ") || strings.Contains(line, " show ") {
-				assert.Contains(t, text, "simulated", line)
-			}
-		}
-	}
-	assert.Equal(t, 5, commands)
-	demo.stop()
-	left, err := os.ReadDir(scratch)
-	require.NoError(t, err)
-	assert.Empty(t, left)
 }

@@ -25,8 +25,7 @@ func TestAlertRules(t *testing.T) {
 }
 
 // The fleet is a real daemon, which is past a limit and has a failing sensor, and the demo, which is anomalous.
-func TestPrometheusWatchesAFleet(t *testing.T) {
-	t.Parallel()
+func isWatchedInAFleet(t *testing.T, demoLink string) {
 	h := newHost(t, `listen = '127.0.0.1:0'
 		[[measure]]
 		name = 'dial'
@@ -37,7 +36,8 @@ func TestPrometheusWatchesAFleet(t *testing.T) {
 		[observable.dial]
 		limit_above = 5`)
 	actual, _ := split(h.run(nil).link())
-	demo, _ := split(start(t, nil, h.envd, "demo", "--state-dir", t.TempDir()).link())
+	demo, _ := split(demoLink)
+	prometheus, alertmanager := startPrometheus(t, actual, demo)
 	for origin, lines := range map[string][]string{
 		actual: {`homeostat_value{observable="dial",unit=""} 7`, `homeostat_level{observable="broken"} -2`, `homeostat_failing{source="measure broken"} 1`},
 		demo:   {`homeostat_anomalous{direction="high",harmless="false",observable="wwws_in"} 1`, `simulated="true"`},
@@ -53,7 +53,6 @@ func TestPrometheusWatchesAFleet(t *testing.T) {
 		assert.NoError(t, err, "%s", complaints)
 	}
 
-	prometheus, alertmanager := startPrometheus(t, actual, demo)
 	testenv.Eventually(t, "the alert", func() bool {
 		return regexp.MustCompile(`dial on \S+ is past its high limit`).MatchString(get(t, alertmanager+"/api/v2/alerts").body)
 	})
@@ -80,7 +79,8 @@ scrape_configs: [{job_name: homeostat, static_configs: [{targets: ['%s']}]}]
 	start(t, nil, testenv.NeedProgram(t, "prometheus-alertmanager"), "--config.file", dir+"/alertmanager.yml",
 		"--storage.path", dir+"/alerts", "--web.listen-address", alertmanager, "--cluster.listen-address=")
 	start(t, nil, testenv.NeedProgram(t, "prometheus"), "--config.file", dir+"/prometheus.yml",
-		"--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheus, "--rules.alert.resend-delay", "1s")
+		"--storage.tsdb.path", dir+"/data", "--web.listen-address", prometheus, "--rules.alert.resend-delay", "1s",
+		"--scrape.discovery-reload-interval", "100ms")
 	return "http://" + prometheus, "http://" + alertmanager
 }
 

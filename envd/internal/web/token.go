@@ -34,6 +34,14 @@ func SaveLink(daemonDir, link string) error {
 	return atomicfile.Write(filepath.Join(daemonDir, linkFile), []byte(link+"\n"), 0o600)
 }
 
+// DropLink forgets the saved link, and with it the token.
+func DropLink(daemonDir string) error {
+	if err := os.Remove(filepath.Join(daemonDir, linkFile)); !os.IsNotExist(err) {
+		return err
+	}
+	return nil
+}
+
 // Token returns that of the saved link, so that bookmarks outlast a restart, or else 130 new random bits.
 func Token(daemonDir string) string {
 	if link, err := ReadLink(daemonDir); err == nil {
