@@ -216,8 +216,9 @@ func PlotReplay(w io.Writer, format graph.Format, source string, all []datasets.
 	const mostStacked = 6
 	var stack []graph.Series
 	overview := graph.Overview{Title: source}
+	from, to := commonPeriod(all)
 	for _, samples := range all {
-		s := graph.Series{Name: samples.Name, Source: source, Zone: settings.Zone, Points: make([]graph.Point, 0, len(samples.Times))}
+		s := graph.Series{Name: samples.Name, Source: source, Zone: settings.Zone, From: from, To: to, Points: make([]graph.Point, 0, len(samples.Times))}
 		model := learn.New(settings)
 		for i, milli := range samples.Times {
 			t := time.UnixMilli(milli)
@@ -234,4 +235,18 @@ func PlotReplay(w io.Writer, format graph.Format, source string, all []datasets.
 		return overview.Write(w, format)
 	}
 	return graph.History(w, format, stack...)
+}
+
+// commonPeriod holds every sample, so that series drawn together share their axis of time.
+func commonPeriod(all []datasets.Series) (from, to time.Time) {
+	var ends []int64
+	for _, s := range all {
+		if n := len(s.Times); n > 0 {
+			ends = append(ends, s.Times[0], s.Times[n-1])
+		}
+	}
+	if len(ends) == 0 {
+		return from, to
+	}
+	return time.UnixMilli(slices.Min(ends)), time.UnixMilli(slices.Max(ends))
 }

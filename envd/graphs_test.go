@@ -2,13 +2,16 @@ package envd
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"homeostat/datasets"
 	"homeostat/graph"
+	"homeostat/learn"
 )
 
 func TestOldHistoryIsDrawnFromTheExtremesOfEachFiveMinutes(t *testing.T) {
@@ -25,4 +28,14 @@ func TestOldHistoryIsDrawnFromTheExtremesOfEachFiveMinutes(t *testing.T) {
 			require.ElementsMatch(t, []float64{slices.Min(all), slices.Max(all)}, []float64{points[2*slot].Value, points[2*slot+1].Value})
 		}
 	})
+}
+
+func TestSeriesOfOneFileShareTheirAxisOfTime(t *testing.T) {
+	const day = 24 * 3600 * 1000
+	var svg strings.Builder
+	require.NoError(t, PlotReplay(&svg, graph.SVG, "file", []datasets.Series{
+		{Name: "early", Times: []int64{day, 2 * day}, Values: []float64{1, 2}},
+		{Name: "late", Times: []int64{3 * day, 4 * day}, Values: []float64{1, 2}},
+	}, learn.Settings{}))
+	require.Equal(t, 2, strings.Count(svg.String(), "Fri 2 Jan 1970 00:00 UTC to Mon 5 Jan 1970 00:00 UTC"))
 }

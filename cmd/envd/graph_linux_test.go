@@ -139,14 +139,15 @@ func TestQuietFindsTheLullAndEnvagentTakesItsClasses(t *testing.T) {
 	require.Len(t, days, 5)
 
 	best := report.Windows[0]
-	for at, runs := range map[time.Time]bool{
-		best.From.Add(-4 * time.Minute): false, best.From.Add(time.Minute): true, best.To.Add(-4 * time.Minute): true,
-		best.To.Add(time.Minute): false, best.From.Add(24*time.Hour + time.Minute): false,
+	const ran, skipped = 0, 75
+	for at, status := range map[time.Time]int{
+		best.From.Add(-4 * time.Minute): skipped, best.From.Add(time.Minute): ran, best.To.Add(-4 * time.Minute): ran,
+		best.To.Add(time.Minute): skipped, best.From.Add(24*time.Hour + time.Minute): skipped, best.From.Add(7*24*time.Hour + time.Minute): ran,
 	} {
-		when := inSite(s, agent, "when", best.Classes, "--", "echo", "ran")
+		when := inSite(s, agent, "when", best.Classes, "--", "true")
 		when.Env = append(when.Env, "TZ="+zoneWhereItIs(t, at))
-		printed, _ := when.Output()
-		require.Equal(t, runs, string(printed) == "ran\n", "%s at %s", best.Classes, at)
+		printed, _ := when.CombinedOutput()
+		require.Equal(t, status, when.ProcessState.ExitCode(), "%s at %s: %s", best.Classes, at, printed)
 	}
 }
 
