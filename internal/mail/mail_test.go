@@ -45,6 +45,7 @@ func TestFailuresNameTheirStageAndRemedyButNotThePassword(t *testing.T) {
 		_, err := mail.Send(t.Context(), settings, hello("ops@example.org"))
 		require.Regexp(t, want, err)
 		require.NotContains(t, err.Error(), "hunter2")
+		require.NotErrorIs(t, err, mail.ErrRecipient)
 	}
 	require.Empty(t, server.Mails())
 }
@@ -62,6 +63,7 @@ func TestRefusedRecipientCostsTheOthersNothingAndRetryDoesNotRepeat(t *testing.T
 	for range 2 {
 		reached, err := mail.Send(t.Context(), server.Settings, m)
 		require.ErrorContains(t, err, "gone@example.org: 550")
+		require.ErrorIs(t, err, mail.ErrRecipient)
 		m.Reached = append(m.Reached, reached...)
 	}
 	require.Equal(t, []string{"ops@example.org"}, m.Reached)
@@ -81,4 +83,5 @@ func TestSendmailGetsRecipientsAsArgumentsAndItsComplaintIsReported(t *testing.T
 	require.Contains(t, string(message), "Subject: hello\n")
 	_, err = mail.Send(t.Context(), settings, hello("other@example.org"))
 	require.ErrorContains(t, err, "exit status 67: unknown user")
+	require.ErrorIs(t, err, mail.ErrRecipient)
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	netmail "net/mail"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,14 @@ import (
 	"homeostat/internal/plaintext"
 )
 
-const maxSubjectRunes = 200
+const (
+	maxSubjectRunes = 200
+	// maxQuoted is how much of a server's or a program's complaint goes into an error.
+	maxQuoted = 300
+)
+
+// ErrRecipient matches a failure that concerns only an address, so that mail to others may still pass.
+var ErrRecipient = errors.New("refused recipient")
 
 // Message is one mail. No text in it can add a header.
 type Message struct {
@@ -123,18 +129,4 @@ func domain() string {
 		labels[i] = strings.ReplaceAll(classexpr.Canonify(label), "_", "-")
 	}
 	return cmp.Or(strings.Join(labels, "."), "localhost")
-}
-
-func sendmail(ctx context.Context, program string, e envelope) ([]string, error) {
-	cmd := exec.CommandContext(ctx, program, append([]string{"-i", "-f", e.from, "--"}, e.to...)...)
-	cmd.Stdin = bytes.NewReader(bytes.ReplaceAll(e.data, []byte("\r\n"), []byte("\n")))
-	cmd.WaitDelay = time.Second
-	_, err := cmd.Output()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) { // It may leave a child behind to deliver.
-		return e.to, nil
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		err = fmt.Errorf("%w: %.300s", err, plaintext.Safe(strings.TrimSpace(string(exit.Stderr))))
-	}
-	return nil, fmt.Errorf("%s: %w", program, cmp.Or(context.Cause(ctx), err))
 }

@@ -19,10 +19,11 @@ import (
 // conversation is one delivery by SMTP. It knows its stage, so that a failure can name it.
 type conversation struct {
 	Settings
-	secret        string
-	trust         *tls.Config
-	client        *smtp.Client
-	stage, remedy string
+	secret string
+	trust  *tls.Config
+	client *smtp.Client
+	stage  error
+	remedy string
 }
 
 func relay(ctx context.Context, s Settings, e envelope) (reached []string, err error) {
@@ -48,7 +49,7 @@ func relay(ctx context.Context, s Settings, e envelope) (reached []string, err e
 	return reached, nil
 }
 
-func (c *conversation) begin(stage, remedy string) { c.stage, c.remedy = stage, remedy }
+func (c *conversation) begin(stage, remedy string) { c.stage, c.remedy = errors.New(stage), remedy }
 
 func (c *conversation) open(conn net.Conn) (err error) {
 	c.begin("waiting for the greeting", `check that mail.tls suits the port: "implicit" for 465, "starttls" for 587`)
@@ -113,7 +114,7 @@ func (c *conversation) deliver(e envelope) (reached []string, err error) {
 		}
 	}
 	_ = c.client.Quit() // The server has taken charge of the message.
-	c.begin("recipient", "check the address, and whether the server wants mail.username or another mail.helo")
+	c.stage, c.remedy = ErrRecipient, "check the address, and whether the server wants mail.username or another mail.helo"
 	return reached, refusal
 }
 
@@ -141,5 +142,5 @@ func (c *conversation) explain(err error) error {
 			text = strings.ReplaceAll(text, form, "[password]")
 		}
 	}
-	return fmt.Errorf("%s: %s: %.300s; %s", c.Server, c.stage, plaintext.Safe(text), c.remedy)
+	return fmt.Errorf("%s: %w: %.*s; %s", c.Server, c.stage, maxQuoted, plaintext.Safe(text), c.remedy)
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"homeostat/internal/unprivileged"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -33,7 +34,7 @@ func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (fl
 	cmd.Env = append(os.Environ(), "LC_NUMERIC=C", "NOTIFY_SOCKET=")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := startWithoutCapabilities(cmd); err != nil {
+	if err := unprivileged.Start(cmd); err != nil {
 		return 0, fmt.Errorf("cannot start the command: %w", err)
 	}
 	err := cmd.Wait()

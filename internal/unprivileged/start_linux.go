@@ -1,4 +1,4 @@
-package measure
+package unprivileged
 
 import (
 	"errors"
@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startWithoutCapabilities keeps what the daemon was granted from passing to the command.
+// Start keeps what the daemon was granted from passing to the command.
 // The ambient set belongs to a thread and matters only at exec, so the daemon loses nothing.
-func startWithoutCapabilities(cmd *exec.Cmd) error {
+func Start(cmd *exec.Cmd) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
