@@ -2,6 +2,7 @@ package alert
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -46,7 +47,7 @@ type Notice struct {
 	Capped bool `json:"capped,omitempty"`
 
 	// Incident is empty in a digest. Title is the headline with which it opened or escalated,
-	// and Escalated whether it began as a warning.
+	// and Escalated whether it began as a warning. A digest of both severities counts as escalated.
 	Incident  string    `json:"incident,omitempty"`
 	Start     time.Time `json:"start,omitzero"`
 	Title     string    `json:"title,omitempty"`
@@ -88,10 +89,11 @@ func (n Notice) Headline() string {
 // Fold adds a notice to one of kind Held, which may be the zero Notice. The newest entries are kept.
 func Fold(held, n Notice) Notice {
 	if held.Kind != Held {
-		held = Notice{ID: "held-" + n.ID, Kind: Held, Severity: Warning}
+		held = Notice{Kind: Held, Severity: n.Severity}
 	}
-	if held.Time = n.Time; n.Severity == Critical {
-		held.Severity = Critical
+	held.ID, held.Time = "held-"+strings.TrimPrefix(n.ID, "held-"), n.Time
+	if n.Escalated || n.Severity != held.Severity {
+		held.Severity, held.Escalated = Critical, true
 	}
 	if n.Kind == Held {
 		held.Entries, held.More = append(held.Entries, n.Entries...), held.More+n.More

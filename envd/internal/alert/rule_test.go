@@ -175,3 +175,11 @@ func TestRestartsChangeNothingAndEveryIncidentOpensAndClosesOnce(t *testing.T) {
 		require.Empty(t, steady.state.Open(steady.Time))
 	})
 }
+
+func TestLimitThatIsOverBeforeItsFirstNoticeStillRecovers(t *testing.T) {
+	s := newScript()
+	s.Interval, s.policy.RecoverAfter = time.Second, time.Second
+	require.Empty(t, s.run(1, past("a")))
+	require.Equal(t, kinds(alert.Opened, alert.Recovered), s.run(10, calm("a")))
+	require.Empty(t, s.state.Open(s.Time))
+}

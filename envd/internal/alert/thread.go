@@ -27,6 +27,9 @@ func (t *turn) advance(i *incident) (over bool) {
 		i.Title = t.notice(i, kind).Headline()
 	}
 	t.send(t.notice(i, kind))
+	if kind != Recovered && !slices.ContainsFunc(members, lasts) {
+		return false // It was over before it was told. The next round has its recovery.
+	}
 	for _, w := range members {
 		if w.Told = true; w.Ending != "" {
 			t.remember(w)

@@ -32,6 +32,8 @@ type Item struct {
 	// Reached are the recipients who have it already.
 	Reached []string `json:"reached,omitempty"`
 	tries   int
+	// badAddress is true if the latest try failed only for a recipient.
+	badAddress bool
 }
 
 type contents struct {
@@ -108,9 +110,14 @@ func (b *Box) Put(state *alert.State, notices map[string][]alert.Notice) error {
 	return err
 }
 
+// bounded makes room by giving up a notice that has reached someone, since a digest would tell them
+// of it again, or else by folding the oldest.
 func bounded(queue []*Item) []*Item {
 	if len(queue) <= Capacity {
 		return queue
+	}
+	if i := slices.IndexFunc(queue, func(item *Item) bool { return len(item.Reached) > 0 }); i >= 0 {
+		return slices.Delete(queue, i, i+1)
 	}
 	queue[1] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[0].Notice), queue[1].Notice)}
 	return slices.Delete(queue, 0, 1)

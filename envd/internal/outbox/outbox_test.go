@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/alert"
+	"homeostat/internal/mail"
 )
 
 func put(t *testing.T, b *Box, ids ...string) {
@@ -53,6 +54,7 @@ func TestFullOutboxAccountsForEveryNoticeAcrossARestart(t *testing.T) {
 	queue := b.Queues["mail"]
 	require.Len(t, queue, Capacity)
 	require.Equal(t, 500, len(queue[0].Notice.Entries)+queue[0].Notice.More+len(queue[1:]))
+	require.Equal(t, "held-436", queue[0].Notice.ID, "it becomes a header, so it must not grow")
 }
 
 func TestDamagedFileIsSetAside(t *testing.T) {
@@ -63,4 +65,61 @@ func TestDamagedFileIsSetAside(t *testing.T) {
 	require.FileExists(t, filepath.Join(dir, fileName+".damaged"))
 	put(t, b, "a1")
 	require.NoError(t, b.Save())
+}
+
+func TestEscalationOvertakesItsWarningOnlyIfThatHasABadAddress(t *testing.T) {
+	for failure, want := range map[error][]string{errors.New("down"): {"opened", "escalated", "recovered"}, mail.ErrRecipient: {"escalated", "recovered", "opened"}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, _, _ := Open(t.TempDir())
+			require.NoError(t, b.Put(&alert.State{}, map[string][]alert.Notice{"mail": {
+				{ID: "opened", Incident: "a", Severity: alert.Warning},
+				{ID: "escalated", Incident: "a", Severity: alert.Critical},
+				{ID: "recovered", Incident: "a", Severity: alert.Critical},
+			}}))
+			var got []string
+			mended := time.Now().Add(time.Hour)
+			b.Connect("mail", func(_ context.Context, item Item) ([]string, error) {
+				if item.Notice.ID == "opened" && time.Now().Before(mended) {
+					return nil, failure
+				}
+				got = append(got, item.Notice.ID)
+				return nil, nil
+			})
+			time.Sleep(2 * time.Hour)
+			b.Close()
+			require.Equal(t, want, got)
+		})
+	}
+}
+
+func TestAddressThatStaysBadNeitherDelaysNorRepeatsTheMailOfOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _, _ := Open(t.TempDir())
+		defer b.Close()
+		var got, want []string
+		b.Connect("mail", func(_ context.Context, item Item) ([]string, error) {
+			if len(item.Reached) > 0 {
+				return nil, mail.ErrRecipient
+			}
+			got = append(got, item.Notice.ID)
+			return []string{"ops@example.org"}, mail.ErrRecipient
+		})
+		for i := range Capacity/4 + 2 {
+			want = append(want, fmt.Sprint("a", i), fmt.Sprint("b", i), fmt.Sprint("c", i), fmt.Sprint("d", i))
+			put(t, b, want[len(want)-4:]...)
+			synctest.Wait()
+			require.Equal(t, want, got)
+		}
+	})
+}
+
+func TestDigestOfBothSeveritiesIsForTheRecipientsOfBoth(t *testing.T) {
+	for _, first := range []alert.Severity{alert.Warning, alert.Critical} {
+		queue := []*Item{{Notice: alert.Notice{Severity: first}}}
+		for range Capacity + 1 {
+			queue = bounded(append(queue, &Item{Notice: alert.Notice{Severity: alert.Critical}}))
+		}
+		require.Equal(t, alert.Critical, queue[0].Notice.Severity)
+		require.Equal(t, first == alert.Warning, queue[0].Notice.Escalated)
+	}
 }

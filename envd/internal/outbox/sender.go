@@ -2,8 +2,11 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"homeostat/internal/mail"
 )
 
 // closeGrace lets a delivery under way finish, so that a restart does not repeat it.
@@ -59,49 +62,57 @@ func (b *Box) run(ctx context.Context, destination string, s *sender) {
 		case <-retry:
 		}
 		retry = nil
-		if tried, err := b.tryNext(ctx, destination, s); err != nil {
+		if err := b.tryNext(ctx, destination, s); err != nil {
 			retry, wait = time.After(wait), min(2*wait, b.lastRetry)
-		} else if wait = b.firstRetry; tried {
-			s.wake()
+		} else {
+			wait = b.firstRetry
 		}
 	}
 }
 
-func (b *Box) tryNext(ctx context.Context, destination string, s *sender) (tried bool, err error) {
+// tryNext makes one try, and wakes the sender again unless it should back off.
+func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error {
 	b.mutex.Lock()
 	item, deliver := next(b.Queues[destination]), s.deliver
 	b.mutex.Unlock()
 	if item == nil || deliver == nil {
-		return false, nil
+		return nil
 	}
 	reached, err := deliver(ctx, *item) // Only this goroutine changes an item.
 
 	b.mutex.Lock()
-	item.tries, item.Reached = item.tries+1, append(item.Reached, reached...)
+	item.tries, item.Reached, item.badAddress = item.tries+1, append(item.Reached, reached...), errors.Is(err, mail.ErrRecipient)
 	if s.failure = err; err == nil {
 		b.Queues[destination] = slices.DeleteFunc(b.Queues[destination], func(other *Item) bool { return other == item })
 	}
 	progress := err == nil || len(reached) > 0
+	if progress || item.badAddress && next(b.Queues[destination]).tries == 0 {
+		s.wake()
+	}
 	b.unsaved = b.unsaved || progress
 	b.mutex.Unlock()
 	if progress {
 		_ = b.Save() // The owner's next Save tries again, and reports it.
 	}
-	return true, err
+	return err
 }
 
-// next is the least tried item, so that one which is always refused holds up no other. An item
-// still waits for an earlier one of its incident, unless that has reached someone.
+// next is the least tried item that waits for no other, so that one which is always refused holds up only its incident.
 func next(queue []*Item) (best *Item) {
-	blocked := map[string]bool{}
-	for _, item := range queue {
-		thread := item.Notice.Incident + string(item.Notice.Severity)
-		if !blocked[thread] && (best == nil || item.tries < best.tries) {
+	for i, item := range queue {
+		if (best == nil || item.tries < best.tries) && !slices.ContainsFunc(queue[:i], item.waitsFor) {
 			best = item
 		}
-		blocked[thread] = blocked[thread] || item.Notice.Incident != "" && len(item.Reached) == 0
 	}
 	return best
+}
+
+// waitsFor keeps an incident's notices in order until the earlier has reached someone. Another
+// severity may have other recipients, so it does not wait for a bad address.
+func (item *Item) waitsFor(earlier *Item) bool {
+	n, before := &item.Notice, &earlier.Notice
+	return n.Incident != "" && n.Incident == before.Incident && len(earlier.Reached) == 0 &&
+		(n.Severity == before.Severity || !earlier.badAddress)
 }
 
 // Close stops the senders. Call it once, not beside Connect, and Save after it.
