@@ -129,7 +129,9 @@ func (o Origin) culprits(ctx context.Context, n alert.Notice) (blocks []string) 
 			found = o.evidenceFor(c, n.Time)
 		}
 		if found != nil && (found.Traffic != nil || found.Processes != nil) {
-			if blocks = append(blocks, strings.TrimSpace(found.Text())); len(blocks) == maxEvidence {
+			// The first paragraph has the peak and the reason, which the notice gives already.
+			_, tables, _ := strings.Cut(found.Text(), "\n\n")
+			if blocks = append(blocks, "Behind "+c.Name+":\n\n"+strings.TrimSpace(tables)); len(blocks) == maxEvidence {
 				break
 			}
 		}

@@ -48,6 +48,8 @@ func TestCulpritsAreNamedAndStayText(t *testing.T) {
 	got := server.Mails()[0]
 	require.Equal(t, "[web1] WARNING: cpu high at 90, normally 10", got.Subject)
 	require.Contains(t, got.Parts["text/plain"], "<b>miner")
+	require.Contains(t, got.Parts["text/plain"], "Behind cpu:\r\n\r\nCommands by CPU")
+	require.NotContains(t, got.Parts["text/plain"], "Peak", "it is said once, above")
 	require.NotContains(t, got.Parts["text/plain"], "\nBcc:")
 	require.Contains(t, got.Parts["text/html"], "&lt;b&gt;miner")
 }
