@@ -92,7 +92,7 @@ func (m *Model) grade(s *sample) {
 	v := &s.verdict
 	strengths := m.strengths(s)
 	v.Score, v.view = strengths.combined()
-	weight := m.settings.Sensitivity / (m.excursion.tolerance(s.direction) * m.pace.tolerance(s.tick))
+	weight := m.settings.Sensitivity / (m.excursion.tolerance(s.direction) * m.pace.tolerance(s.tick, m.recent.away))
 	v.Score *= weight
 	s.rare = v.Score >= 1 || v.Score >= stayShare && m.excursion.rareNow(s.direction)
 

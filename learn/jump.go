@@ -13,6 +13,8 @@ type recent struct {
 	next              int
 	// The mean size of jumps: over the last hour or so, and over days.
 	local, usual float64
+	// away is for how many seconds the samples have been at dev3 or beyond.
+	away float64
 }
 
 // jump is one sample against the recent ones.
@@ -74,6 +76,9 @@ func (r *recent) add(s *sample) {
 	}
 	r.values[r.next], r.forecasts[r.next] = s.value, s.outlook.mean
 	r.next = (r.next + 1) % recentSamples
+	if r.away += s.tick.step; math.Abs(s.verdict.Z) <= 3 {
+		r.away = 0
+	}
 	size := min(math.Abs(s.jump.size), s.tick.limit(jumpClip*s.jump.scale))
 	r.local += s.tick.eagerGain(localSeconds, localSamples) * (size - r.local)
 	r.usual += s.tick.eagerGain(meanSeconds, meanSamples) * (size - r.usual)

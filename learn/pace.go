@@ -82,13 +82,15 @@ func (p *pace) advance(t tick) (finer float64) {
 }
 
 // tolerance divides scores for some days after samples became finer: an average of n samples
-// can hide a burst n times its size, and the wider bands cover only the root of that.
-func (p *pace) tolerance(t tick) float64 {
+// can hide a burst n times its size, and the wider bands cover only the root of that. It runs out
+// as the series stays away from its band, since what lasts would have shown in the averages too.
+func (p *pace) tolerance(t tick, awaySeconds float64) float64 {
 	left := 1 - (p.age-p.finerAge)/settleSeconds
 	if p.finer == 0 || left <= 0 {
 		return t.widen
 	}
-	return t.widen * (1 + widening(p.finer)*left)
+	hidden := max(0, 1-2*awaySeconds/(p.finer*p.cadence))
+	return t.widen * (1 + widening(p.finer)*left*hidden)
 }
 
 // widening is how much noisier independent samples are than averages of so many.

@@ -155,8 +155,10 @@ func TestAveragesDoNotTeachABandTooNarrowForSamples(t *testing.T) {
 		}
 		m, fault := learn.New(learn.Settings{}), hours(3*week+day+3*time.Hour, 0.5)
 		feed(m, averaged, period{0, 3 * week}, 10*time.Minute)
-		r := feed(m, fine.during(constant(3000), fault), period{3*week - 9*time.Minute, 4 * week}, time.Minute)
-		r.wantQuiet(t, 0, 2, fault) // of 168 bursts
+		mild := hours(3*week+3*time.Hour, 0.5)
+		r := feed(m, fine.during(constant(3000), fault).during(constant(150), mild), period{3*week - 9*time.Minute, 4 * week}, time.Minute)
+		r.wantQuiet(t, 0, 2, fault, mild) // of 168 bursts
+		r.wantFlagged(t, mild, learn.High, 5*time.Minute, 0.8)
 		r.wantFlagged(t, fault, learn.High, 0, 0.9)
 	})
 }

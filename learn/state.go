@@ -57,7 +57,7 @@ func (m *Model) fields(c *codec) {
 	c.slice(m.recent.values[:])
 	c.slice(m.recent.forecasts[:])
 	c.bounded(&m.recent.next, 0, recentSamples-1)
-	c.floats(&m.recent.local, &m.recent.usual)
+	c.floats(&m.recent.local, &m.recent.usual, &m.recent.away)
 
 	c.direction(&m.excursion.direction)
 	c.bool(&m.excursion.rare)
