@@ -1,6 +1,7 @@
 package envd
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -45,7 +46,8 @@ func (d *daemon) behind(s *series) (reading *sensors.Reading) {
 	reading = &s.reading
 	if way, ok := strings.CutPrefix(s.reading.Name, "net_"); ok {
 		for _, kind := range []string{"tcpack_", "udp_", "dns_", "icmp_", "tcpsyn_"} {
-			packets := d.series[kind+way]
+			// Where the user has a service of the same name, the packets have the longer one.
+			packets := cmp.Or(d.series[kind+"packets_"+way], d.series[kind+way])
 			if packets != nil && packets.known() && packets.reading.Sources != nil &&
 				(reading.Sources == nil || packets.reading.Sources.Events > reading.Sources.Events) {
 				reading = &packets.reading

@@ -2,6 +2,7 @@ package envd
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"homeostat/envd/internal/config"
@@ -46,6 +47,9 @@ func (s Settings) File() (path string, exists bool) {
 	}
 	return s.config.Path, true
 }
+
+// Ports returns the services that the user has named, with their ports.
+func (s Settings) Ports() map[string]uint16 { return maps.Clone(s.config.Sensors.Ports) }
 
 // reload puts the settings file in force, or keeps the old settings and says why.
 func (d *daemon) reload() {

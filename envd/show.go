@@ -109,7 +109,7 @@ func fromFeed(status Status, name string) *evidence.State {
 		s.Classes = slices.DeleteFunc(slices.Clone(s.Classes), func(c feed.Class) bool { return !slices.Contains(status.Classes, c.Name) })
 	}
 	sources := []string{"evidence", name}
-	if traffic := strings.TrimSuffix(name, "_entropy"); strings.HasSuffix(traffic, "_in") || strings.HasSuffix(traffic, "_out") {
+	if isTraffic(name) {
 		sources = append(sources, "packets", "sockets")
 	} else if slices.Contains([]string{"users", "rootprocs", "otherprocs", "zombies"}, name) {
 		sources = append(sources, "processes")
@@ -120,6 +120,12 @@ func fromFeed(status Status, name string) *evidence.State {
 		}
 	}
 	return s
+}
+
+// isTraffic reports whether an observable counts sockets or packets, or is the entropy of one that does.
+func isTraffic(name string) bool {
+	name = strings.TrimSuffix(name, "_entropy")
+	return slices.ContainsFunc([]string{"_in", "_out", "_fwd"}, func(way string) bool { return strings.HasSuffix(name, way) })
 }
 
 func noSuchObservable(asked string, status Status) error {
@@ -133,7 +139,7 @@ func noSuchObservable(asked string, status Status) error {
 	slices.Sort(names)
 	hint, wanted := "", evidence.Observables(asked)[0]
 	for _, n := range status.Notices {
-		if n.Source == "packets" && (strings.HasSuffix(wanted, "_in") || strings.HasSuffix(wanted, "_out")) {
+		if n.Source == "packets" && isTraffic(wanted) {
 			hint = "\npackets: " + n.Text
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"homeostat/envd"
 	"homeostat/internal/cli"
 	"homeostat/sensors"
 )
@@ -19,6 +20,7 @@ import (
 func packetsCommand() *cobra.Command {
 	var asJSON bool
 	var local []string
+	var config string
 	cmd := &cobra.Command{
 		Use:   "packets FILE --local ADDR_OR_CIDR",
 		Short: "Count a capture file's packets as the daemon would",
@@ -31,10 +33,19 @@ are _in, those from one are _out, and those between other hosts are _fwd.`,
 	}
 	cmd.Flags().StringSliceVar(&local, "local", nil, "`address` or network of the host; repeat it, or use commas, for several")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts as JSON")
+	cmd.Flags().StringVar(&config, "config", "", "settings `file` whose [ports] are counted too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		networks, err := parseNetworks(local)
 		if err != nil {
 			return cli.BadInput(err)
+		}
+		var ports map[string]uint16
+		if config != "" {
+			settings, err := envd.LoadSettings(config, 0)
+			if err != nil {
+				return cli.BadInput(err)
+			}
+			ports = settings.Ports()
 		}
 		input := cmd.InOrStdin()
 		if args[0] != "-" {
@@ -45,7 +56,7 @@ are _in, those from one are _out, and those between other hosts are _fwd.`,
 			defer file.Close()
 			input = file
 		}
-		counts, err := sensors.CountPackets(input, networks, nil)
+		counts, err := sensors.CountPackets(input, networks, ports)
 		if err != nil {
 			return cli.BadInput(fmt.Errorf("%s: %w", args[0], err))
 		}
