@@ -73,7 +73,7 @@ func saverIn(folder string) func(graph.File) error {
 			err = atomicfile.Replace(filepath.Join(folder, filepath.Base(file.Name)), file.Data, allowed&0o666)
 		}
 		if err != nil {
-			return fmt.Errorf("%w; choose another folder with --out", err)
+			return fmt.Errorf("cannot write in %s: %w; choose another folder with --out", folder, err)
 		}
 		return nil
 	}
