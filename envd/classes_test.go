@@ -118,6 +118,12 @@ func TestLimitsApplyFromTheFirstSampleAndComeFirstInStatus(t *testing.T) {
 	require.Contains(t, s.notice("overrides"), "nearest name is cpu")
 }
 
+func TestStatusNamesAMisspeltObservableInAMaintenanceWindow(t *testing.T) {
+	s := simulate(t, time.Minute, "[[maintenance]]\nwhen = 'Sunday'\nobservables = ['c*', 'diskfre']")
+	s.sample(map[string]float64{"cpu": 9, "diskfree": 50})
+	require.Contains(t, s.notice("overrides"), `"diskfre" in [[maintenance]] matches nothing on this host; the nearest name is diskfree`)
+}
+
 func TestTransientSeriesAreCappedAndExpire(t *testing.T) {
 	s := simulate(t, time.Hour, "")
 	s.skipCheckpoints()

@@ -10,6 +10,7 @@ import (
 
 	"homeostat/envd/internal/classes"
 	"homeostat/envd/internal/config"
+	"homeostat/envd/internal/silence"
 	"homeostat/internal/feed"
 	"homeostat/internal/suggest"
 	"homeostat/learn"
@@ -132,11 +133,18 @@ func (d *daemon) evict() bool {
 	return victim != nil
 }
 
-// remarkOnUnmatched points out a misspelt [observable] table, which only a running daemon can know.
+// remarkOnUnmatched points out a misspelt observable in the settings, which only a running daemon can know.
 func (d *daemon) remarkOnUnmatched() {
 	names, text := d.seriesNames(), ""
 	if patterns := d.config.Unmatched(names); len(patterns) > 0 {
 		text = fmt.Sprintf("[observable.%q] matches nothing on this host; the nearest name is %s", patterns[0], suggest.Nearest(patterns[0], names))
+	}
+	for _, window := range d.config.Alerts.Windows {
+		for _, pattern := range window.Observables {
+			if !slices.ContainsFunc(names, silence.Scope{Observables: []string{pattern}}.Covers) {
+				text = fmt.Sprintf("%q in [[maintenance]] matches nothing on this host; the nearest name is %s", pattern, suggest.Nearest(pattern, names))
+			}
+		}
 	}
 	d.notices.remark("overrides", text)
 }
