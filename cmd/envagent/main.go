@@ -17,6 +17,6 @@ func main() {
   envagent when '!any_anomalous' -- /usr/local/bin/backup`,
 	}
 	stateDir := cli.StateDirFlag(root)
-	root.AddCommand(whenCommand(stateDir), classesCommand(stateDir))
+	root.AddCommand(whenCommand(stateDir), classesCommand(stateDir), checkCommand())
 	os.Exit(cli.Execute(root))
 }

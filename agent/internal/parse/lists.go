@@ -1,0 +1,76 @@
+package parse
+
+import "strings"
+
+func (p *parser) assignment(t token) Item {
+	const remedy = "write name = ( value ), with spaces inside the parentheses"
+	name, _, _ := strings.Cut(t.text, "=")
+	if t.kind == kindString || name == "" || p.at(t.start, "()") {
+		p.fail(t.start, "expected a name, but found "+t.String(), remedy)
+		return nil
+	}
+	assignment := &Assignment{Header: p.header(t), Name: p.takeWord(t.start, t.start+len(name))}
+	var open int
+	for _, sign := range []string{"=", "("} {
+		if open = p.skipBlank(p.offset); !p.at(open, sign) {
+			p.expected(t, p.peek(), quote(sign), p.strayRemedy(t, remedy))
+			return nil
+		}
+		p.offset = open + 1
+	}
+	for {
+		next := p.peek()
+		if p.at(next.start, ")") {
+			p.offset++
+			return assignment
+		}
+		if p.endsOpenList(next) {
+			p.failOpenList(open, assignment.Values)
+			return assignment
+		}
+		value, ok := p.member(next)
+		if !ok {
+			return nil
+		}
+		assignment.Values = append(assignment.Values, value)
+	}
+}
+
+// endsOpenList reports whether t starts what follows a list, which then lacks its ")".
+func (p *parser) endsOpenList(t token) bool {
+	if t.kind == kindEnd {
+		return true
+	}
+	if t.kind == kindString || !p.startsLine(t.start) {
+		return false
+	}
+	equals := p.skipBlank(p.until(t.start, spaces+"="))
+	return t.kind == kindGuard || p.isHeading(t) || p.at(equals, "=") && p.at(p.skipBlank(equals+1), "(")
+}
+
+func (p *parser) failOpenList(open int, values []Value) {
+	var last Text
+	if len(values) > 0 {
+		last = values[len(values)-1].Text
+	}
+	switch {
+	case last.Quoted && p.failedAt(last.Pos): // An unclosed string took the ) with it.
+	case !last.Quoted && strings.Count(last.Value, ")") > strings.Count(last.Value, "("):
+		p.fail(open, "this list is never closed", "put a space before the ), since a word ends only at a space")
+	default:
+		p.fail(open, "this list is never closed", "end it with )")
+	}
+}
+
+// member takes a call, a string, or any other run of characters up to a space.
+func (p *parser) member(t token) (Value, bool) {
+	if t.kind == kindString {
+		return Value{Text: p.takeText(t)}, true
+	}
+	// In control, a word with parentheses is an ordinary value unless it names a function, or nearly does.
+	if name := p.callName(t.start); name != "" && (p.section == "classes" || isFunction(name) || len(name) > 4 && near(name, listFunctions) != "") {
+		call := p.call(t.start, listFunctions, 1)
+		return Value{Call: call}, call != nil
+	}
+	return Value{Text: p.takeWord(t.start, p.wordEnd(t.start))}, true
+}

@@ -1,0 +1,172 @@
+// Package parse turns a policy in cfengine 2's language into a syntax tree.
+//
+// It judges form alone. The values of options, the arguments of functions, and whether a class,
+// variable or file exists are not its concern.
+package parse
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Limits on one file.
+const (
+	// MaxSize is in bytes of UTF-8.
+	MaxSize = 4 << 20
+	// MaxDepth bounds the nesting of variables, of calls, and of groups and loops of edits.
+	MaxDepth = 32
+	// MaxErrors is how many mistakes are reported before parsing stops.
+	MaxErrors = 100
+)
+
+type parser struct {
+	scanner
+	section string
+	guard   *Guard
+}
+
+// Parse reads text that plaintext has decoded. It returns either the policy or its mistakes, in
+// the order of the text, so that nothing can act on part of a broken policy.
+func Parse(text string) (*Policy, []Diagnostic) {
+	if len(text) > MaxSize {
+		return nil, []Diagnostic{{Pos: Pos{1, 1}, Problem: fmt.Sprintf("the policy is over the limit of %d bytes", MaxSize), Remedy: "split it, and use import:"}}
+	}
+	p := parser{scanner: newScanner(text)}
+	if zero := strings.IndexByte(text, 0); zero >= 0 {
+		p.fail(zero, "this is not text: it holds a zero byte", "name a policy file, saved as UTF-8 or UTF-16")
+		return nil, p.diagnostics
+	}
+	policy := p.policy()
+	if len(p.diagnostics) == 0 {
+		return policy, nil
+	}
+	slices.SortFunc(p.diagnostics[:min(len(p.diagnostics), MaxErrors)], func(a, b Diagnostic) int {
+		return cmp.Or(a.Pos.Line-b.Pos.Line, a.Pos.Column-b.Pos.Column)
+	})
+	return nil, p.diagnostics
+}
+
+func (p *parser) policy() *Policy {
+	var policy Policy
+	for t := p.peek(); t.kind != kindEnd; t = p.peek() {
+		if t.kind == kindSection {
+			policy.Sections = append(policy.Sections, p.takeSection(t))
+			continue
+		}
+		remedy := "start with a heading such as control: or files:"
+		if t.text == "bundle" || t.text == "body" {
+			remedy = "this looks like CFEngine 3; policies are in the language of cfengine 2"
+		}
+		p.fail(t.start, "expected a section, but found "+t.String(), remedy)
+		p.skipSection()
+	}
+	return &policy
+}
+
+func (p *parser) takeSection(heading token) Section {
+	p.offset = heading.end
+	written := strings.TrimSuffix(heading.text, ":")
+	name := sectionNames.find(written)
+	if name == "" {
+		p.fail(heading.start, "unknown section "+quote(written), guess(written, sectionNames, "if this is a class, end it with two colons"))
+		if name = near(written, sectionNames); name == "" {
+			p.skipSection()
+		}
+	}
+	p.section, p.guard = sectionMeant(name), nil
+	p.addresses = names("admit deny resolve defaultroute").has(p.section)
+	section := Section{Pos: p.pos(heading.start), Name: p.section}
+	for t := p.peek(); t.kind != kindEnd && t.kind != kindSection; t = p.peek() {
+		if t.kind == kindGuard {
+			p.takeGuard(t)
+		} else if item := p.item(t); item != nil {
+			section.Items = append(section.Items, item)
+		} else {
+			p.skipItem(t)
+		}
+	}
+	return section
+}
+
+// item takes the item that t starts. It returns nil after a mistake that hides where the item ends.
+func (p *parser) item(t token) Item {
+	switch p.section {
+	case "editfiles":
+		return p.editBlock(t)
+	case "filters", "strategies", "acl":
+		return p.definition(t)
+	}
+	if !t.isText() {
+		p.fail(t.start, fmt.Sprintf("unexpected %s in %s", t, p.section), "braces belong in editfiles, filters, strategies and acl")
+		return nil
+	}
+	if p.section == "control" || p.section == "classes" {
+		return p.assignment(t)
+	}
+	if optionsOf(p.section) != "" && p.isOption(t) {
+		p.fail(t.start, "this option belongs to no item", "put it after a path or name, with no guard in between")
+		return nil
+	}
+	switch p.section {
+	case "links":
+		return p.link(t)
+	case "processes":
+		return p.process(t)
+	case "alerts", "methods":
+		return p.invocation(t)
+	case "admit", "deny":
+		return p.access(t)
+	case "miscmounts":
+		return p.mount(t)
+	}
+	return p.rule(t)
+}
+
+func (p *parser) header(t token) Header { return Header{p.pos(t.start), p.guard} }
+
+// expected reports that t is not what should come next. If t is on a later line, the mistake is
+// shown at owner, which lacks something.
+func (p *parser) expected(owner, t token, what, remedy string) {
+	if t.kind == kindEnd || p.startsLine(t.start) {
+		p.fail(owner.start, fmt.Sprintf("expected %s after %s", what, owner), remedy)
+	} else {
+		p.fail(t.start, fmt.Sprintf("expected %s, but found %s", what, t), remedy)
+	}
+}
+
+func (p *parser) skip(t token) {
+	if p.offset = t.end; t.kind == kindString {
+		p.offset = max(t.end, p.stringEnd(t.start))
+	}
+}
+
+// skipItem moves past the broken item that began with first, to a line that may start another.
+func (p *parser) skipItem(first token) {
+	inBlock := first.kind == kindOpenBrace
+	for t := p.peek(); t.kind != kindEnd; t = p.peek() {
+		if t.start > first.start {
+			nextItem := t.kind == kindGuard || t.kind == kindSection || p.startsLine(t.start) && (!p.isOption(t) || optionsOf(p.section) == "")
+			if t.kind == kindOpenBrace || p.isHeading(t) || nextItem && !inBlock && !hasBlocks(p.section) {
+				return
+			}
+		}
+		if p.skip(t); t.kind == kindCloseBrace {
+			return
+		}
+	}
+}
+
+func (p *parser) skipSection() {
+	for t := p.peek(); t.kind != kindEnd && !p.isHeading(t); t = p.peek() {
+		p.skip(t)
+	}
+}
+
+// isHeading tells a section that exists from other words that end in a colon.
+func (p *parser) isHeading(t token) bool {
+	return t.kind == kindSection && sectionNames.find(strings.TrimSuffix(t.text, ":")) != ""
+}
+
+func hasBlocks(section string) bool { return names("editfiles filters strategies acl").has(section) }
