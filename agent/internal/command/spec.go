@@ -1,0 +1,40 @@
+// Package command runs programs with a deadline, and keeps values from the host out of their syntax.
+package command
+
+import "time"
+
+// Span is the bytes of a text from Start up to End.
+type Span struct{ Start, End int }
+
+// Line is a command as a policy wrote it. What Data marks is never split, quoted or expanded.
+type Line struct {
+	Text string
+	Data []Span
+}
+
+// Spec says what to run, and how.
+type Spec struct {
+	// Line is given to /bin/sh if Shell is true, and otherwise cut into words.
+	Line  Line
+	Shell bool
+	// Args follow the words of Line, as they are. If Line is empty, they are the whole command.
+	Args []string
+	// Env adds NAME=value pairs to the environment.
+	Env []string
+	// Timeout ends the whole process group. Zero means the runner's default.
+	Timeout time.Duration
+	// User and Group are names or numbers, or empty to stay as the agent is.
+	User, Group string
+	Dir, Chroot string
+	// Umask is nil to keep the agent's.
+	Umask *int
+	// Detach is for a command that may leave a daemon behind, which must outlive it.
+	Detach bool
+}
+
+// Result is how a command ended.
+type Result struct {
+	ExitCode int
+	// Stdout and Stderr are cut at the runner's limit.
+	Stdout, Stderr string
+}

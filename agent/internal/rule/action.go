@@ -1,0 +1,68 @@
+package rule
+
+import (
+	"context"
+	"time"
+
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+	"homeostat/internal/statedir"
+)
+
+// Compiler reads one section's rule. It touches nothing outside the Reader, since checking calls it
+// too. Its Action is used only if the Reader ends without errors.
+type Compiler func(r *Reader) Action
+
+// Action observes the host and submits a plan for each object that is wrong, one object at a time.
+// Its error is for the whole rule; trouble with one object of many goes in that object's Step.
+type Action interface {
+	Plan(ctx context.Context, host *Host) (Verdict, error)
+}
+
+// Destructive is an Action that may signal processes or delete files.
+type Destructive interface{ Destroys() bool }
+
+// Definer is an Action that may set classes beyond those in define= and elsedefine=.
+type Definer interface{ Defines() []string }
+
+// Verdict chooses between a rule's define= and elsedefine= classes.
+type Verdict int
+
+const (
+	// ByChange sets define= if something changed, and elsedefine= if nothing had to.
+	ByChange Verdict = iota
+	// Yes sets define=.
+	Yes
+	// No sets elsedefine=.
+	No
+	// Unknown sets neither: a dry run could not tell.
+	Unknown
+)
+
+// Policy is what a rule may know of the policy around it.
+type Policy interface {
+	// Setting returns a control variable, such as EditfileSize, in any letter case.
+	Setting(name string) (Value, bool)
+	// Filter returns a block of the filters section.
+	Filter(name string) (Filter, bool)
+	// Ignored returns the patterns of the ignore section.
+	Ignored() []string
+	// Holds evaluates a class expression now.
+	Holds(expression string) (bool, error)
+	// Expand replaces the variables in text that did not stand in the policy, such as a file's.
+	Expand(text string) Value
+}
+
+// Host is all that an Action may use.
+type Host struct {
+	FS     safefs.FS
+	Now    func() time.Time
+	Dirs   statedir.Dirs
+	Policy Policy
+	// Query runs one of the agent's own read-only questions, such as to a package manager, even in
+	// a dry run. A command from the policy is never a query: it is submitted.
+	Query func(ctx context.Context, spec command.Spec) (command.Result, error)
+	// Submit reports a step and, unless this is a dry run, applies it before returning.
+	Submit func(step plan.Step) plan.Result
+}

@@ -1,0 +1,90 @@
+// Package rule is the contract between the language and the actions. The language hands over a
+// Rule, with its variables expanded; the section's compiler turns that into an Action, which
+// observes the host and submits plans. No action changes anything itself.
+package rule
+
+import (
+	"fmt"
+
+	"homeostat/agent/internal/command"
+)
+
+// Place is where something stands in a policy. Line and Column count from 1.
+type Place struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+}
+
+func (p Place) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+
+// Problem is a mistake in a policy or, if Warning, something that is only likely to be one.
+type Problem struct {
+	Place           Place
+	Problem, Remedy string
+	Warning         bool
+}
+
+// Value is a word or string of the policy, with its variables expanded.
+type Value struct {
+	Place Place
+	Text  string
+	// Data marks what came from the host or the feed, and so must never be read as syntax.
+	Data []command.Span
+	// Gaps names the variables in it that were undefined or empty.
+	Gaps []Gap
+	// Pending is true while checking, for a value that only a run can know. Text is then unreliable.
+	Pending bool
+}
+
+// Gap is a variable that gave no text. An undefined one stays in Value.Text as it was written.
+type Gap struct {
+	Name      string
+	Undefined bool
+}
+
+// Line is the value as a command line.
+func (v Value) Line() command.Line { return command.Line{Text: v.Text, Data: v.Data} }
+
+// Option is name=value, under its full name.
+type Option struct {
+	Place Place
+	Name  string
+	Value Value
+}
+
+// Rule is one item of a policy, for one member of each list that it iterates over.
+type Rule struct {
+	Section string
+	Place   Place
+	// Subject is the path, command, pattern, name or message. For a call, it is the function's name.
+	Subject Value
+	Options []Option
+
+	// Target, Children ("+>") and Force ("!") belong to links.
+	Target          Value
+	Children, Force bool
+	// Restart belongs to processes, and is nil if there is no command.
+	Restart *Value
+	// IsCall is true in alerts and methods for Name(Arguments).
+	IsCall    bool
+	Arguments []Value
+	// Edits belongs to editfiles. Those whose guard is false are left out, except while checking.
+	Edits []Edit
+}
+
+// Edit is one command of an editfiles block.
+type Edit struct {
+	Place     Place
+	Command   string
+	Arguments []Value
+	// Body is what a group or loop encloses.
+	Body []Edit
+}
+
+// Filter is a block of the filters section. Each entry is named by its key, such as "Owner".
+type Filter struct {
+	Place   Place
+	Name    string
+	Entries []Option
+}
