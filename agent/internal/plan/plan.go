@@ -11,6 +11,45 @@ type Change interface {
 	change()
 }
 
+// FileChange alters a file, folder or link.
+type FileChange interface {
+	Change
+	fileChange()
+}
+
+// ProcessChange runs a command or sends a signal.
+type ProcessChange interface {
+	Change
+	processChange()
+}
+
+// StateChange alters what the agent itself remembers or logs.
+type StateChange interface {
+	Change
+	stateChange()
+}
+
+// Each Change embeds one of these, to join its family.
+type (
+	onFile    struct{}
+	onProcess struct{}
+	onState   struct{}
+)
+
+func (onFile) change()           {}
+func (onFile) fileChange()       {}
+func (onProcess) change()        {}
+func (onProcess) processChange() {}
+func (onState) change()          {}
+func (onState) stateChange()     {}
+
+// Differ is a Change to a file's content.
+type Differ interface {
+	// Diff is in unified form, or says why there is none. It is valid only before the change is applied.
+	// private is true if others cannot read the old or the new content.
+	Diff() (text string, private bool)
+}
+
 // Step is what a rule has to say about one object.
 type Step struct {
 	// Object is the path, process, package or unit.
