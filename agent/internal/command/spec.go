@@ -28,13 +28,19 @@ type Spec struct {
 	Dir, Chroot string
 	// Umask is nil to keep the agent's.
 	Umask *int
-	// Detach is for a command that may leave a daemon behind, which must outlive it.
+	// Detach is for a command that may leave a daemon behind, which must outlive it. Without it, a
+	// command has not ended until all that it started have closed its output.
 	Detach bool
+	// Background starts the command and does not wait. Its output is dropped; its Timeout still holds.
+	Background bool
 }
 
 // Result is how a command ended.
 type Result struct {
+	// ExitCode is 128 plus the signal's number for a command that a signal ended.
 	ExitCode int
 	// Stdout and Stderr are cut at the runner's limit.
 	Stdout, Stderr string
+	// Truncated is true if Stdout was cut.
+	Truncated bool
 }
