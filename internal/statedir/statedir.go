@@ -135,6 +135,18 @@ func (d Dirs) MakeForDaemon() error {
 	return makeWithParents(d.Run, 0o755)
 }
 
+// MakeForAgent creates the agent's private folder. A new one belongs to the caller wherever it lies,
+// since root acts on what it finds there.
+func (d Dirs) MakeForAgent() error {
+	parent := filepath.Dir(d.Agent)
+	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) {
+		if err := makeWithParents(parent, 0o755); err != nil {
+			return err
+		}
+	}
+	return atomicfile.MkdirAsSelf(d.Agent, 0o700)
+}
+
 func makeWithParents(path string, mode fs.FileMode) error {
 	parent := filepath.Dir(path)
 	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) {

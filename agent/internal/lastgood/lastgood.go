@@ -1,0 +1,100 @@
+// Package lastgood keeps a copy of the last policy that had no errors, for the scheduler to run
+// while a newer one is broken.
+package lastgood
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+// Snapshot is a policy with everything that it imports.
+type Snapshot struct {
+	// Policy is the absolute path of the main file.
+	Policy string
+	Saved  time.Time
+	// Files gives each file's text by its path.
+	Files map[string]string
+}
+
+// stored holds texts as bytes, since a policy need not be UTF-8.
+type stored struct {
+	Policy string            `json:"policy"`
+	Saved  time.Time         `json:"saved"`
+	Files  map[string][]byte `json:"files"`
+	SHA256 string            `json:"sha256"`
+}
+
+// Path is where the copy of a policy lies. policy is an absolute path.
+func Path(dirs statedir.Dirs, policy string) string {
+	sum := sha256.Sum256([]byte(policy))
+	return filepath.Join(dirs.Agent, fmt.Sprintf("lastgood-%x.json", sum[:8]))
+}
+
+func file(path string) statefile.File[stored] {
+	dirs := statedir.Dirs{Agent: filepath.Dir(path)}
+	return statefile.File[stored]{Dirs: dirs, Name: filepath.Base(path), Version: 1, MaxBytes: 128 << 20}
+}
+
+// Save replaces the copy of s.Policy, unless it has the same text already.
+func Save(dirs statedir.Dirs, s Snapshot) error {
+	path := Path(dirs, s.Policy)
+	if old, err := Read(path); err == nil && maps.Equal(old.Files, s.Files) {
+		return nil
+	}
+	content := stored{Policy: s.Policy, Saved: s.Saved, Files: map[string][]byte{}, SHA256: checksum(s.Files)}
+	for name, text := range s.Files {
+		content.Files[name] = []byte(text)
+	}
+	return file(path).Write(content)
+}
+
+// Read returns the copy at path. Like any policy, it is refused if others could have written it.
+// If there is none, the error matches fs.ErrNotExist.
+func Read(path string) (Snapshot, error) {
+	for _, name := range []string{filepath.Dir(path), path} {
+		if err := trust(name); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	content, err := file(path).Read()
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s := Snapshot{Policy: content.Policy, Saved: content.Saved, Files: map[string]string{}}
+	for name, text := range content.Files {
+		s.Files[name] = string(text)
+	}
+	if checksum(s.Files) != content.SHA256 {
+		return Snapshot{}, fmt.Errorf("%s is %w", path, statefile.ErrDamaged)
+	}
+	return s, nil
+}
+
+func trust(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || stat.Uid != 0 && int(stat.Uid) != os.Geteuid() || info.Mode()&0o022 != 0 {
+		return fmt.Errorf("another user can write %s, so no policy is taken from it", path)
+	}
+	return nil
+}
+
+func checksum(files map[string]string) string {
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(sum, "%q %d\n%s", name, len(files[name]), files[name])
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}

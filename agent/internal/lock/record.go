@@ -1,0 +1,69 @@
+package lock
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"time"
+)
+
+const (
+	recordSize = 64
+	day        = 24 * time.Hour
+)
+
+// key stands for a rule's name.
+type key [16]byte
+
+func keyOf(name string) key {
+	sum := sha256.Sum256([]byte(name))
+	return key(sum[:len(key{})])
+}
+
+// position is the byte that is locked for the rule. It lies far beyond the end of the file.
+func (k key) position() int64 { return int64(binary.LittleEndian.Uint64(k[:])>>3 | 1<<61) }
+
+// record is what is remembered of one rule. Records never straddle a disk sector, and each has its
+// own checksum, so that they can be rewritten in place.
+type record struct {
+	key key
+	// finished is when the rule last ran to its end, in Unix nanoseconds, or zero.
+	finished int64
+	// started is when holder took the lock, on the monotonic clock. It means something only while
+	// the kernel names the same holder.
+	started time.Duration
+	holder  uint32
+	// keepDays is how long after finished the record is still of use.
+	keepDays uint16
+}
+
+// keepDays leaves a month to spare, in case IfElapsed is raised.
+func keepDays(ifElapsed time.Duration) uint16 { return uint16(min(ifElapsed/day+32, math.MaxUint16)) }
+
+func (r record) outdated(now time.Time) bool {
+	return now.Sub(time.Unix(0, r.finished)) > time.Duration(r.keepDays)*day
+}
+
+func (r record) encode() (data [recordSize]byte) {
+	copy(data[:], r.key[:])
+	binary.LittleEndian.PutUint64(data[16:], uint64(r.finished))
+	binary.LittleEndian.PutUint64(data[24:], uint64(r.started))
+	binary.LittleEndian.PutUint32(data[32:], r.holder)
+	binary.LittleEndian.PutUint16(data[36:], r.keepDays)
+	binary.LittleEndian.PutUint32(data[60:], crc32.ChecksumIEEE(data[:60]))
+	return data
+}
+
+func decode(data []byte) (r record, intact bool) {
+	if len(data) < recordSize || binary.LittleEndian.Uint32(data[60:]) != crc32.ChecksumIEEE(data[:60]) {
+		return record{}, false
+	}
+	return record{
+		key:      key(data[:16]),
+		finished: int64(binary.LittleEndian.Uint64(data[16:])),
+		started:  time.Duration(binary.LittleEndian.Uint64(data[24:])),
+		holder:   binary.LittleEndian.Uint32(data[32:]),
+		keepDays: binary.LittleEndian.Uint16(data[36:]),
+	}, true
+}

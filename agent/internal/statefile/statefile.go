@@ -1,0 +1,129 @@
+// Package statefile keeps the agent's small records: versioned JSON files of a bounded size, in its
+// private folder, replaced atomically.
+package statefile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"homeostat/internal/atomicfile"
+	"homeostat/internal/statedir"
+)
+
+var (
+	// ErrDamaged marks a file that cannot be understood. Writing replaces it.
+	ErrDamaged = errors.New("damaged")
+	// ErrNewer marks a file in a later format. It is never overwritten.
+	ErrNewer = errors.New("written by a newer envagent")
+)
+
+// File holds one T.
+type File[T any] struct {
+	Dirs statedir.Dirs
+	// Name is within the agent's folder.
+	Name     string
+	Version  int
+	MaxBytes int64
+}
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Content *T  `json:"content"`
+}
+
+// Path is where the file lies.
+func (f File[T]) Path() string { return filepath.Join(f.Dirs.Agent, f.Name) }
+
+// Read returns the content. If there is no file, the error matches fs.ErrNotExist.
+func (f File[T]) Read() (T, error) {
+	var none T
+	file, err := Open(f.Path(), os.O_RDONLY)
+	if err != nil {
+		return none, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, f.MaxBytes+1))
+	if err != nil {
+		return none, err
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(data, &head) == nil && head.Version > f.Version {
+		return none, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", f.Path(), ErrNewer, head.Version)
+	}
+	var stored envelope[T]
+	if json.Unmarshal(data, &stored) != nil || stored.Version < 1 || stored.Content == nil {
+		return none, fmt.Errorf("%s is %w", f.Path(), ErrDamaged)
+	}
+	return *stored.Content, nil
+}
+
+// Write replaces the content durably, and makes the agent's folder if need be.
+func (f File[T]) Write(content T) error {
+	if _, err := f.Read(); errors.Is(err, ErrNewer) {
+		return err
+	}
+	data, err := json.Marshal(envelope[T]{Version: f.Version, Content: &content})
+	if err != nil {
+		return err
+	}
+	if int64(len(data)) >= f.MaxBytes {
+		return fmt.Errorf("%s would pass its limit of %d bytes", f.Path(), f.MaxBytes)
+	}
+	if err := f.Dirs.MakeForAgent(); err != nil {
+		return err
+	}
+	return atomicfile.Write(f.Path(), append(data, '\n'), 0o600)
+}
+
+// Lock waits until no other process is between reading and writing the file.
+func (f File[T]) Lock() (unlock func(), err error) {
+	if err := f.Dirs.MakeForAgent(); err != nil {
+		return nil, err
+	}
+	// The folder is what is locked, since the file is replaced and a full disk has no room for another.
+	folder, err := os.Open(f.Dirs.Agent)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)
+		if !errors.Is(err, syscall.EINTR) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", f.Dirs.Agent, err), folder.Close())
+	}
+	return func() { _ = folder.Close() }, nil
+}
+
+// Open opens a plain file of the agent's, and refuses a link, a pipe or a device in its place.
+func Open(path string, flag int) (*os.File, error) {
+	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && (!info.Mode().IsRegular() || flag != os.O_RDONLY && links(info) > 1) {
+		err = fmt.Errorf("%s is not a plain file with one name; remove it", path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func links(info fs.FileInfo) int {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		return int(stat.Nlink)
+	}
+	return 1
+}
