@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"homeostat/agent/internal/safefs"
+)
+
+// maxDiffBytes bounds each side of a diff.
+const maxDiffBytes = 1 << 20
+
+// Content is what a file is to hold. A safefs.Entry is one. It may be opened more than once.
+type Content interface {
+	Open() (io.ReadCloser, error)
+}
+
+// Bytes is Content in memory.
+type Bytes []byte
+
+// Open implements Content.
+func (b Bytes) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(b)), nil }
+
+// Write makes File a plain file with the content, atomically and synced. It replaces anything but a
+// folder. A plain file hands on its extended attributes, and is left alone if it was written to meanwhile.
+type Write struct {
+	onFile
+	File    safefs.Entry
+	Content Content
+	// Access is that of the result. Keep means the owners of the plain file that is replaced, if any.
+	Access Access
+	// Atime and Mtime are set, unless Mtime is zero.
+	Atime, Mtime time.Time
+	// Backup, unless empty, is the path for a copy of the plain file that is replaced. See BackupPath.
+	Backup string
+	// InPlace allows overwriting a file that cannot be replaced because it is a mount point.
+	InPlace bool
+}
+
+// BackupPath names the backup of a file: beside it, or in the repository if there is one. There the
+// name is the whole path, with "_" for "/".
+func BackupPath(path, suffix, repository string) string {
+	if repository == "" {
+		return path + suffix
+	}
+	return filepath.Join(repository, strings.ReplaceAll(path, "/", "_")+suffix)
+}
+
+// Describe implements Change.
+func (c Write) Describe() string {
+	if !c.File.Exists() {
+		return fmt.Sprintf("create file with mode %04o", c.Access.Mode)
+	}
+	if c.File.Type != safefs.Plain {
+		return "replace the " + c.File.Type.String() + " with a file"
+	}
+	return "replace the content"
+}
+
+// Diff implements Differ.
+func (c Write) Diff() (text string, private bool) {
+	private = c.Access.Mode&0o004 == 0
+	if source, ok := c.Content.(safefs.Entry); ok && source.Mode&0o004 == 0 {
+		private = true
+	}
+	before, label, why := "", "/dev/null", ""
+	if c.File.Type == safefs.Plain {
+		private = private || c.File.Mode&0o004 == 0
+		label = c.File.Path
+		if before, why = diffable(c.File); why != "" {
+			return why, private
+		}
+	}
+	after, why := diffable(c.Content)
+	if why != "" {
+		return why, private
+	}
+	return udiff.Unified(label, c.File.Path, before, after), private
+}
+
+func diffable(content Content) (text, whyNot string) {
+	reader, err := content.Open()
+	if err != nil {
+		return "", fmt.Sprintf("no diff: %v\n", err)
+	}
+	defer reader.Close()
+	data, err := io.ReadAll(io.LimitReader(reader, maxDiffBytes+1))
+	switch {
+	case err != nil:
+		return "", fmt.Sprintf("no diff: %v\n", err)
+	case len(data) > maxDiffBytes:
+		return "", "no diff: larger than 1 MiB\n"
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", "no diff: binary content\n"
+	case !utf8.Valid(data):
+		return strings.ToValidUTF8(string(data), "\uFFFD"), ""
+	}
+	return string(data), ""
+}

@@ -1,0 +1,122 @@
+// Package selection chooses the objects that a rule is about: by wildcard, depth, name and filter.
+package selection
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+)
+
+// MaxDepth is how far recurse=inf goes. A folder below it is an error.
+const MaxDepth = 500
+
+// Selection is a rule's choice among the objects below a folder.
+type Selection struct {
+	// Depth is how many levels to visit: 0 none, 1 what the folder itself holds, up to MaxDepth.
+	Depth int
+	// Include, unless empty, and Exclude choose objects by name. A folder that they reject is still entered.
+	// A pattern with a slash is compared with the end of the path.
+	Include, Exclude []string
+	// Ignore names what is neither chosen nor entered. The policy's ignore section adds to it in a walk.
+	Ignore []string
+	// OneDevice keeps a walk out of other file systems.
+	OneDevice bool
+
+	filters []*filter
+}
+
+// Read takes recurse=, include=, exclude=, ignore=, filter= and xdev=.
+func Read(r *rule.Reader) Selection {
+	s := Selection{
+		Include: Patterns(r.All("include")), Exclude: Patterns(r.All("exclude")), Ignore: Patterns(r.All("ignore")),
+		OneDevice: !r.Bool("xdev", true),
+	}
+	if v, ok := r.Value("recurse"); ok {
+		s.Depth = Depth(r, v)
+	}
+	for _, name := range r.All("filter") {
+		s.AddFilter(r, name)
+	}
+	return s
+}
+
+// Patterns returns the texts of values.
+func Patterns(values []rule.Value) []string {
+	var patterns []string
+	for _, v := range values {
+		patterns = append(patterns, v.Text)
+	}
+	return patterns
+}
+
+// Depth reads a number of levels, or inf.
+func Depth(r *rule.Reader, v rule.Value) int {
+	if strings.EqualFold(v.Text, "inf") {
+		return MaxDepth
+	}
+	var depth int
+	if _, err := fmt.Sscanf(v.Text+"\n", "%d\n", &depth); err != nil || depth < 0 {
+		r.Fail(v, fmt.Sprintf("recurse cannot be %q", v.Text), "give a number of levels, or inf")
+		return 0
+	}
+	return min(depth, MaxDepth)
+}
+
+// AddFilter adds a block of the filters section. An object must pass them all.
+func (s *Selection) AddFilter(r *rule.Reader, name rule.Value) {
+	if f := compileFilter(r, name); f != nil {
+		s.filters = append(s.filters, f)
+	}
+}
+
+// Defines names the classes that the filters may set, for rule.Definer.
+func (s Selection) Defines() []string {
+	var classes []string
+	for _, f := range s.filters {
+		classes = slices.Concat(classes, f.define, f.elseDefine)
+	}
+	return classes
+}
+
+// Ignores is true for a path that ignore= or the ignore section names.
+func (s Selection) Ignores(host *rule.Host, path string) bool {
+	return matchesAny(s.Ignore, path) || matchesAny(host.Policy.Ignored(), path)
+}
+
+// Names is true for a path that include= and exclude= let through.
+func (s Selection) Names(path string) bool {
+	return (len(s.Include) == 0 || matchesAny(s.Include, path)) && !matchesAny(s.Exclude, path)
+}
+
+// Chooses applies include=, exclude= and the filters to one object. It submits the filters' effects.
+func (s Selection) Chooses(host *rule.Host, e safefs.Entry) bool {
+	return s.Names(e.Path) && s.Passes(host, e)
+}
+
+// Passes applies the filters alone.
+func (s Selection) Passes(host *rule.Host, e safefs.Entry) bool {
+	for _, f := range s.filters {
+		if !f.passes(host, e) {
+			return false
+		}
+	}
+	return true
+}
+
+// matchesAny compares each pattern with as many names, from the end of the path, as it has itself.
+func matchesAny(patterns []string, path string) bool {
+	for _, pattern := range patterns {
+		pattern = strings.TrimSuffix(pattern, "/")
+		start := len(path)
+		for n := strings.Count(pattern, "/"); n >= 0 && start >= 0; n-- {
+			start = strings.LastIndexByte(path[:start], '/')
+		}
+		if Match(pattern, path[start+1:]) {
+			return true
+		}
+	}
+	return false
+}
