@@ -1,0 +1,92 @@
+package editfiles
+
+import (
+	"strings"
+
+	"homeostat/agent/internal/rule"
+)
+
+// compiler turns a block's commands into instructions, and its settings into the action.
+type compiler struct {
+	*rule.Reader
+	action *action
+	// lineSet and scriptSet say that an earlier command has given what later ones need.
+	lineSet, scriptSet bool
+	depth              int
+	inLoop             bool
+}
+
+func (c *compiler) program(edits []rule.Edit) []instruction {
+	program := make([]instruction, 0, len(edits))
+	for _, edit := range edits {
+		if isSetting(edit.Command) {
+			continue
+		}
+		if do := c.operation(edit); do != nil {
+			program = append(program, instruction{edit.Command, edit.Place, do})
+		} else {
+			c.refuse(edit, edit.Command+" is not carried out", "remove it")
+		}
+	}
+	return program
+}
+
+// operation asks each family in turn. A family returns nil for a command that is not its own.
+func (c *compiler) operation(edit rule.Edit) operation {
+	if c.action.binary {
+		return c.binary(edit)
+	}
+	for _, family := range [...]func(*compiler, rule.Edit) operation{
+		(*compiler).add, (*compiler).delete, (*compiler).replace, (*compiler).comment,
+		(*compiler).cursor, (*compiler).flow, (*compiler).warning, (*compiler).script,
+	} {
+		if do := family(c, edit); do != nil {
+			return do
+		}
+	}
+	return nil
+}
+
+func (c *compiler) refuse(edit rule.Edit, problem, remedy string) {
+	c.Fail(rule.Value{Place: edit.Place}, problem, remedy)
+}
+
+func (c *compiler) needLine(edit rule.Edit) {
+	if !c.lineSet {
+		c.refuse(edit, edit.Command+" has no line to write", `put SetLine "text" before it, or put it in a ForEachLineIn loop`)
+	}
+}
+
+// count reads a number of lines or fields.
+func (c *compiler) count(edit rule.Edit) int {
+	return c.Number(argument(edit), edit.Command, 1, 1, maxLines)
+}
+
+// argument is a command's first, and empty if it has none.
+func argument(edit rule.Edit) rule.Value {
+	if len(edit.Arguments) == 0 {
+		return rule.Value{Place: edit.Place}
+	}
+	return edit.Arguments[0]
+}
+
+// classNames cuts a list such as "a:b".
+func classNames(v rule.Value) []string {
+	return strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })
+}
+
+// withLines is an operation on the lines of the file that a command names.
+func (c *compiler) withLines(edit rule.Edit, do func(e *editor, texts []string) error) operation {
+	path := c.Path(argument(edit))
+	named := instruction{command: edit.Command, place: edit.Place}
+	return func(e *editor) error {
+		texts, err := e.file.linesOf(path)
+		switch {
+		case err == nil:
+			return do(e, texts)
+		case encloses(edit.Command):
+			return named.failed(err)
+		}
+		return err
+	}
+}

@@ -1,0 +1,121 @@
+// Package editfiles carries out the editfiles section. A block is compiled into instructions, which
+// work on a copy of the file in memory. They are repeated until the copy stays as it is, and only
+// then is it written, so that an edit that would not converge never reaches the disk.
+package editfiles
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+// action is a compiled block.
+type action struct {
+	settings
+	path    string
+	program []instruction
+	// inGroups are the classes of DefineInGroup.
+	inGroups []string
+}
+
+// Compile implements rule.Compiler.
+func Compile(r *rule.Reader) rule.Action {
+	a := &action{path: r.Path(r.Rule.Subject)}
+	c := compiler{Reader: r, action: a}
+	c.defaults()
+	c.settings(r.Rule.Edits)
+	c.warnOfGrowth(r.Rule.Edits)
+	a.program = c.program(r.Rule.Edits)
+	return a
+}
+
+// Defines implements rule.Definer.
+func (a *action) Defines() []string {
+	return slices.Concat(a.inGroups, a.ifChanged, a.ifUnchanged, a.selection.Defines())
+}
+
+// Plan implements rule.Action.
+func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	paths, err := selection.Glob(host.FS, a.path)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	for _, path := range paths {
+		if path != a.path && isBackup(path) {
+			continue
+		}
+		if err := a.visit(ctx, host, path); err != nil {
+			host.Submit(plan.Step{Object: path, Err: err})
+		}
+	}
+	return rule.ByChange, ctx.Err()
+}
+
+func (a *action) visit(ctx context.Context, host *rule.Host, path string) error {
+	entry, err := host.FS.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case entry.Type == safefs.Folder && a.selection.Depth == 0:
+		return fmt.Errorf(`%s is a folder; add Recurse "1" to edit the files in it`, path)
+	case entry.Type == safefs.Folder:
+		return a.selection.Walk(ctx, host, entry, selection.Visitor{Visit: func(found selection.Found) error {
+			if found.Type != safefs.Plain || isBackup(found.Path) {
+				return nil
+			}
+			return a.edit(host, found.Path, found.Entry)
+		}})
+	case !entry.Exists() && !a.autoCreate:
+		step := plan.Step{Object: path, Unknown: "there is no such file, and the block has no AutoCreate"}
+		if a.warnIfMissing {
+			step = plan.Step{Object: path, Wrong: "is missing"}
+		}
+		host.Submit(step)
+		return nil
+	case !entry.Exists():
+		return a.edit(host, path, entry)
+	case entry.Type != safefs.Plain:
+		return fmt.Errorf("%s is a %s, and only plain files are edited", path, entry.Type)
+	case a.selection.Ignores(host, path) && path != a.path || !a.selection.Chooses(host, entry):
+		return nil
+	}
+	return a.edit(host, path, entry)
+}
+
+// edit brings one file, or its absence, to what the block makes of it.
+func (a *action) edit(host *rule.Host, path string, entry safefs.Entry) error {
+	t := target{action: a, host: host, object: path}
+	if err := t.load(entry); err != nil {
+		return err
+	}
+	out, err := t.settle(t.content, false)
+	if err == nil && out.scripted {
+		out, err = t.withScripts()
+	}
+	if errors.Is(err, errReported) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	step := plan.Step{Object: path, Changes: t.changesTo(out.content), Wrong: strings.Join(out.warnings, "; ")}
+	if t.changed || step.Changes != nil {
+		step.Define = append(out.classes, a.ifChanged...)
+	} else {
+		step.Define = append(out.classes, a.ifUnchanged...)
+	}
+	if step.Changes != nil || step.Wrong != "" || step.Define != nil {
+		host.Submit(step)
+	}
+	return nil
+}
+
+// isBackup keeps a block from editing its own backups, and then backing those up.
+func isBackup(path string) bool { return strings.HasSuffix(path, backupSuffix) }

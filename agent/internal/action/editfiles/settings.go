@@ -1,0 +1,129 @@
+package editfiles
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
+)
+
+const (
+	// Sizes are in bytes.
+	defaultTextSize   = 10_000
+	defaultBinarySize = 10_000_000
+	largestSize       = 64 << 20
+
+	backupSuffix = ".cfsaved"
+)
+
+// settings are the commands that hold for a whole block, wherever in it they stand.
+type settings struct {
+	autoCreate, warnIfMissing, binary, inPlace bool
+	// maxSize bounds the file before and after editing. sizeSetting names the control variable that gave it.
+	maxSize     int
+	sizeSetting string
+
+	noBackup, stampBackup bool
+	repository            string
+
+	// umask is nil unless the block has one.
+	umask    *int
+	useShell bool
+
+	selection selection.Selection
+	// ifChanged and ifUnchanged are the classes of a DefineClasses or ElseDefineClasses inside a group.
+	ifChanged, ifUnchanged []string
+}
+
+func isSetting(command string) bool {
+	return slices.Contains([]string{
+		"AutoCreate", "WarnIfFileMissing", "EditMode", "EditSplit", "Backup", "Repository", "Umask", "UseShell",
+		"Recurse", "Filter", "Include", "Exclude", "Ignore", "DefineClasses", "ElseDefineClasses",
+		"Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter", "AutomountDirectResources",
+	}, command)
+}
+
+// defaults reads what control says for all blocks.
+func (c *compiler) defaults() {
+	s := &c.action.settings
+	s.useShell = true
+	c.limitSize("EditfileSize", defaultTextSize)
+	if v, ok := c.Policy.Setting("Repository"); ok {
+		c.repository(v)
+	}
+	if v, ok := c.Policy.Setting("WriteInPlace"); ok {
+		s.inPlace = c.Truth(v, "WriteInPlace", false)
+	}
+}
+
+func (c *compiler) limitSize(setting string, size int) {
+	if v, ok := c.Policy.Setting(setting); ok {
+		size = c.Number(v, setting, size, 0, 1<<31-1)
+	}
+	if size == 0 || size > largestSize {
+		size = largestSize
+	}
+	c.action.maxSize, c.action.sizeSetting = size, setting
+}
+
+func (c *compiler) repository(v rule.Value) {
+	if c.action.repository = ""; !strings.EqualFold(v.Text, "off") && !strings.EqualFold(v.Text, "none") {
+		c.action.repository = c.Path(v)
+	}
+}
+
+func (c *compiler) settings(edits []rule.Edit) {
+	for _, edit := range edits {
+		c.setting(edit)
+		c.settings(edit.Body)
+	}
+}
+
+func (c *compiler) setting(edit rule.Edit) {
+	s, v := &c.action.settings, argument(edit)
+	switch edit.Command {
+	case "AutoCreate":
+		s.autoCreate = true
+	case "WarnIfFileMissing":
+		s.warnIfMissing = true
+	case "EditMode":
+		if s.binary = c.OneOf(v, edit.Command, "Text", "Text", "Binary") == "Binary"; s.binary {
+			c.limitSize("EditBinaryFileSize", defaultBinarySize)
+		}
+	case "Backup":
+		kind := c.OneOf(v, edit.Command, "true", "true", "on", "single", "one", "false", "off", "timestamp", "stamp")
+		s.noBackup, s.stampBackup = kind == "false" || kind == "off", strings.HasSuffix(kind, "stamp")
+	case "Repository":
+		c.repository(v)
+	case "Umask":
+		mask, err := strconv.ParseUint(v.Text, 8, 9)
+		if err != nil {
+			c.Fail(v, "Umask cannot be "+strconv.Quote(v.Text), `give an octal number such as "022"`)
+		}
+		s.umask = new(int(mask))
+	case "UseShell":
+		s.useShell = c.Truth(v, edit.Command, true)
+	case "Recurse":
+		s.selection.Depth = selection.Depth(c.Reader, v)
+	case "Filter":
+		s.selection.AddFilter(c.Reader, v)
+	case "Include":
+		s.selection.Include = append(s.selection.Include, v.Text)
+	case "Exclude":
+		s.selection.Exclude = append(s.selection.Exclude, v.Text)
+	case "Ignore":
+		s.selection.Ignore = append(s.selection.Ignore, v.Text)
+	case "DefineClasses":
+		s.ifChanged = append(s.ifChanged, classNames(v)...)
+	case "ElseDefineClasses":
+		s.ifUnchanged = append(s.ifUnchanged, classNames(v)...)
+	case "Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter":
+		// The engine has taken those that stand outside groups.
+		c.refuse(edit, edit.Command+" holds for the whole block, and cannot stand in a group or loop", "move it after EndGroup or EndLoop")
+	case "AutomountDirectResources":
+		c.refuse(edit, "AutomountDirectResources manages NFS mounts, which is not carried out",
+			"write the map's lines with AppendIfNoSuchLine")
+	}
+}

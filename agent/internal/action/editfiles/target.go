@@ -1,0 +1,114 @@
+package editfiles
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/internal/plaintext"
+)
+
+// target is one file under a block.
+type target struct {
+	*action
+	host *rule.Host
+	// object is the path as the policy gives it, which may lead through links.
+	object string
+
+	// entry and content are the file as it was last read, and written is when it was changed before this run.
+	entry   safefs.Entry
+	content string
+	written time.Time
+	// changed is true once a script has needed the file to be saved, or has altered it.
+	changed bool
+}
+
+func (t *target) load(entry safefs.Entry) error {
+	if !t.entry.Exists() {
+		t.written = entry.Mtime
+	}
+	if t.entry, t.content = entry, ""; !entry.Exists() {
+		return nil
+	}
+	data, err := entry.Read(int64(t.maxSize))
+	switch {
+	case errors.Is(err, safefs.ErrTooLarge):
+		return t.tooLarge("the file has", entry.Size)
+	case err != nil:
+		return err
+	case !t.binary && bytes.IndexByte(data, 0) >= 0:
+		return errors.New(`the file holds NUL bytes, so it is binary or UTF-16; convert it to UTF-8, or use EditMode "Binary"`)
+	}
+	t.content = string(data)
+	return nil
+}
+
+func (t *target) tooLarge(what string, size int64) error {
+	if t.maxSize == largestSize {
+		return fmt.Errorf("%s %d bytes, and nothing over %d can be edited", what, size, largestSize)
+	}
+	return fmt.Errorf("%s %d bytes, and %s is %d; raise it in control, or set it to 0", what, size, t.sizeSetting, t.maxSize)
+}
+
+// changesTo is nil if the file already holds content.
+func (t *target) changesTo(content string) []plan.Change {
+	write := plan.Write{File: t.entry, Access: plan.AccessOf(t.entry), InPlace: t.inPlace}
+	switch {
+	case !t.entry.Exists():
+		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+		if t.umask != nil {
+			write.Access.Mode = 0o666 &^ uint32(*t.umask)
+		}
+	case content == t.content:
+		return nil
+	case t.noBackup || t.changed: // A second backup would replace that of the original.
+	case t.stampBackup:
+		write.Backup = plan.BackupPath(t.entry.Path, t.host.Now().UTC().Format("_20060102T150405Z")+backupSuffix, t.repository)
+	default:
+		write.Backup = plan.BackupPath(t.entry.Path, backupSuffix, t.repository)
+	}
+	write.Content = plan.Bytes(content)
+	return []plan.Change{write}
+}
+
+// modified describes another file.
+func (t *target) modified(path string) (when time.Time, exists bool, err error) {
+	entry, err := t.host.FS.Stat(path)
+	return entry.Mtime, entry.Exists(), err
+}
+
+// contentOf reads another file. A missing one is an error, or a block that empties its file and
+// inserts another would leave nothing.
+func (t *target) contentOf(path string) (string, error) {
+	entry, err := t.host.FS.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !entry.Exists() {
+		return "", fmt.Errorf("there is no file %s; create it first, or use BeginGroupIfFileExists", path)
+	}
+	data, err := entry.Read(largestSize)
+	return string(data), err
+}
+
+// linesOf reads another file as text, however it was saved.
+func (t *target) linesOf(path string) ([]string, error) {
+	content, err := t.contentOf(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(plaintext.NewReader(strings.NewReader(content)))
+	if err != nil || len(text) == 0 {
+		return nil, err
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, fmt.Errorf("%s holds NUL bytes, so it is not text", path)
+	}
+	return splitLines(string(text)), nil
+}
