@@ -35,9 +35,11 @@ type stored struct {
 
 // Path is where the copy of a policy lies. policy is an absolute path.
 func Path(dirs statedir.Dirs, policy string) string {
-	sum := sha256.Sum256([]byte(policy))
-	return filepath.Join(dirs.Agent, fmt.Sprintf("lastgood-%x.json", sum[:8]))
+	return filepath.Join(dirs.Agent, "lastgood-"+ID(policy)+".json")
 }
+
+// ID stands for a policy's path in the names of files.
+func ID(policy string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(policy))) }
 
 func file(path string) statefile.File[stored] {
 	dirs := statedir.Dirs{Agent: filepath.Dir(path)}

@@ -1,0 +1,126 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"homeostat/agent/internal/lastgood"
+	"homeostat/internal/plaintext"
+)
+
+const (
+	maxOutputBytes = 1 << 20
+	// stopGrace is how long a run has to end its commands when the scheduler stops.
+	stopGrace = 20 * time.Second
+	// exitRefused is how a run says that its policy has errors, and that it did none of it.
+	exitRefused = 2
+)
+
+// Run is one finished run.
+type Run struct {
+	Time time.Time `json:"time"`
+	// Anomalies are the classes that started it. A scheduled run has none.
+	Anomalies []string `json:"anomalies,omitempty"`
+	// Failed is true if a rule failed, the policy is broken, or the run was cut short.
+	Failed bool `json:"failed"`
+	// LastGood is true if the last good policy stood in for a broken one.
+	LastGood bool   `json:"last_good"`
+	Output   string `json:"output"`
+	// OutputFile is empty if there was no output.
+	OutputFile string `json:"output_file,omitempty"`
+	// Mail is "sent", "queued" or "unchanged", or empty if there was nothing to send or nobody to tell.
+	Mail string `json:"mail,omitempty"`
+}
+
+// execute runs the policy on disk, whose update.conf may yet mend it, and if that is refused, the
+// last good one.
+func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
+	run := Run{Time: s.Now(), Anomalies: anomalies}
+	flags := []string{"-D", "from_cfexecd", "-D", "scheduled_run"}
+	if len(anomalies) > 0 {
+		flags = append(flags, "-D", "anomaly_run")
+	}
+	output, status := s.spawn(ctx, flags)
+	run.Output, run.Failed = s.current.Load().warnings+output, status != 0
+	if status != exitRefused {
+		return run
+	}
+	path := lastgood.Path(s.Dirs, s.Policy)
+	snapshot, err := lastgood.Read(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		run.Output = "The policy is broken, and there is no good copy to run.\n" + run.Output
+	case err != nil:
+		run.Output = fmt.Sprintf("The policy is broken, and the last good one cannot be used: %s\n%s", plaintext.Safe(err.Error()), run.Output)
+	default:
+		output, _ = s.spawn(ctx, append(flags, "--snapshot", path))
+		run.LastGood = true
+		run.Output = fmt.Sprintf("The policy is broken, so the last good one, of %s, was run in its place.\n%s%s",
+			snapshot.Saved.Local().Format("2006-01-02 15:04"), run.Output, output)
+	}
+	return run
+}
+
+// spawn returns what one run printed, in whole lines, and its exit status, or -1.
+func (s *Scheduler) spawn(ctx context.Context, flags []string) (output string, status int) {
+	var printed capped
+	cmd := exec.CommandContext(ctx, s.Command[0], slices.Concat(s.Command[1:], flags)...)
+	cmd.Stdout, cmd.Stderr = &printed, &printed
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = stopGrace
+	err := cmd.Run()
+	if status = cmd.ProcessState.ExitCode(); status < 0 && ctx.Err() == nil {
+		return printed.String() + plaintext.Safe(fmt.Sprintf("the run did not finish: %v", err)) + "\n", status
+	}
+	return printed.String(), status
+}
+
+// conclude keeps a run's output, mails it if it is news, and reports the run.
+func (s *Scheduler) conclude(ctx context.Context, run Run) Run {
+	l := s.current.Load()
+	var err error
+	if run.Output != "" {
+		run.OutputFile, err = keepOutput(s.Dirs, run.Time, run.Output)
+		s.complain("output", err)
+	}
+	if ctx.Err() == nil { // The output of a run that was stopped is no measure for the next.
+		if run.Output != "" || l.files.changed() { // The address may stand under a guard, or have just been fetched.
+			l = s.refresh(ctx)
+		}
+		run.Mail, err = s.post.submit(ctx, l.mail, run.Output, compose(run, s.Host, l.maxLines))
+		s.complain("mail", err)
+	}
+	s.Done(run)
+	return run
+}
+
+// capped keeps the first maxOutputBytes that are written to it.
+type capped struct {
+	kept []byte
+	cut  bool
+}
+
+func (c *capped) Write(data []byte) (int, error) {
+	room := maxOutputBytes - len(c.kept)
+	c.kept = append(c.kept, data[:min(room, len(data))]...)
+	c.cut = c.cut || len(data) > room
+	return len(data), nil
+}
+
+func (c *capped) String() string {
+	text := plaintext.SafeLines(string(c.kept))
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	if c.cut {
+		text += "[the output is cut at 1 MiB]\n"
+	}
+	return text
+}
