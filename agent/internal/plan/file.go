@@ -90,6 +90,7 @@ type Remove struct {
 func (c Remove) Describe() string { return "remove " + c.File.Type.String() }
 
 // Rename moves File to a path, replacing anything there but a folder. A plain file may cross file systems.
+// Missing folders are made with mode 0700, as they are for a backup.
 type Rename struct {
 	onFile
 	File safefs.Entry

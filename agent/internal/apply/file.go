@@ -1,0 +1,129 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+)
+
+func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
+	switch c := change.(type) {
+	case plan.SetAccess:
+		return setAccess(c)
+	case plan.Mkdir:
+		return mkdir(c.File, c.Access)
+	case plan.Symlink:
+		return symlink(ctx, c)
+	case plan.HardLink:
+		return hardLink(ctx, c)
+	case plan.Remove:
+		return remove(c.File)
+	case plan.Rename:
+		return rename(ctx, c)
+	case plan.Touch:
+		return touch(c)
+	case plan.Write:
+		return write(ctx, c)
+	case plan.Truncate:
+		return truncate(ctx, c)
+	case plan.Compress:
+		return compress(ctx, c.File)
+	}
+	return fmt.Errorf("cannot apply %T", change)
+}
+
+// failed is nil if err is.
+func failed(verb string, e safefs.Entry, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: verb, Path: e.Path, Err: err}
+}
+
+// enter opens the folder of an entry, and makes sure that the name still stands for the same object.
+func enter(e safefs.Entry) (*safefs.Dir, error) {
+	dir, err := e.OpenParent()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := dir.Recheck(e); err != nil {
+		dir.Close()
+		return nil, err
+	}
+	return dir, nil
+}
+
+// enterToCreate is enter, after making any missing folders with the given mode.
+func enterToCreate(e safefs.Entry, parentMode uint32) (*safefs.Dir, error) {
+	dir, err := enter(e)
+	if !errors.Is(err, fs.ErrNotExist) || e.Parent.ID != (safefs.ID{}) {
+		return dir, err
+	}
+	parent := safefs.Entry{FS: e.FS, Path: filepath.Dir(e.Path)}
+	err = makeFolder(parent, plan.Access{Mode: parentMode, UID: plan.Keep, GID: plan.Keep}, parentMode)
+	if err != nil && !errors.Is(err, safefs.ErrChanged) { // Another agent may have made it.
+		return nil, err
+	}
+	return enter(e)
+}
+
+const (
+	publicFolder  = 0o755
+	privateFolder = 0o700
+)
+
+func mkdir(e safefs.Entry, access plan.Access) error { return makeFolder(e, access, publicFolder) }
+
+func makeFolder(e safefs.Entry, access plan.Access, parentMode uint32) error {
+	dir, err := enterToCreate(e, parentMode)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Mkdirat(dir.FD, e.Name(), privateFolder); errors.Is(err, fs.ErrExist) {
+		return failed("create", e, safefs.ErrChanged)
+	} else if err != nil {
+		return failed("create", e, err)
+	}
+	made, err := dir.Lstat(e.Name())
+	if err != nil {
+		return err
+	}
+	if made.Type != safefs.Folder || made.Mode&0o077 != 0 && made.UID != unix.Geteuid() {
+		return failed("create", e, safefs.ErrChanged)
+	}
+	return errors.Join(setAccess(plan.SetAccess{File: made, To: access}), syncFolder(dir))
+}
+
+func remove(e safefs.Entry) error {
+	dir, err := enter(e)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	flags := 0
+	if e.Type == safefs.Folder {
+		flags = unix.AT_REMOVEDIR
+	}
+	return failed("remove", e, unix.Unlinkat(dir.FD, e.Name(), flags))
+}
+
+// syncFolder makes new names last. A folder that cannot be read, or synced, is passed over.
+func syncFolder(dir *safefs.Dir) error {
+	fd, err := unix.Openat(dir.FD, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(fd)
+		err = unix.Fsync(fd)
+	}
+	if err == nil || errors.Is(err, unix.EACCES) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return fmt.Errorf("sync the folder: %w", err)
+}

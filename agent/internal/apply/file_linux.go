@@ -1,0 +1,47 @@
+package apply
+
+import (
+	"errors"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/safefs"
+)
+
+// pinFlags holds any object without opening it, which for a device could have effects.
+func pinFlags(safefs.Type) (int, bool) { return unix.O_PATH, true }
+
+func procName(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+func (p pinned) chown(uid, gid int) error {
+	return unix.Fchownat(p.fd, "", uid, gid, unix.AT_EMPTY_PATH)
+}
+
+func (p pinned) chmod(mode uint32) error {
+	err := unix.Chmod(procName(p.fd), mode)
+	if errors.Is(err, unix.ENOENT) { // Without /proc, Linux 6.6 is needed.
+		return unix.Fchmodat(p.fd, "", mode, unix.AT_EMPTY_PATH)
+	}
+	return err
+}
+
+func (p pinned) setTimes(times []unix.Timespec) error {
+	err := unix.UtimesNanoAt(p.fd, "", times, unix.AT_EMPTY_PATH)
+	if errors.Is(err, unix.EINVAL) { // Before Linux 5.8.
+		return unix.UtimesNanoAt(p.dir.FD, p.name, times, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	return err
+}
+
+// openNameless makes a file that vanishes if the agent is killed before naming it.
+func openNameless(dir *safefs.Dir) (int, error) {
+	if err := unix.Access("/proc/self/fd", unix.X_OK); err != nil {
+		return -1, err
+	}
+	return unix.Openat(dir.FD, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
+}
+
+func nameNameless(fd int, dir *safefs.Dir, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, procName(fd), dir.FD, name, unix.AT_SYMLINK_FOLLOW)
+}

@@ -1,0 +1,130 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+)
+
+func write(ctx context.Context, c plan.Write) error {
+	if c.File.Type == safefs.Folder {
+		return failed("replace", c.File, unix.EISDIR)
+	}
+	dir, err := enterToCreate(c.File, publicFolder)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	var old *os.File
+	if c.File.Type == safefs.Plain {
+		if old, err = c.File.OpenFile(); err != nil {
+			return err
+		}
+		defer old.Close()
+		if c.Access.UID == plan.Keep {
+			c.Access.UID = c.File.UID
+		}
+		if c.Access.GID == plan.Keep {
+			c.Access.GID = c.File.GID
+		}
+	}
+	d, err := prepare(ctx, dir, c, old)
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	if err := backUp(ctx, c.File, c.Backup); err != nil {
+		return err
+	}
+	if err = d.replace(c.File); !errors.Is(err, unix.EBUSY) {
+		return err
+	}
+	if !c.InPlace {
+		return fmt.Errorf("%w: a mount point cannot be replaced atomically, and was left as it is; "+
+			"set WriteInPlace = ( true ) in control to overwrite it", err)
+	}
+	return overwrite(ctx, d, c)
+}
+
+// prepare makes the whole new file. like, which may be nil, lends its extended attributes.
+func prepare(ctx context.Context, dir *safefs.Dir, c plan.Write, like *os.File) (*draft, error) {
+	d, err := newDraft(dir, c.File.Path)
+	if err != nil {
+		return nil, err
+	}
+	var times []unix.Timespec
+	if !c.Mtime.IsZero() {
+		times = timespecs(c.Atime, c.Mtime)
+	}
+	if err = d.fill(ctx, c.Content); err == nil {
+		if err = d.dress(c.Access, like); err == nil {
+			err = d.seal(times)
+		}
+	}
+	if err != nil {
+		d.discard()
+		return nil, err
+	}
+	return d, nil
+}
+
+// overwrite copies a finished draft into the old file. Once begun, it is not interrupted.
+func overwrite(ctx context.Context, d *draft, c plan.Write) error {
+	file, err := openToWrite(d.dir, c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	size, err := d.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if err := copyAll(context.WithoutCancel(ctx), file, io.NewSectionReader(d, 0, size)); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Truncate(size), file.Sync()); err != nil {
+		return err
+	}
+	if err := setAccess(plan.SetAccess{File: c.File, To: c.Access}); err != nil || c.Mtime.IsZero() {
+		return err
+	}
+	return touch(plan.Touch{File: c.File, Atime: c.Atime, Mtime: c.Mtime})
+}
+
+func openToWrite(dir *safefs.Dir, e safefs.Entry) (*os.File, error) {
+	if e.Type != safefs.Plain {
+		return nil, fmt.Errorf("%s is a %s, not a plain file", e.Path, e.Type)
+	}
+	if err := e.CheckHardLinks(); err != nil {
+		return nil, err
+	}
+	fd, err := dir.Open(e, unix.O_WRONLY)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), e.Path), nil
+}
+
+func truncate(ctx context.Context, c plan.Truncate) error {
+	dir, err := enter(c.File)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := openToWrite(dir, c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := backUp(ctx, c.File, c.Backup); err != nil {
+		return err
+	}
+	return file.Truncate(0)
+}
