@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -22,6 +23,25 @@ func (l Line) pieces() iter.Seq2[string, bool] {
 			i = end
 		}
 	}
+}
+
+// Replace puts a value, marked as data, wherever the policy wrote placeholder.
+func (l Line) Replace(placeholder, value string) Line {
+	var text []byte
+	var data []Span
+	written := 0 // How many bytes at the end of text are the policy's.
+	for piece, isData := range l.pieces() {
+		if !isData {
+			text, written = append(text, piece...), written+1
+			if written < len(placeholder) || !bytes.HasSuffix(text, []byte(placeholder)) {
+				continue
+			}
+			text, piece = text[:len(text)-len(placeholder)], value
+		}
+		data = append(data, Span{len(text), len(text) + len(piece)})
+		text, written = append(text, piece...), 0
+	}
+	return Line{string(text), data}
 }
 
 // Words cuts the line at spaces, as it is run without a shell. Quotes group words, and a backslash

@@ -1,35 +1,44 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/proctable"
 )
 
-// Run runs a command.
+// Run runs a command, and fails unless its exit status is 0.
 type Run struct {
 	onProcess
 	Command command.Spec
-	// AnyStatus is true if the rule itself judges the exit status. Otherwise all but 0 fail the change.
-	AnyStatus bool
+	// Quiet is true if the output matters only when the command fails.
+	Quiet bool
 }
 
 // Describe names the command.
 func (r Run) Describe() string { return "run " + r.Command.String() }
 
-// Signal signals one process, unless it has ended since it was seen.
+// Signal signals those of the processes that have not ended since they were seen.
 type Signal struct {
 	onProcess
-	PID int
-	// Birth tells the process from a later one with its PID.
-	Birth  uint64
-	Signal syscall.Signal
-	// Await gives the process a few seconds to end, so that it can be started again.
+	Processes []proctable.ID
+	Signal    syscall.Signal
+	// Await makes the change wait for the processes to end, and fail if they do not.
 	Await bool
 }
 
-// Describe names the signal.
-func (s Signal) Describe() string { return fmt.Sprintf("send %s", unix.SignalName(s.Signal)) }
+// Describe names the signal and the processes.
+func (s Signal) Describe() string {
+	pids := make([]string, len(s.Processes))
+	for i, id := range s.Processes {
+		pids[i] = strconv.Itoa(id.PID)
+	}
+	name := cmp.Or(unix.SignalName(s.Signal), s.Signal.String())
+	return fmt.Sprintf("send %s to PID %s", name, strings.Join(pids, ", "))
+}

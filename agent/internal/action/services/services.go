@@ -1,0 +1,88 @@
+// Package services keeps systemd units running or stopped, and enabled or disabled.
+package services
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+)
+
+type action struct {
+	unit string
+	// verbs are systemctl's, in the order in which they are carried out.
+	verbs []string
+}
+
+// Compile reads a rule of services.
+func Compile(r *rule.Reader) rule.Action {
+	unit := r.Rule.Subject
+	if !regexp.MustCompile(`^\w[\w:.@\\-]*$`).MatchString(unit.Text) {
+		r.Fail(unit, fmt.Sprintf("%q is not the name of a unit", unit.Text), "name one unit, such as nginx or fstrim.timer")
+	}
+	var atBoot, now string
+	values := r.All("action")
+	if len(values) == 0 {
+		now = "start"
+	}
+	for _, v := range values {
+		for word := range strings.SplitSeq(v.Text, ",") {
+			v.Text = word
+			verb := r.OneOf(v, "action", "", "start", "stop", "restart", "reload", "enable", "disable")
+			slot := &now
+			if verb == "enable" || verb == "disable" {
+				slot = &atBoot
+			}
+			if verb != "" && *slot != "" && *slot != verb {
+				r.Fail(v, fmt.Sprintf("one rule cannot both %s and %s a unit", *slot, verb), "keep one of them")
+			}
+			*slot = verb
+		}
+	}
+	return action{unit.Text, slices.DeleteFunc([]string{atBoot, now}, func(verb string) bool { return verb == "" })}
+}
+
+func (a action) Destroys() bool {
+	return slices.Contains(a.verbs, "stop") || slices.Contains(a.verbs, "restart")
+}
+
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	before, err := observe(ctx, host, a.unit)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	step := plan.Step{Object: a.unit}
+	for _, verb := range a.verbs {
+		needed, err := before.needs(verb)
+		if err != nil {
+			return rule.ByChange, fmt.Errorf("cannot %s %s: %w", verb, a.unit, err)
+		}
+		if needed {
+			spec := command.Spec{Args: []string{"systemctl", "--no-ask-password", verb, a.unit}}
+			step.Changes = append(step.Changes, plan.Run{Command: spec, Quiet: true})
+		}
+	}
+	if len(step.Changes) == 0 || !host.Submit(step).Applied {
+		return rule.ByChange, nil
+	}
+	return rule.ByChange, a.confirm(ctx, host)
+}
+
+// confirm fails a repair that the next run would only have to make again.
+func (a action) confirm(ctx context.Context, host *rule.Host) error {
+	after, err := observe(ctx, host, a.unit)
+	if err != nil {
+		return err
+	}
+	for _, verb := range a.verbs {
+		if needed, _ := after.needs(verb); needed && verb != "restart" && verb != "reload" {
+			return fmt.Errorf("%s is %s and %s after systemctl %s: see systemctl status %[1]s", a.unit, after.active, after.file, verb)
+		}
+	}
+	return nil
+}
