@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"homeostat/datasets"
@@ -21,9 +20,7 @@ import (
 )
 
 const (
-	// lookPatience is how long Show waits for a look at processes that is under way, and
-	// archivePatience for history and the model.
-	lookPatience    = 5 * time.Second
+	// archivePatience is how long Show waits for history and the model.
 	archivePatience = 15 * time.Second
 	resolvePatience = 2 * time.Second
 )
@@ -73,13 +70,14 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 	if name, isID := evidence.ObservableOf(asked); isID {
 		names, chosen = []string{name}, asked
 	}
+	published := feed.Feed{Time: status.Time, Observables: status.Observables, Notices: status.Notices}
 	var states []*evidence.State
 	for _, name := range names {
-		s := fromFeed(status, name)
+		s := evidence.StateOf(name, published, status.Classes)
 		if private {
 			s.Notes = append(s.Notes, errPrivate.Error())
 		} else {
-			addIncident(ctx, s, folder, chosen)
+			s.AddIncident(ctx, folder, chosen)
 		}
 		if chosen != "" && !private && s.Incident == nil {
 			return nil, badInput("incident %s is not kept; `envd show --all` lists those that are", chosen)
@@ -101,33 +99,6 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 	return states, nil
 }
 
-// fromFeed returns the public part of a state, with what the sensors say that they cannot see.
-func fromFeed(status Status, name string) *evidence.State {
-	s := &evidence.State{Observable: feed.Observable{Name: name}, Time: status.Time, Fresh: status.Fresh}
-	if i := slices.IndexFunc(status.Observables, func(o feed.Observable) bool { return o.Name == name }); i >= 0 {
-		s.Observable = status.Observables[i]
-		s.Classes = slices.DeleteFunc(slices.Clone(s.Classes), func(c feed.Class) bool { return !slices.Contains(status.Classes, c.Name) })
-	}
-	sources := []string{"evidence", name}
-	if isTraffic(name) {
-		sources = append(sources, "packets", "sockets")
-	} else if slices.Contains([]string{"users", "rootprocs", "otherprocs", "zombies"}, name) {
-		sources = append(sources, "processes")
-	}
-	for _, n := range status.Notices {
-		if slices.Contains(sources, n.Source) {
-			s.Notes = append(s.Notes, n.Source+": "+n.Text)
-		}
-	}
-	return s
-}
-
-// isTraffic reports whether an observable counts sockets or packets, or is the entropy of one that does.
-func isTraffic(name string) bool {
-	name = strings.TrimSuffix(name, "_entropy")
-	return slices.ContainsFunc([]string{"_in", "_out", "_fwd"}, func(way string) bool { return strings.HasSuffix(name, way) })
-}
-
 func noSuchObservable(asked string, status Status) error {
 	if status.Time.IsZero() {
 		return errors.New("the daemon is not running, and no sample was found; start it with `envd run`, or name its folder with --state-dir")
@@ -139,32 +110,11 @@ func noSuchObservable(asked string, status Status) error {
 	slices.Sort(names)
 	hint, wanted := "", evidence.Observables(asked)[0]
 	for _, n := range status.Notices {
-		if n.Source == "packets" && isTraffic(wanted) {
+		if n.Source == "packets" && evidence.IsTraffic(wanted) {
 			hint = "\npackets: " + n.Text
 		}
 	}
 	return badInput("there is no observable %.70q; did you mean %s?%s", asked, suggest.Nearest(asked, evidence.Spellings(names)), hint)
-}
-
-// addIncident adds the incident with the chosen ID, or with none the most telling.
-func addIncident(ctx context.Context, s *evidence.State, folder evidence.Folder, chosen string) {
-	kept, skipped, err := folder.List(s.Name)
-	kept = slices.DeleteFunc(kept, func(i evidence.Incident) bool { return chosen != "" && i.ID != chosen })
-	s.Incident = evidence.Telling(kept, s.Time)
-	for start := time.Now(); s.Fresh && s.Incident != nil && s.Incident.Looking && time.Since(start) < lookPatience && ctx.Err() == nil; {
-		time.Sleep(lockPoll)
-		if latest, err := folder.Read(s.Incident.ID); err == nil {
-			s.Incident = &latest
-		}
-	}
-	if s.Level == "" && s.Incident != nil {
-		s.Unit = s.Incident.Unit
-	}
-	for _, err := range append(skipped, err) {
-		if err != nil {
-			s.Notes = append(s.Notes, err.Error())
-		}
-	}
 }
 
 func addArchive(ctx context.Context, o ArchiveOptions, states []*evidence.State) {
