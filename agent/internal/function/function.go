@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
+	"slices"
 
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
@@ -30,10 +32,12 @@ const (
 type Host struct {
 	FS safefs.FS
 	// Run executes the commands that compute classes and variables. A non-zero exit is not its error.
-	Run  func(ctx context.Context, spec command.Spec) (command.Result, error)
+	Run func(ctx context.Context, spec command.Spec) (command.Result, error)
+	// Rand may be nil, for draws that cannot be predicted.
 	Rand *rand.Rand
 	// Name is the host's name, with its domain if it has one.
-	Name string
+	Name      string
+	Addresses []netip.Addr
 	// Modules is the folder of modules in a policy that sets no ModuleDirectory.
 	Modules string
 }
@@ -73,14 +77,14 @@ type Function struct {
 	// SetsClasses is true if it may set classes that the policy does not name.
 	SetsClasses bool
 
-	// parameters spell its usage. Arguments beyond the last are joined to it if rest is true.
-	parameters []string
-	optional   int
-	rest       bool
+	// usage names the parameters, with commas between. One in brackets may be left out, and a last one
+	// that ends in "..." takes all further arguments, commas included.
+	usage string
 	// compile reads the arguments, touching nothing, and returns the call itself.
 	compile func(r *rule.Reader, arguments []rule.Value) call
 }
 
+// call's error is trouble with the host, such as a missing file. Its Result counts all the same.
 type call func(ctx context.Context, host *Host, scope Scope) (Result, error)
 
 // Check returns the mistakes in a call at place, and touches nothing. Pending arguments pass.
@@ -89,24 +93,47 @@ func (f Function) Check(place rule.Place, arguments []rule.Value) []rule.Problem
 	return problems
 }
 
-// Call evaluates the function. The Result counts unless one of the problems is an error.
+// Call evaluates the function. The Result counts unless one of the problems is an error. Trouble with
+// the host is only a warning, and makes a test false and a value empty.
 func (f Function) Call(ctx context.Context, host *Host, scope Scope, place rule.Place, arguments []rule.Value) (Result, []rule.Problem) {
 	run, problems := f.prepare(place, arguments)
-	for _, problem := range problems {
-		if !problem.Warning {
-			return Result{}, problems
-		}
+	if run == nil {
+		return Result{}, problems
 	}
 	result, err := run(ctx, host, scope)
+	if f.Kind == Text && len(result.Values) == 0 {
+		result.Values = []rule.Value{{}}
+	}
+	for i := range result.Values {
+		result.Values[i].Place = place
+	}
 	if err != nil {
-		return Result{}, append(problems, rule.Problem{Place: place, Problem: fmt.Sprintf("%s: %v", f.Name, err)})
+		problems = append(problems, rule.Problem{
+			Place: place, Problem: fmt.Sprintf("%s: %v", f.Name, err), Warning: ctx.Err() == nil,
+			Remedy: "if this is expected on some hosts, guard the call with a class",
+		})
 	}
 	return result, problems
 }
 
+// prepare returns no call if there is an error.
 func (f Function) prepare(place rule.Place, arguments []rule.Value) (call, []rule.Problem) {
-	return nil, []rule.Problem{{Place: place, Problem: f.Name + " is not carried out"}}
+	r := rule.NewReader(rule.Rule{Place: place, Subject: rule.Value{Text: f.Name}, Arguments: arguments}, nil)
+	arguments, ok := Arguments(r, f.usage)
+	if !ok {
+		return nil, r.Finish()
+	}
+	run, problems := f.compile(r, arguments), r.Finish()
+	if slices.ContainsFunc(problems, func(p rule.Problem) bool { return !p.Warning }) {
+		run = nil
+	}
+	return run, problems
 }
 
-// Lookup finds a function by its usual spelling.
-func Lookup(name string) (Function, bool) { return Function{Name: name}, true }
+// data marks text as having come from the host.
+func data(text string) rule.Value {
+	if text == "" {
+		return rule.Value{}
+	}
+	return rule.Value{Text: text, Data: []command.Span{{End: len(text)}}}
+}

@@ -1,11 +1,19 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/internal/classexpr"
 )
 
 // Effects is what a module printed.
@@ -17,9 +25,128 @@ type Effects struct {
 	Output []string
 }
 
+func prepModule(r *rule.Reader, arguments []rule.Value) call {
+	if err := CheckModuleName(arguments[0].Text); err != nil {
+		r.Fail(arguments[0], err.Error(), "give the name alone, and set ModuleDirectory to its folder")
+	}
+	return func(ctx context.Context, host *Host, scope Scope) (Result, error) {
+		effects, err := Module(ctx, host, scope, arguments[0].Text, arguments[1].Line())
+		return Result{Truth: err == nil, Effects: effects}, err
+	}
+}
+
+// CheckModuleName refuses a name that would lead out of the folder of modules.
+func CheckModuleName(name string) error {
+	if bare := strings.TrimPrefix(name, "module:"); strings.Trim(bare, ".") == "" || strings.Contains(bare, "/") {
+		return fmt.Errorf("%q is not the name of a module", name)
+	}
+	return nil
+}
+
 // Module runs the module called name, with or without its "module:", and reads what it prints.
 // The effects count even if there is an error, which a non-zero exit is.
 func Module(ctx context.Context, host *Host, scope Scope, name string, arguments command.Line) (Effects, error) {
-	_ = rule.Value{}
-	return Effects{}, errors.New("modules are not carried out")
+	path, err := findModule(host, scope, name)
+	if err != nil {
+		return Effects{}, err
+	}
+	line := join([]rule.Value{data(path), {Text: arguments.Text, Data: arguments.Data}}, " ")
+	ended, err := host.Run(ctx, command.Spec{Line: line.Line(), Env: []string{"CFALLCLASSES=" + strings.Join(scope.Classes(), ":")}})
+	if err != nil {
+		return Effects{}, err
+	}
+	effects := readEffects(ended.Stdout)
+	for line := range strings.Lines(ended.Stderr) {
+		effects.Output = append(effects.Output, strings.TrimRight(line, "\r\n"))
+	}
+	if ended.ExitCode != 0 {
+		err = fmt.Errorf("%s ended with exit status %d", path, ended.ExitCode)
+	}
+	return effects, err
+}
+
+func findModule(host *Host, scope Scope, name string) (string, error) {
+	if err := CheckModuleName(name); err != nil {
+		return "", err
+	}
+	setting, _ := scope.Setting("ModuleDirectory")
+	folder, bare := cmp.Or(setting.Text, host.Modules), strings.TrimPrefix(name, "module:")
+	if !filepath.IsAbs(folder) {
+		return "", fmt.Errorf("ModuleDirectory is %q, which is not an absolute path", folder)
+	}
+	for _, file := range []string{"module:" + bare, bare} {
+		path := filepath.Join(folder, file)
+		if err := trusted(host, path); !errors.Is(err, fs.ErrNotExist) {
+			return path, err
+		}
+	}
+	return "", fmt.Errorf("there is no module:%s in %s; put it there, or set ModuleDirectory", bare, folder)
+}
+
+func readEffects(output string) (effects Effects) {
+	var classes []string
+	isSet := map[string]bool{}
+	for line := range strings.Lines(output) {
+		if line = strings.TrimRight(line, "\r\n"); line == "" {
+			continue
+		}
+		names := classNames(line[1:])
+		name, value, assigns := strings.Cut(line[1:], "=")
+		switch sign := line[0]; {
+		case sign == '=' && assigns && name != "" && !strings.ContainsAny(name, " \t"):
+			effects.Variables = append(effects.Variables, Variable{Name: name, Value: data(value)})
+		case (sign == '+' || sign == '-') && len(names) > 0:
+			for _, class := range names {
+				if _, seen := isSet[class]; !seen {
+					classes = append(classes, class)
+				}
+				isSet[class] = sign == '+'
+			}
+		default:
+			effects.Output = append(effects.Output, line)
+		}
+	}
+	for _, class := range classes {
+		if isSet[class] {
+			effects.Define = append(effects.Define, class)
+		} else {
+			effects.Undefine = append(effects.Undefine, class)
+		}
+	}
+	return effects
+}
+
+// classNames reads a list as define= does. Prose, such as "-- done --", gives none.
+func classNames(list string) (names []string) {
+	if list = strings.TrimRight(list, " \t"); strings.ContainsAny(list, " \t") || strings.IndexAny(list, "+-") == 0 {
+		return nil
+	}
+	for name := range strings.FieldsFuncSeq(list, func(c rune) bool { return strings.ContainsRune(":,.", c) }) {
+		names = append(names, classexpr.Canonify(name))
+	}
+	return names
+}
+
+// trusted refuses a module that another user could have written, as a policy would be.
+func trusted(host *Host, path string) error {
+	entry, err := host.FS.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !entry.Exists() {
+		return fs.ErrNotExist
+	}
+	for {
+		const sticky, writable = 0o1000, 0o022
+		shared := entry.Type == safefs.Folder && entry.Mode&sticky != 0
+		if entry.UID != 0 && entry.UID != os.Geteuid() || entry.Mode&writable != 0 && !shared {
+			return fmt.Errorf("%s is not run, because another user can write %s; correct its owner and mode", path, entry.Path)
+		}
+		if entry.Path == "/" {
+			return nil
+		}
+		if entry, err = host.FS.Stat(filepath.Dir(entry.Path)); err != nil {
+			return err
+		}
+	}
 }

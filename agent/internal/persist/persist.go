@@ -2,84 +2,91 @@
 package persist
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"time"
+
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/statedir"
 )
 
 const (
-	version = 1
-	// MaxClasses is how many may be set at once.
-	MaxClasses = 1000
-	// MaxNameLength is in bytes.
-	MaxNameLength = 255
-	maxBytes      = 1 << 20
+	maxClasses    = 1000
+	maxNameLength = 255
 )
 
-// ErrDamaged marks a file that cannot be understood. It counts as empty, and the next change replaces it.
-var ErrDamaged = errors.New("damaged")
-
-// Class is set from Since until Until.
-type Class struct {
-	Name  string    `json:"name"`
+// period is when a class is set.
+type period struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 }
 
-// holds is false too once the clock is set back by more than the class's own length, so that a class
+// holds is false too once the clock is set back by more than the period's own length, so that a class
 // set under a wrong date does not last for years.
-func (c Class) holds(now time.Time) bool {
-	return now.Before(c.Until) && c.Since.Sub(now) <= c.Until.Sub(c.Since)
+func (p period) holds(now time.Time) bool {
+	return now.Before(p.Until) && p.Since.Sub(now) <= p.Until.Sub(p.Since)
 }
 
-type document struct {
-	Version int     `json:"version"`
-	Classes []Class `json:"classes"`
+func file(dirs statedir.Dirs) statefile.File[map[string]period] {
+	return statefile.File[map[string]period]{Dirs: dirs, Name: "classes.json", Version: 1, MaxBytes: 1 << 20}
 }
 
-func path(agentDir string) string { return filepath.Join(agentDir, "classes.json") }
+// ValidName says why a class cannot be kept, or returns nil.
+func ValidName(name string) error {
+	if name == "" || len(name) > maxNameLength || classexpr.Canonify(name) != name {
+		return fmt.Errorf("%.70q is not a class name of up to %d letters, digits and _", name, maxNameLength)
+	}
+	return nil
+}
 
 // Names returns the classes that are set at now, sorted. It writes nothing. An error deserves a
 // warning, and the run can go on without them.
-func Names(agentDir string, now time.Time) ([]string, error) {
-	classes, err := Read(agentDir, now)
-	names := make([]string, len(classes))
-	for i, class := range classes {
-		names[i] = class.Name
-	}
-	return names, err
+func Names(dirs statedir.Dirs, now time.Time) ([]string, error) {
+	classes, err := read(dirs, now)
+	return slices.Sorted(maps.Keys(classes)), err
 }
 
-// Read is Names with each class's times.
-func Read(agentDir string, now time.Time) ([]Class, error) {
-	if agentDir == "" {
-		return nil, nil
-	}
-	file, err := os.Open(path(agentDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("reading persistent classes: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxBytes))
-	if err != nil {
-		return nil, fmt.Errorf("reading persistent classes: %w", err)
-	}
-	var stored document
-	err = json.Unmarshal(data, &stored)
+func read(dirs statedir.Dirs, now time.Time) (map[string]period, error) {
+	stored, err := file(dirs).Read()
 	switch {
-	case stored.Version > version:
-		return nil, fmt.Errorf("%s has version %d, and this envagent knows only %d; upgrade it, or remove the file",
-			file.Name(), stored.Version, version)
-	case err != nil || stored.Version < 1 || slices.ContainsFunc(stored.Classes, func(c Class) bool { return ValidName(c.Name) != nil }):
-		return nil, fmt.Errorf("%s is %w, so no persistent class is set; the next SetState replaces it", file.Name(), ErrDamaged)
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	case errors.Is(err, statefile.ErrDamaged):
+		err = fmt.Errorf("%w, so no persistent class is set; remove it, or let the next SetState replace it", err)
 	}
-	return slices.DeleteFunc(stored.Classes, func(c Class) bool { return !c.holds(now) }), nil
+	classes := map[string]period{}
+	for name, p := range stored {
+		if p.holds(now) && ValidName(name) == nil {
+			classes[name] = p
+		}
+	}
+	return classes, err
+}
+
+// Set keeps a class from now for the given time, whether or not it was set. A length of 0 unsets it.
+// Agents that do so at once lose none of each other's classes.
+func Set(dirs statedir.Dirs, name string, length time.Duration, now time.Time) error {
+	if err := ValidName(name); err != nil {
+		return err
+	}
+	unlock, err := file(dirs).Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	classes, err := read(dirs, now)
+	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
+		return err
+	}
+	if delete(classes, name); length > 0 {
+		classes[name] = period{Since: now.UTC(), Until: now.Add(length).UTC()}
+	}
+	if len(classes) > maxClasses {
+		return fmt.Errorf("%d persistent classes are set already, which is the limit; unset some", maxClasses)
+	}
+	return file(dirs).Write(classes)
 }

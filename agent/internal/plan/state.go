@@ -31,6 +31,8 @@ type Log struct {
 	onState
 	// Priority is one of Priorities.
 	Priority string
+	// Facility is one of Facilities, or empty for "user".
+	Facility string
 	Text     string
 }
 
@@ -40,4 +42,12 @@ func (c Log) Describe() string { return fmt.Sprintf("log as %s: %s", c.Priority,
 // Priorities names the system log's severities. Each one's index is its number.
 func Priorities() []string {
 	return []string{"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"}
+}
+
+// Facilities gives the number of each facility that a policy may log under.
+func Facilities() map[string]int {
+	return map[string]int{
+		"user": 1, "daemon": 3, "local0": 16, "local1": 17, "local2": 18, "local3": 19,
+		"local4": 20, "local5": 21, "local6": 22, "local7": 23,
+	}
 }

@@ -1,0 +1,46 @@
+package function
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/rule"
+)
+
+// Arguments returns a call's arguments, exactly one for each parameter in usage, or records that there
+// are too few or too many. usage is like "file,[lines]": a parameter in brackets may be left out, and is
+// then empty. A last one that ends in "..." takes all further arguments, with their commas.
+func Arguments(r *rule.Reader, usage string) ([]rule.Value, bool) {
+	given, most := r.Rule.Arguments, strings.Count(usage, ",")+1
+	if len(given) > most && strings.Contains(usage, "...") {
+		given = append(slices.Clone(given[:most-1]), join(given[most-1:], ","))
+	}
+	if len(given) > most || len(given) < most-strings.Count(usage, "[") {
+		name, amount := r.Rule.Subject.Text, "few"
+		remedy := fmt.Sprintf("write %s(%s)", name, strings.ReplaceAll(usage, "...", ""))
+		if len(given) > most {
+			amount, remedy = "many", remedy+", with quotes around an argument that holds a comma"
+		}
+		r.Fail(rule.Value{Place: r.Rule.Place}, fmt.Sprintf("%s has too %s arguments", name, amount), remedy)
+		return nil, false
+	}
+	return slices.Concat(given, slices.Repeat([]rule.Value{{Place: r.Rule.Place}}, most-len(given))), true
+}
+
+func join(values []rule.Value, separator string) rule.Value {
+	all := rule.Value{Place: values[0].Place}
+	for i, v := range values {
+		if i > 0 {
+			all.Text += separator
+		}
+		for _, span := range v.Data {
+			all.Data = append(all.Data, command.Span{Start: len(all.Text) + span.Start, End: len(all.Text) + span.End})
+		}
+		all.Text += v.Text
+		all.Gaps = append(all.Gaps, v.Gaps...)
+		all.Pending = all.Pending || v.Pending
+	}
+	return all
+}

@@ -1,0 +1,113 @@
+package function
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+)
+
+// constant is a call whose result follows from its arguments alone.
+func constant(result Result) call {
+	return func(context.Context, *Host, Scope) (Result, error) { return result, nil }
+}
+
+func isDefined(_ *rule.Reader, arguments []rule.Value) call {
+	return func(_ context.Context, _ *Host, scope Scope) (Result, error) {
+		_, defined := scope.Members(arguments[0].Text)
+		return Result{Truth: defined}, nil
+	}
+}
+
+func compareTexts(r *rule.Reader, arguments []rule.Value) call {
+	a, b := arguments[0], arguments[1]
+	if r.Rule.Subject.Text == "Strcmp" {
+		return constant(Result{Truth: a.Text == b.Text})
+	}
+	x, aIsNumber := number(a.Text)
+	y, bIsNumber := number(b.Text)
+	order := 0
+	switch {
+	case aIsNumber && bIsNumber:
+		order = cmp.Compare(x, y)
+	case !missing(a) && !missing(b): // A stale feed has no values, and "$(value_cpu)" must not pass for less than 5.
+		order = strings.Compare(a.Text, b.Text)
+	}
+	if r.Rule.Subject.Text == "IsLessThan" {
+		order = -order
+	}
+	return constant(Result{Truth: order > 0})
+}
+
+func number(text string) (float64, bool) {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	return n, err == nil && !math.IsNaN(n)
+}
+
+func missing(v rule.Value) bool { return v.Text == "" || undefined(v) }
+
+func undefined(v rule.Value) bool {
+	return slices.ContainsFunc(v.Gaps, func(g rule.Gap) bool { return g.Undefined })
+}
+
+func regcmp(r *rule.Reader, arguments []rule.Value) call {
+	matches, subject := wholeMatch(r, arguments[0]), arguments[1].Text
+	return func(_ context.Context, _ *Host, scope Scope) (Result, error) {
+		separator, _ := scope.Setting("Split")
+		members := strings.Split(subject, cmp.Or(separator.Text, ":"))
+		return Result{Truth: matches(subject) || slices.ContainsFunc(members, matches)}, nil
+	}
+}
+
+func classMatch(r *rule.Reader, arguments []rule.Value) call {
+	matches := wholeMatch(r, arguments[0])
+	return func(_ context.Context, _ *Host, scope Scope) (Result, error) {
+		return Result{Truth: slices.ContainsFunc(scope.Classes(), matches)}, nil
+	}
+}
+
+// wholeMatch compiles a regular expression in which data stands for itself.
+func wholeMatch(r *rule.Reader, v rule.Value) func(string) bool {
+	pattern, at := "", 0
+	for _, span := range v.Data {
+		pattern += v.Text[at:span.Start] + regexp.QuoteMeta(v.Text[span.Start:span.End])
+		at = span.End
+	}
+	compiled, err := regexp.Compile(pattern + v.Text[at:])
+	if err != nil {
+		r.Fail(v, err.Error(), `put \ before a character that should stand for itself, and write .* for any text`)
+		return func(string) bool { return false }
+	}
+	compiled.Longest()
+	return func(text string) bool { return slices.Equal(compiled.FindStringIndex(text), []int{0, len(text)}) }
+}
+
+func randomInt(r *rule.Reader, arguments []rule.Value) call {
+	const bound = 1_000_000_000
+	a, b := r.Number(arguments[0], "low", 0, -bound, bound), r.Number(arguments[1], "high", 0, -bound, bound)
+	low, high := min(a, b), max(a, b)
+	return func(_ context.Context, host *Host, _ Scope) (Result, error) {
+		return Result{Values: []rule.Value{{Text: strconv.Itoa(low + host.draw(high-low+1))}}}, nil
+	}
+}
+
+// draw returns a number from 0 up to n.
+func (h *Host) draw(n int) int {
+	if h.Rand == nil {
+		return rand.IntN(n)
+	}
+	return h.Rand.IntN(n)
+}
+
+func associate(_ *rule.Reader, arguments []rule.Value) call {
+	return constant(Result{Elements: []Variable{{Name: index(arguments[0].Text), Value: arguments[1]}}})
+}
+
+func index[Key int | string](key Key) string { return fmt.Sprint("[", key, "]") }
