@@ -35,7 +35,9 @@ type comparison struct {
 }
 
 func comparisons() []comparison {
-	return []comparison{{"sampling", sampling}, {"gate", gate}, {"packet-file", packetFile}, {"packets-live", packetsLive}}
+	return []comparison{
+		{"sampling", sampling}, {"gate", gate}, {"converged", converged}, {"packet-file", packetFile}, {"packets-live", packetsLive},
+	}
 }
 
 func main() {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -101,17 +100,12 @@ check process self with pidfile %[1]s/pid
 }
 
 func startCfMonitord(dir string) (monitor, error) {
-	promises, err := exec.LookPath("cf-promises")
-	for _, sub := range []string{"bin", "inputs", "state"} {
-		err = errors.Join(err, os.Mkdir(filepath.Join(dir, sub), 0o700))
-	}
-	policy := "body common control { bundlesequence => { \"main\" }; }\nbundle agent main { }\n"
-	err = errors.Join(err, os.Symlink(promises, dir+"/bin/cf-promises"), os.WriteFile(dir+"/inputs/promises.cf", []byte(policy), 0o600))
+	env, err := cfengineWorkdir(dir, "body common control { bundlesequence => { \"main\" }; }\nbundle agent main { }\n")
 	if err != nil {
 		return monitor{}, err
 	}
 	cmd := exec.Command("cf-monitord", "--no-fork")
-	cmd.Env = append(os.Environ(), "CFENGINE_TEST_OVERRIDE_WORKDIR="+dir)
+	cmd.Env = env
 	p, err := start(dir, cmd)
 	if err != nil {
 		return monitor{}, err
