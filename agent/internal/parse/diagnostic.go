@@ -92,3 +92,18 @@ func guess(word string, known names, otherwise string) string {
 	}
 	return otherwise
 }
+
+// Excerpt returns the line of text at pos, as in a Diagnostic, with the place of its caret.
+func Excerpt(text string, pos Pos) (excerpt string, caret int) {
+	for range pos.Line - 1 {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	line, _, _ := strings.Cut(text, "\n")
+	offset := 0
+	for range pos.Column - 1 {
+		_, size := utf8.DecodeRuneInString(line[offset:])
+		offset += size
+	}
+	before, after := around(line[:offset], line[offset:])
+	return before + after, utf8.RuneCountInString(before)
+}

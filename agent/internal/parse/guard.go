@@ -64,7 +64,7 @@ func (p *parser) takeGuard(t token) {
 	}
 	guard := &Guard{Text: Text{Pos: p.pos(t.start), Value: compact.String()}}
 	guard.Text.Parts, _ = p.variables(t.start, guard.Text.Value)
-	expr, err := classexpr.Parse(maskVariables(spaced))
+	expr, err := Expression(maskVariables(spaced))
 	if mistake, ok := errors.AsType[*classexpr.Error](err); ok {
 		problem, remedy, found := strings.Cut(mistake.Problem, "; ")
 		if !found {
@@ -95,4 +95,10 @@ func maskVariables(text []byte) string {
 		}
 	}
 	return string(text)
+}
+
+// Expression parses a policy's class expression, where a hyphen in a host's name stands for the
+// underscore in its class.
+func Expression(text string) (*classexpr.Expr, error) {
+	return classexpr.Parse(strings.ReplaceAll(text, "-", "_"))
 }

@@ -80,8 +80,8 @@ const (
 	editCommands                    = editsWithArgument + " " + editsWithOptionalArgument + " " + editsWithoutArgument
 )
 
-// sectionMeant resolves the sections that have two names.
-func sectionMeant(name string) string {
+// SectionMeant resolves the sections that have two names.
+func SectionMeant(name string) string {
 	switch name {
 	case "groups":
 		return "classes"

@@ -34,7 +34,7 @@ func optionsOf(section string) names {
 	case "shellcommands", "scli":
 		return "timeout useshell umask background preview noabspath" + commandOptions + commonOptions
 	case "processes":
-		return "signal matches action include exclude filter useshell umask" + commandOptions + commonOptions
+		return "signal matches timeout action include exclude filter useshell umask" + commandOptions + commonOptions
 	case "packages":
 		return "action version cmp pkgmgr" + commonOptions
 	case "services":

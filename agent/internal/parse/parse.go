@@ -75,7 +75,7 @@ func (p *parser) takeSection(heading token) Section {
 			p.skipSection()
 		}
 	}
-	p.section, p.guard = sectionMeant(name), nil
+	p.section, p.guard = SectionMeant(name), nil
 	p.addresses = names("admit deny resolve defaultroute").has(p.section)
 	section := Section{Pos: p.pos(heading.start), Name: p.section}
 	for t := p.peek(); t.kind != kindEnd && t.kind != kindSection; t = p.peek() {

@@ -93,7 +93,7 @@ func (s *scanner) variables(offset int, value string) (parts []Part, unclosed in
 		} else if last := len(open) - 1; last >= 0 && value[i] == open[last].closer {
 			takeLiteral(i)
 			name := append([]Part{}, parts[open[last].part+1:]...)
-			parts = append(parts[:open[last].part], Part{Variable: name})
+			parts = append(parts[:open[last].part], Part{Variable: name, Braces: value[i] == '}'})
 			open, taken, found = open[:last], i+1, true
 		}
 	}
@@ -115,4 +115,12 @@ func variableCloser(text string) byte {
 		return '}'
 	}
 	return 0
+}
+
+// Variables cuts text that did not stand in a policy at its variables. It returns nil if there are
+// none, or if they nest deeper than MaxDepth.
+func Variables(text string) []Part {
+	s := scanner{lineStarts: []int{0}}
+	parts, _ := s.variables(0, text)
+	return parts
 }

@@ -37,6 +37,8 @@ type Text struct {
 type Part struct {
 	Literal  string
 	Variable []Part
+	// Braces is true for ${name}, and false for $(name).
+	Braces bool
 }
 
 // Value is a member of a list or an argument: a call if Call is not nil, else Text.

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/rule"
+)
+
+// Rules returns an item's rules, one for each combination of the lists in it. An editfiles block
+// has none if an earlier block for its file took its edits.
+func (s *Scope) Rules(item *Item) ([]rule.Rule, []rule.Problem) {
+	s.work = 0
+	rules := s.expanderAt(item.in.file, item.moment).rules(item)
+	return rules, s.takeProblems()
+}
+
+func (x *expander) rules(item *Item) []rule.Rule {
+	var rules []rule.Rule
+	add := func(r rule.Rule, options []parse.Option) {
+		r.Section, r.Place, r.Options = item.Section, item.Place, x.options(item.Section, options)
+		rules = append(rules, r)
+	}
+	switch node := item.node.(type) {
+	case *parse.Rule:
+		x.subjects(item.Section, node.Subject, node.Options, func(subject rule.Value) { add(rule.Rule{Subject: subject}, node.Options) })
+	case *parse.Link:
+		lists := []parse.Text{node.Path}
+		if node.Children {
+			lists = append(lists, node.Target)
+		}
+		x.each(lists, func() {
+			add(rule.Rule{Subject: x.value(node.Path), Target: x.value(node.Target), Children: node.Children, Force: node.Force}, node.Options)
+		})
+	case *parse.Process:
+		r := rule.Rule{Subject: x.value(node.Pattern)}
+		if node.Restart != nil {
+			r.Restart = new(x.value(*node.Restart))
+		}
+		add(r, node.Options)
+	case *parse.ProcessOptions:
+		add(rule.Rule{Subject: rule.Value{Place: item.Place, Text: "SetOptionString"}, IsCall: true, Arguments: []rule.Value{x.value(node.Value)}}, nil)
+	case *parse.Invocation:
+		var lists []parse.Text
+		if item.Section == "methods" {
+			for _, argument := range node.Call.Arguments {
+				lists = append(lists, argument.Text)
+			}
+		}
+		x.each(append(lists, servers(node.Options)...), func() {
+			add(rule.Rule{Subject: rule.Value{Place: item.Place, Text: node.Call.Name}, IsCall: true, Arguments: x.arguments(&node.Call)}, node.Options)
+		})
+	case *parse.EditBlock:
+		if item.mergedInto == nil {
+			x.subjects(item.Section, node.Path, nil, func(path rule.Value) { add(rule.Rule{Subject: path, Edits: x.mergedEdits(item)}, nil) })
+		}
+	}
+	return rules
+}
+
+// subjects visits each path, command or name that a subject stands for.
+func (x *expander) subjects(section string, subject parse.Text, options []parse.Option, visit func(rule.Value)) {
+	place := x.file.place(subject.Pos)
+	if section == "alerts" || subject.Parts == nil && !strings.Contains(subject.Value, x.separator) && servers(options) == nil {
+		visit(x.value(subject))
+		return
+	}
+	isPath := section != "shellcommands" && section != "packages" && section != "services"
+	x.each(append([]parse.Text{subject}, servers(options)...), func() {
+		whole := x.text(subject)
+		paths := whole.split(x.separator, written)
+		if !isPath || slices.ContainsFunc(paths, func(t text) bool { return !strings.HasPrefix(t.value(place, x.separator).Text, "/") }) {
+			paths = []text{whole}
+		}
+		for _, path := range paths {
+			visit(path.recast(written, assigned).value(place, x.separator)) // So it loses the backslash of "\:" too.
+		}
+	})
+}
+
+func servers(options []parse.Option) []parse.Text {
+	var texts []parse.Text
+	for _, option := range options {
+		if option.Name == "server" {
+			texts = append(texts, option.Value)
+		}
+	}
+	return texts
+}
+
+// options expands a rule's options. One that names files by pattern is repeated for a list.
+func (x *expander) options(section string, options []parse.Option) []rule.Option {
+	expanded := make([]rule.Option, 0, len(options))
+	for _, option := range options {
+		add := func() {
+			expanded = append(expanded, rule.Option{Place: x.file.place(option.Pos), Name: option.Name, Value: x.value(option.Value)})
+		}
+		if option.Value.Parts != nil && section != "processes" && slices.Contains([]string{"pattern", "include", "exclude", "ignore", "filter"}, option.Name) {
+			x.each([]parse.Text{option.Value}, add)
+		} else {
+			add()
+		}
+	}
+	return expanded
+}
+
+// Filter returns a block of the filters section. Blocks of one name add up.
+func (s *Scope) Filter(name string) (rule.Filter, bool) {
+	filter, found := rule.Filter{Name: name}, false
+	for _, item := range s.items["filters"] {
+		block, ok := item.node.(*parse.Definition)
+		x := s.expanderAt(item.in.file, item.moment)
+		if !ok || x.value(block.Name).Text != name || !x.applies(block.Guard) {
+			continue
+		}
+		if s.survey != nil { // Each may be meant for other hosts, so they need not make sense together.
+			filter.Entries, x.elsewhere = nil, true
+		}
+		filter.Place, found = item.Place, true
+		for _, entry := range block.Entries {
+			if x.applies(entry.Guard) {
+				filter.Entries = append(filter.Entries, rule.Option{Place: x.file.place(entry.Pos), Name: entry.Key, Value: x.value(entry.Value)})
+			}
+		}
+	}
+	return filter, found
+}
+
+// Ignored returns the patterns of the ignore section.
+func (s *Scope) Ignored() []string {
+	var patterns []string
+	for _, item := range s.items["ignore"] {
+		x := s.expanderAt(item.in.file, item.moment)
+		if node, ok := item.node.(*parse.Rule); ok && x.applies(node.Guard) {
+			for _, pattern := range x.members(node.Subject) {
+				patterns = append(patterns, pattern.Text)
+			}
+		}
+	}
+	return patterns
+}
+
+// applies reports whether a guard holds. While checking, all do.
+func (x *expander) applies(g *parse.Guard) bool { return x.soundGuard(g).now == yes || x.survey != nil }

@@ -1,0 +1,155 @@
+// Package policy loads, checks and evaluates a policy, and hands its rules to the engine.
+//
+// Checking and evaluating walk the policy in the same way. Checking executes nothing, so it allows
+// for classes that may or may not be set, and for values that only a run can know.
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/rule"
+	"homeostat/internal/plaintext"
+)
+
+// Limits on a policy with all its imports.
+const (
+	maxFiles     = 1000
+	maxTotalSize = 32 << 20
+)
+
+// LoadOptions says where a policy's files come from.
+type LoadOptions struct {
+	// Snapshot, if not nil, stands in for the disk. It is what Source.Files once returned.
+	Snapshot map[string]string
+	// AnyOwner makes a file that others could have written a warning, for a policy that will not be run.
+	AnyOwner bool
+}
+
+// Source is a policy's files, parsed.
+type Source struct {
+	options LoadOptions
+	main    *file
+	// files are by absolute path.
+	files map[string]*file
+	size  int
+	// resolved gives the names that imports had in a run, for a check of those that it cannot foresee.
+	resolved map[rule.Place][]string
+	// feedClasses and ownClasses are what Check found the policy to name, and to define.
+	feedClasses, ownClasses map[string]bool
+}
+
+type file struct {
+	// name is for messages, and path is absolute.
+	name, path, text string
+	// tree is nil if there are problems.
+	tree     *parse.Policy
+	problems []rule.Problem
+	// untrusted says who else could have written the file.
+	untrusted error
+}
+
+func (f *file) place(pos parse.Pos) rule.Place {
+	return rule.Place{File: f.name, Line: pos.Line, Column: pos.Column}
+}
+
+// Load reads and parses the main file. Check and Evaluate read the imports, whose names may hold
+// variables. The error is for a file that is unreadable, too large or not to be trusted. The Source
+// can explain the problems, but must not be checked or evaluated if there are any.
+func Load(path string, o LoadOptions) (*Source, []rule.Problem, error) {
+	s := &Source{options: o, files: map[string]*file{}, resolved: map[rule.Place][]string{}}
+	var err error
+	if s.main, err = s.read(path); err != nil {
+		return nil, nil, fmt.Errorf("cannot read the policy: %w", err)
+	}
+	return s, s.main.problems, nil
+}
+
+func (s *Source) read(name string) (*file, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	if f := s.files[path]; f != nil {
+		return f, nil
+	}
+	if len(s.files) == maxFiles {
+		return nil, fmt.Errorf("the policy is over the limit of %d files", maxFiles)
+	}
+	f := &file{name: name, path: path}
+	if err := s.readText(f); err != nil {
+		return nil, err
+	}
+	if s.size += len(f.text); s.size > maxTotalSize {
+		return nil, fmt.Errorf("the policy's files together are over the limit of %d bytes", maxTotalSize)
+	}
+	var diagnostics []parse.Diagnostic
+	f.tree, diagnostics = parse.Parse(f.text)
+	for _, d := range diagnostics {
+		f.problems = append(f.problems, rule.Problem{Place: f.place(d.Pos), Problem: d.Problem, Remedy: d.Remedy})
+	}
+	s.files[path] = f
+	return f, nil
+}
+
+func (s *Source) readText(f *file) error {
+	if s.options.Snapshot != nil {
+		var saved bool
+		if f.text, saved = s.options.Snapshot[f.path]; !saved {
+			return &fs.PathError{Op: "open", Path: f.name, Err: fs.ErrNotExist}
+		}
+		return nil
+	}
+	if err := checkPlain(f.name); err != nil {
+		return err
+	}
+	if f.untrusted = checkTrust(f.path); f.untrusted != nil && !s.options.AnyOwner {
+		return f.untrusted
+	}
+	text, err := plaintext.ReadFile(f.name, parse.MaxSize)
+	f.text = string(text)
+	return err
+}
+
+// find reads an import. A relative name is looked for beside the main file, and then beside the importer.
+func (s *Source) find(name string, importer *file) (*file, error) {
+	if filepath.IsAbs(name) {
+		return s.read(name)
+	}
+	f, err := s.read(filepath.Join(filepath.Dir(s.main.name), name))
+	if errors.Is(err, fs.ErrNotExist) {
+		if beside, second := s.read(filepath.Join(filepath.Dir(importer.name), name)); !errors.Is(second, fs.ErrNotExist) {
+			return beside, second
+		}
+	}
+	return f, err
+}
+
+// Path is the main file's absolute path, and its key in Files.
+func (s *Source) Path() string { return s.main.path }
+
+// Files returns the text of each file read so far, by absolute path.
+func (s *Source) Files() map[string]string {
+	texts := make(map[string]string, len(s.files))
+	for path, f := range s.files {
+		texts[path] = f.text
+	}
+	return texts
+}
+
+// Explain returns a problem's line, safe for a terminal, and how many characters precede the mistake.
+func (s *Source) Explain(p rule.Problem) (excerpt string, caret int) {
+	path, _ := filepath.Abs(p.Place.File) // After a failure there is no such file, and so no excerpt.
+	if f := s.files[path]; f != nil {
+		return parse.Excerpt(f.text, parse.Pos{Line: p.Place.Line, Column: p.Place.Column})
+	}
+	return "", 0
+}
+
+// FeedClasses returns the daemon's classes that the policy names, in lower case. Check finds them.
+func (s *Source) FeedClasses() []string { return slices.Sorted(maps.Keys(s.feedClasses)) }

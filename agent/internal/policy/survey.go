@@ -1,0 +1,82 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/feed"
+	"homeostat/internal/timeclass"
+)
+
+// survey is what a check learns of a policy's classes and variables.
+type survey struct {
+	// blind has each class that the policy defines, with its truth on a host that has no feed.
+	blind map[string]truth
+	// later has the classes that rules and steps may set.
+	later map[string]bool
+	// mentions gives the place where each class is first tested.
+	mentions map[string]rule.Place
+	// families has the beginnings of the names that arrays and methods fill: "ports[", "Backup.".
+	families map[string]bool
+	// anything is true once something unforeseeable may have set any class or variable.
+	anything bool
+	// hasModules and unknownSteps describe actionsequence.
+	hasModules, unknownSteps bool
+}
+
+func newSurvey() *survey {
+	return &survey{blind: map[string]truth{}, later: map[string]bool{}, mentions: map[string]rule.Place{}, families: map[string]bool{}}
+}
+
+func (v *survey) define(key string, blind truth) { v.blind[key] = max(v.blind[key], blind) }
+
+func (v *survey) allow(classes ...string) {
+	for _, class := range classes {
+		v.later[classKey(classexpr.Canonify(class))] = true
+	}
+}
+
+func (v *survey) defines(key string) bool {
+	_, defined := v.blind[key]
+	return defined || v.later[key]
+}
+
+func (v *survey) mention(class string, place rule.Place) {
+	if _, known := v.mentions[class]; !known {
+		v.mentions[class] = place
+	}
+}
+
+// mayBeSetLater reports whether a run may give a value to a variable that the policy does not assign.
+func (v *survey) mayBeSetLater(name string) bool {
+	family := name[:strings.IndexAny(name, "[.")+1]
+	statistic, _, _ := strings.Cut(strings.ToLower(name), "_")
+	return v.anything || v.families[family] || statistic != name && slices.Contains([]string{"value", "average", "stddev"}, statistic)
+}
+
+// surveyTruth is a class's truth on this host, at any time and whatever the feed says.
+func (s *Scope) surveyTruth(key string) truth {
+	switch {
+	case timeclass.Valid(key), s.isFeedClass(key):
+		return maybe
+	case s.survey.anything, s.survey.later[key], key == "from_cfexecd", key == "scheduled_run":
+		return max(maybe, s.classes[key])
+	}
+	return s.classes[key]
+}
+
+// blindTruth is a class's truth on any host that has no feed.
+func (s *Scope) blindTruth(class string) truth {
+	key := classKey(class)
+	switch {
+	case key == "any", key == feed.EnvdStale:
+		return yes
+	case s.isFeedClass(key):
+		return no
+	case len(s.causes[key]) > 0 && !s.survey.later[key]:
+		return s.survey.blind[key]
+	}
+	return maybe
+}

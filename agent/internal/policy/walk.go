@@ -1,0 +1,133 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/rule"
+)
+
+// inclusion is a file, and the condition under which it is part of the policy.
+type inclusion struct {
+	file *file
+	condition
+	// guarded is true if an import with a guard led to it.
+	guarded bool
+}
+
+// walker goes through a policy's files in cfengine's order: each import after the whole of the file
+// that names it, and once only.
+type walker struct {
+	*Scope
+	queue []*inclusion
+	// next is the first in the queue that has not been walked.
+	next   int
+	queued map[*file]int
+}
+
+func (s *Scope) walk() {
+	w := walker{Scope: s, queued: map[*file]int{}}
+	w.include(inclusion{file: s.source.main, condition: constant(yes)})
+	for w.next < len(w.queue) {
+		w.next++
+		w.file(w.queue[w.next-1])
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.strategies)) {
+		s.draw(s.strategies[name])
+	}
+}
+
+func (w *walker) include(in inclusion) {
+	i, known := w.queued[in.file]
+	switch {
+	case known && i >= w.next:
+		w.queue[i].condition = w.queue[i].or(in.condition)
+		w.queue[i].guarded = w.queue[i].guarded && in.guarded
+	case !known || w.queue[i].now == no && in.now != no: // A check met it first as another host's.
+		w.queued[in.file], w.queue = len(w.queue), append(w.queue, &in)
+	}
+}
+
+func (w *walker) file(in *inclusion) {
+	if in.file.untrusted != nil {
+		w.warn(in.file.place(parse.Pos{Line: 1, Column: 1}), in.file.untrusted.Error(), "envagent run will refuse the policy until then")
+	}
+	if w.problems = append(w.problems, in.file.problems...); in.file.tree == nil {
+		if w.survey != nil {
+			w.survey.anything = true
+		}
+		return
+	}
+	for _, section := range in.file.tree.Sections {
+		for _, node := range section.Items {
+			switch section.Name {
+			case "control", "classes", "import", "strategies":
+				w.declaration(section.Name, node, in)
+			default:
+				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), node: node, in: in, moment: w.moment}
+				w.items[section.Name] = append(w.items[section.Name], item)
+			}
+		}
+	}
+}
+
+// declaration evaluates an item that takes effect where it stands.
+func (w *walker) declaration(section string, node parse.Item, in *inclusion) {
+	x := w.expanderAt(in.file, w.moment)
+	x.elsewhere = in.now != yes
+	guard := node.Head().Guard
+	when := in.and(x.soundGuard(guard))
+	guarded := in.guarded || !isAny(guard)
+	x.elsewhere = when.now != yes
+	if when.now == no && w.survey == nil {
+		if a, ok := node.(*parse.Assignment); ok && section == "classes" {
+			w.defineIf(x.value(a.Name).Text, when) // The class stays unset, but because of these causes.
+		}
+		return
+	}
+	switch node := node.(type) {
+	case *parse.Assignment:
+		if section == "classes" {
+			x.defineClass(node, when)
+		} else {
+			x.control(node, when, guarded)
+		}
+	case *parse.Definition:
+		x.addStrategy(node, when)
+	case *parse.Rule:
+		for _, name := range x.members(node.Subject) {
+			w.importFile(name, in.file, inclusion{condition: when, guarded: guarded})
+		}
+	}
+}
+
+func isAny(g *parse.Guard) bool { return g == nil || g.Text.Value == "any" }
+
+func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
+	names := []string{name.Text}
+	if name.Pending {
+		if names = w.source.resolved[name.Place]; names == nil {
+			w.survey.anything = true
+		}
+	} else if w.survey == nil {
+		w.source.resolved[name.Place] = append(w.source.resolved[name.Place], name.Text)
+	}
+	for _, each := range names {
+		var err error
+		if in.file, err = w.source.find(each, importer); err == nil {
+			w.include(in)
+			continue
+		}
+		remedy := "mend the file, or remove the import"
+		if errors.Is(err, fs.ErrNotExist) {
+			remedy = "give a name that is absolute, or relative to the main file's folder"
+		}
+		w.failIf(in.now == yes, name.Place, "cannot import: "+err.Error(), remedy)
+		if w.survey != nil {
+			w.survey.anything = w.survey.anything || in.now != no
+		}
+	}
+}
