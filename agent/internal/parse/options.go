@@ -9,7 +9,7 @@ const (
 	// preferredOptions claim their prefixes in every section, in this order: a= is age even in files.
 	preferredOptions names = "recurse mode owner group age action pattern destination define type links include ignore exclude size backup"
 
-	commonOptions  names = " define elsedefine inform syslog audit ifelapsed expireafter"
+	commonOptions  names = " define elsedefine inform syslog audit ifelapsed expireafter repeat"
 	selectOptions  names = " include exclude ignore filter recurse"
 	commandOptions names = " owner group chdir chroot"
 )

@@ -10,6 +10,9 @@ import (
 
 // outside finds a variable that the policy did not assign under this very name.
 func (s *Scope) outside(name string) (text, bool) {
+	if name == "this" { // A filter replaces it with each file's name.
+		return nil, false
+	}
 	lower := strings.ToLower(name)
 	if c, ok := builtinCharacter(lower); ok {
 		return textOf(c, character), true

@@ -65,6 +65,8 @@ var _ rule.Policy = (*Scope)(nil)
 type Item struct {
 	Section string
 	Place   rule.Place
+	// Subject is the path, command, pattern, message or function, as written.
+	Subject string
 
 	node   parse.Item
 	in     *inclusion

@@ -67,11 +67,30 @@ func (w *walker) file(in *inclusion) {
 			case "control", "classes", "import", "strategies":
 				w.declaration(section.Name, node, in)
 			default:
-				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), node: node, in: in, moment: w.moment}
+				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), Subject: subjectOf(node)}
+				item.node, item.in, item.moment = node, in, w.moment
 				w.items[section.Name] = append(w.items[section.Name], item)
 			}
 		}
 	}
+}
+
+func subjectOf(node parse.Item) string {
+	switch node := node.(type) {
+	case *parse.Rule:
+		return node.Subject.Value
+	case *parse.Link:
+		return node.Path.Value
+	case *parse.Process:
+		return node.Pattern.Value
+	case *parse.ProcessOptions:
+		return "SetOptionString"
+	case *parse.Invocation:
+		return node.Call.Name
+	case *parse.EditBlock:
+		return node.Path.Value
+	}
+	return ""
 }
 
 // declaration evaluates an item that takes effect where it stands.
