@@ -73,7 +73,7 @@ func (a *action) visit(ctx context.Context, host *rule.Host, path string) error 
 			return a.edit(host, found.Path, found.Entry)
 		}})
 	case !entry.Exists() && !a.autoCreate:
-		step := plan.Step{Object: path, Unknown: "there is no such file, and the block has no AutoCreate"}
+		step := plan.Step{Object: path, Skipped: "there is no such file, and the block has no AutoCreate"}
 		if a.warnIfMissing {
 			step = plan.Step{Object: path, Wrong: "is missing"}
 		}
