@@ -1,0 +1,129 @@
+// Package copying carries out the copy section.
+package copying
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
+)
+
+// action is one rule.
+type action struct {
+	from, to string
+	// into is true if to is the folder for a copy of a file.
+	into      bool
+	selection selection.Selection
+	sizes     placing.Sizes
+	access    attribute.Wanted
+	// comparison is ctime, mtime or, under any other name, content.
+	comparison string
+	// backup is true, false or timestamp.
+	backup, repository string
+	// linkType is symbolic, absolute, relative or copy.
+	linkType string
+	// linked names the files to link to instead of copying.
+	linked   selection.Selection
+	failover []string
+
+	warnOnly, purge, keepTimes, moveObstacles, checkRoot, inPlace bool
+}
+
+// Compile implements rule.Compiler.
+func Compile(r *rule.Reader) rule.Action {
+	a := defaults(r, "type")
+	a.selection, a.access = selection.Read(r), attribute.Read(r)
+	a.selection.Depth = max(a.selection.Depth, 1)
+	a.linked.Include = selection.Patterns(r.All("symlink"))
+	a.warnOnly, a.purge = placing.ReadWarnOnly(r, "fix"), r.Bool("purge", false)
+	a.checkRoot = r.Bool("checkroot", true)
+	a.keepTimes = r.Choice("timestamps", "false", "preserve", "keep", "true", "false") != "false"
+	typeCheck, forceFolders := r.Bool("typecheck", true), r.Bool("forcedirs", false)
+	a.moveObstacles = forceFolders || !typeCheck
+
+	path := r.Path
+	if a.purge {
+		path = func(v rule.Value) string { return placing.ConfinedPath(r, v) }
+		placing.RefuseGaps(r)
+	}
+	destination := r.Required("destination", "/path/of/the/copy")
+	a.from, a.to, a.into = path(r.Rule.Subject), path(destination), strings.HasSuffix(destination.Text, "/")
+
+	if r.Bool("force", false) {
+		a.comparison = "checksum"
+	}
+	if v, ok := r.Value("size"); ok {
+		a.sizes = placing.ReadSizes(r, v, 1)
+	}
+	if v, ok := r.Value("backup"); ok && strings.EqualFold(v.Text, "timestamp") {
+		a.backup = "timestamp"
+	} else if ok && !r.Truth(v, "backup", true) {
+		a.backup = "false"
+	}
+	if a.linkType = r.Choice("linktype", "symbolic", "symbolic", "absolute", "relative", "copy", "none"); a.linkType == "none" {
+		a.linkType = "copy"
+	}
+	if v, ok := r.Value("failover"); ok {
+		a.failover = strings.FieldsFunc(v.Text, func(c rune) bool { return strings.ContainsRune(":,.", c) })
+	}
+	r.Bool("stealth", true) // A source's access time is always spared.
+	readServer(r)
+	return a
+}
+
+// Single is for another section's rule that copies some files. option says how to compare, as type= does in copy.
+func Single(r *rule.Reader, option string, warnOnly bool) func(from, to string) rule.Action {
+	template := defaults(r, option)
+	template.warnOnly = warnOnly
+	return func(from, to string) rule.Action {
+		a := template
+		a.from, a.to = from, to
+		return a
+	}
+}
+
+func defaults(r *rule.Reader, comparisonOption string) action {
+	a := action{sizes: placing.AnySize, comparison: "ctime", backup: "true", repository: placing.ReadRepository(r)}
+	v, ok := r.Value(comparisonOption)
+	if !ok {
+		v, ok = r.Policy.Setting("DefaultCopyType")
+	}
+	if ok {
+		a.comparison = r.OneOf(v, comparisonOption, a.comparison, "ctime", "mtime", "checksum", "sum", "md5", "byte", "binary", "any")
+	}
+	if v, ok := r.Policy.Setting("WriteInPlace"); ok {
+		a.inPlace = r.Truth(v, "WriteInPlace", false)
+	}
+	return a
+}
+
+func readServer(r *rule.Reader) {
+	server, named := r.Value("server")
+	if named && !strings.EqualFold(server.Text, "localhost") {
+		r.Fail(server, fmt.Sprintf("copying from the server %q is not carried out", server.Text),
+			"bring the files to this host first, and remove server=")
+	}
+	for _, name := range []string{"trustkey", "encrypt", "verify", "forceipv4", "oldserver", "findertype"} {
+		if v, ok := r.Value(name); ok && (!named || name == "findertype" || strings.EqualFold(server.Text, "localhost")) {
+			r.Warn(v.Place, name+"= has no effect on a copy within this host", "remove the option")
+		}
+	}
+}
+
+// destinationOfFile is where the copy goes if the source is no folder.
+func (a action) destinationOfFile() string {
+	if a.into {
+		return filepath.Join(a.to, filepath.Base(a.from))
+	}
+	return a.to
+}
+
+// Destroys implements rule.Destructive.
+func (a action) Destroys() bool { return a.purge && !a.warnOnly }
+
+// Defines implements rule.Definer.
+func (a action) Defines() []string { return append(a.selection.Defines(), a.failover...) }

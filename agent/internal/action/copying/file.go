@@ -1,0 +1,114 @@
+package copying
+
+import (
+	"context"
+	"os"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+)
+
+// object copies anything but a folder.
+func (c copier) object(ctx context.Context, o original, at safefs.Entry) error {
+	switch {
+	case o.Type == safefs.Link:
+		return c.link(o, at, o.target)
+	case o.Type != safefs.Plain || !c.sizes.Holds(o.Size):
+		return nil
+	case c.linked.Include != nil && c.linked.Names(o.path) && o.path != at.Path:
+		return c.link(o, at, o.path)
+	case at.Type == safefs.Plain:
+		return c.update(ctx, o, at)
+	}
+	var changes []plan.Change
+	if at.Type != safefs.Link {
+		var err error
+		if changes, err = c.clearWay(o, at); err != nil {
+			return err
+		}
+		at = at.Gone()
+	}
+	c.Change(at.Path, append(changes, c.write(o, at, inherited(o)))...)
+	return nil
+}
+
+// update brings a copy that exists up to date.
+func (c copier) update(ctx context.Context, o original, at safefs.Entry) error {
+	changes := c.goal.Fix(at)
+	if mayBeStale(c.comparison, o.Info, at.Info) {
+		same, err := sameContent(ctx, o, at)
+		switch {
+		case err != nil:
+			return err
+		case !same:
+			changes = []plan.Change{c.write(o, at, plan.AccessOf(at))}
+		case c.keepTimes && o.Mtime.Unix() != at.Mtime.Unix(): // File systems differ below the second.
+			changes = append(changes, plan.Touch{File: at, Atime: o.Atime, Mtime: o.Mtime})
+		}
+	}
+	c.Change(at.Path, changes...)
+	return nil
+}
+
+func (c copier) write(o original, at safefs.Entry, base plan.Access) plan.Write {
+	write := plan.Write{
+		File: at, Content: o.content, Access: c.goal.Access(base, safefs.Plain), Backup: c.backupOf(at), InPlace: c.inPlace,
+	}
+	if c.keepTimes {
+		write.Atime, write.Mtime = o.Atime, o.Mtime
+	}
+	return write
+}
+
+func (c copier) link(o original, at safefs.Entry, target string) error {
+	switch c.linkType {
+	case "absolute":
+		target = placing.Absolute(o.path, target)
+	case "relative":
+		target = placing.Relative(at.Path, placing.Absolute(o.path, target))
+	}
+	var changes []plan.Change
+	var err error
+	text := ""
+	switch at.Type {
+	case safefs.Link:
+		text, err = at.ReadLink()
+	case safefs.Plain:
+	default:
+		changes, err = c.clearWay(o, at)
+		at = at.Gone()
+	}
+	if err != nil {
+		return err
+	}
+	if text != target {
+		if !c.Change(at.Path, append(changes, plan.Symlink{File: at, Target: target, Backup: c.backupOf(at)})...).Applied {
+			return nil
+		}
+		if at, err = c.FS.Lstat(at.Path); err != nil || at.Type != safefs.Link {
+			return err
+		}
+	}
+	c.Change(at.Path, c.goal.Fix(at)...)
+	return nil
+}
+
+func (c copier) backupOf(at safefs.Entry) string {
+	switch {
+	case at.Type != safefs.Plain || c.backup == "false":
+		return ""
+	case c.backup == "timestamp":
+		return plan.BackupPath(at.Path, c.Now().UTC().Format(".20060102T150405.000Z")+placing.BackupSuffix, c.repository)
+	}
+	return plan.BackupPath(at.Path, placing.BackupSuffix, c.repository)
+}
+
+// inherited is the access of a new copy. Only root can hand on the owners, and a program must not come
+// to run as someone else.
+func inherited(o original) plan.Access {
+	if uid := os.Geteuid(); uid == 0 || o.UID == uid && o.GID == os.Getegid() {
+		return plan.Access{Mode: o.Mode, UID: o.UID, GID: o.GID}
+	}
+	return plan.Access{Mode: o.Mode &^ 0o6000, UID: plan.Keep, GID: plan.Keep}
+}

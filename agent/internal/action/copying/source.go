@@ -1,0 +1,91 @@
+package copying
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+// source is the tree that a rule copies from.
+type source interface {
+	// walk visits what is to be copied, each folder before its content. An error keeps it out of a folder.
+	walk(ctx context.Context, visit func(original) error) error
+	// kind is Missing only if the source is known to have nothing at the relative path.
+	kind(relative string) (safefs.Type, error)
+}
+
+// original is one object of a source.
+type original struct {
+	safefs.Info
+	path string
+	// depth is 0 for the root, and name the last part of the path.
+	depth int
+	name  string
+	// content belongs to a plain file, and target to a link.
+	content plan.Content
+	target  string
+}
+
+// localSource is a folder on this host.
+type localSource struct {
+	host        *rule.Host
+	root        safefs.Entry
+	selection   selection.Selection
+	followLinks bool
+}
+
+func localOriginal(e safefs.Entry) original {
+	return original{Info: e.Info, path: e.Path, name: e.Name(), content: e}
+}
+
+func (s localSource) walk(ctx context.Context, visit func(original) error) error {
+	each := func(found selection.Found) error {
+		if found.Type == safefs.Folder && (found.Ignored || found.Depth >= s.selection.Depth && found.Depth < selection.MaxDepth) {
+			return fs.SkipDir
+		}
+		if found.Type != safefs.Folder && !found.Chosen {
+			return nil
+		}
+		o, err := s.describe(found.Entry)
+		if err != nil {
+			return err
+		}
+		o.depth, o.name = found.Depth, found.Name()
+		return visit(o)
+	}
+	return s.selection.Walk(ctx, s.host, s.root, selection.Visitor{Visit: each, Pass: each})
+}
+
+func (s localSource) describe(e safefs.Entry) (o original, err error) {
+	o = localOriginal(e)
+	if e.Type != safefs.Link {
+		return o, nil
+	}
+	if !s.followLinks {
+		o.target, err = e.ReadLink()
+		return o, err
+	}
+	target, err := s.host.FS.Stat(e.Path)
+	if err == nil && target.Type != safefs.Plain {
+		err = fmt.Errorf("the link leads to no plain file, which linktype=copy needs; ignore=%s leaves it out", e.Name())
+	}
+	return localOriginal(target), err
+}
+
+// kind starts from the root each time, so a source that is unmounted meanwhile is an error, and never empty.
+func (s localSource) kind(relative string) (safefs.Type, error) {
+	e := s.root
+	for name := range strings.SplitSeq(relative, "/") {
+		var err error
+		if e, err = e.Lookup(name); err != nil {
+			return safefs.Missing, err
+		}
+	}
+	return e.Type, nil
+}

@@ -1,0 +1,137 @@
+package copying
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+)
+
+// copier is one run of an action.
+type copier struct {
+	action
+	placing.Placer
+	goal attribute.Goal
+}
+
+// Plan implements rule.Action.
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	goal, err := a.access.Resolve()
+	if err != nil {
+		return rule.ByChange, err
+	}
+	c := copier{action: a, Placer: placing.Placer{Host: host, WarnOnly: a.warnOnly}, goal: goal}
+	from, err := host.FS.Stat(a.from)
+	if err == nil && !from.Exists() {
+		err = fmt.Errorf("cannot copy %s: %w", a.from, fs.ErrNotExist)
+	}
+	switch {
+	case err != nil:
+		if a.failover != nil {
+			host.Submit(plan.Step{Object: a.from, Define: a.failover})
+		}
+	case from.Type == safefs.Folder:
+		err = c.localTree(ctx, from)
+	case from.Type != safefs.Plain:
+		err = fmt.Errorf("%s is a %s, and only files and folders are copied", a.from, from.Type)
+	case a.selection.Chooses(host, from):
+		var to safefs.Entry
+		if to, err = host.FS.Lstat(a.destinationOfFile()); err == nil {
+			c.Fail(to.Path, c.object(ctx, localOriginal(from), to))
+		}
+	}
+	if errors.Is(err, fs.SkipDir) {
+		err = nil
+	}
+	return rule.ByChange, err
+}
+
+func (c copier) localTree(ctx context.Context, from safefs.Entry) error {
+	to, err := c.FS.Stat(c.to)
+	switch {
+	case err != nil:
+		return err
+	case to.Path == from.Path:
+		return fmt.Errorf("%s and %s are the same folder; choose another dest", c.from, c.to)
+	case placing.Inside(to.Path, from.Path) && !c.staysOutOf(from.Path, to.Path):
+		return fmt.Errorf("%s lies inside %s, and would be copied into itself; choose another dest, or ignore= it", c.to, c.from)
+	case c.purge && placing.Inside(from.Path, to.Path):
+		return fmt.Errorf("%s lies inside %s, so purge would delete it; choose another dest", c.from, c.to)
+	}
+	tree := localSource{host: c.Host, root: from, selection: c.selection, followLinks: c.linkType == "copy"}
+	return c.tree(ctx, tree, localOriginal(from), to)
+}
+
+// staysOutOf is true if a walk of root does not enter the folder below it.
+func (c copier) staysOutOf(root, folder string) bool {
+	depth := 0
+	for ; folder != root; folder = filepath.Dir(folder) {
+		if depth++; c.selection.Ignores(c.Host, folder) {
+			return true
+		}
+	}
+	return depth >= c.selection.Depth
+}
+
+func (c copier) tree(ctx context.Context, from source, root original, to safefs.Entry) error {
+	to, err := c.folder(root, to)
+	if err != nil {
+		return err
+	}
+	open := []safefs.Entry{to} // The copy's folders, from its root down to where the walk is.
+	err = from.walk(ctx, func(o original) error {
+		open = open[:o.depth]
+		at, err := open[o.depth-1].Lookup(o.name)
+		if err != nil {
+			return err
+		}
+		if o.Type != safefs.Folder {
+			c.Fail(at.Path, c.object(ctx, o, at))
+			return nil
+		}
+		at, err = c.folder(o, at)
+		open = append(open, at)
+		return err
+	})
+	if err != nil || !c.purge {
+		return err
+	}
+	return c.purgeTree(ctx, from, to)
+}
+
+// folder returns the entry to copy the folder's content into.
+func (c copier) folder(o original, at safefs.Entry) (safefs.Entry, error) {
+	goal := c.goal
+	if o.depth == 0 && !c.checkRoot {
+		goal = attribute.Goal{}
+	}
+	if at.Type == safefs.Folder {
+		c.Change(at.Path, goal.Fix(at)...)
+		return at, nil
+	}
+	first, err := c.clearWay(o, at)
+	if err != nil {
+		return at, err
+	}
+	return c.MakeFolder(at, goal.Access(inherited(o), safefs.Folder), first)
+}
+
+// clearWay plans to move an object of the wrong kind. Within a tree that is purged, it is then deleted.
+func (c copier) clearWay(o original, at safefs.Entry) ([]plan.Change, error) {
+	switch {
+	case !at.Exists():
+		return nil, nil
+	case c.moveObstacles || c.purge && o.depth > 0:
+		return placing.Aside(at, ".cf-moved")
+	case at.Type == safefs.Folder && o.depth == 0:
+		return nil, fmt.Errorf("%s is a folder; end dest with / to copy into it, or move it aside with typecheck=false", at.Path)
+	}
+	return nil, fmt.Errorf("%s is a %s, but its source is a %s; typecheck=false moves it aside", at.Path, at.Type, o.Type)
+}

@@ -1,0 +1,146 @@
+// Package disable carries out the disable section, which also rotates logs.
+package disable
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+const (
+	suffix         = ".cfdisabled"
+	maxGenerations = 99
+)
+
+// action is one rule.
+type action struct {
+	// path may hold wildcards.
+	path, destination, repository string
+	// only is the one type to act on, or Missing for any.
+	only  safefs.Type
+	sizes placing.Sizes
+	// generations is how many old copies a rotation keeps.
+	generations int
+
+	rotate, warnOnly bool
+}
+
+// Compile implements rule.Compiler.
+func Compile(r *rule.Reader) rule.Action {
+	a := action{
+		path: placing.ConfinedPath(r, r.Rule.Subject), repository: placing.ReadRepository(r),
+		sizes: placing.AnySize, warnOnly: placing.ReadWarnOnly(r, "disable"),
+	}
+	switch r.Choice("type", "all", "plain", "file", "link", "links", "all") {
+	case "plain", "file":
+		a.only = safefs.Plain
+	case "link", "links":
+		a.only = safefs.Link
+	}
+	if v, ok := r.Value("size"); ok {
+		a.sizes = placing.ReadSizes(r, v, 1)
+	}
+	if v, ok := r.Value("rotate"); ok {
+		a.rotate = true
+		if !strings.EqualFold(v.Text, "empty") && !strings.EqualFold(v.Text, "truncate") {
+			a.generations = r.Number(v, "rotate, if not empty or truncate,", 1, 1, maxGenerations)
+		}
+	}
+	if v, ok := r.Value("repository"); ok && a.rotate && a.repository != "" {
+		r.Warn(v.Place, "repository= has no effect with rotate=: old logs stay beside the file", "remove the option")
+	}
+	if v, ok := r.Value("destination"); ok {
+		a.readDestination(r, v)
+	}
+	return a
+}
+
+func (a *action) readDestination(r *rule.Reader, v rule.Value) {
+	if v.Text != "" && !filepath.IsAbs(v.Text) {
+		v.Text = filepath.Dir(a.path) + "/" + v.Text
+	}
+	a.destination = placing.ConfinedPath(r, v)
+	switch {
+	case r.Rule.Subject.Pending:
+	case a.rotate:
+		r.Fail(v, "a file is either renamed or rotated", "remove dest= or rotate=")
+	case placing.Inside(a.destination, a.path):
+		r.Fail(v, "dest is the path itself, or lies inside it", "choose another dest")
+	case strings.ContainsAny(a.path, "*?"):
+		r.Fail(v, "several files cannot be renamed to one dest", "name one file, or use repository=")
+	}
+}
+
+// Destroys implements rule.Destructive.
+func (a action) Destroys() bool { return a.rotate && a.generations == 0 && !a.warnOnly }
+
+// Plan implements rule.Action.
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	paths, err := selection.Glob(host.FS, a.path)
+	placer := placing.Placer{Host: host, WarnOnly: a.warnOnly}
+	for _, path := range paths {
+		if ctx.Err() != nil {
+			return rule.ByChange, ctx.Err()
+		}
+		// A wildcard must not catch what the rule itself leaves behind.
+		if path != a.path && (strings.HasSuffix(path, suffix) || a.rotate && isGeneration(path)) {
+			continue
+		}
+		changes, err := a.changes(host.FS, path)
+		placer.Fail(path, err)
+		placer.Change(path, changes...)
+	}
+	return rule.ByChange, err
+}
+
+func (a action) changes(fs safefs.FS, path string) ([]plan.Change, error) {
+	e, err := fs.Lstat(path)
+	if err != nil || a.only != safefs.Missing && e.Type != a.only {
+		return nil, err
+	}
+	if a.rotate && e.Type == safefs.Link {
+		if e, err = fs.Stat(path); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case !e.Exists() || !a.sizes.Holds(e.Size) || e.Type == safefs.Folder && path != a.path:
+		return nil, nil
+	case a.rotate:
+		return rotation(e, a.generations)
+	case a.destination != "":
+		return renaming(e, a.destination)
+	case e.Type == safefs.Folder:
+		return nil, errors.New("it is a folder, which is renamed only if dest= gives its new name")
+	case e.Type == safefs.Link:
+		return []plan.Change{plan.Remove{File: e}}, nil
+	}
+	var changes []plan.Change
+	if e.Mode != 0o600 && e.Links == 1 { // The file's other names are not this rule's to disable.
+		changes = append(changes, plan.SetAccess{File: e, To: plan.Access{Mode: 0o600, UID: plan.Keep, GID: plan.Keep}})
+	}
+	return append(changes, plan.Rename{File: e, To: plan.BackupPath(e.Path, suffix, a.repository)}), nil
+}
+
+// renaming keeps a file that is at the destination as a backup.
+func renaming(e safefs.Entry, destination string) ([]plan.Change, error) {
+	to, err := e.FS.Lstat(destination)
+	switch {
+	case err != nil:
+		return nil, err
+	case to.Path == e.Path:
+		return nil, errors.New("dest leads to the file itself; choose another dest")
+	case to.Type == safefs.Folder:
+		return nil, errors.New(destination + " is a folder; give the whole new name in dest=")
+	case to.Exists():
+		return []plan.Change{plan.Rename{File: to, To: to.Path + placing.BackupSuffix}, plan.Rename{File: e, To: to.Path}}, nil
+	}
+	return []plan.Change{plan.Rename{File: e, To: to.Path}}, nil
+}

@@ -1,0 +1,129 @@
+package links
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+)
+
+// linker is one run of an action.
+type linker struct {
+	action
+	placing.Placer
+}
+
+// Plan implements rule.Action.
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	l := linker{action: a, Placer: placing.Placer{Host: host, WarnOnly: a.warnOnly}}
+	if a.children {
+		return rule.ByChange, l.linkChildren(ctx)
+	}
+	at, err := host.FS.Lstat(a.path)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	target, err := host.FS.Lstat(placing.Absolute(at.Path, a.target))
+	if err != nil { // A link can be made to what cannot be looked at.
+		target = safefs.Entry{FS: host.FS, Path: placing.Absolute(at.Path, a.target)}
+	}
+	if a.selection.Chooses(host, target) && !a.selection.Ignores(host, target.Path) {
+		l.Fail(at.Path, l.link(ctx, at, a.target))
+	}
+	return rule.ByChange, nil
+}
+
+// link makes at lead to where the text does.
+func (l linker) link(ctx context.Context, at safefs.Entry, text string) error {
+	path := placing.Absolute(at.Path, text)
+	target, err := l.FS.Stat(path)
+	missing := err == nil && !target.Exists() || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrNotExist)
+	switch {
+	case missing && l.noFile == "kill":
+		return l.removeIfLeadsTo(at, path)
+	case missing && l.noFile != "force":
+		return fmt.Errorf("the target %s: %w; nofile=force makes the link anyway", path, fs.ErrNotExist)
+	case err == nil && placing.Inside(target.Path, at.Path):
+		return fmt.Errorf("the target %s leads back to %s; name another target", path, at.Path)
+	case target.Type == safefs.Plain && l.copied.Include != nil && l.copied.Names(path):
+		_, err = l.copy(path, at.Path).Plan(ctx, l.Host)
+		return err
+	case l.kind != "hard":
+		return l.symbolic(at, text)
+	case err != nil:
+		return err
+	case target.Type == safefs.Folder:
+		return fmt.Errorf("%s is a folder, which cannot have a hard link; remove type=hard", path)
+	case at.Exists() && at.ID == target.ID:
+		return nil
+	}
+	return l.replace(at, func(at safefs.Entry, backup string) plan.Change {
+		return plan.HardLink{File: at, Target: target, Backup: backup}
+	})
+}
+
+func (l linker) symbolic(at safefs.Entry, text string) error {
+	path := placing.Absolute(at.Path, text)
+	switch l.kind {
+	case "absolute":
+		text = path
+	case "relative":
+		text = placing.Relative(at.Path, path)
+	}
+	if at.Type == safefs.Link {
+		has, err := at.ReadLink()
+		switch {
+		case err != nil:
+			return err
+		case placing.Absolute(at.Path, has) != path:
+			if !l.force {
+				return fmt.Errorf("it is a link to %s, not to %s; a ! after the arrow replaces it", has, text)
+			}
+		case l.kind == "symbolic" || filepath.IsAbs(has) == filepath.IsAbs(text):
+			return nil
+		}
+		l.Change(at.Path, plan.Symlink{File: at, Target: text})
+		return nil
+	}
+	return l.replace(at, func(at safefs.Entry, backup string) plan.Change {
+		return plan.Symlink{File: at, Target: text, Backup: backup}
+	})
+}
+
+// replace submits a link, and keeps whatever had its name.
+func (l linker) replace(at safefs.Entry, link func(at safefs.Entry, backup string) plan.Change) error {
+	switch {
+	case at.Exists() && !l.force && l.children:
+	case at.Exists() && !l.force:
+		return fmt.Errorf("a %s is in the link's way; a ! after the arrow replaces it, and keeps a backup", at.Type)
+	case at.Type == safefs.Missing || at.Type == safefs.Link:
+		l.Change(at.Path, link(at, ""))
+	case at.Type == safefs.Plain:
+		l.Change(at.Path, link(at, plan.BackupPath(at.Path, placing.BackupSuffix, l.repository)))
+	default:
+		changes, err := placing.Aside(at, placing.BackupSuffix)
+		if err != nil {
+			return err
+		}
+		l.Change(at.Path, append(changes, link(at.Gone(), ""))...)
+	}
+	return nil
+}
+
+func (l linker) removeIfLeadsTo(at safefs.Entry, path string) error {
+	if at.Type != safefs.Link {
+		return nil
+	}
+	has, err := at.ReadLink()
+	if err == nil && placing.Absolute(at.Path, has) == path {
+		l.Change(at.Path, plan.Remove{File: at})
+	}
+	return err
+}

@@ -1,0 +1,99 @@
+package placing
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+)
+
+// maxAside bounds the objects set aside under one name.
+const maxAside = 100
+
+// Placer submits a rule's changes or, if WarnOnly, reports that they are needed.
+type Placer struct {
+	*rule.Host
+	WarnOnly bool
+}
+
+// Change submits the changes to one object, if there are any.
+func (p Placer) Change(object string, changes ...plan.Change) plan.Result {
+	if len(changes) == 0 {
+		return plan.Result{}
+	}
+	if !p.WarnOnly {
+		return p.Submit(plan.Step{Object: object, Changes: changes})
+	}
+	needed := make([]string, len(changes))
+	for i, change := range changes {
+		needed[i] = change.Describe()
+	}
+	p.Submit(plan.Step{Object: object, Wrong: "needs a repair: " + strings.Join(needed, ", ")})
+	return plan.Result{}
+}
+
+// Fail reports trouble with one object, unless err is nil.
+func (p Placer) Fail(object string, err error) {
+	if err != nil {
+		p.Submit(plan.Step{Object: object, Err: err})
+	}
+}
+
+// MakeFolder makes a folder after the changes that clear its way, and returns the entry to fill. That is
+// Missing if the changes were only shown. If they failed, which is reported already, the error is fs.SkipDir.
+func (p Placer) MakeFolder(at safefs.Entry, access plan.Access, first []plan.Change) (safefs.Entry, error) {
+	result := p.Change(at.Path, append(first, plan.Mkdir{File: at.Gone(), Access: access})...)
+	if result.Err != nil {
+		return at, fs.SkipDir
+	}
+	if !result.Applied {
+		return at.Gone(), nil
+	}
+	made, err := p.FS.Lstat(at.Path)
+	if err == nil && made.Type != safefs.Folder {
+		err = fmt.Errorf("%s: %w", at.Path, safefs.ErrChanged)
+	}
+	return made, err
+}
+
+// Aside plans to rename an object to the first free one of NAMEsuffix, NAME.1suffix and so on.
+func Aside(e safefs.Entry, suffix string) ([]plan.Change, error) {
+	path := e.Path + suffix
+	for n := 1; n <= maxAside; n++ {
+		taken, err := e.FS.Lstat(path)
+		if err != nil {
+			return nil, err
+		}
+		if !taken.Exists() {
+			return []plan.Change{plan.Rename{File: e, To: path}}, nil
+		}
+		path = fmt.Sprintf("%s.%d%s", e.Path, n, suffix)
+	}
+	return nil, fmt.Errorf("it was set aside %d times already; remove the old %s*%s", maxAside, e.Path, suffix)
+}
+
+// Inside is true if path is the folder or lies below it. Both are clean.
+func Inside(path, folder string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Absolute is the path that a link's text spells.
+func Absolute(link, text string) string {
+	if filepath.IsAbs(text) {
+		return filepath.Clean(text)
+	}
+	return filepath.Join(filepath.Dir(link), text)
+}
+
+// Relative is the text that leads from a link to an absolute target.
+func Relative(link, target string) string {
+	text, err := filepath.Rel(filepath.Dir(link), target)
+	if err != nil {
+		return target
+	}
+	return text
+}

@@ -1,0 +1,70 @@
+// Package tidy carries out the tidy section.
+package tidy
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
+)
+
+const maxAgeDays = 100_000
+
+// action is one rule.
+type action struct {
+	// path may hold wildcards.
+	path      string
+	selection selection.Selection
+	sizes     placing.Sizes
+	age       time.Duration
+	// clock is atime, mtime or ctime.
+	clock string
+
+	subfolders, root, folderLinks, deadLinks, compress bool
+}
+
+// Compile implements rule.Compiler.
+func Compile(r *rule.Reader) rule.Action {
+	a := action{
+		path: placing.ConfinedPath(r, r.Rule.Subject), selection: selection.Read(r), sizes: placing.AnySize,
+		age:   time.Duration(r.Int("age", 0, 0, maxAgeDays)) * 24 * time.Hour,
+		clock: r.Choice("type", "atime", "atime", "mtime", "ctime"), compress: r.Bool("compress", false),
+	}
+	placing.RefuseGaps(r)
+	a.selection.Depth = max(a.selection.Depth, 1)
+	a.selection.Include = append(a.selection.Include, selection.Patterns(r.All("pattern"))...)
+	if len(a.selection.Include) == 0 && len(r.All("filter")) == 0 {
+		r.Fail(rule.Value{Place: r.Rule.Place}, "tidy needs pattern=", "say which names to delete, as in pattern=*.tmp")
+	}
+	if v, ok := r.Value("size"); ok {
+		a.sizes = placing.ReadSizes(r, v, 1024)
+		if strings.IndexAny(v.Text, "0123456789") == 0 { // A bare number is the least size.
+			a.sizes.High = math.MaxInt64
+		}
+	}
+	switch r.Choice("rmdirs", "false", "sub", "all", "true", "on", "yes", "false", "off", "no", "none") {
+	case "sub":
+		a.subfolders = true
+	case "all", "true", "on", "yes":
+		a.subfolders, a.root = true, true
+	}
+	switch r.Choice("dirlinks", "keep", "keep", "delete", "tidy", "true", "false") {
+	case "delete", "tidy", "true":
+		a.folderLinks = true
+	}
+	if v, ok := r.Value("links"); ok && strings.EqualFold(v.Text, "traverse") {
+		r.Fail(v, "tidy never leaves its folder through a link", "remove links=traverse, and give the link's target a rule of its own")
+	} else if ok {
+		a.deadLinks = r.OneOf(v, "links", "stop", "stop", "keep", "tidy") == "tidy"
+	}
+	return a
+}
+
+// Destroys implements rule.Destructive.
+func (a action) Destroys() bool { return !a.compress || a.subfolders || a.deadLinks }
+
+// Defines implements rule.Definer.
+func (a action) Defines() []string { return a.selection.Defines() }

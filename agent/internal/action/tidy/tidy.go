@@ -1,0 +1,132 @@
+package tidy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+// maxWalks bounds how often one folder is walked for the sake of links.
+const maxWalks = 4
+
+// Plan implements rule.Action.
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	paths, err := selection.Glob(host.FS, a.path)
+	placer := placing.Placer{Host: host}
+	for _, path := range paths {
+		if ctx.Err() != nil {
+			return rule.ByChange, ctx.Err()
+		}
+		placer.Fail(path, a.tidy(ctx, placer, path))
+	}
+	return rule.ByChange, err
+}
+
+func (a action) tidy(ctx context.Context, placer placing.Placer, path string) error {
+	named, err := placer.FS.Lstat(path)
+	if err != nil {
+		return err
+	}
+	root := named
+	if named.Type == safefs.Link && (path == a.path || !selection.HasWildcard(a.path[strings.LastIndexByte(a.path, '/'):])) {
+		if root, err = placer.FS.Stat(path); err != nil {
+			return err
+		}
+	}
+	if root.Type != safefs.Folder {
+		if root.Exists() && path == a.path {
+			return fmt.Errorf("it is a %s, and tidy needs a folder; name the folder, and the file in pattern=", root.Type)
+		}
+		return nil
+	}
+	// Deleting a link's target changes the verdict on a link that was passed before it.
+	for walks := 1; ; walks++ {
+		w := walk{action: a, Sweeper: placing.NewSweeper(placer), now: placer.Now()}
+		if err := a.selection.Walk(ctx, placer.Host, root, selection.Visitor{Visit: w.visit, Pass: w.visit, Leave: w.leave}); err != nil {
+			return err
+		}
+		if w.Removed == 0 || !w.sparedLink || walks == maxWalks {
+			return w.Leave(root, a.root && named.Type == safefs.Folder && root.Path != "/" && w.old(root))
+		}
+	}
+}
+
+// walk is one pass over one folder.
+type walk struct {
+	action
+	*placing.Sweeper
+	now time.Time
+	// sparedLink is true once a link was kept because of what it leads to.
+	sparedLink bool
+}
+
+func (w *walk) visit(found selection.Found) error {
+	switch {
+	case found.Ignored:
+	case found.Type == safefs.Folder:
+		if found.Depth >= w.selection.Depth {
+			return w.leave(found)
+		}
+	case found.Type == safefs.Link:
+		if w.unwantedLink(found) {
+			w.Remove(found.Entry)
+		}
+	case !w.due(found):
+	case !w.compress:
+		w.Remove(found.Entry)
+	case found.Type == safefs.Plain && !strings.HasSuffix(found.Path, ".gz"):
+		if w.Change(found.Path, plan.Compress{File: found.Entry}).Applied {
+			w.Removed++
+		}
+	}
+	return nil
+}
+
+// leave judges a folder by the age that it had before this walk deleted from it.
+func (w *walk) leave(found selection.Found) error {
+	emptied := w.Swept(found.Entry) && !w.excluded(found)
+	return w.Leave(found.Entry, w.subfolders && (found.Chosen || emptied) && w.old(found.Entry))
+}
+
+// unwantedLink does not look behind a link that another user could have planted. That one goes by name and age alone.
+func (w *walk) unwantedLink(found selection.Found) bool {
+	due, ifDead := w.due(found) && !w.compress, w.deadLinks && !w.excluded(found)
+	if !due && !ifDead {
+		return false
+	}
+	target, err := w.FS.Stat(found.Path)
+	dead := err == nil && !target.Exists() || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+	if ifDead && dead || due && (w.folderLinks || target.Type != safefs.Folder) {
+		return true
+	}
+	w.sparedLink = true
+	return false
+}
+
+func (w *walk) excluded(found selection.Found) bool {
+	return !selection.Selection{Exclude: w.selection.Exclude}.Names(found.Path)
+}
+
+func (w *walk) due(found selection.Found) bool {
+	return found.Chosen && w.sizes.Holds(found.Size) && w.old(found.Entry)
+}
+
+func (w *walk) old(e safefs.Entry) bool {
+	since := e.Mtime
+	switch {
+	case w.clock == "ctime":
+		since = e.Ctime
+	case w.clock == "atime" && e.Type != safefs.Folder && e.Type != safefs.Link: // Looking at these renews it.
+		since = e.Atime
+	}
+	return w.age == 0 || w.now.Sub(since) >= w.age
+}
