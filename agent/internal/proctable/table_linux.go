@@ -33,7 +33,11 @@ func Read() ([]Process, error) {
 	if err := unix.Sysinfo(&host); err != nil {
 		return nil, fmt.Errorf("cannot list processes: %w", err)
 	}
-	boot := time.Now().Add(-time.Duration(host.Uptime) * time.Second)
+	var uptime unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime); err != nil {
+		return nil, fmt.Errorf("cannot list processes: %w", err)
+	}
+	boot := time.Now().Add(-time.Duration(uptime.Nano()))
 	memory := float64(host.Totalram) * float64(host.Unit) / 1024
 	var table []Process
 	for _, entry := range entries {

@@ -1,0 +1,123 @@
+package processes
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/proctable"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
+)
+
+// selector chooses the processes that a rule is about.
+type selector struct {
+	pattern          *regexp.Regexp
+	include, exclude []string
+	filters          []filter
+	// zombies is true if the rule asks for them. Otherwise a dead daemon would count as running.
+	zombies bool
+}
+
+func readSelector(r *rule.Reader, signals bool) selector {
+	subject := r.Rule.Subject
+	s := selector{
+		pattern: expression(r, subject, "%s"),
+		include: selection.Patterns(r.All("include")),
+		exclude: selection.Patterns(r.All("exclude")),
+	}
+	s.zombies = strings.Contains(subject.Text+strings.Join(s.include, " "), "defunct")
+	for _, name := range r.All("filter") {
+		f := readFilter(r, name)
+		s.filters, s.zombies = append(s.filters, f), s.zombies || f.has("Status")
+	}
+	for _, gap := range subject.Gaps {
+		if gap.Undefined {
+			r.Fail(subject, fmt.Sprintf("the pattern holds the undefined variable %q", gap.Name), "define it in control")
+		} else if signals {
+			r.Fail(subject, fmt.Sprintf("the pattern holds the empty variable %q, and this rule signals", gap.Name),
+				"give the variable a value, or guard the rule")
+		}
+	}
+	narrowed := len(s.filters) > 0 || len(s.include) > 0 && !slices.Contains(s.include, "")
+	if signals && !narrowed && len(subject.Gaps) == 0 && s.pattern.MatchString("\x01") {
+		r.Fail(subject, fmt.Sprintf("%q matches every process, and this rule signals", subject.Text),
+			"name the program, or add include= or filter=")
+	}
+	return s
+}
+
+// expression compiles a regular expression in which values from the host match only themselves.
+// format may put anchors around it.
+func expression(r *rule.Reader, v rule.Value, format string) *regexp.Regexp {
+	var text strings.Builder
+	at := 0
+	for _, span := range v.Data {
+		text.WriteString(v.Text[at:span.Start] + regexp.QuoteMeta(v.Text[span.Start:span.End]))
+		at = span.End
+	}
+	text.WriteString(v.Text[at:])
+	source := strings.NewReplacer(`\\`, `\\`, `\<`, `\b`, `\>`, `\b`).Replace(text.String())
+	compiled, err := regexp.Compile(source)
+	if err == nil {
+		compiled, err = regexp.Compile(fmt.Sprintf(format, source))
+	}
+	if err != nil {
+		r.Fail(v, fmt.Sprintf("%q is not a regular expression: %s", v.Text, strings.TrimPrefix(err.Error(), "error parsing regexp: ")),
+			`write .* for any text, and \ before a special character that is meant as it is`)
+		return regexp.MustCompile(`^\b\B`) // It matches nothing.
+	}
+	compiled.Longest()
+	return compiled
+}
+
+func (s selector) defines() []string {
+	var classes []string
+	for _, f := range s.filters {
+		classes = slices.Concat(classes, f.define, f.elseDefine)
+	}
+	return classes
+}
+
+// choose returns the matches, which never include the process self or its ancestors. ancestor is one of
+// those that runs the very program that the pattern names, as cron may, or 0.
+func (s selector) choose(host *rule.Host, table []proctable.Process, self int) (matches []row, ancestor int) {
+	lineage, owners, now := proctable.Lineage(table, self), owners{}, host.Now()
+	for _, p := range table {
+		if p.PID == self || p.Zombie() && !s.zombies {
+			continue
+		}
+		row := newRow(p, owners.name(p.UID), now)
+		switch {
+		case !s.names(row):
+		case !lineage[p.PID]:
+			if !slices.ContainsFunc(s.filters, func(f filter) bool { return !f.apply(host, row) }) {
+				matches = append(matches, row)
+			}
+		case s.isProgram(proctable.Executable(p.PID)):
+			ancestor = p.PID
+		}
+	}
+	return matches, ancestor
+}
+
+func (s selector) names(r row) bool {
+	inLine := func(text string) bool { return strings.Contains(r.line, text) || wildcard(text, r.line) }
+	return (s.pattern.MatchString(r.line) || s.pattern.MatchString(r.Command)) &&
+		(len(s.include) == 0 || slices.ContainsFunc(s.include, inLine)) && !slices.ContainsFunc(s.exclude, inLine)
+}
+
+// wildcard looks for a pattern anywhere in a line, in which a slash is nothing special.
+func wildcard(pattern, line string) bool {
+	flat := strings.NewReplacer("/", "\x00")
+	return selection.HasWildcard(pattern) && selection.Match("*"+flat.Replace(pattern)+"*", flat.Replace(line))
+}
+
+// isProgram is true if the pattern spells a program's whole path or name, and is no catch-all.
+func (s selector) isProgram(path string) bool {
+	found := s.pattern.FindString(path)
+	name := filepath.Base(path)
+	return path != "" && !s.pattern.MatchString("\x01") && (found == path || s.pattern.FindString(name) == name)
+}
