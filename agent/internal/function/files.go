@@ -2,9 +2,11 @@ package function
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"syscall"
 
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
@@ -24,11 +26,14 @@ func describe(stat func(string) (safefs.Entry, error), path string) (safefs.Info
 	if path == "" {
 		return safefs.Info{}, nil
 	}
-	entry, err := stat(path)
-	if err != nil {
+	switch entry, err := stat(path); {
+	case errors.Is(err, syscall.ENOTDIR):
+		return safefs.Info{}, nil
+	case err != nil:
 		return safefs.Info{}, err
+	default:
+		return entry.Info, nil
 	}
-	return entry.Info, nil
 }
 
 func fileTest(r *rule.Reader, arguments []rule.Value) call {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -31,14 +30,15 @@ func compareTexts(r *rule.Reader, arguments []rule.Value) call {
 	if r.Rule.Subject.Text == "Strcmp" {
 		return constant(Result{Truth: a.Text == b.Text})
 	}
-	x, aIsNumber := number(a.Text)
-	y, bIsNumber := number(b.Text)
+	x, aRest, aIsNumber := leadingNumber(a.Text)
+	y, bRest, bIsNumber := leadingNumber(b.Text)
 	order := 0
-	switch {
-	case aIsNumber && bIsNumber:
+	// A number and a word have no order: "[not set]" and a stale feed's "$(value_cpu)" are neither high nor low.
+	if aIsNumber == bIsNumber && !missing(a) && !missing(b) {
 		order = cmp.Compare(x, y)
-	case !missing(a) && !missing(b): // A stale feed has no values, and "$(value_cpu)" must not pass for less than 5.
-		order = strings.Compare(a.Text, b.Text)
+		if order == 0 && aRest != "" && bRest != "" {
+			order = strings.Compare(aRest, bRest)
+		}
 	}
 	if r.Rule.Subject.Text == "IsLessThan" {
 		order = -order
@@ -46,9 +46,15 @@ func compareTexts(r *rule.Reader, arguments []rule.Value) call {
 	return constant(Result{Truth: order > 0})
 }
 
-func number(text string) (float64, bool) {
-	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	return n, err == nil && !math.IsNaN(n)
+// leadingNumber reads the 85 of "85%".
+func leadingNumber(text string) (n float64, rest string, ok bool) {
+	text = strings.TrimSpace(text)
+	digits := regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`).FindString(text)
+	n, err := strconv.ParseFloat(digits, 64)
+	if err != nil {
+		return 0, text, false
+	}
+	return n, text[len(digits):], true
 }
 
 func missing(v rule.Value) bool { return v.Text == "" || undefined(v) }
