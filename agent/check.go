@@ -2,15 +2,22 @@ package agent
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/rule"
 	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
 )
 
-// Mistake is an error at one place in a policy.
+// Mistake is an error, or a likely one, at one place in a policy.
 type Mistake struct {
 	File string `json:"file"`
-	// Line and Column count from 1, and Column counts characters.
+	// Line and Column count from 1, and Column counts characters. Both are 0 for a whole file.
 	Line    int    `json:"line"`
 	Column  int    `json:"column"`
 	Problem string `json:"problem"`
@@ -18,25 +25,106 @@ type Mistake struct {
 	// Excerpt is the line, shortened if long and safe for a terminal.
 	Excerpt string `json:"excerpt"`
 	caret   int
+	warning bool
 }
 
 // String gives the place and the problem, the line with a caret under it, and the remedy.
 func (m Mistake) String() string {
-	return fmt.Sprintf("%s:%d:%d: %s\n  %s\n  %*s\n  %s",
-		plaintext.Safe(m.File), m.Line, m.Column, m.Problem, m.Excerpt, m.caret+1, "^", m.Remedy)
+	text := plaintext.Safe(m.File)
+	if m.Line > 0 {
+		text += fmt.Sprintf(":%d:%d", m.Line, m.Column)
+	}
+	if m.warning {
+		text += ": warning"
+	}
+	text += ": " + plaintext.Safe(m.Problem)
+	if m.Excerpt != "" {
+		text += fmt.Sprintf("\n  %s\n  %*s", m.Excerpt, m.caret+1, "^")
+	}
+	if m.Remedy != "" {
+		text += "\n  " + plaintext.Safe(m.Remedy)
+	}
+	return text
 }
 
-// CheckSyntax parses one policy file, without its imports, and runs nothing. The error is for a
-// file that cannot be read or is too large.
-func CheckSyntax(path string) ([]Mistake, error) {
-	text, err := plaintext.ReadFile(path, parse.MaxSize)
+func mistakes(src *policy.Source, problems []rule.Problem) []Mistake {
+	all := make([]Mistake, len(problems))
+	for i, p := range problems {
+		excerpt, caret := src.Explain(p)
+		all[i] = Mistake{p.Place.File, p.Place.Line, p.Place.Column, p.Problem, p.Remedy, excerpt, caret, p.Warning}
+	}
+	return all
+}
+
+// CheckOptions say which policy to check, and under which classes.
+type CheckOptions struct {
+	// Policy is a file, or a folder that holds cfagent.conf. Empty means the default folder.
+	Policy string
+	// SyntaxOnly parses the one file, without its imports.
+	SyntaxOnly bool
+	Dirs       statedir.Dirs
+	// Defined classes are set from the start, and Negated ones can never be set.
+	Defined, Negated []string
+	// Warn is told of trouble that is not the policy's.
+	Warn func(message string)
+}
+
+// CheckReport is what a check found.
+type CheckReport struct {
+	File string `json:"file"`
+	// OK is true if there are no Errors, so that a run would accept the policy.
+	OK       bool      `json:"ok"`
+	Errors   []Mistake `json:"errors"`
+	Warnings []Mistake `json:"warnings"`
+	// Files are the absolute paths of the main file and its imports.
+	Files []string `json:"files,omitempty"`
+}
+
+// Check finds a policy's mistakes, and executes nothing. The error is for a main file that cannot
+// be read or is too large.
+func Check(o CheckOptions) (CheckReport, error) {
+	path, _ := findPolicy(o.Policy)
+	report := CheckReport{File: path, Errors: []Mistake{}, Warnings: []Mistake{}}
+	find := report.findAll
+	if o.SyntaxOnly {
+		find = report.findSyntax
+	}
+	found, err := find(o)
+	for _, mistake := range found {
+		if mistake.warning {
+			report.Warnings = append(report.Warnings, mistake)
+		} else {
+			report.Errors = append(report.Errors, mistake)
+		}
+	}
+	report.OK = err == nil && len(report.Errors) == 0
+	return report, err
+}
+
+func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
+	src, problems, err := policy.Load(r.File, policy.LoadOptions{AnyOwner: true})
+	if err != nil {
+		return nil, err
+	}
+	if len(problems) == 0 {
+		now := time.Now()
+		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
+		problems = engine.Check(src, world.Env)
+	}
+	r.Files = slices.Sorted(maps.Keys(src.Files()))
+	return mistakes(src, problems), nil
+}
+
+// findSyntax can read a pipe too, since nothing is run.
+func (r *CheckReport) findSyntax(CheckOptions) ([]Mistake, error) {
+	text, err := plaintext.ReadFile(r.File, parse.MaxSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	_, diagnostics := parse.Parse(string(text))
-	mistakes := make([]Mistake, len(diagnostics))
+	found := make([]Mistake, len(diagnostics))
 	for i, d := range diagnostics {
-		mistakes[i] = Mistake{path, d.Pos.Line, d.Pos.Column, d.Problem, d.Remedy, d.Excerpt, d.Caret}
+		found[i] = Mistake{r.File, d.Pos.Line, d.Pos.Column, d.Problem, d.Remedy, d.Excerpt, d.Caret, false}
 	}
-	return mistakes, nil
+	return found, nil
 }

@@ -1,48 +1,49 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
 )
 
-type checkReport struct {
-	File   string          `json:"file"`
-	OK     bool            `json:"ok"`
-	Errors []agent.Mistake `json:"errors"`
-}
-
-func checkCommand() *cobra.Command {
+func checkCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check --syntax-only -f FILE",
-		Short: "Check the syntax of a cfengine 2 policy, without running it",
-		Long: `Check the syntax of one cfengine 2 policy file, without reading its imports or running anything.
-Exits 0 if the syntax is right, and 2 if not. Only syntax checking exists so far.`,
-		Example: `  envagent check --syntax-only -f cfagent.conf
-  envagent check --syntax-only -f cfagent.conf --json | jq -r '.errors[].line'`,
+		Use:   "check [-f FILE]",
+		Short: "Find the mistakes in a policy, without running it",
+		Long: `Find the mistakes in a cfengine 2 policy and its imports, under every guard. Nothing is executed.
+Exits 0 if there are no errors, even if there are warnings, and 2 if there are.`,
+		Example: `  envagent check -f cfagent.conf
+  envagent check -f cfagent.conf -D webserver
+  envagent check --syntax-only -f cf.web --json | jq -r '.errors[].line'`,
 		Args: cobra.NoArgs,
 	}
-	file := cmd.Flags().StringP("file", "f", "", "the policy `file`")
-	syntaxOnly := cmd.Flags().Bool("syntax-only", false, "parse this one file, and check nothing else")
+	o := agent.CheckOptions{Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
+	cmd.Flags().StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)
+	cmd.Flags().BoolVar(&o.SyntaxOnly, "syntax-only", false, "parse this one file, and check nothing else")
+	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !*syntaxOnly {
-			return cli.BadInput(errors.New("only syntax checking exists so far; add --syntax-only"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if !o.SyntaxOnly {
+			if o.Dirs, err = statedir.Resolve(*stateDir); err != nil {
+				return cli.BadInput(err)
+			}
 		}
-		if *file == "" {
-			return cli.BadInput(errors.New("name the policy with -f FILE"))
-		}
-		mistakes, err := agent.CheckSyntax(*file)
+		report, err := agent.Check(o)
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		report := checkReport{*file, len(mistakes) == 0, mistakes}
-		if err := report.print(cmd, *asJSON); err != nil || report.OK {
+		if *asJSON {
+			err = cli.PrintJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = printCheck(cmd, report, o.SyntaxOnly)
+		}
+		if err != nil || report.OK {
 			return err
 		}
 		return cli.Exit(cli.ExitUsage, nil)
@@ -50,16 +51,21 @@ Exits 0 if the syntax is right, and 2 if not. Only syntax checking exists so far
 	return cmd
 }
 
-func (r checkReport) print(cmd *cobra.Command, asJSON bool) error {
-	if asJSON {
-		return cli.PrintJSON(cmd.OutOrStdout(), r)
-	}
-	for _, mistake := range r.Errors {
+func printCheck(cmd *cobra.Command, report agent.CheckReport, syntaxOnly bool) error {
+	for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
 		cmd.PrintErrln(mistake)
 	}
-	if !r.OK {
+	verdict := "the policy is valid"
+	switch n := len(report.Warnings); {
+	case !report.OK:
 		return nil
+	case syntaxOnly:
+		verdict = "the syntax is right"
+	case n == 1:
+		verdict += ", with 1 warning"
+	case n > 1:
+		verdict += fmt.Sprintf(", with %d warnings", n)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: the syntax is right\n", plaintext.Safe(r.File))
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", plaintext.Safe(report.File), verdict)
 	return err
 }

@@ -1,6 +1,9 @@
 package parse
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func (p *parser) assignment(t token) Item {
 	const remedy = "write name = ( value ), with spaces inside the parentheses"
@@ -28,6 +31,11 @@ func (p *parser) assignment(t token) Item {
 			p.failOpenList(open, assignment.Values)
 			return assignment
 		}
+		if end, ok := p.closesList(next); ok {
+			assignment.Values = append(assignment.Values, Value{Text: p.takeWord(next.start, end)})
+			p.offset++
+			return assignment
+		}
 		value, ok := p.member(next)
 		if !ok {
 			return nil
@@ -35,6 +43,18 @@ func (p *parser) assignment(t token) Item {
 		assignment.Values = append(assignment.Values, value)
 	}
 }
+
+// closesList finds the list's ")" at the end of a word, as in "x = (value)". Since a word may hold
+// that character too, it must be unmatched and end its line, and no ")" may come next.
+func (p *parser) closesList(t token) (int, bool) {
+	word := p.text[t.start:p.wordEnd(t.start)]
+	end := t.start + len(word)
+	after := p.skipBlank(end)
+	return end - 1, t.kind != kindString && p.callName(t.start) == "" && strings.HasSuffix(word, ")") && hasLoneCloser(word) &&
+		(after == len(p.text) || p.startsLine(after) && !p.at(after, ")"))
+}
+
+func hasLoneCloser(word string) bool { return strings.Count(word, ")") > strings.Count(word, "(") }
 
 // endsOpenList reports whether t starts what follows a list, which then lacks its ")".
 func (p *parser) endsOpenList(t token) bool {
@@ -55,7 +75,7 @@ func (p *parser) failOpenList(open int, values []Value) {
 	}
 	switch {
 	case last.Quoted && p.failedAt(last.Pos): // An unclosed string took the ) with it.
-	case !last.Quoted && strings.Count(last.Value, ")") > strings.Count(last.Value, "("):
+	case slices.ContainsFunc(values, func(v Value) bool { return !v.Text.Quoted && hasLoneCloser(v.Text.Value) }):
 		p.fail(open, "this list is never closed", "put a space before the ), since a word ends only at a space")
 	default:
 		p.fail(open, "this list is never closed", "end it with )")

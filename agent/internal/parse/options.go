@@ -109,6 +109,9 @@ func (p *parser) optionName(offset int, written string, known names) string {
 		return preferred
 	case preferred == "" && own != "":
 		return own
+	case written == "dest":
+		return "destination"
+	case anySectionTakes(written): // It is well-formed, and the section's compiler will refuse it.
 	case preferred != "" && preferred != written:
 		if own != "" {
 			takes = "write " + own + " in full"
@@ -118,6 +121,10 @@ func (p *parser) optionName(offset int, written string, known names) string {
 		p.fail(offset, fmt.Sprintf("%s is not an option of %s", quote(written), p.section), guess(written, known+destAlias(known), takes))
 	}
 	return written
+}
+
+func anySectionTakes(option string) bool {
+	return sectionNames.first(func(section string) bool { return optionsOf(section).has(option) }) != ""
 }
 
 // destAlias offers the form that nearly everyone writes as a suggestion.

@@ -85,7 +85,7 @@ func TestGuards(t *testing.T) {
 	assert.Nil(t, rules[3].Guard.Expr)
 	assert.Equal(t, []Part{
 		{Variable: []Part{{Literal: "role"}}}, {Literal: "_host."},
-		{Variable: []Part{{Literal: "x"}, {Variable: []Part{{Literal: "y"}}}}},
+		{Variable: []Part{{Literal: "x"}, {Variable: []Part{{Literal: "y"}}}}, Braces: true},
 	}, rules[3].Guard.Text.Parts)
 
 	policy, _ := Parse("files: a:: /a files: /b")
@@ -111,6 +111,15 @@ func TestListsAndCalls(t *testing.T) {
 		}}},
 		{Call: &Call{Pos{3, 1}, "ExecResult", false, []Value{{Text: word(3, 12, "/bin/sh -c 'f() ,' (x,y)")}}}},
 	}, assignment.Values)
+}
+
+func TestFormsThatCanMeanOnlyOneThing(t *testing.T) {
+	for text, want := range map[string]string{"(a)": "a", "($(b)) # c": "$(b)", "( a) \n)": "a)", "(f(x))\ny = ( z )": "f(x)"} {
+		assert.Equal(t, want, itemsOf[*Assignment](t, "control: x = "+text)[0].Values[0].Text.Value, text)
+	}
+	rule := itemsOf[*Rule](t, "directories: my-host:: /a action=fixall")[0]
+	assert.True(t, rule.Guard.Expr.Holds(func(class string) bool { return class == "my_host" }))
+	assert.Equal(t, "action", rule.Options[0].Name)
 }
 
 func TestArrows(t *testing.T) {

@@ -57,8 +57,6 @@ func (s *Scope) builtin(name string) (string, bool) {
 		return now.Format("04"), true
 	case "allclasses":
 		return "CFALLCLASSES=" + strings.Join(s.Classes(), ":"), true
-	case "site", "faculty", "sysadm":
-		return "", true
 	}
 	return s.hostVariable(name)
 }

@@ -145,10 +145,13 @@ func (s *Source) Files() map[string]string {
 // Explain returns a problem's line, safe for a terminal, and how many characters precede the mistake.
 func (s *Source) Explain(p rule.Problem) (excerpt string, caret int) {
 	path, _ := filepath.Abs(p.Place.File) // After a failure there is no such file, and so no excerpt.
-	if f := s.files[path]; f != nil {
-		return parse.Excerpt(f.text, parse.Pos{Line: p.Place.Line, Column: p.Place.Column})
+	f := s.files[path]
+	if f == nil { // It is a method's, and no part of this policy.
+		if f = (&file{name: p.Place.File, path: path}); s.readText(f) != nil {
+			return "", 0
+		}
 	}
-	return "", 0
+	return parse.Excerpt(f.text, parse.Pos{Line: p.Place.Line, Column: p.Place.Column})
 }
 
 // FeedClasses returns the daemon's classes that the policy names, in lower case. Check finds them.
