@@ -100,6 +100,9 @@ func (c *compiler) condition(test string, v rule.Value) condition {
 	case "SuchLine":
 		return func(e *editor) (bool, error) { return e.has(splitLines(v.Text)), nil }
 	case "Defined":
+		if _, err := c.Policy.Holds(v.Text); err != nil {
+			c.Fail(v, err.Error(), `give a class expression, such as "linux.!busy"`)
+		}
 		return func(e *editor) (bool, error) {
 			if slices.Contains(e.classes, v.Text) {
 				return true, nil
