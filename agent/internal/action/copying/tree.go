@@ -30,7 +30,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	c := copier{action: a, Placer: placing.Placer{Host: host, WarnOnly: a.warnOnly}, goal: goal}
 	from, err := host.FS.Stat(a.from)
 	if err == nil && !from.Exists() {
-		err = fmt.Errorf("cannot copy %s: %w", a.from, fs.ErrNotExist)
+		err = &fs.PathError{Op: "cannot copy", Path: from.Path, Err: fs.ErrNotExist}
 	}
 	switch {
 	case err != nil:

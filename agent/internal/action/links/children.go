@@ -28,7 +28,7 @@ func (l linker) linkChildren(ctx context.Context) error {
 	case !from.Exists() && l.noFile == "kill":
 		return l.removeStale(ctx, root, written)
 	case !from.Exists():
-		return fmt.Errorf("cannot link to the entries of %s: %w", written, fs.ErrNotExist)
+		return &fs.PathError{Op: "cannot link to the entries of", Path: from.Path, Err: fs.ErrNotExist}
 	case from.Type != safefs.Folder:
 		return fmt.Errorf("%s is a %s, and +> needs a folder; -> makes a single link", written, from.Type)
 	case root.Path == from.Path:
