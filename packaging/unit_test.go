@@ -42,6 +42,16 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 	require.Error(t, err, "a misspelt key should not pass")
 }
 
+func TestSystemdAcceptsTheSchedulersUnit(t *testing.T) {
+	analyze := testenv.NeedProgram(t, "systemd-analyze")
+	unit, err := os.ReadFile("envagent.service")
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "envagent.service")
+	require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(unit), "/usr/bin/envagent", analyze)), 0o644))
+	output, err := exec.Command(analyze, "verify", "--recursive-errors=yes", path).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
 func TestHardeningHidesNothingThatIsMeasured(t *testing.T) {
 	// Each of these gives the service its own view of mounts, processes, users or the network.
 	assert.NotRegexp(t, `(?m)^(Protect(System|Home|Proc|Kernel\w+|ControlGroups)|Private\w+|ProcSubset|DynamicUser|`+

@@ -55,8 +55,9 @@ func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
 	return decision, err
 }
 
-// Observe ends the incidents whose causes have all gone. Call it at the start of each run.
-// It writes only if one has ended. Its error should be shown, and need not stop the run.
+// Observe ends the incidents whose causes have all gone. Call it at the start of each run, with
+// the time at which the classes were read. It writes only if one has ended.
+// Its error should be shown, and need not stop the run.
 func (l Ledger) Observe(holds Holds, now time.Time) error {
 	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(holds, now) {
 		return nil
@@ -66,6 +67,9 @@ func (l Ledger) Observe(holds Holds, now time.Time) error {
 
 func (all entries) observe(holds Holds, now time.Time) (changed bool) {
 	for key, e := range all {
+		if len(e.Runs) > 0 && now.Before(e.Runs[len(e.Runs)-1]) && len(e.recent(now)) > 0 {
+			continue // The rule has run since these classes were read.
+		}
 		before := len(e.Causes)
 		e.Causes = slices.DeleteFunc(e.Causes, func(cause string) bool { return !lasts(cause, holds) })
 		all[key] = e

@@ -2,13 +2,12 @@ package schedule
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/internal/classexpr"
 	"homeostat/internal/feed"
 	"homeostat/internal/timeclass"
@@ -93,8 +92,11 @@ func isFeedClass(name string) bool {
 }
 
 func (s *Scheduler) scheduled(l *loaded) bool {
+	if l.none && s.canFetch() {
+		return true
+	}
 	classes := l.classes
-	if l.none || !l.needsEvaluation() {
+	if !l.needsEvaluation() {
 		classes = s.Env().Classes
 	}
 	isSet := func(class string) bool {
@@ -110,11 +112,5 @@ func (s *Scheduler) delay(l *loaded) time.Duration {
 	if s.NoSplay {
 		return 0
 	}
-	return Splay(s.Host, l.splay)
-}
-
-// Splay is a host's share of SplayTime: always the same for one name, and evenly spread over many.
-func Splay(host string, splayTime time.Duration) time.Duration {
-	sum := sha256.Sum256([]byte(host))
-	return time.Duration(float64(splayTime) * float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32))
+	return engine.Splay(s.Host, l.splay)
 }

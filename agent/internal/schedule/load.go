@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/rule"
@@ -102,8 +103,8 @@ func (s *Scheduler) standIn(ctx context.Context, broken *loaded) *loaded {
 	}
 	broken.none = true
 	broken.settings, _ = readSettings(func(string) []rule.Value { return nil }, s.Host)
-	if previous := s.current.Load(); previous != nil { // They still say whom to tell.
-		broken.settings = previous.settings
+	if previous := s.current.Load(); previous != nil { // It still says when to try, and whom to tell.
+		broken.settings, broken.named = previous.settings, previous.named
 	}
 	return broken
 }
@@ -116,7 +117,7 @@ func (s *Scheduler) load(ctx context.Context, snapshot map[string]string) (*load
 	}
 	env := s.Env()
 	if !policy.HasErrors(problems) {
-		problems = policy.Check(source, env)
+		problems = engine.Check(source, env)
 	}
 	var scope *policy.Scope
 	if !policy.HasErrors(problems) {
@@ -142,7 +143,6 @@ func describe(problems []rule.Problem) string {
 
 // canFetch reports whether a run might bring a policy that is missing or broken.
 func (s *Scheduler) canFetch() bool {
-	update := filepath.Join(filepath.Dir(s.Policy), "update.conf")
-	_, err := os.Stat(update)
-	return err == nil && update != s.Policy
+	_, err := os.Stat(filepath.Join(filepath.Dir(s.Policy), "update.conf"))
+	return s.Update && err == nil
 }

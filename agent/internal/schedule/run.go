@@ -43,13 +43,10 @@ type Run struct {
 // last good one.
 func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 	run := Run{Time: s.Now(), Anomalies: anomalies}
-	flags := []string{"-D", "from_cfexecd", "-D", "scheduled_run"}
-	if len(anomalies) > 0 {
-		flags = append(flags, "-D", "anomaly_run")
-	}
-	output, status := s.spawn(ctx, flags)
+	output, status := s.spawn(ctx, fmt.Sprintf("--update=%t", s.Update))
 	run.Output, run.Failed = s.current.Load().warnings+output, status != 0
-	if status != exitRefused {
+	// A run that crashed, or could not use its state folder, ends with the same status.
+	if status != exitRefused || s.refresh(ctx).broken == nil {
 		return run
 	}
 	path := lastgood.Path(s.Dirs, s.Policy)
@@ -60,7 +57,7 @@ func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 	case err != nil:
 		run.Output = fmt.Sprintf("The policy is broken, and the last good one cannot be used: %s\n%s", plaintext.Safe(err.Error()), run.Output)
 	default:
-		output, _ = s.spawn(ctx, append(flags, "--snapshot", path))
+		output, _ = s.spawn(ctx, "--snapshot", path)
 		run.LastGood = true
 		run.Output = fmt.Sprintf("The policy is broken, so the last good one, of %s, was run in its place.\n%s%s",
 			snapshot.Saved.Local().Format("2006-01-02 15:04"), run.Output, output)
@@ -69,7 +66,7 @@ func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 }
 
 // spawn returns what one run printed, in whole lines, and its exit status, or -1.
-func (s *Scheduler) spawn(ctx context.Context, flags []string) (output string, status int) {
+func (s *Scheduler) spawn(ctx context.Context, flags ...string) (output string, status int) {
 	var printed capped
 	cmd := exec.CommandContext(ctx, s.Command[0], slices.Concat(s.Command[1:], flags)...)
 	cmd.Stdout, cmd.Stderr = &printed, &printed
@@ -83,7 +80,7 @@ func (s *Scheduler) spawn(ctx context.Context, flags []string) (output string, s
 }
 
 // conclude keeps a run's output, mails it if it is news, and reports the run.
-func (s *Scheduler) conclude(ctx context.Context, run Run) Run {
+func (s *Scheduler) conclude(ctx context.Context, run Run) {
 	l := s.current.Load()
 	var err error
 	if run.Output != "" {
@@ -98,7 +95,6 @@ func (s *Scheduler) conclude(ctx context.Context, run Run) Run {
 		s.complain("mail", err)
 	}
 	s.Done(run)
-	return run
 }
 
 // capped keeps the first maxOutputBytes that are written to it.

@@ -36,6 +36,8 @@ type Config struct {
 	Dirs   statedir.Dirs
 	// Command starts one run of Policy, without splay. Further flags are appended to it.
 	Command []string
+	// Update has each run begin with the update.conf beside Policy.
+	Update bool
 	// Host is this host's name, for mail and for its share of SplayTime.
 	Host    string
 	NoSplay bool
@@ -78,12 +80,12 @@ func (s *Scheduler) fileName(extension string) string {
 }
 
 // Once makes one scheduled run, after this host's share of SplayTime, whatever the time.
-func (s *Scheduler) Once(ctx context.Context) (Run, error) {
+func (s *Scheduler) Once(ctx context.Context) error {
 	if !sleep(ctx, s.delay(s.current.Load())) {
-		return Run{}, ctx.Err()
+		return errors.New("interrupted")
 	}
-	run := s.execute(ctx, nil)
-	return s.conclude(ctx, run), nil
+	s.conclude(ctx, s.execute(ctx, nil))
+	return nil
 }
 
 // Serve works until ctx ends, and then stops the runs under way. A value on reload makes it read

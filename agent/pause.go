@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/pause"
+	"homeostat/agent/internal/restraint"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+)
+
+// Pause makes every run dry from now until the given time, in place of any earlier pause.
+func Pause(dirs statedir.Dirs, now, until time.Time, reason, by string) error {
+	return pause.Begin(dirs, pause.Pause{Since: now, Until: until, Reason: reason, By: by})
+}
+
+// Resume ends a pause.
+func Resume(dirs statedir.Dirs) error { return pause.End(dirs) }
+
+// SuspendedRule is a countermeasure that ran too often.
+type SuspendedRule struct {
+	Rule  string    `json:"rule"`
+	Since time.Time `json:"since"`
+}
+
+// ResumeRules lets the suspended rules act again, and returns them.
+func ResumeRules(dirs statedir.Dirs) ([]SuspendedRule, error) {
+	entries, err := restraint.Ledger{Dirs: dirs}.Resume()
+	return suspendedRules(entries), err
+}
+
+func suspendedRules(entries []restraint.Entry) []SuspendedRule {
+	rules := make([]SuspendedRule, len(entries))
+	for i, entry := range entries {
+		rules[i] = SuspendedRule{Rule: entry.Name, Since: entry.Suspended}
+	}
+	return rules
+}
+
+// PauseStatus is all that holds the agent back until someone says otherwise.
+type PauseStatus struct {
+	Paused    bool            `json:"paused"`
+	Since     time.Time       `json:"since,omitzero"`
+	Until     time.Time       `json:"until,omitzero"`
+	Reason    string          `json:"reason,omitempty"`
+	By        string          `json:"by,omitempty"`
+	Suspended []SuspendedRule `json:"suspended"`
+}
+
+// PauseStatusAt reads the status, and writes nothing.
+func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
+	p, paused, pauseErr := pause.Current(dirs, now)
+	entries, err := restraint.Ledger{Dirs: dirs}.Suspended()
+	status := PauseStatus{Paused: paused, Since: p.Since, Until: p.Until, Reason: p.Reason, By: p.By, Suspended: suspendedRules(entries)}
+	if pauseErr != nil {
+		return status, pauseErr
+	}
+	if errors.Is(err, statefile.ErrDamaged) {
+		err = fmt.Errorf("%w; the next run replaces it", err)
+	}
+	return status, err
+}
+
+// String is the status in lines that are safe for a terminal.
+func (s PauseStatus) String() string {
+	lines := []string{"not paused"}
+	if s.Paused {
+		lines[0] = pause.Pause{Until: s.Until, Reason: s.Reason, By: s.By}.String()
+	}
+	for _, r := range s.Suspended {
+		lines = append(lines, "suspended since "+r.Since.Local().Format("2006-01-02 15:04")+": "+plaintext.Safe(r.Rule))
+	}
+	return strings.Join(lines, "\n")
+}

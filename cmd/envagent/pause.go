@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/agent"
+	"homeostat/internal/cli"
+	"homeostat/internal/statedir"
+	"homeostat/internal/units"
+)
+
+const (
+	maxPause       = 366 * 24 * time.Hour
+	maxReasonBytes = 1000
+)
+
+func pauseCommand(stateDir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause [--for DURATION --reason TEXT]",
+		Short: "Make every run dry for a while, or show what is paused and suspended",
+		Long: `Make every run dry for a while, across reboots. A run that is under way goes on.
+With no flags, show whether the agent is paused, and which rules are suspended
+for having answered an anomaly three times in an hour.`,
+		Example: `  envagent pause --for 2h --reason "moving the database"
+  envagent pause
+  envagent pause --resume`,
+		Args: cobra.NoArgs,
+	}
+	var length units.Duration
+	flags := cmd.Flags()
+	flags.Var(&length, "for", "how long to pause, such as 30m, 2h or 3d")
+	reason := flags.String("reason", "", "why, for whoever wonders; every run shows it")
+	resume := flags.Bool("resume", false, "end the pause now")
+	resumeRules := flags.Bool("resume-rules", false, "let suspended rules act again")
+	asJSON := flags.Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		begin := flags.Changed("for")
+		switch {
+		case begin && *resume:
+			return cli.BadInput(errors.New("give --for or --resume, not both"))
+		case !begin && flags.Changed("reason"):
+			return cli.BadInput(errors.New("say how long to pause, as in --for 2h"))
+		case begin && (length <= 0 || time.Duration(length) > maxPause):
+			return cli.BadInput(errors.New("--for must be more than 0 and at most 366d; --resume ends a pause"))
+		case len(*reason) > maxReasonBytes:
+			return cli.BadInput(fmt.Errorf("--reason is longer than %d bytes", maxReasonBytes))
+		}
+		dirs, err := statedir.Resolve(*stateDir)
+		now := time.Now()
+		if err == nil && begin {
+			err = agent.Pause(dirs, now, now.Add(time.Duration(length)), *reason, userName())
+		}
+		if err == nil && *resume {
+			err = agent.Resume(dirs)
+		}
+		if err == nil && *resumeRules {
+			err = resumeSuspended(cmd, dirs)
+		}
+		if err != nil {
+			return err
+		}
+		if begin && dirs.Fallback != "" {
+			cli.Warnf(cmd, "warning: this pauses only your own runs; use sudo to pause the system's")
+		}
+		status, err := agent.PauseStatusAt(dirs, now)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.PrintJSON(cmd.OutOrStdout(), status)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), status)
+		return err
+	}
+	return cmd
+}
+
+func resumeSuspended(cmd *cobra.Command, dirs statedir.Dirs) error {
+	rules, err := agent.ResumeRules(dirs)
+	if err != nil {
+		return err
+	}
+	for _, r := range rules {
+		cli.Warnf(cmd, "resumed %s", r.Rule)
+	}
+	if len(rules) == 0 {
+		cli.Warnf(cmd, "no rule was suspended")
+	}
+	return nil
+}
+
+// userName names the person at the keyboard, also through sudo.
+func userName() string {
+	name := "user " + strconv.Itoa(os.Getuid())
+	if account, err := user.Current(); err == nil {
+		name = account.Username
+	}
+	return cmp.Or(os.Getenv("SUDO_USER"), name)
+}
