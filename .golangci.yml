@@ -110,6 +110,13 @@ linters:
             - {pkg: homeostat/, desc: the agent imports only internal}
             - {pkg: github.com/prometheus/prometheus, desc: the agent does not link the store}
             - {pkg: gonum.org/v1/plot, desc: the agent does not link the plotter}
+        actions:
+          list-mode: lax
+          files: ["${base-path}/agent/internal/action/**", "!$test"]
+          deny:
+            - {pkg: homeostat/agent/internal/apply, desc: an action only plans}
+            - {pkg: homeostat/internal/atomicfile, desc: an action only plans}
+            - {pkg: os/exec, desc: an action only plans}
         product:
           list-mode: lax
           files: ["!$test", "!${base-path}/internal/testenv/**"]

@@ -17,6 +17,6 @@ func main() {
   envagent when '!any_anomalous' -- /usr/local/bin/backup`,
 	}
 	stateDir := cli.StateDirFlag(root)
-	root.AddCommand(whenCommand(stateDir), classesCommand(stateDir), checkCommand())
+	root.AddCommand(runCommand(stateDir), whenCommand(stateDir), classesCommand(stateDir), checkCommand(stateDir), scheduleCommand(stateDir), pauseCommand(stateDir))
 	os.Exit(cli.Execute(root))
 }

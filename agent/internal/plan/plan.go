@@ -62,6 +62,8 @@ type Step struct {
 	Message string
 	// Unknown says what a dry run could not find out.
 	Unknown string
+	// Skipped says why the object was left alone, as when a file to be edited is not there.
+	Skipped string
 	// Err is why the object could not be planned. It fails the rule, which goes on to other objects.
 	Err error
 	// Define names classes to set, provided that no change fails.

@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"errors"
+	"io/fs"
+
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/rule"
+)
+
+// Compile reads a rule of any section, with its common options.
+func Compile(r *rule.Reader) rule.Action {
+	action, _ := compile(r, common{})
+	return action
+}
+
+// Check finds the mistakes in a policy and in the methods that it calls. It executes nothing.
+func Check(src *policy.Source, env policy.Env) []rule.Problem {
+	return check(src, env, map[string]bool{})
+}
+
+func check(src *policy.Source, env policy.Env, seen map[string]bool) []rule.Problem {
+	seen[src.Path()] = true
+	var inMethods []rule.Problem
+	settingsRead := false
+	env.Compile = func(r *rule.Reader) rule.Action {
+		if !settingsRead {
+			_, problems := readSettings(r.Policy)
+			inMethods, settingsRead = append(inMethods, problems...), true
+		}
+		action := Compile(r)
+		if call, ok := action.(*methodCall); ok && !call.file.Pending {
+			inMethods = append(inMethods, checkMethod(call, call.path(r.Policy, src), env, seen)...)
+		}
+		return action
+	}
+	problems := policy.Check(src, env)
+	return append(problems, inMethods...)
+}
+
+func checkMethod(call *methodCall, path string, env policy.Env, seen map[string]bool) []rule.Problem {
+	if seen[path] {
+		return nil
+	}
+	src, problems, err := policy.Load(path, policy.LoadOptions{})
+	if err != nil {
+		// A missing file may be copied by an earlier rule, or be needed only on another host.
+		return []rule.Problem{{Place: call.file.Place, Problem: err.Error(),
+			Remedy: "put the method's policy there", Warning: errors.Is(err, fs.ErrNotExist)}}
+	}
+	if len(problems) > 0 {
+		return problems
+	}
+	env.Parameters, env.Defined = call.arguments, append(call.send, env.Defined...)
+	return check(src, env, seen)
+}

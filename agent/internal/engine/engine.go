@@ -1,0 +1,142 @@
+// Package engine runs a policy: it takes the rules in order, lets each observe the host, and hands
+// their plans to package apply, or only reports them in a dry run.
+package engine
+
+import (
+	"context"
+	"hash/fnv"
+	"time"
+
+	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/restraint"
+	"homeostat/agent/internal/rule"
+)
+
+// Options are the choices of one run.
+type Options struct {
+	Dry, Inform, IgnoreLocks, NoSplay bool
+	// Host is the name from which SplayTime's delay is drawn.
+	Host string
+}
+
+// Engine runs policies, one at a time. Close it afterwards.
+type Engine struct {
+	Options
+	Applier *apply.Applier
+	// Observe describes the host now. It is asked again after SplayTime's delay.
+	Observe func() World
+	Printer report.Printer
+	Report  *report.Run
+	// Warn is told of what the user should know although the run goes on.
+	Warn func(message string)
+	// Waiting is told of a delay before it begins.
+	Waiting func(delay time.Duration)
+
+	locks   *lock.Table
+	names   ruleNames
+	pretend pretence
+	splayed bool
+}
+
+// World is what a policy knows of the host when it starts.
+type World struct {
+	Env policy.Env
+	// Feed says whether one of the daemon's classes is set.
+	Feed restraint.Holds
+}
+
+// Close frees the locks.
+func (e *Engine) Close() error {
+	if e.locks == nil {
+		return nil
+	}
+	return e.locks.Close()
+}
+
+// Run checks a policy and carries it out. If any of the problems is an error, it has changed nothing.
+func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
+	world := e.Observe()
+	problems := Check(src, world.Env)
+	if policy.HasErrors(problems) {
+		return problems
+	}
+	r, later := e.evaluate(ctx, src, world)
+	if r != nil && e.splay(ctx, r.settings) {
+		r, later = e.evaluate(ctx, src, e.Observe())
+	}
+	if r != nil {
+		if err := e.ledger().Observe(r.world.Feed, e.Applier.Now()); err != nil {
+			e.Warn(err.Error())
+		}
+		r.all(ctx)
+	}
+	return append(problems, later...)
+}
+
+// evaluate returns nil if any of the problems is an error.
+func (e *Engine) evaluate(ctx context.Context, src *policy.Source, world World) (*policyRun, []rule.Problem) {
+	world.Env.Compile = Compile
+	scope, problems := policy.Evaluate(ctx, src, world.Env)
+	if policy.HasErrors(problems) {
+		return nil, problems
+	}
+	s, wrong := readSettings(scope)
+	if wrong = append(wrong, checkAccess(scope.List("access"))...); len(wrong) > 0 {
+		return nil, append(problems, wrong...)
+	}
+	e.Dry = e.Dry || s.dry
+	e.Report.Dry = e.Dry
+	e.Printer.Verbose = e.Printer.Verbose || s.verbose
+	s.inform = s.inform || e.Inform
+	return &policyRun{Engine: e, src: src, scope: scope, world: world, settings: s, done: map[*policy.Item]bool{}}, problems
+}
+
+// splay waits this host's share of SplayTime, once in a run, and reports whether it did.
+func (e *Engine) splay(ctx context.Context, s settings) bool {
+	if e.NoSplay || e.Dry || e.splayed || s.splay == 0 {
+		return false
+	}
+	e.splayed = true
+	delay := Splay(e.Host, s.splay)
+	e.Waiting(delay)
+	select {
+	case <-time.After(delay):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Splay is a delay below limit. It is always the same for one host, and spreads many hosts evenly.
+func Splay(host string, limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return 0
+	}
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(host))
+	// Multiplying by 2^64 over the golden ratio parts names that differ only in their last digit.
+	share := float64((hash.Sum64()*0x9e3779b97f4a7c15)>>11) / (1 << 53)
+	return time.Duration(share * float64(limit))
+}
+
+func (e *Engine) ledger() restraint.Ledger {
+	return restraint.Ledger{Dirs: e.Applier.Dirs, DryRun: e.Dry}
+}
+
+// acquire takes a rule's lock. With IgnoreLocks it is always given.
+func (e *Engine) acquire(ctx context.Context, name string, limits lock.Limits) (lock.Lock, error) {
+	if e.IgnoreLocks {
+		return lock.Lock{}, nil
+	}
+	if e.locks == nil {
+		locks, err := lock.Open(e.Applier.Dirs, lock.Options{DryRun: e.Dry, Now: e.Applier.Now, Warn: e.Warn})
+		if err != nil {
+			return lock.Lock{}, err
+		}
+		e.locks = locks
+	}
+	return e.locks.Acquire(ctx, name, limits)
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/rule"
+)
+
+// maxMethodDepth stops a method that calls itself.
+const maxMethodDepth = 8
+
+// methodCall runs another policy in a scope of its own. Only what the call declares goes in or comes back.
+type methodCall struct {
+	name      string
+	file      rule.Value
+	arguments []rule.Value
+	send      []string
+	variables []string
+	classes   []string
+	// caller is set by the engine before Plan.
+	caller *turn
+}
+
+func compileMethod(r *rule.Reader) rule.Action {
+	if server, ok := r.Value("server"); ok && server.Text != "localhost" && server.Text != "none" {
+		r.Fail(server, "methods on other hosts are not carried out", "remove server=, to run the method here")
+	}
+	return &methodCall{
+		name:      r.Rule.Subject.Text,
+		file:      r.Required("action", "cf.method"),
+		arguments: r.Rule.Arguments,
+		send:      classList(r.All("sendclasses")),
+		variables: classList(r.All("returnvars")),
+		classes:   classList(r.All("returnclasses")),
+	}
+}
+
+// Defines implements rule.Definer.
+func (m *methodCall) Defines() []string {
+	classes := make([]string, len(m.classes))
+	for i, class := range m.classes {
+		classes[i] = m.name + "_" + class
+	}
+	return classes
+}
+
+// path finds the method's policy among the modules, or else beside the calling policy.
+func (m *methodCall) path(p rule.Policy, caller *policy.Source) string {
+	if filepath.IsAbs(m.file.Text) {
+		return filepath.Clean(m.file.Text)
+	}
+	home := filepath.Dir(caller.Path())
+	modules := filepath.Join(home, "modules")
+	if v, ok := p.Setting("ModuleDirectory"); ok {
+		modules = v.Text
+	}
+	path := filepath.Join(modules, m.file.Text)
+	if _, err := os.Lstat(path); err != nil {
+		return filepath.Join(home, m.file.Text)
+	}
+	return path
+}
+
+// Plan implements rule.Action. The method's own rules plan and report for themselves.
+func (m *methodCall) Plan(ctx context.Context, _ *rule.Host) (rule.Verdict, error) {
+	outer := m.caller.run
+	inner, err := m.enter(ctx)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	before := outer.Report.Counts
+	inner.all(ctx)
+	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.variables))] {
+		outer.scope.Set(m.name+"."+m.variables[i], value)
+	}
+	for _, class := range inner.reply.classes {
+		if slices.Contains(m.classes, class) {
+			m.caller.define([]string{m.name + "_" + class})
+		}
+	}
+	return verdictOfMethod(before, outer.Report.Counts), nil
+}
+
+func verdictOfMethod(before, after report.Counts) rule.Verdict {
+	switch {
+	case after.Repaired > before.Repaired:
+		return rule.Yes
+	case after.Failed > before.Failed:
+		return rule.Unknown
+	}
+	return rule.No
+}
+
+// enter loads, checks and evaluates the method's policy.
+func (m *methodCall) enter(ctx context.Context) (*policyRun, error) {
+	outer := m.caller.run
+	if outer.depth == maxMethodDepth {
+		return nil, fmt.Errorf("methods are nested deeper than the limit of %d; does one call itself?", maxMethodDepth)
+	}
+	src, problems, err := policy.Load(m.path(outer.scope, outer.src), policy.LoadOptions{})
+	if err != nil {
+		return nil, err
+	}
+	world := outer.world
+	world.Env.Parameters = m.arguments
+	world.Env.Defined = slices.DeleteFunc(slices.Clone(m.send), func(class string) bool { return !outer.scope.IsSet(class) })
+	if len(problems) == 0 {
+		problems = Check(src, world.Env)
+	}
+	var inner *policyRun
+	if !policy.HasErrors(problems) {
+		inner, problems = outer.evaluate(ctx, src, world)
+	}
+	if inner == nil {
+		first := problems[slices.IndexFunc(problems, func(p rule.Problem) bool { return !p.Warning })]
+		return nil, fmt.Errorf("%s: %w", first.Place, firstError(problems))
+	}
+	if declared, _ := inner.scope.Setting("MethodName"); declared.Text != m.name {
+		return nil, fmt.Errorf("%s is not this method; give it MethodName = ( %s )", src.Path(), m.name)
+	}
+	inner.depth, inner.inherited = outer.depth+1, slices.Concat(outer.inherited, m.caller.guard.FeedClasses)
+	return inner, nil
+}
+
+// reply is what a method's alerts have returned.
+type reply struct{ values, classes []string }
+
+// take reports whether the rule is ReturnVariables or ReturnClasses, and if so obeys it.
+func (p *reply) take(r rule.Rule, scope *policy.Scope) bool {
+	if r.Section != "alerts" || !r.IsCall {
+		return false
+	}
+	switch {
+	case strings.EqualFold(r.Subject.Text, "ReturnVariables"):
+		for _, argument := range r.Arguments {
+			p.values = append(p.values, argument.Text)
+		}
+	case strings.EqualFold(r.Subject.Text, "ReturnClasses"):
+		p.classes = append(p.classes, slices.DeleteFunc(classList(r.Arguments), func(class string) bool { return !scope.IsSet(class) })...)
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/report"
+	"homeostat/internal/classexpr"
+)
+
+// maxPretended bounds a dry run's memory. Beyond it, further files are not remembered.
+const maxPretended = 100_000
+
+// pretence is what a dry run would have changed so far. Later rules cannot see that, so it casts
+// doubt on what they find.
+type pretence struct {
+	files map[string]bool
+	// commands is true once a command would have run, which could have done anything.
+	commands bool
+}
+
+// add remembers a step, and marks it if an earlier one would have changed its file.
+func (p *pretence) add(step *report.Step, changes []plan.Change) {
+	if _, ok := changes[0].(plan.FileChange); !ok {
+		p.commands = p.commands || slices.ContainsFunc(changes, func(c plan.Change) bool { _, ok := c.(plan.Run); return ok })
+		return
+	}
+	if p.files[step.Object] && step.Unknown == "" {
+		step.Unknown = "an earlier rule would change it first"
+	}
+	if p.files == nil {
+		p.files = map[string]bool{}
+	}
+	if len(p.files) < maxPretended {
+		p.files[step.Object] = true
+	}
+}
+
+// explains reports whether err is about a missing file that a real run might have made by now.
+func (p *pretence) explains(err error) bool {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	missing, ok := errors.AsType[*fs.PathError](err)
+	if !ok || p.commands {
+		return p.commands || len(p.files) > 0
+	}
+	for path := missing.Path; filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if p.files[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// noteUnknownGuard marks a rule whose guard names a class that this dry run could not work out.
+// The doubt passes on to the classes that the rule sets.
+func (t *turn) noteUnknownGuard() {
+	r := t.run
+	if len(r.unknown) == 0 {
+		return
+	}
+	guard, err := classexpr.Parse(t.guard.Text)
+	if err != nil {
+		return
+	}
+	for _, class := range guard.Classes() {
+		if slices.Contains(r.unknown, class.Name) {
+			t.show(report.Step{Object: t.rule.Subject.Text, Unknown: "whether it runs depends on " + class.Name + ", which only a real run can know"})
+			r.unknown = slices.Concat(r.unknown, t.options.define, t.options.elseDefine)
+			return
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/rule"
+)
+
+// maxPasses is cfengine 2's: later passes pick up the rules that earlier ones enabled.
+const maxPasses = 3
+
+// policyRun is one policy being carried out: the main one, update.conf or a method.
+type policyRun struct {
+	*Engine
+	src      *policy.Source
+	scope    *policy.Scope
+	world    World
+	settings settings
+	done     map[*policy.Item]bool
+	// unknown are the classes that a real run might have set otherwise than this dry run.
+	unknown []string
+	// depth counts the method calls around this policy, and reply is what it has returned.
+	depth int
+	// inherited are the daemon's classes on which those calls depend.
+	inherited []string
+	reply     reply
+}
+
+// all goes through actionsequence and then the alerts, and accounts for the rules that never ran.
+func (r *policyRun) all(ctx context.Context) {
+	sequence := r.scope.Sequence()
+	for pass := range maxPasses {
+		before := len(r.done)
+		for _, step := range sequence {
+			if step.Module == "" {
+				r.step(ctx, step)
+			} else if pass == 0 {
+				r.module(ctx, step)
+			}
+		}
+		if pass > 0 && len(r.done) == before {
+			break
+		}
+	}
+	last := policy.Step{Section: "alerts"}
+	r.step(ctx, last)
+	for _, step := range slices.Concat(sequence, []policy.Step{last}) {
+		for _, item := range r.scope.Items(step.Section) {
+			if !r.done[item] {
+				r.passOver(ctx, item)
+			}
+		}
+	}
+}
+
+// step runs those rules of a section whose guards hold now, and that have not run.
+func (r *policyRun) step(ctx context.Context, step policy.Step) {
+	defaults := r.settings.common
+	if step.IfElapsed != nil {
+		defaults.limits.IfElapsed = time.Duration(*step.IfElapsed) * time.Minute
+	}
+	if step.ExpireAfter != nil {
+		defaults.limits.ExpireAfter = time.Duration(*step.ExpireAfter) * time.Minute
+	}
+	for _, class := range step.Classes {
+		if !r.scope.IsSet(class) {
+			r.scope.Define(class)
+			defer r.scope.Undefine(class)
+		}
+	}
+	for _, item := range r.scope.Items(step.Section) {
+		if ctx.Err() != nil {
+			return
+		}
+		if r.done[item] {
+			continue
+		}
+		if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {
+			r.done[item] = true
+			r.item(ctx, item, guard, defaults)
+		}
+	}
+}
+
+func (r *policyRun) item(ctx context.Context, item *policy.Item, guard policy.Guard, defaults common) {
+	rules, problems := r.scope.Rules(item)
+	err := guard.Err
+	if err == nil {
+		err = firstError(problems)
+	}
+	if err != nil {
+		t := r.begin(rule.Rule{Section: item.Section, Place: item.Place}, guard)
+		t.submit(ctx, plan.Step{Err: err})
+		t.end()
+		return
+	}
+	for _, expanded := range rules {
+		t := r.begin(expanded, guard)
+		t.perform(ctx, defaults)
+		t.end()
+	}
+}
+
+// passOver reports a rule whose turn never came.
+func (r *policyRun) passOver(ctx context.Context, item *policy.Item) {
+	r.done[item] = true
+	guard := r.scope.Guard(item)
+	reason := guard.Text + " does not hold"
+	switch {
+	case ctx.Err() != nil:
+		reason = "the run was interrupted"
+	case guard.Holds:
+		reason = guard.Text + " came true only after the last pass"
+	}
+	t := r.begin(rule.Rule{Section: item.Section, Place: item.Place, Subject: rule.Value{Text: item.Subject}}, guard)
+	t.skipped, t.quiet = reason, true
+	t.noteUnknownGuard()
+	t.end()
+}
+
+// module runs a program of actionsequence. Its job is to compute classes, so a dry run runs it too.
+func (r *policyRun) module(ctx context.Context, step policy.Step) {
+	t := r.begin(rule.Rule{Section: "control", Place: step.Place, Subject: rule.Value{Text: step.Module}}, policy.Guard{})
+	defer t.end()
+	effects, err := function.Module(ctx, r.world.Env.Functions, r.scope, step.Module, step.Args.Line())
+	r.scope.Apply(effects)
+	t.submit(ctx, plan.Step{Object: step.Module, Message: strings.Join(effects.Output, "\n"), Err: err})
+}
+
+func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *turn {
+	t := &turn{run: r, rule: expanded, guard: guard, options: r.settings.common}
+	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section, Subject: expanded.Subject.Text}
+	for _, class := range guard.FeedClasses {
+		if r.world.Feed(class) {
+			t.record.Anomalies = append(t.record.Anomalies, class)
+		}
+	}
+	return t
+}

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"time"
+
+	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/rule"
+)
+
+// settings are the control variables that the engine itself obeys.
+type settings struct {
+	common
+	dry, verbose bool
+	splay        time.Duration
+}
+
+func readSettings(p rule.Policy) (settings, []rule.Problem) {
+	r := rule.NewReader(rule.Rule{}, p)
+	truth := func(name string) bool {
+		v, ok := p.Setting(name)
+		return ok && r.Truth(v, name, false)
+	}
+	minutes := func(name string, n int) time.Duration {
+		if v, ok := p.Setting(name); ok {
+			n = r.Number(v, name, n, 0, maxMinutes)
+		}
+		return time.Duration(n) * time.Minute
+	}
+	s := settings{dry: truth("DryRun"), verbose: truth("Verbose"), splay: minutes("SplayTime", 0)}
+	s.inform, s.syslog = truth("Inform"), truth("Syslog")
+	s.limits = lock.Limits{IfElapsed: minutes("IfElapsed", 1), ExpireAfter: minutes("ExpireAfter", 120)}
+	return s, r.Finish()
+}
+
+// checkAccess obeys "access", which lists the users that a policy is meant for.
+func checkAccess(allowed []rule.Value) []rule.Problem {
+	if len(allowed) == 0 {
+		return nil
+	}
+	uid := strconv.Itoa(os.Geteuid())
+	name := uid
+	if me, err := user.LookupId(uid); err == nil {
+		name = me.Username
+	}
+	if slices.ContainsFunc(allowed, func(v rule.Value) bool { return v.Text == name || v.Text == uid }) {
+		return nil
+	}
+	return []rule.Problem{{Place: allowed[0].Place, Problem: "access does not let " + name + " run this policy",
+		Remedy: "run it as one of these users, or add " + name}}
+}

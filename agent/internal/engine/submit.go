@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/restraint"
+)
+
+// submit reports a step and, unless this is a dry run, applies it. Nothing else calls the Applier.
+func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
+	r := t.run
+	shown := report.Step{Object: step.Object, Wrong: step.Wrong, Message: step.Message, Unknown: step.Unknown}
+	result := plan.Result{Err: step.Err}
+	if len(step.Changes) > 0 && step.Err == nil {
+		if !t.admit(step.Changes) {
+			return plan.Result{}
+		}
+		describe(&shown, step.Changes)
+		if r.Dry {
+			r.pretend.add(&shown, step.Changes)
+		} else {
+			result = r.Applier.Apply(ctx, step.Changes)
+		}
+		shown.Applied, shown.Output = result.Applied, output(step.Changes, result)
+		t.changed = t.changed || result.Err == nil
+	}
+	switch {
+	case result.Err == nil:
+		t.define(step.Define)
+	case r.Dry && r.pretend.explains(result.Err):
+		shown.Unknown = fmt.Sprintf("%v, but an earlier rule may see to that", result.Err)
+		t.skipped = "a dry run cannot know what an earlier rule leaves"
+	default:
+		shown.Error = failure(step.Object, result.Err)
+		if t.failures++; t.failures == 1 {
+			t.record.Reason = shown.Error
+		}
+	}
+	t.skipped = cmp.Or(t.skipped, step.Skipped)
+	t.wrong = t.wrong || shown.Wrong != ""
+	t.show(shown)
+	t.log(ctx, shown)
+	return result
+}
+
+func describe(shown *report.Step, changes []plan.Change) {
+	for _, change := range changes {
+		shown.Changes = append(shown.Changes, change.Describe())
+		if differ, ok := change.(plan.Differ); ok {
+			diff, private := differ.Diff()
+			shown.Diff, shown.Private = shown.Diff+diff, shown.Private || private
+		}
+	}
+}
+
+// output is what the step's command printed, unless that is of interest only when it fails.
+func output(changes []plan.Change, result plan.Result) string {
+	quiet := slices.ContainsFunc(changes, func(c plan.Change) bool { run, ok := c.(plan.Run); return ok && run.Quiet })
+	if quiet && result.Err == nil {
+		return ""
+	}
+	stdout, stderr := result.Command.Stdout, result.Command.Stderr
+	if stdout != "" && stderr != "" && !strings.HasSuffix(stdout, "\n") {
+		stdout += "\n"
+	}
+	return stdout + stderr
+}
+
+// failure names the object once.
+func failure(object string, err error) string {
+	if strings.Contains(err.Error(), object) {
+		return err.Error()
+	}
+	return object + ": " + err.Error()
+}
+
+func (t *turn) show(step report.Step) {
+	if len(step.Changes) == 0 && step.Wrong+step.Message+step.Unknown+step.Error == "" {
+		return
+	}
+	t.run.Printer.Step(&t.record, step, t.run.Dry, t.options.inform)
+	if step.Private && !t.run.Dry {
+		step.Diff = ""
+	}
+	t.record.Add(step)
+}
+
+// log obeys syslog=true.
+func (t *turn) log(ctx context.Context, step report.Step) {
+	if !t.options.syslog || t.run.Dry {
+		return
+	}
+	var line plan.Log
+	switch {
+	case step.Error != "":
+		line = plan.Log{Priority: "err", Text: "failed: " + step.Error}
+	case step.Applied:
+		line = plan.Log{Priority: "notice", Text: "repaired: " + step.What()}
+	case step.Wrong != "":
+		line = plan.Log{Priority: "warning", Text: "wrong: " + step.Object + ": " + step.Wrong}
+	case step.Message != "":
+		line = plan.Log{Priority: "notice", Text: step.Message}
+	default:
+		return
+	}
+	if err := t.run.Applier.Apply(ctx, []plan.Change{line}).Err; err != nil {
+		t.run.Warn(err.Error())
+	}
+}
+
+// admit asks restraint, once for the rule, before a command or signal that answers an anomaly.
+func (t *turn) admit(changes []plan.Change) bool {
+	acts := slices.ContainsFunc(changes, func(c plan.Change) bool { _, ok := c.(plan.ProcessChange); return ok })
+	if !acts || t.admitted || t.heldBack {
+		return !acts || t.admitted
+	}
+	r := t.run
+	decision, err := r.ledger().Admit(restraint.Request{
+		Key:    t.name,
+		Name:   fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
+		Causes: restraint.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed),
+		Repeat: t.options.repeat,
+	}, r.Applier.Now())
+	if err != nil {
+		decision = restraint.Decision{Reason: err.Error(), Notice: err.Error()}
+	}
+	t.show(report.Step{Message: decision.Notice})
+	t.admitted, t.heldBack, t.skipped = decision.Allowed, !decision.Allowed, decision.Reason
+	return t.admitted
+}

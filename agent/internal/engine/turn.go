@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/rule"
+)
+
+// turn is one rule being carried out.
+type turn struct {
+	run     *policyRun
+	rule    rule.Rule
+	guard   policy.Guard
+	options common
+	// name is the same for this rule in every run.
+	name   string
+	record report.Rule
+
+	changed, wrong bool
+	failures       int
+	// skipped says why the rule, or a part of it, was not carried out.
+	skipped string
+	// quiet is for a rule whose guard is false, which is too usual for -I to tell.
+	quiet bool
+	// admitted and heldBack hold restraint's answer, once it has been asked.
+	admitted, heldBack bool
+}
+
+func (t *turn) perform(ctx context.Context, defaults common) {
+	r := t.run
+	if r.depth > 0 && r.reply.take(t.rule, r.scope) {
+		return
+	}
+	reader := rule.NewReader(t.rule, r.scope)
+	action, options := compile(reader, defaults)
+	if err := firstError(reader.Finish()); err != nil {
+		t.submit(ctx, plan.Step{Err: err})
+		return
+	}
+	t.options, t.name = options, r.names.next(t.rule)
+	held, err := r.acquire(ctx, t.name, options.limits)
+	if t.skipped = held.Refused; err != nil || t.skipped != "" {
+		t.submit(ctx, plan.Step{Err: err})
+		return
+	}
+	t.act(ctx, action)
+	release := held.Release
+	if t.heldBack || ctx.Err() != nil {
+		release = held.Abandon
+	}
+	if err := release(); err != nil {
+		r.Warn(err.Error())
+	}
+}
+
+func (t *turn) act(ctx context.Context, action rule.Action) {
+	r := t.run
+	if call, ok := action.(*methodCall); ok {
+		call.caller = t
+	}
+	t.noteUnknownGuard()
+	verdict, err := action.Plan(ctx, &rule.Host{
+		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Query: r.Applier.Runner.Run,
+		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
+	})
+	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
+	if t.heldBack && !t.changed && t.rule.Section == "shellcommands" {
+		return
+	}
+	switch {
+	case verdict == rule.Yes, verdict == rule.ByChange && t.changed:
+		t.define(t.options.define)
+	case verdict == rule.No, verdict == rule.ByChange && t.failures == 0 && t.skipped == "":
+		t.define(t.options.elseDefine)
+	case verdict == rule.Unknown && r.Dry:
+		r.unknown = slices.Concat(r.unknown, t.options.define, t.options.elseDefine)
+	}
+}
+
+func (t *turn) define(classes []string) {
+	for _, class := range classes {
+		t.run.scope.Define(class, t.guard.FeedClasses...)
+	}
+}
+
+// end settles the outcome, and reports it.
+func (t *turn) end() {
+	switch record := &t.record; {
+	case t.failures > 0:
+		record.Outcome = report.Failed
+		if t.failures > 1 {
+			record.Reason += fmt.Sprintf(" (and %d more)", t.failures-1)
+		}
+	case t.changed:
+		record.Outcome = report.Repaired
+	case t.skipped != "":
+		record.Outcome, record.Reason = report.Skipped, t.skipped
+	case t.wrong:
+		record.Outcome, record.Reason = report.Skipped, "the rule only warns"
+	default:
+		record.Outcome = report.Kept
+	}
+	t.run.Printer.Rule(&t.record, !t.quiet && !t.wrong && (t.options.inform || t.run.Dry))
+	t.run.Report.Add(t.record)
+}
+
+// firstError is for the mistakes that checking could not find, because they lie in values from the host.
+func firstError(problems []rule.Problem) error {
+	for _, p := range problems {
+		if !p.Warning {
+			return errors.New(p.Problem + "; " + p.Remedy)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/pause"
+	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/rule"
+	"homeostat/internal/hostclass"
+	"homeostat/internal/statedir"
+	"homeostat/internal/units"
+)
+
+// RunOptions say what to run, and how.
+type RunOptions struct {
+	// Policy is a file, or a folder that holds cfagent.conf. Empty means the default folder.
+	Policy string
+	// Update runs the update.conf beside a Policy that is a file. In a folder it always runs.
+	Update bool
+	// Snapshot is the path of a saved copy to run in place of the Policy.
+	Snapshot string
+	Dirs     statedir.Dirs
+	// Defined classes are set from the start, and Negated ones can never be set.
+	Defined, Negated                           []string
+	Dry, Verbose, Inform, IgnoreLocks, NoSplay bool
+	// Out gets the run as text, while it happens.
+	Out io.Writer
+	// Warn is told of trouble that does not stop the run, and Progress of long waits.
+	Warn, Progress func(message string)
+}
+
+// RunReport is what a run did.
+type RunReport struct {
+	report.Run
+	// Errors are the mistakes for which a policy was refused, and Doubts those that are only likely.
+	Errors []Mistake `json:"errors"`
+	Doubts []Mistake `json:"policy_warnings,omitempty"`
+	// Refused is true if the main policy was not run, because of Errors.
+	Refused bool `json:"refused"`
+}
+
+// OK reports whether no rule failed and no policy was refused.
+func (r *RunReport) OK() bool { return r.Counts.Failed == 0 && len(r.Errors) == 0 }
+
+// Run brings the host to the state that a policy describes. The error is for a main policy that
+// cannot be read or trusted; the report then tells what update.conf did.
+func Run(ctx context.Context, o RunOptions) (*RunReport, error) {
+	path, whole := findPolicy(o.Policy)
+	r := &runner{RunOptions: o, report: &RunReport{Errors: []Mistake{}}}
+	r.report.Run = report.Run{Policy: path, Started: time.Now(), Rules: []report.Rule{}}
+	defer func() { r.report.Seconds = time.Since(r.report.Started).Round(time.Millisecond).Seconds() }()
+	if err := r.obeyPause(); err != nil {
+		return r.report, err
+	}
+	r.start(path)
+	defer r.engine.Close()
+	if whole || o.Update {
+		r.update(ctx, filepath.Join(filepath.Dir(path), updatePolicyName))
+	}
+	var load policy.LoadOptions
+	if o.Snapshot != "" {
+		snapshot, err := lastgood.Read(o.Snapshot)
+		if err != nil {
+			return r.report, err
+		}
+		path, load.Snapshot = snapshot.Policy, snapshot.Files
+	}
+	ran, err := r.run(ctx, path, load)
+	r.report.Refused = !ran
+	return r.report, err
+}
+
+type runner struct {
+	RunOptions
+	engine *engine.Engine
+	report *RunReport
+	// feed is as it was last read.
+	feed view
+}
+
+func (r *runner) obeyPause() error {
+	p, paused, err := pause.Current(r.Dirs, r.report.Started)
+	if paused {
+		r.Dry, r.report.Paused = true, p.Reason
+		r.warn(p.String())
+	}
+	r.report.Dry = r.Dry
+	return err
+}
+
+func (r *runner) start(path string) {
+	around := surroundings{dirs: r.Dirs, policy: path, defined: r.Defined, negated: r.Negated, started: r.report.Started, warn: r.warn}
+	r.engine = &engine.Engine{
+		Options: engine.Options{Dry: r.Dry, Inform: r.Inform, IgnoreLocks: r.IgnoreLocks, NoSplay: r.NoSplay, Host: hostclass.Local().Name},
+		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now},
+		Observe: func() (world engine.World) {
+			world, r.feed = around.observe(time.Now())
+			return world
+		},
+		Printer: report.Printer{Out: r.Out, Verbose: r.Verbose},
+		Report:  &r.report.Run,
+		Warn:    r.warn,
+		Waiting: func(delay time.Duration) {
+			r.Progress(fmt.Sprintf("waiting %s for SplayTime; -q skips this", units.FormatDuration(delay.Round(time.Second))))
+		},
+	}
+}
+
+// update runs update.conf, if there is one. Whatever goes wrong in it, the main policy still runs.
+func (r *runner) update(ctx context.Context, path string) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if _, err := r.run(ctx, path, policy.LoadOptions{}); err != nil {
+		r.report.Errors = append(r.report.Errors, Mistake{File: path, Problem: err.Error()})
+	}
+}
+
+// run reports whether the policy was carried out.
+func (r *runner) run(ctx context.Context, path string, load policy.LoadOptions) (bool, error) {
+	src, problems, err := policy.Load(path, load)
+	if err != nil {
+		return false, err
+	}
+	if len(problems) == 0 {
+		problems = r.engine.Run(ctx, src)
+		if !r.feed.fresh && len(src.FeedClasses()) > 0 {
+			r.warn(r.feed.warning)
+		}
+	}
+	isWarning := func(p rule.Problem) bool { return p.Warning }
+	isError := func(p rule.Problem) bool { return !p.Warning }
+	r.report.Errors = append(r.report.Errors, mistakes(src, slices.DeleteFunc(slices.Clone(problems), isWarning))...)
+	r.report.Doubts = append(r.report.Doubts, mistakes(src, slices.DeleteFunc(slices.Clone(problems), isError))...)
+	return !policy.HasErrors(problems), nil
+}
+
+func (r *runner) warn(message string) {
+	if !slices.Contains(r.report.Warnings, message) {
+		r.report.Warnings = append(r.report.Warnings, message)
+		r.Warn(message)
+	}
+}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/persist"
+	"homeostat/agent/internal/policy"
+	"homeostat/internal/hostclass"
+	"homeostat/internal/statedir"
+)
+
+const (
+	mainPolicyName   = "cfagent.conf"
+	updatePolicyName = "update.conf"
+)
+
+// defaultPolicy is the main policy when none is named.
+func defaultPolicy() string {
+	if inputs := os.Getenv("CFINPUTS"); inputs != "" {
+		return filepath.Join(inputs, mainPolicyName)
+	}
+	return filepath.Join("/etc/homeostat/inputs", mainPolicyName)
+}
+
+// findPolicy resolves what -f gave. whole is true if that was a folder, or nothing.
+func findPolicy(file string) (path string, whole bool) {
+	if file == "" {
+		return defaultPolicy(), true
+	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return filepath.Join(file, mainPolicyName), true
+	}
+	return file, false
+}
+
+// surroundings are what a policy is told of the host.
+type surroundings struct {
+	dirs statedir.Dirs
+	// policy is the path of the main file, beside which the modules lie.
+	policy           string
+	defined, negated []string
+	// started gives the time classes, so that a delay or a long run does not change them.
+	started time.Time
+	warn    func(message string)
+}
+
+// observe reads the feed and the persistent classes as they are at now.
+func (s surroundings) observe(now time.Time) (engine.World, view) {
+	seen := look(s.dirs.Feeds(), now)
+	kept, err := persist.Names(s.dirs, now)
+	if err != nil {
+		s.warn(err.Error())
+	}
+	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
+	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+	return engine.World{Feed: seen.isSet, Env: policy.Env{
+		Now:         s.started,
+		Classes:     slices.Concat(fixedClasses(s.started), seen.classes, kept),
+		Defined:     s.defined,
+		Negated:     s.negated,
+		Variables:   seen.feed.Variables(now),
+		Observables: seen.observables(),
+		Compile:     engine.Compile,
+		Rand:        random,
+		Functions: &function.Host{
+			Run: new(command.Runner).Run, Rand: random, Name: hostclass.Local().Name,
+			Modules: filepath.Join(home, "modules"),
+		},
+	}}, seen
+}
