@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/checksum"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 )
@@ -35,6 +36,8 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 		return truncate(ctx, c)
 	case plan.Compress:
 		return compress(ctx, c.File)
+	case plan.RecordChecksums:
+		return checksum.Update(a.Dirs, c.Subject, c.Sums)
 	}
 	return fmt.Errorf("cannot apply %T", change)
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,8 +37,7 @@ func alter(e safefs.Entry, change func(p pinned, now safefs.Info) error) error {
 		return err
 	}
 	// Both counts matter: whoever planted a link may take it away just while it is counted.
-	now.Links = max(now.Links, e.Links)
-	if err := now.CheckHardLinks(); err != nil {
+	if err := cmp.Or(e.CheckHardLinks(), now.CheckHardLinks()); err != nil {
 		return err
 	}
 	return change(p, now.Info)

@@ -2,6 +2,7 @@
 package attribute
 
 import (
+	"fmt"
 	"slices"
 
 	"homeostat/agent/internal/plan"
@@ -21,12 +22,23 @@ type Wanted struct {
 func Read(r *rule.Reader) Wanted {
 	w := Wanted{owners: readNames(r, "owner"), groups: readNames(r, "group"), exactFolders: !r.Bool("rxdirs", true)}
 	if v, ok := r.Value("mode"); ok {
-		var valid bool
-		if w.mode, valid = parseMode(v.Text); !valid {
-			r.Fail(v, "mode cannot be \""+v.Text+"\"", "write it in octal, as 644, or as for chmod, as u+rw,go-w")
-		}
+		w.mode = readMode(r, v)
 	}
 	return w
+}
+
+func readMode(r *rule.Reader, v rule.Value) mode {
+	m, ok := parseMode(v.Text)
+	if !ok {
+		r.Fail(v, fmt.Sprintf("mode cannot be %q", v.Text), "write it in octal, as 644, or as for chmod, as u+rw,go-w")
+	}
+	return m
+}
+
+// ModeTest reads a mode, and returns a test for permissions that it would leave as they are.
+func ModeTest(r *rule.Reader, v rule.Value) func(permissions uint32) bool {
+	m := readMode(r, v)
+	return func(permissions uint32) bool { return m.apply(permissions, false, false) == permissions }
 }
 
 // Resolve looks up the names. It belongs in Plan, since an earlier rule may have added the user.
@@ -77,4 +89,13 @@ func choose(allowed []int, has int) int {
 		return has
 	}
 	return allowed[0]
+}
+
+// New is the access for an object that is to be made: by default 0755 for a folder, and 0644 otherwise.
+func (g Goal) New(kind safefs.Type) plan.Access {
+	base := plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+	if kind == safefs.Folder {
+		base.Mode = 0o755
+	}
+	return g.Access(base, kind)
 }

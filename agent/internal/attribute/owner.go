@@ -46,19 +46,6 @@ func lookUp(names []string, what string, find func(string) (int, bool)) ([]int, 
 	return ids, nil
 }
 
-// UserID returns the number of a user, given by name or number.
-func UserID(name string) (int, bool) { return first(lookUp([]string{name}, "user", userID)) }
-
-// GroupID is UserID for a group.
-func GroupID(name string) (int, bool) { return first(lookUp([]string{name}, "group", groupID)) }
-
-func first(ids []int, err error) (int, bool) {
-	if err != nil {
-		return 0, false
-	}
-	return ids[0], true
-}
-
 func userID(name string) (int, bool) {
 	if name == "root" {
 		return 0, true

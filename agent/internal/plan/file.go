@@ -134,3 +134,20 @@ type Compress struct {
 
 // Describe implements Change.
 func (c Compress) Describe() string { return "compress to " + c.File.Name() + ".gz" }
+
+// RecordChecksums updates what a tripwire remembers.
+type RecordChecksums struct {
+	onFile
+	// Subject is the rule's path.
+	Subject string
+	// Sums maps paths to digests. An empty one forgets its path.
+	Sums map[string]string
+}
+
+// Describe implements Change.
+func (c RecordChecksums) Describe() string {
+	if len(c.Sums) == 1 {
+		return "record 1 checksum"
+	}
+	return fmt.Sprintf("record %d checksums", len(c.Sums))
+}

@@ -2,6 +2,7 @@
 package selection
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,13 +94,15 @@ func (s Selection) Names(path string) bool {
 
 // Chooses applies include=, exclude= and the filters to one object. It submits the filters' effects.
 func (s Selection) Chooses(host *rule.Host, e safefs.Entry) bool {
-	return s.Names(e.Path) && s.Passes(host, e)
+	return s.chooses(context.Background(), host, e) // A filter's command has a timeout of its own.
 }
 
-// Passes applies the filters alone.
-func (s Selection) Passes(host *rule.Host, e safefs.Entry) bool {
+func (s Selection) chooses(ctx context.Context, host *rule.Host, e safefs.Entry) bool {
+	if !s.Names(e.Path) {
+		return false
+	}
 	for _, f := range s.filters {
-		if !f.passes(host, e) {
+		if !f.passes(ctx, host, e) {
 			return false
 		}
 	}
@@ -119,4 +122,14 @@ func matchesAny(patterns []string, path string) bool {
 		}
 	}
 	return false
+}
+
+// Subject returns the rule's path.
+func Subject(r *rule.Reader) string {
+	v := r.Rule.Subject
+	if v.Text == "home" || strings.HasPrefix(v.Text, "home/") {
+		r.Fail(v, "home stands for folders of cfengine's NFS model, which is not carried out", "name them with a wildcard, as in /home/*")
+		return v.Text
+	}
+	return r.Path(v)
 }

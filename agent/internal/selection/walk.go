@@ -69,7 +69,7 @@ func (w *walker) list(ctx context.Context, folder safefs.Entry, depth int) error
 func (w *walker) object(ctx context.Context, e safefs.Entry, depth int) error {
 	found := Found{Entry: e, Relative: e.Path[w.prefix:], Depth: depth}
 	found.Ignored = matchesAny(w.Ignore, e.Path) || w.OneDevice && e.Device != w.device
-	found.Chosen = !found.Ignored && w.Chooses(w.host, e)
+	found.Chosen = !found.Ignored && w.chooses(ctx, w.host, e)
 	visit := w.Pass
 	if found.Chosen {
 		visit = w.Visit

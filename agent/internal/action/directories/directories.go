@@ -1,0 +1,45 @@
+// Package directories carries out the directories section: a folder must exist, with the given access.
+package directories
+
+import (
+	"context"
+	"fmt"
+
+	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+type action struct {
+	path   string
+	wanted attribute.Wanted
+}
+
+// Compile reads one rule.
+func Compile(r *rule.Reader) rule.Action {
+	return &action{path: selection.Subject(r), wanted: attribute.Read(r)}
+}
+
+// Plan implements rule.Action.
+func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+	goal, err := a.wanted.Resolve()
+	if err != nil {
+		return rule.ByChange, err
+	}
+	e, err := host.FS.Stat(a.path)
+	step := plan.Step{Object: a.path}
+	switch {
+	case err != nil:
+		step.Err = err
+	case e.Type == safefs.Missing:
+		step.Changes = []plan.Change{plan.Mkdir{File: e, Access: goal.New(safefs.Folder)}}
+	case e.Type == safefs.Folder:
+		step.Changes = goal.Fix(e)
+	default:
+		step.Err = fmt.Errorf("%s is a %s, not a folder; move it away, as a disable rule can", a.path, e.Type)
+	}
+	host.Submit(step)
+	return rule.ByChange, nil
+}

@@ -1,0 +1,105 @@
+// Package files carries out the files section: it checks and repairs access, makes and compresses files,
+// and watches their content.
+package files
+
+import (
+	"strings"
+
+	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
+)
+
+// verb is what a rule does with each object.
+type verb string
+
+const (
+	warn     verb = "warn"
+	fix      verb = "fix"
+	touch    verb = "touch"
+	create   verb = "create"
+	compress verb = "compress"
+	alert    verb = "alert"
+)
+
+type action struct {
+	path string
+	// folder is true if what touch or create makes is a folder.
+	folder bool
+	verb   verb
+	// only is the one type that the rule is about, or Missing for all.
+	only      safefs.Type
+	wanted    attribute.Wanted
+	selection selection.Selection
+
+	traverse, findDeadLinks, removeDeadLinks bool
+	checksum, updateSums, purgeSums          bool
+}
+
+// Compile reads one rule.
+func Compile(r *rule.Reader) rule.Action {
+	a := &action{path: selection.Subject(r), wanted: attribute.Read(r), selection: selection.Read(r)}
+	a.folder = strings.HasSuffix(r.Rule.Subject.Text, "/.") || strings.HasSuffix(r.Rule.Subject.Text, "/")
+	stated := a.readAction(r)
+	switch r.Choice("links", "stop", "stop", "keep", "traverse", "tidy") {
+	case "traverse":
+		a.traverse = true
+	case "tidy":
+		a.findDeadLinks, a.removeDeadLinks = true, !stated || a.verb != warn && a.verb != alert
+	}
+	switch r.Choice("checksum", "off", "md5", "sha", "sha1", "sha224", "sha256", "sha384", "sha512", "best", "on", "true", "off", "false") {
+	case "off", "false":
+	default:
+		a.checksum, a.updateSums, a.purgeSums = true, setting(r, "ChecksumUpdates"), setting(r, "ChecksumPurge")
+	}
+	if a.Destroys() {
+		r.WholePath(rule.Value{Place: r.Rule.Subject.Place, Text: "/", Gaps: emptyVariables(r.Rule.Subject), Pending: r.Rule.Subject.Pending})
+	}
+	return a
+}
+
+// emptyVariables leaves out the undefined ones, which have been reported.
+func emptyVariables(v rule.Value) (gaps []rule.Gap) {
+	for _, gap := range v.Gaps {
+		if !gap.Undefined {
+			gaps = append(gaps, gap)
+		}
+	}
+	return gaps
+}
+
+func (a *action) readAction(r *rule.Reader) (stated bool) {
+	name := r.Choice("action", "", "warnall", "warnplain", "warndirs", "fixall", "fixplain", "fixdirs",
+		"touch", "create", "compress", "alert", "linkchildren", "warn", "fix")
+	switch {
+	case name == "" || strings.HasPrefix(name, "warn"):
+		a.verb = warn
+	case strings.HasPrefix(name, "fix"):
+		a.verb = fix
+	case name == "linkchildren":
+		r.Fail(rule.Value{Place: r.Rule.Place}, "action=linkchildren needs cfengine's NFS model, which is not carried out", "use +> in the links section")
+	default:
+		a.verb = verb(name)
+	}
+	if strings.HasSuffix(name, "plain") || a.verb == compress {
+		a.only = safefs.Plain
+	} else if strings.HasSuffix(name, "dirs") {
+		a.only = safefs.Folder
+	}
+	if v, ok := r.Policy.Setting("CompressCommand"); ok && a.verb == compress && !strings.Contains(v.Text, "gzip") {
+		r.Warn(r.Rule.Place, "CompressCommand is not run: the agent itself compresses, to NAME.gz", "remove CompressCommand")
+	}
+	return name != ""
+}
+
+func setting(r *rule.Reader, name string) bool {
+	v, ok := r.Policy.Setting(name)
+	return ok && r.Truth(v, name, false)
+}
+
+// Destroys implements rule.Destructive.
+func (a *action) Destroys() bool { return a.removeDeadLinks || a.verb == compress }
+
+// Defines implements rule.Definer.
+func (a *action) Defines() []string { return a.selection.Defines() }
