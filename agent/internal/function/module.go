@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/trust"
 	"homeostat/internal/classexpr"
 )
 
@@ -70,13 +69,17 @@ func findModule(host *Host, scope Scope, name string) (string, error) {
 		return "", err
 	}
 	setting, _ := scope.Setting("ModuleDirectory")
-	folder, bare := cmp.Or(setting.Text, host.Modules), strings.TrimPrefix(name, "module:")
-	if !filepath.IsAbs(folder) {
-		return "", fmt.Errorf("ModuleDirectory is %q, which is not an absolute path", folder)
+	if setting.Text != "" && !filepath.IsAbs(setting.Text) {
+		return "", fmt.Errorf("ModuleDirectory is %q, which is not an absolute path", setting.Text)
 	}
+	folder, err := filepath.Abs(cmp.Or(setting.Text, host.Modules))
+	if err != nil {
+		return "", err
+	}
+	bare := strings.TrimPrefix(name, "module:")
 	for _, file := range []string{"module:" + bare, bare} {
 		path := filepath.Join(folder, file)
-		if err := trusted(host, path); !errors.Is(err, fs.ErrNotExist) {
+		if err := trust.Check(path); !errors.Is(err, fs.ErrNotExist) {
 			return path, err
 		}
 	}
@@ -125,28 +128,4 @@ func classNames(list string) (names []string) {
 		names = append(names, classexpr.Canonify(name))
 	}
 	return names
-}
-
-// trusted refuses a module that another user could have written, as a policy would be.
-func trusted(host *Host, path string) error {
-	entry, err := host.FS.Stat(path)
-	if err != nil {
-		return err
-	}
-	if !entry.Exists() {
-		return fs.ErrNotExist
-	}
-	for {
-		const sticky, writable = 0o1000, 0o022
-		shared := entry.Type == safefs.Folder && entry.Mode&sticky != 0
-		if entry.UID != 0 && entry.UID != os.Geteuid() || entry.Mode&writable != 0 && !shared {
-			return fmt.Errorf("%s is not run, because another user can write %s; correct its owner and mode", path, entry.Path)
-		}
-		if entry.Path == "/" {
-			return nil
-		}
-		if entry, err = host.FS.Stat(filepath.Dir(entry.Path)); err != nil {
-			return err
-		}
-	}
 }

@@ -58,11 +58,17 @@ func (f fixed) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
 }
 
 func compileSysLog(r *rule.Reader, arguments []rule.Value) rule.Action {
-	entry := plan.Log{Priority: r.OneOf(logName(arguments[0]), "the priority", "", plan.Priorities()...), Text: arguments[1].Text}
-	if facility, ok := r.Policy.Setting("SyslogFacility"); ok {
-		entry.Facility = r.OneOf(logName(facility), "SyslogFacility", "", slices.Sorted(maps.Keys(plan.Facilities()))...)
+	priority := r.OneOf(logName(arguments[0]), "the priority", "", plan.Priorities()...)
+	return fixed{Object: "syslog", Changes: []plan.Change{plan.Log{Priority: priority, Facility: Facility(r), Text: arguments[1].Text}}}
+}
+
+// Facility reads the policy's SyslogFacility, for a plan.Log.
+func Facility(r *rule.Reader) string {
+	setting, ok := r.Policy.Setting("SyslogFacility")
+	if !ok {
+		return ""
 	}
-	return fixed{Object: "syslog", Changes: []plan.Change{entry}}
+	return r.OneOf(logName(setting), "SyslogFacility", "", slices.Sorted(maps.Keys(plan.Facilities()))...)
 }
 
 // logName takes LOG_ERR and error for err, as syslog.h and syslog.conf do.

@@ -42,7 +42,7 @@ func (asked showState) Plan(ctx context.Context, host *rule.Host) (rule.Verdict,
 		} else {
 			s.Notes = append(s.Notes, "evidence is private to the daemon's user; run the agent as root to see it")
 		}
-		if s.Level != "" || s.Incident != nil {
+		if s.Incident != nil || slices.ContainsFunc(published.Observables, func(o feed.Observable) bool { return o.Name == name }) {
 			states = append(states, s)
 		}
 	}
