@@ -50,7 +50,7 @@ func (p *parser) closesList(t token) (int, bool) {
 	word := p.text[t.start:p.wordEnd(t.start)]
 	end := t.start + len(word)
 	after := p.skipBlank(end)
-	return end - 1, t.kind != kindString && p.callName(t.start) == "" && strings.HasSuffix(word, ")") && hasLoneCloser(word) &&
+	return end - 1, t.kind != kindString && !p.startsCall(t) && strings.HasSuffix(word, ")") && hasLoneCloser(word) &&
 		(after == len(p.text) || p.startsLine(after) && !p.at(after, ")"))
 }
 
@@ -87,10 +87,16 @@ func (p *parser) member(t token) (Value, bool) {
 	if t.kind == kindString {
 		return Value{Text: p.takeText(t)}, true
 	}
-	// In control, a word with parentheses is an ordinary value unless it names a function, or nearly does.
-	if name := p.callName(t.start); name != "" && (p.section == "classes" || isFunction(name) || len(name) > 4 && near(name, listFunctions) != "") {
+	if p.startsCall(t) {
 		call := p.call(t.start, listFunctions, 1)
 		return Value{Call: call}, call != nil
 	}
 	return Value{Text: p.takeWord(t.start, p.wordEnd(t.start))}, true
+}
+
+// startsCall allows that in control a word with parentheses is an ordinary value, unless it names a
+// function or nearly does.
+func (p *parser) startsCall(t token) bool {
+	name := p.callName(t.start)
+	return name != "" && (p.section == "classes" || isFunction(name) || len(name) > 4 && near(name, listFunctions) != "")
 }

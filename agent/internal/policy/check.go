@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ func (s *Scope) enter(item *Item) (*expander, condition) {
 	x := s.expanderAt(item.in.file, item.moment)
 	x.elsewhere = item.in.now != yes
 	when := item.in.and(x.soundGuard(item.node.Head().Guard))
-	x.elsewhere = when.now == no
+	x.elsewhere = when.now == no || when.now == maybe && s.survey.anything
 	return x, when
 }
 
@@ -42,7 +43,8 @@ func (s *Scope) checkRules() {
 			x, when := s.enter(item)
 			rules := x.rules(item)
 			if count += len(rules); count > maxRules {
-				s.fail(item.Place, "the policy is over the limit of 200000 rules, with its lists expanded", "shorten the lists, or use recurse= and patterns")
+				s.fail(item.Place, fmt.Sprintf("the policy is over the limit of %d rules, with its lists expanded", maxRules),
+					"shorten the lists, or use recurse= and patterns")
 				return
 			}
 			for _, r := range rules {

@@ -2,8 +2,10 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"homeostat/agent/internal/function"
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
 )
@@ -12,7 +14,7 @@ import (
 func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 	name := x.value(a.Name)
 	if name.Pending {
-		x.survey.anything = true
+		x.survey.allowAnything()
 		return
 	}
 	lower := strings.ToLower(name.Text)
@@ -23,10 +25,10 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 	case needless:
 		x.warn(name.Place, name.Text+" has no effect as a setting here", "remove it, unless the policy uses it as a variable")
 	case unsupported:
-		x.refuseSetting(name, when)
+		x.refuseSetting(name, a.Values, when)
 	default:
 	}
-	if len(a.Values) > 1 {
+	if len(a.Values) > 1 && !slices.ContainsFunc(a.Values, isArray) {
 		x.warn(name.Place, name.Text+" is given several words, and only the last counts",
 			fmt.Sprintf("put them in quotes for one value, or join them with %q for a list", x.separator))
 	}
@@ -47,6 +49,14 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 		v.text = textOf("$("+name.Text+")", pending)
 	}
 	x.assign(name.Text, v)
+}
+
+func isArray(v parse.Value) bool {
+	if v.Call == nil {
+		return false
+	}
+	f, _ := function.Lookup(v.Call.Name)
+	return f.Kind == function.Array
 }
 
 func (x *expander) listMembers(values []parse.Value) []rule.Value {
@@ -95,7 +105,7 @@ func (s *Scope) classNames(values ...rule.Value) []string {
 	var names []string
 	for _, v := range values {
 		if v.Pending {
-			s.survey.anything = true
+			s.survey.allowAnything()
 			continue
 		}
 		names = append(names, strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })...)
@@ -125,7 +135,10 @@ func (x *expander) takeParameters(place rule.Place, names []rule.Value) {
 	}
 }
 
-func (x *expander) refuseSetting(name rule.Value, when condition) {
+func (x *expander) refuseSetting(name rule.Value, values []parse.Value, when condition) {
+	if len(values) == 1 && slices.Contains([]string{"false", "off", "no"}, strings.ToLower(values[0].Text.Value)) {
+		return
+	}
 	x.failIf(when.now != no, name.Place, "the setting "+name.Text+" is not carried out, and the result would differ without it",
 		"remove it, and say the same with options on the rules")
 }

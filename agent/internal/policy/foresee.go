@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/rule"
 )
 
 // foreseeClasses notes what rules may set, before any rule's guard is judged.
@@ -68,7 +69,19 @@ func (x *expander) foreseeEdits(edits []parse.Edit) {
 		if strings.Contains(edit.Command, "DefineClasses") || edit.Command == "DefineInGroup" {
 			x.allow("", edit.Arguments[0])
 		}
+		if edit.Command == "BeginGroupIfDefined" || edit.Command == "BeginGroupIfNotDefined" {
+			x.mentionAll(x.value(edit.Arguments[0]))
+		}
 		x.foreseeEdits(edit.Body)
+	}
+}
+
+// mentionAll notes the classes of an expression. If it is malformed, its compiler says so.
+func (s *Scope) mentionAll(expression rule.Value) {
+	if expr, err := parse.Expression(expression.Text); err == nil {
+		for _, class := range expr.Classes() {
+			s.survey.mention(class.Name, expression.Place)
+		}
 	}
 }
 

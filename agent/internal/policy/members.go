@@ -37,7 +37,7 @@ func (x *expander) defineClass(a *parse.Assignment, when condition) {
 		})
 	}
 	if name := x.value(a.Name); name.Pending {
-		x.survey.anything = true
+		x.survey.allowAnything()
 	} else {
 		x.defineIf(name.Text, when.and(in).and(out.not()))
 	}

@@ -207,6 +207,23 @@ func TestMethodParametersStayData(t *testing.T) {
 	assert.True(t, HasErrors(Check(src, env)))
 }
 
+func TestAMethodBelongsToItsCaller(t *testing.T) {
+	src := load(t, "", "method", "files: cpu_high_dev2:: /a")
+	method, _, err := src.LoadMethod("/p/method")
+	require.NoError(t, err)
+	Check(method, testEnv())
+	assert.Contains(t, src.Files(), "/p/method")
+	assert.Equal(t, []string{"cpu_high_dev2"}, src.FeedClasses())
+}
+
+func TestAValueThatGrowsTooLargeOnlyInARun(t *testing.T) {
+	src := load(t, "control: v = ( ExecShellResult(printf %0900d 0) ) "+strings.Repeat("v = ( $(v)$(v) ) ", 13)+
+		"actionsequence = ( $(v) ) AddClasses = ( $(v) ) $(v) = ( x ) classes: $(v) = ( any ) import: $(v)")
+	require.False(t, HasErrors(Check(src, testEnv())))
+	_, problems := Evaluate(t.Context(), src, testEnv())
+	assert.Contains(t, fmt.Sprint(problems), "expand beyond the limit")
+}
+
 func TestAbortClasses(t *testing.T) {
 	src := load(t, `control: AbortClasses = ( stop ) files: /a`)
 	scope := evaluate(t, src, testEnv())

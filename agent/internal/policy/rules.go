@@ -129,6 +129,7 @@ func (s *Scope) Filter(name string) (rule.Filter, bool) {
 
 // Ignored returns the patterns of the ignore section.
 func (s *Scope) Ignored() []string {
+	defer func(before int) { s.work = before }(s.work) // Every rule may ask, and none is to pay.
 	var patterns []string
 	for _, item := range s.items["ignore"] {
 		x := s.expanderAt(item.in.file, item.moment)

@@ -40,7 +40,9 @@ func actionSections() []string {
 
 func (s *Scope) addStep(member rule.Value, when condition) {
 	if member.Pending {
-		s.survey.unknownSteps, s.survey.hasModules = true, true
+		if s.survey != nil {
+			s.survey.unknownSteps, s.survey.hasModules = true, true
+		}
 		return
 	}
 	if strings.HasPrefix(member.Text, "module:") {

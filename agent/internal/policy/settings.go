@@ -25,6 +25,7 @@ func settingKind(name string) kind {
 	case "split", "domain", "site", "faculty", "sysadm", "methodname", "moduledirectory", "ifelapsed", "expireafter",
 		"splaytime", "inform", "syslog", "syslogfacility", "dryrun", "verbose", "repository", "writeinplace",
 		"editfilesize", "checksumupdates", "checksumpurge", "sensiblesize", "sensiblecount", "defaultpkgmgr",
+		"defaultcopytype", "compresscommand",
 		"smtpserver", "emailto", "emailfrom", "emailmaxlines":
 		return single
 	case "timezone", "netmask", "interfacename", "nfstype", "mountpattern", "homepattern", "checksumdatabase",

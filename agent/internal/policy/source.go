@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/trust"
 	"homeostat/internal/plaintext"
 )
 
@@ -38,6 +40,8 @@ type Source struct {
 	// files are by absolute path.
 	files map[string]*file
 	size  int
+	// methods are the policies that this one calls, by path.
+	methods map[string]*Source
 	// resolved gives the names that imports had in a run, for a check of those that it cannot foresee.
 	resolved map[rule.Place][]string
 	// feedClasses and ownClasses are what Check found the policy to name, and to define.
@@ -62,12 +66,25 @@ func (f *file) place(pos parse.Pos) rule.Place {
 // variables. The error is for a file that is unreadable, too large or not to be trusted. The Source
 // can explain the problems, but must not be checked or evaluated if there are any.
 func Load(path string, o LoadOptions) (*Source, []rule.Problem, error) {
-	s := &Source{options: o, files: map[string]*file{}, resolved: map[rule.Place][]string{}}
+	s := &Source{options: o, files: map[string]*file{}, methods: map[string]*Source{}, resolved: map[rule.Place][]string{}}
 	var err error
 	if s.main, err = s.read(path); err != nil {
 		return nil, nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	return s, s.main.problems, nil
+}
+
+// LoadMethod is Load, with the same options, for a policy that this one calls. Its files and anomaly
+// classes then count among this one's.
+func (s *Source) LoadMethod(path string) (*Source, []rule.Problem, error) {
+	if method := s.methods[path]; method != nil {
+		return method, method.main.problems, nil
+	}
+	method, problems, err := Load(path, s.options)
+	if err == nil {
+		s.methods[path] = method
+	}
+	return method, problems, err
 }
 
 func (s *Source) read(name string) (*file, error) {
@@ -108,12 +125,24 @@ func (s *Source) readText(f *file) error {
 	if err := checkPlain(f.name); err != nil {
 		return err
 	}
-	if f.untrusted = checkTrust(f.path); f.untrusted != nil && !s.options.AnyOwner {
+	if f.untrusted = trust.Check(f.path); f.untrusted != nil && !s.options.AnyOwner {
 		return f.untrusted
 	}
 	text, err := plaintext.ReadFile(f.name, parse.MaxSize)
 	f.text = string(text)
 	return err
+}
+
+// checkPlain keeps the agent from waiting on a pipe or reading a device.
+func checkPlain(name string) error {
+	info, err := os.Stat(name)
+	if err != nil {
+		return &fs.PathError{Op: "open", Path: name, Err: errors.Unwrap(err)}
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file", name)
+	}
+	return nil
 }
 
 // find reads an import. A relative name is looked for beside the main file, and then beside the importer.
@@ -136,6 +165,9 @@ func (s *Source) Path() string { return s.main.path }
 // Files returns the text of each file read so far, by absolute path.
 func (s *Source) Files() map[string]string {
 	texts := make(map[string]string, len(s.files))
+	for _, method := range s.methods {
+		maps.Copy(texts, method.Files())
+	}
 	for path, f := range s.files {
 		texts[path] = f.text
 	}
@@ -155,4 +187,10 @@ func (s *Source) Explain(p rule.Problem) (excerpt string, caret int) {
 }
 
 // FeedClasses returns the daemon's classes that the policy names, in lower case. Check finds them.
-func (s *Source) FeedClasses() []string { return slices.Sorted(maps.Keys(s.feedClasses)) }
+func (s *Source) FeedClasses() []string {
+	classes := slices.Sorted(maps.Keys(s.feedClasses))
+	for _, method := range s.methods {
+		classes = union(classes, method.FeedClasses())
+	}
+	return classes
+}

@@ -32,7 +32,7 @@ func (s *Scope) checkSpelling() {
 		}
 		if err := spelling.Check(class, s.env.Observables); err != nil {
 			s.misspelt(class, place, err)
-		} else if near := nearMiss(class, own); near != "" && !timeclass.Valid(class) && !s.isFeedClass(key) {
+		} else if near := nearMiss(class, own); near != "" && !s.survey.isTime(class) && !s.isFeedClass(key) {
 			s.warn(place, "nothing in the policy sets the class "+class, "did you mean "+near+"?")
 		}
 	}

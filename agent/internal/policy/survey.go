@@ -20,6 +20,8 @@ type survey struct {
 	mentions map[string]rule.Place
 	// families has the beginnings of the names that arrays and methods fill: "ports[", "Backup.".
 	families map[string]bool
+	// times remembers which names are time classes, which is slow to find out.
+	times map[string]bool
 	// anything is true once something unforeseeable may have set any class or variable.
 	anything bool
 	// hasModules and unknownSteps describe actionsequence.
@@ -27,7 +29,26 @@ type survey struct {
 }
 
 func newSurvey() *survey {
-	return &survey{blind: map[string]truth{}, later: map[string]bool{}, mentions: map[string]rule.Place{}, families: map[string]bool{}}
+	return &survey{
+		blind: map[string]truth{}, later: map[string]bool{}, mentions: map[string]rule.Place{},
+		families: map[string]bool{}, times: map[string]bool{},
+	}
+}
+
+// allowAnything gives up knowing which classes and variables are set. A run has no survey, and no need to.
+func (v *survey) allowAnything() {
+	if v != nil {
+		v.anything = true
+	}
+}
+
+func (v *survey) isTime(class string) bool {
+	is, known := v.times[class]
+	if !known {
+		is = timeclass.Valid(class)
+		v.times[class] = is
+	}
+	return is
 }
 
 func (v *survey) define(key string, blind truth) { v.blind[key] = max(v.blind[key], blind) }
@@ -59,7 +80,7 @@ func (v *survey) mayBeSetLater(name string) bool {
 // surveyTruth is a class's truth on this host, at any time and whatever the feed says.
 func (s *Scope) surveyTruth(key string) truth {
 	switch {
-	case timeclass.Valid(key), s.isFeedClass(key):
+	case s.survey.isTime(key), s.isFeedClass(key):
 		return maybe
 	case s.survey.anything, s.survey.later[key], key == "from_cfexecd", key == "scheduled_run":
 		return max(maybe, s.classes[key])

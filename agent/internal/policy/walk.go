@@ -56,9 +56,7 @@ func (w *walker) file(in *inclusion) {
 		w.warn(in.file.place(parse.Pos{Line: 1, Column: 1}), in.file.untrusted.Error(), "envagent run will refuse the policy until then")
 	}
 	if w.problems = append(w.problems, in.file.problems...); in.file.tree == nil {
-		if w.survey != nil {
-			w.survey.anything = true
-		}
+		w.survey.allowAnything()
 		return
 	}
 	for _, section := range in.file.tree.Sections {
@@ -129,7 +127,7 @@ func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 	names := []string{name.Text}
 	if name.Pending {
 		if names = w.source.resolved[name.Place]; names == nil {
-			w.survey.anything = true
+			w.survey.allowAnything()
 		}
 	} else if w.survey == nil {
 		w.source.resolved[name.Place] = append(w.source.resolved[name.Place], name.Text)
@@ -145,8 +143,8 @@ func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 			remedy = "give a name that is absolute, or relative to the main file's folder"
 		}
 		w.failIf(in.now == yes, name.Place, "cannot import: "+err.Error(), remedy)
-		if w.survey != nil {
-			w.survey.anything = w.survey.anything || in.now != no
+		if in.now != no {
+			w.survey.allowAnything()
 		}
 	}
 }
