@@ -75,11 +75,11 @@ func (a action) Destroys() bool { return a.verb == "remove" }
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
 	m, err := managerFor(a.manager, host)
 	if err != nil {
-		return rule.ByChange, err
+		return rule.Unknown, err
 	}
 	found, err := a.observe(ctx, host, m)
 	if err != nil {
-		return rule.ByChange, err
+		return rule.Unknown, err
 	}
 	verdict := rule.No
 	if found.matches {
@@ -91,13 +91,13 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	repair := plan.Run{Command: a.repair(m, host.Policy, len(found.versions) > 0), Quiet: true}
 	result := host.Submit(plan.Step{Object: a.name, Changes: []plan.Change{repair}})
 	if result.Err != nil {
-		return rule.ByChange, nil
+		return rule.Unknown, nil
 	}
 	if result.Applied {
 		if found, err = a.observe(ctx, host, m); err != nil {
-			return rule.ByChange, err
+			return rule.Unknown, err
 		} else if a.needsRepair(found) {
-			return rule.ByChange, a.unrepaired(found)
+			return rule.Unknown, a.unrepaired(found)
 		}
 	}
 	return verdict, nil

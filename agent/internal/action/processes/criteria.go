@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
 )
 
 func readTest(r *rule.Reader, entry rule.Option) test {
 	name, v := entry.Name, entry.Value
 	switch name {
 	case "FromSTime", "ToSTime":
-		moment := readMoment(r, v)
+		moment, ok := selection.ParseMoment(v.Text)
+		if !ok {
+			r.Fail(v, fmt.Sprintf("%q is not a time", v.Text), "write date(y,m,d,h,m,s), tminus(y,m,d,h,m,s), now or inf")
+		}
 		return test{"STime", func(p row, now time.Time) bool { return within(name, p.Started.Compare(moment(now))) }}
 	case "FromTTime", "ToTTime":
 		used := readAccumulated(r, v)
@@ -67,42 +70,17 @@ func (r row) column(key string) []string {
 	return []string{strconv.FormatInt(n, 10)}
 }
 
-// sixNumbers reads function(years,months,days,hours,minutes,seconds).
-func sixNumbers(function, text string) (n [6]int, ok bool) {
-	parts := regexp.MustCompile(`(?i)^` + function + `\(` + strings.Repeat(`(\d{1,6}),`, 5) + `(\d{1,6})\)$`).
-		FindStringSubmatch(strings.ReplaceAll(text, " ", ""))
-	for i := 1; i < len(parts); i++ {
-		n[i-1], _ = strconv.Atoi(parts[i])
-	}
-	return n, parts != nil
-}
-
-func span(n [6]int) time.Duration {
-	seconds := (((int64(n[0])*365+int64(n[1])*30+int64(n[2]))*24+int64(n[3]))*60+int64(n[4]))*60 + int64(n[5])
-	return time.Duration(min(seconds, math.MaxInt64/int64(time.Second))) * time.Second
-}
-
+// readAccumulated reads an amount of CPU time, which is written as the distance of tminus is.
 func readAccumulated(r *rule.Reader, v rule.Value) time.Duration {
 	if strings.EqualFold(v.Text, "inf") {
 		return math.MaxInt64
 	}
-	n, ok := sixNumbers("accumulated", v.Text)
-	if !ok {
+	numbers, isAmount := strings.CutPrefix(strings.ToLower(v.Text), "accumulated")
+	before, ok := selection.ParseMoment("tminus" + numbers)
+	if !isAmount || !ok {
 		r.Fail(v, fmt.Sprintf("%q is not an amount of CPU time", v.Text), "write accumulated(years,months,days,hours,minutes,seconds) or inf")
+		return 0
 	}
-	return span(n)
-}
-
-func readMoment(r *rule.Reader, v rule.Value) func(now time.Time) time.Time {
-	if n, ok := sixNumbers("date", v.Text); ok {
-		return func(now time.Time) time.Time {
-			return time.Date(n[0], time.Month(n[1]), n[2], n[3], n[4], n[5], 0, now.Location())
-		}
-	}
-	n, ok := sixNumbers("tminus", v.Text)
-	ago := span(n)
-	if !ok && r.OneOf(v, "the time", "", "now", "inf", "date(y,m,d,h,m,s)", "tminus(y,m,d,h,m,s)") == "inf" {
-		ago = -math.MaxInt64
-	}
-	return func(now time.Time) time.Time { return now.Add(-ago) }
+	origin := time.Unix(0, 0).UTC()
+	return origin.Sub(before(origin))
 }

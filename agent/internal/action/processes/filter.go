@@ -77,16 +77,18 @@ func (f filter) has(name string) bool {
 	return slices.ContainsFunc(f.tests, func(t test) bool { return strings.EqualFold(t.name, name) })
 }
 
-// apply reports whether a process passes, and submits the filter's effects.
-func (f filter) apply(host *rule.Host, r row) bool {
-	now := host.Now()
-	holds := func(name string) bool {
+func (f filter) passes(r row, now time.Time) bool {
+	if f.result == nil {
+		return !slices.ContainsFunc(f.tests, func(t test) bool { return !t.holds(r, now) })
+	}
+	return f.result.Holds(func(name string) bool {
 		return !slices.ContainsFunc(f.tests, func(t test) bool { return strings.EqualFold(t.name, name) && !t.holds(r, now) })
-	}
-	passes := !slices.ContainsFunc(f.tests, func(t test) bool { return !t.holds(r, now) })
-	if f.result != nil {
-		passes = f.result.Holds(holds)
-	}
+	})
+}
+
+// apply is passes, and also submits the filter's effects.
+func (f filter) apply(host *rule.Host, r row) bool {
+	passes := f.passes(r, host.Now())
 	pid := strconv.Itoa(r.PID)
 	step := plan.Step{Object: "PID " + pid, Define: f.elseDefine}
 	if passes {

@@ -35,10 +35,7 @@ func (a action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
 		return rule.ByChange, err
 	}
 	matches, ancestor := a.selector.choose(host, table, os.Getpid())
-	step := a.step(matches, ancestor)
-	if len(step.Changes) > 0 || step.Wrong != "" {
-		host.Submit(step)
-	}
+	host.Submit(a.step(matches, ancestor))
 	if len(matches) > 0 {
 		return rule.Yes, nil
 	}
@@ -50,29 +47,43 @@ func (a action) step(matches []row, ancestor int) plan.Step {
 	step := plan.Step{Object: a.name}
 	miscounted := a.expected != nil && !a.expected.admits(int64(len(matches)))
 	signals := a.signal != 0 && len(matches) > 0 && (a.mode == "signal" || a.mode == "bymatch" && miscounted)
-	ends := signals && (a.signal == syscall.SIGTERM || a.signal == syscall.SIGKILL)
-	missing := a.restart != nil && len(matches) == 0 && ancestor == 0
+	bounces := signals && a.restart != nil && (a.signal == syscall.SIGTERM || a.signal == syscall.SIGKILL)
+	missing := a.restart != nil && len(matches) == 0
+	if ancestor != 0 && (bounces || missing) {
+		// Ending the others would leave the service down, and a restart would be a second copy.
+		reason := fmt.Sprintf("the agent was started by this very program (PID %d), so it cannot restart it", ancestor)
+		if a.Destroys() && (a.mode == "signal" || miscounted) {
+			return plan.Step{Object: a.name, Wrong: reason}
+		}
+		return plan.Step{Object: a.name, Skipped: reason}
+	}
 	if signals {
-		change := plan.Signal{Signal: a.signal, Await: ends && a.restart != nil && ancestor == 0}
+		change := plan.Signal{Signal: a.signal, Await: bounces}
 		for _, match := range matches {
 			change.Processes = append(change.Processes, match.ID)
 		}
 		step.Changes = append(step.Changes, change)
 	}
-	if a.mode != "warn" && (missing || ends && a.restart != nil && ancestor == 0) {
+	if bounces || missing && a.mode != "warn" {
 		// If the command cannot run, nothing is signalled either.
 		run, err := a.restart.Change()
 		step.Changes, step.Err = append(step.Changes, run), err
 	}
-	switch {
-	case ancestor != 0 && a.Destroys() && (a.mode == "signal" || miscounted):
-		step.Wrong = fmt.Sprintf("PID %d started the agent, so it is neither signalled nor restarted", ancestor)
-	case miscounted && !missing && a.mode != "bymatch", miscounted && len(step.Changes) == 0:
-		step.Wrong = fmt.Sprintf("%s, and %s expected", count(matches), a.expected)
-	case a.mode == "warn" && (missing || a.expected == nil && len(matches) > 0 && (a.restart == nil || a.signal != 0)):
-		step.Wrong = count(matches)
-	}
+	step.Wrong = a.complaint(matches, miscounted, len(step.Changes) > 0)
 	return step
+}
+
+// complaint says what is amiss and is not being repaired, or "".
+func (a action) complaint(matches []row, miscounted, acting bool) string {
+	// A rule that only restarts wants its process; any other is about processes that should not be there.
+	wanted := a.restart != nil && (a.signal == 0 || len(matches) == 0)
+	switch {
+	case miscounted && (!acting || a.mode == "signal" && len(matches) > 0):
+		return fmt.Sprintf("%s, and %s expected", count(matches), a.expected)
+	case a.mode == "warn" && a.expected == nil && wanted == (len(matches) == 0):
+		return count(matches)
+	}
+	return ""
 }
 
 // count names processes by PID alone, since arguments may hold secrets and reports are mailed.

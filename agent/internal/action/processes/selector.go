@@ -96,7 +96,8 @@ func (s selector) choose(host *rule.Host, table []proctable.Process, self int) (
 			if !slices.ContainsFunc(s.filters, func(f filter) bool { return !f.apply(host, row) }) {
 				matches = append(matches, row)
 			}
-		case s.isProgram(proctable.Executable(p.PID)):
+		case s.isProgram(proctable.Executable(p.PID)) &&
+			!slices.ContainsFunc(s.filters, func(f filter) bool { return !f.passes(row, now) }):
 			ancestor = p.PID
 		}
 	}

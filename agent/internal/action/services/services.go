@@ -70,7 +70,10 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	if len(step.Changes) == 0 || !host.Submit(step).Applied {
 		return rule.ByChange, nil
 	}
-	return rule.ByChange, a.confirm(ctx, host)
+	if err := a.confirm(ctx, host); err != nil {
+		return rule.Unknown, err
+	}
+	return rule.Yes, nil
 }
 
 // confirm fails a repair that the next run would only have to make again.
