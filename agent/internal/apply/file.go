@@ -19,7 +19,7 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 	case plan.SetAccess:
 		return setAccess(c)
 	case plan.Mkdir:
-		return mkdir(c.File, c.Access)
+		return makeFolder(c.File, &c.Access, publicFolder)
 	case plan.Symlink:
 		return symlink(ctx, c)
 	case plan.HardLink:
@@ -70,7 +70,7 @@ func enterToCreate(e safefs.Entry, parentMode uint32) (*safefs.Dir, error) {
 		return dir, err
 	}
 	parent := safefs.Entry{FS: e.FS, Path: filepath.Dir(e.Path)}
-	err = makeFolder(parent, plan.Access{Mode: parentMode, UID: plan.Keep, GID: plan.Keep}, parentMode)
+	err = makeFolder(parent, nil, parentMode)
 	if err != nil && !errors.Is(err, safefs.ErrChanged) { // Another agent may have made it.
 		return nil, err
 	}
@@ -82,9 +82,8 @@ const (
 	privateFolder = 0o700
 )
 
-func mkdir(e safefs.Entry, access plan.Access) error { return makeFolder(e, access, publicFolder) }
-
-func makeFolder(e safefs.Entry, access plan.Access, parentMode uint32) error {
+// makeFolder takes nil for a folder that is only on the way. That gets parentMode, and passes on set-group-ID.
+func makeFolder(e safefs.Entry, access *plan.Access, parentMode uint32) error {
 	dir, err := enterToCreate(e, parentMode)
 	if err != nil {
 		return err
@@ -102,7 +101,10 @@ func makeFolder(e safefs.Entry, access plan.Access, parentMode uint32) error {
 	if made.Type != safefs.Folder || made.Mode&0o077 != 0 && made.UID != unix.Geteuid() {
 		return failed("create", e, safefs.ErrChanged)
 	}
-	return errors.Join(setAccess(plan.SetAccess{File: made, To: access}), syncFolder(dir))
+	if access == nil {
+		access = &plan.Access{Mode: parentMode | made.Mode&unix.S_ISGID, UID: plan.Keep, GID: plan.Keep}
+	}
+	return errors.Join(setAccess(plan.SetAccess{File: made, To: *access}), syncFolder(dir))
 }
 
 func remove(e safefs.Entry) error {

@@ -76,10 +76,14 @@ func bitsOf(text, letters string, bits ...uint32) (sum uint32) {
 // apply gives a mode that a second application leaves alone. With readSearches, whoever is granted
 // reading of a folder may also search it.
 func (m mode) apply(bits uint32, folder, readSearches bool) uint32 {
-	// X asks whether the result without it is executable, and not the start: u+X,o-x would otherwise never settle.
-	without := m.run(bits, false, folder && readSearches)
-	if folder || without&0o111 != 0 || m.run(bits, true, false) == bits {
-		return m.run(bits, true, folder && readSearches)
+	with := m.run(bits, true, folder && readSearches)
+	if folder || bits&0o111 != 0 && with&0o111 != 0 {
+		return with
+	}
+	// The other clauses may make the file executable, and then X counts in this run and not only the next.
+	without := m.run(bits, false, false)
+	if without&0o111 != 0 {
+		return with
 	}
 	return without
 }

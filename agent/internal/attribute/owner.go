@@ -3,7 +3,6 @@ package attribute
 import (
 	"fmt"
 	"math"
-	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,25 +43,4 @@ func lookUp(names []string, what string, find func(string) (int, bool)) ([]int, 
 		return nil, fmt.Errorf("this host has no %s %q; add the %[1]s, or give the number", what, strings.Join(names, ","))
 	}
 	return ids, nil
-}
-
-func userID(name string) (int, bool) {
-	if name == "root" {
-		return 0, true
-	}
-	u, err := user.Lookup(name)
-	if err != nil {
-		return 0, false
-	}
-	id, err := strconv.Atoi(u.Uid)
-	return id, err == nil
-}
-
-func groupID(name string) (int, bool) {
-	g, err := user.LookupGroup(name)
-	if err != nil {
-		return 0, false
-	}
-	id, err := strconv.Atoi(g.Gid)
-	return id, err == nil
 }

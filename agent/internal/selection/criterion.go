@@ -1,8 +1,8 @@
 package selection
 
 import (
+	"cmp"
 	"fmt"
-	"os/user"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,9 +23,9 @@ func compileCriterion(r *rule.Reader, entry rule.Option) criterion {
 	v := entry.Value
 	switch entry.Name {
 	case "Owner":
-		return accountCriterion(r, v, userName, func(c candidate) int { return c.UID })
+		return accountCriterion(r, v, attribute.UserName, func(c candidate) int { return c.UID })
 	case "Group":
-		return accountCriterion(r, v, groupName, func(c candidate) int { return c.GID })
+		return accountCriterion(r, v, attribute.GroupName, func(c candidate) int { return c.GID })
 	case "Mode":
 		satisfied := attribute.ModeTest(r, v)
 		return func(c candidate) (bool, error) { return satisfied(c.Mode), nil }
@@ -85,24 +85,10 @@ func accountCriterion(r *rule.Reader, v rule.Value, nameOf func(id string) strin
 		id := idOf(c)
 		if _, known := answers[id]; !known {
 			number := strconv.Itoa(id)
-			answers[id] = pattern.MatchString(number) || pattern.MatchString(nameOf(number))
+			answers[id] = pattern.MatchString(number) || pattern.MatchString(cmp.Or(nameOf(number), "none"))
 		}
 		return answers[id], nil
 	}
-}
-
-func userName(id string) string {
-	if u, err := user.LookupId(id); err == nil {
-		return u.Username
-	}
-	return "none"
-}
-
-func groupName(id string) string {
-	if g, err := user.LookupGroupId(id); err == nil {
-		return g.Name
-	}
-	return "none"
 }
 
 func typeNamed(name string) (safefs.Type, bool) {
