@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
@@ -13,9 +14,13 @@ import (
 // are too few or too many. usage is like "file,[lines]": a parameter in brackets may be left out, and is
 // then empty. A last one that ends in "..." takes all further arguments, with their commas.
 func Arguments(r *rule.Reader, usage string) ([]rule.Value, bool) {
-	given, most := r.Rule.Arguments, strings.Count(usage, ",")+1
+	given, most := slices.Clone(r.Rule.Arguments), strings.Count(usage, ",")+1
 	if len(given) > most && strings.Contains(usage, "...") {
-		given = append(slices.Clone(given[:most-1]), join(given[most-1:], ","))
+		warnOfLostSpaces(r, given[most-1:])
+		given = append(given[:most-1], join(given[most-1:], ","))
+	}
+	for i := range given {
+		given[i] = unescapeCommas(given[i])
 	}
 	if len(given) > most || len(given) < most-strings.Count(usage, "[") {
 		name, amount := r.Rule.Subject.Text, "few"
@@ -27,6 +32,32 @@ func Arguments(r *rule.Reader, usage string) ([]rule.Value, bool) {
 		return nil, false
 	}
 	return slices.Concat(given, slices.Repeat([]rule.Value{{Place: r.Rule.Place}}, most-len(given))), true
+}
+
+// warnOfLostSpaces is for "a, b", which the parser has cut and trimmed, and which becomes "a,b".
+func warnOfLostSpaces(r *rule.Reader, pieces []rule.Value) {
+	for i, next := range pieces[1:] {
+		if at := pieces[i].Place; next.Place.Column > at.Column+utf8.RuneCountInString(pieces[i].Text)+1 {
+			r.Warn(next.Place, "spaces around a comma are dropped from this argument", "put quotes around all of it")
+			return
+		}
+	}
+}
+
+// unescapeCommas reads \, as a comma, except in data.
+func unescapeCommas(v rule.Value) rule.Value {
+	if !strings.Contains(v.Text, `\,`) {
+		return v
+	}
+	var pieces []rule.Value
+	at := 0
+	for _, span := range append(slices.Clone(v.Data), command.Span{Start: len(v.Text), End: len(v.Text)}) {
+		pieces = append(pieces, rule.Value{Text: strings.ReplaceAll(v.Text[at:span.Start], `\,`, ",")}, data(v.Text[span.Start:span.End]))
+		at = span.End
+	}
+	whole := join(pieces, "")
+	v.Text, v.Data = whole.Text, whole.Data
+	return v
 }
 
 func join(values []rule.Value, separator string) rule.Value {

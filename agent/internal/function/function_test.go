@@ -149,6 +149,9 @@ func TestDataIsNeverSyntax(t *testing.T) {
 	assert.False(t, w.call("Regcmp()", data("a.*"), data("abc")).Truth)
 	assert.True(t, w.call("Regcmp()", data("a(*"), data("a(*")).Truth)
 
+	mixed := rule.Value{Text: `echo a\,b\,c`, Data: []command.Span{{Start: 8, End: 12}}}
+	assert.Equal(t, []string{`a,b\,c`}, texts(w.call("ExecResult()", mixed)))
+
 	hostile := "x; touch " + w.dir + "/made"
 	result := w.call("ExecShellResult(echo a)", data(hostile))
 	assert.Equal(t, []rule.Value{data("a," + hostile)}, result.Values)
