@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -149,6 +148,7 @@ func TestDrawnPoliciesConverge(t *testing.T) {
 		seeds = convergenceSeeds
 	}
 	binary, repaired := testenv.Binary(t, "envagent"), map[string]bool{}
+	passed := 0
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			s, site := rapid.Custom(drawScenario).Example(seed), newSite(t, binary)
@@ -171,9 +171,10 @@ func TestDrawnPoliciesConverge(t *testing.T) {
 				require.NotEqual(t, "repaired", rule.Outcome, "%+v", rule)
 			}
 			require.Equal(t, settled, snapshot(t, site.root), "the second run changed something")
+			passed++
 		})
 	}
-	if len(repaired) > 0 && !strings.Contains(flag.Lookup("test.run").Value.String(), "/") {
+	if passed >= convergenceSeeds {
 		for _, section := range fileSections {
 			require.True(t, repaired[section], "no drawn rule of %s repaired anything", section)
 		}

@@ -104,11 +104,16 @@ func (c copier) backupOf(at safefs.Entry) string {
 	return plan.BackupPath(at.Path, placing.BackupSuffix, c.repository)
 }
 
-// inherited is the access of a new copy. Only root can hand on the owners, and a program must not come
-// to run as someone else.
+// inherited is the access of a new copy.
 func inherited(o original) plan.Access {
-	if uid := os.Geteuid(); uid == 0 || o.UID == uid && o.GID == os.Getegid() {
+	if os.Geteuid() == 0 {
 		return plan.Access{Mode: o.Mode, UID: o.UID, GID: o.GID}
 	}
-	return plan.Access{Mode: o.Mode &^ 0o6000, UID: plan.Keep, GID: plan.Keep}
+	access := plan.Access{Mode: o.Mode, UID: plan.Keep, GID: plan.Keep}
+	if o.Type == safefs.Folder {
+		access.Mode |= 0o700 // Only root can fill a folder that is read-only.
+	} else {
+		access.Mode &^= 0o6000 // The program would come to run as someone else.
+	}
+	return access
 }

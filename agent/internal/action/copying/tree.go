@@ -41,7 +41,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 		err = c.localTree(ctx, from)
 	case from.Type != safefs.Plain:
 		err = fmt.Errorf("%s is a %s, and only files and folders are copied", a.from, from.Type)
-	case a.selection.Chooses(host, from):
+	case placing.Selects(host, a.selection, from):
 		var to safefs.Entry
 		if to, err = host.FS.Lstat(a.destinationOfFile()); err == nil {
 			c.Fail(to.Path, c.object(ctx, localOriginal(from), to))

@@ -79,7 +79,7 @@ func (a *action) readDestination(r *rule.Reader, v rule.Value) {
 }
 
 // Destroys implements rule.Destructive.
-func (a action) Destroys() bool { return a.rotate && a.generations == 0 && !a.warnOnly }
+func (a action) Destroys() bool { return !a.warnOnly }
 
 // Plan implements rule.Action.
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {

@@ -34,7 +34,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	if err != nil { // A link can be made to what cannot be looked at.
 		target = safefs.Entry{FS: host.FS, Path: placing.Absolute(at.Path, a.target)}
 	}
-	if a.selection.Chooses(host, target) && !a.selection.Ignores(host, target.Path) {
+	if placing.Selects(host, a.selection, target) {
 		l.Fail(at.Path, l.link(ctx, at, a.target))
 	}
 	return rule.ByChange, nil

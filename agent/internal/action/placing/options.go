@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
 )
 
 // BackupSuffix ends the name of each backup.
@@ -31,13 +31,7 @@ func ReadSizes(r *rule.Reader, v rule.Value, bareUnit int64) Sizes {
 	}
 	number := strings.TrimLeft(text, "<>=")
 	comparison := strings.TrimSuffix(text, number)
-	digits := strings.TrimRight(number, "abcdefghijklmnopqrstuvwxyz")
-	unit := bareUnit
-	if name := number[len(digits):]; name != "" {
-		unit = unitOf(name)
-	}
-	if n, err := strconv.ParseInt(digits, 10, 64); err == nil && n >= 0 && unit > 0 && n < math.MaxInt64/unit {
-		size := n * unit
+	if size, ok := selection.ParseSize(number, bareUnit); ok && size < math.MaxInt64 {
 		switch comparison {
 		case "", "=":
 			return Sizes{size, size}
@@ -51,20 +45,8 @@ func ReadSizes(r *rule.Reader, v rule.Value, bareUnit int64) Sizes {
 			return Sizes{size, math.MaxInt64}
 		}
 	}
-	r.Fail(v, fmt.Sprintf("size cannot be %q", v.Text), "give a whole number and a unit, as in size=>10m or size=<500k")
+	r.Fail(v, fmt.Sprintf("size cannot be %q", v.Text), "give a number and a unit, as in size=>10m or size=<500k")
 	return AnySize
-}
-
-// unitOf returns 0 for a name that is no unit.
-func unitOf(name string) int64 {
-	for power, spellings := range []string{
-		"b byte bytes", "k kb kib kbytes kilobytes", "m mb mib mbytes megabytes", "g gb gib gbytes gigabytes",
-	} {
-		if slices.Contains(strings.Fields(spellings), name) {
-			return 1 << (10 * power)
-		}
-	}
-	return 0
 }
 
 // ReadRepository returns the folder for backups, from repository= or else from control. It is "" for none.

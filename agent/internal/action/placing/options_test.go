@@ -18,7 +18,7 @@ func TestReadSizes(t *testing.T) {
 		assert.Equal(t, want, ReadSizes(r, rule.Value{Text: text}, 1024), text)
 		assert.Empty(t, r.Finish(), text)
 	}
-	for _, text := range []string{"", "m", "-1", "1.5m", "10x", "<>1", "9999999999999g"} {
+	for _, text := range []string{"", "m", "-1", "10x", "<>1", "9999999999999g"} {
 		r := rule.NewReader(rule.Rule{}, nil)
 		ReadSizes(r, rule.Value{Text: text}, 1)
 		assert.Len(t, r.Finish(), 1, text)

@@ -9,6 +9,7 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/selection"
 )
 
 // maxAside bounds the objects set aside under one name.
@@ -74,6 +75,11 @@ func Aside(e safefs.Entry, suffix string) ([]plan.Change, error) {
 		path = fmt.Sprintf("%s.%d%s", e.Path, n, suffix)
 	}
 	return nil, fmt.Errorf("it was set aside %d times already; remove the old %s*%s", maxAside, e.Path, suffix)
+}
+
+// Selects is true if a rule's own choice of entries takes in the one object that it names.
+func Selects(host *rule.Host, s selection.Selection, e safefs.Entry) bool {
+	return selection.Selection{Exclude: s.Ignore}.Names(e.Path) && s.Chooses(host, e)
 }
 
 // Inside is true if path is the folder or lies below it. Both are clean.
