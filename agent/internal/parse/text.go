@@ -13,6 +13,9 @@ func (s *scanner) takeText(t token) Text {
 func (s *scanner) takeWord(start, end int) Text {
 	s.offset = end
 	text := Text{Pos: s.pos(start), Value: s.text[start:end]}
+	if i := strings.Index(text.Value, "\u00a0"); i >= 0 { // Text pasted from the web would hide an option in a path.
+		s.fail(start+i, "this is a no-break space", "type an ordinary space, or quote a name that really holds one")
+	}
 	var unclosed int
 	if text.Parts, unclosed = s.variables(start, text.Value); unclosed >= 0 {
 		s.fail(start+unclosed, "this variable is never closed", "write $(name) or ${name}, without spaces")

@@ -8,6 +8,7 @@ import (
 	"homeostat/agent/internal/function"
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/spelling"
 )
 
 // control evaluates "name = ( values )". guarded is true if it does not apply to every host.
@@ -92,8 +93,8 @@ func (x *expander) list(name string, place rule.Place, members []rule.Value, whe
 			x.defineIf(class, when)
 		}
 	case "addinstallable", "addinstallables":
-		if x.survey != nil {
-			x.survey.allow(x.classNames(members...)...)
+		if x.survey != nil { // Declaring an anomaly class does not make it the policy's own.
+			x.survey.allow(slices.DeleteFunc(x.classNames(members...), spelling.FromFeed)...)
 		}
 	case "methodparameters":
 		x.takeParameters(place, members)

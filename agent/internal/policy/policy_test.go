@@ -162,7 +162,8 @@ func TestClasses(t *testing.T) {
 }
 
 func TestGuardsKnowTheAnomaliesBehindThem(t *testing.T) {
-	src := load(t, `classes: busy = ( CPU_high_dev2 ) mode_normal = ( any ) www_in_high_dev1:: flood = ( any )
+	src := load(t, `control: AddInstallable = ( cpu_high_dev2 )
+		classes: busy = ( CPU_high_dev2 ) mode_normal = ( any ) www_in_high_dev1:: flood = ( any )
 		files: !busy.mode_normal:: /a flood:: /b define=next next:: /c import: any_anomalous:: more`, "more", "files: /d")
 	scope := evaluate(t, src, testEnv("any_anomalous"))
 	scope.Define("next", "www_in_high_dev1")
