@@ -27,9 +27,9 @@ func (s site) mount(source, name, kind string, flags uintptr, options string) {
 	s.Cleanup(func() { assert.NoError(s, unix.Unmount(s.path(name), unix.MNT_DETACH)) })
 }
 
-func (s site) xattr(name, attribute string) []byte {
+func (s site) xattr(attribute string) []byte {
 	buffer := make([]byte, 256)
-	n, err := unix.Getxattr(s.path(name), attribute, buffer)
+	n, err := unix.Getxattr(s.path("d/f"), attribute, buffer)
 	if err != nil {
 		return nil
 	}
@@ -61,21 +61,21 @@ func TestReplacementKeepsOwnersModeAndAttributes(t *testing.T) {
 	s.setXattr("d/f", "user.note", []byte("kept"))
 	s.setXattr("d/f", accessACL, readerACL(77))
 	require.NoError(t, unix.Chmod(s.path("d/f"), 0o4740))
-	acl := s.xattr("d/f", accessACL)
+	acl := s.xattr(accessACL)
 	write := s.rewrite("d/f")
 	write.Access.UID, write.Access.GID = plan.Keep, plan.Keep
 	require.NoError(t, s.apply(write))
 	assert.Equal(t, plan.Access{Mode: 0o4740, UID: 4242, GID: 4343}, plan.AccessOf(s.entry("d/f")))
 	assert.Equal(t, plan.Access{Mode: 0o740, UID: 4242, GID: 4343}, plan.AccessOf(s.entry("d/f.saved")))
-	assert.Equal(t, "kept", string(s.xattr("d/f", "user.note")))
-	assert.Equal(t, acl, s.xattr("d/f", accessACL))
+	assert.Equal(t, "kept", string(s.xattr("user.note")))
+	assert.Equal(t, acl, s.xattr(accessACL))
 }
 
 func TestReplacementDoesNotPickUpTheFoldersACL(t *testing.T) {
 	s := newSite(t)
 	s.setXattr("d", "system.posix_acl_default", readerACL(77))
 	require.NoError(t, s.apply(s.rewrite("d/f")))
-	assert.Empty(t, s.xattr("d/f", accessACL))
+	assert.Empty(t, s.xattr(accessACL))
 }
 
 // Field report 29.

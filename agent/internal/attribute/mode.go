@@ -29,7 +29,7 @@ func parseMode(text string) (mode, bool) {
 			}
 		}
 		for first := true; first || rest != ""; first = false {
-			if rest == "" || !strings.Contains("+-=", rest[:1]) {
+			if rest == "" || strings.IndexAny(rest, "+-=") != 0 {
 				return nil, false
 			}
 			end := len(rest)

@@ -11,7 +11,7 @@ import (
 // another object has taken the name since. A change that makes an object also makes missing folders
 // above it, with mode 0755, unless it says otherwise.
 
-// Keep, as a user or group, leaves the one that an object has or would be given.
+// Keep is the user or group that leaves the one that an object has or would be given.
 const Keep = -1
 
 // Access is an object's permissions and owners.

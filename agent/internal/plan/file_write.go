@@ -70,7 +70,8 @@ func (c Write) Diff() (text string, private bool) {
 	if source, ok := c.Content.(safefs.Entry); ok && source.Mode&0o004 == 0 {
 		private = true
 	}
-	before, label, why := "", "/dev/null", ""
+	var before, why string
+	label := "/dev/null"
 	if c.File.Type == safefs.Plain {
 		private = private || c.File.Mode&0o004 == 0
 		label = c.File.Path
