@@ -12,8 +12,8 @@ import (
 	"homeostat/internal/feed"
 )
 
+// Limit runs within Window suspend a rule, until an administrator resumes it.
 const (
-	// Limit runs within Window suspend a rule, until an administrator resumes it.
 	Limit  = 3
 	Window = time.Hour
 )

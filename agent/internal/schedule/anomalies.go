@@ -13,7 +13,7 @@ import (
 const (
 	// A class is noticed within pollInterval, and its run starts within anomalyGap of that.
 	pollInterval = 250 * time.Millisecond
-	anomalyGap   = time.Second
+	anomalyGap   = 500 * time.Millisecond
 	// rereadInterval bounds how long a feed is taken to be unchanged.
 	rereadInterval = 10 * time.Second
 )

@@ -123,8 +123,11 @@ func (s *Scheduler) load(ctx context.Context, snapshot map[string]string) (*load
 	if !policy.HasErrors(problems) {
 		scope, problems = policy.Evaluate(ctx, source, env)
 	}
-	if policy.HasErrors(problems) {
-		problems = slices.DeleteFunc(problems, func(p rule.Problem) bool { return p.Warning })
+	problems = slices.DeleteFunc(problems, func(p rule.Problem) bool { return p.Warning })
+	// A policy that declines to run is not broken, and an older one must not run in its place.
+	declines := scope != nil && len(problems) == 1 &&
+		slices.ContainsFunc(scope.List("AbortClasses"), func(class rule.Value) bool { return scope.IsSet(class.Text) })
+	if len(problems) > 0 && !declines {
 		return &loaded{broken: errors.New(strings.TrimSpace(describe(problems)))}, source.Files()
 	}
 	l := &loaded{classes: scope.Classes(), named: source.FeedClasses()}

@@ -45,7 +45,7 @@ func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 	run := Run{Time: s.Now(), Anomalies: anomalies}
 	output, status := s.spawn(ctx, fmt.Sprintf("--update=%t", s.Update))
 	run.Output, run.Failed = s.current.Load().warnings+output, status != 0
-	// A run that crashed, or could not use its state folder, ends with the same status.
+	// A run ends with the same status if it crashes, or if a good policy declines to run.
 	if status != exitRefused || s.refresh(ctx).broken == nil {
 		return run
 	}

@@ -72,17 +72,17 @@ func TestRunThatCannotStartStaysDue(t *testing.T) {
 	assert.Len(t, table.waiting, 1, "a clock that is set back stops nothing")
 }
 
-func TestOnsetsAreAnsweredOnceAndAtMostOnceASecond(t *testing.T) {
+func TestOnsetsAreAnsweredOnceAndNotInABurst(t *testing.T) {
 	var seen onsets
 	var runs []string
-	for tick, present := range []string{"a", "a", "a b", "a b c", "a b", "a b", "", "", "", "a"} {
+	for tick, present := range []string{"a", "a b c", "a b", "a b", "a b", "", "a"} {
 		seen.note(strings.Fields(present))
 		seen.startDue(midnight.Add(time.Duration(tick)*pollInterval), func(anomalies []string) bool {
 			runs = append(runs, fmt.Sprint(tick, anomalies))
 			return true
 		})
 	}
-	assert.Equal(t, []string{"0 [a]", "4 [b]", "9 [a]"}, runs)
+	assert.Equal(t, []string{"0 [a]", "2 [b]", "6 [a]"}, runs)
 }
 
 func TestAnomalies(t *testing.T) {
