@@ -33,10 +33,10 @@ func converged(b bench) (table, error) {
 	small.name, small.files, large.name, large.files = "a tree of 10,000 files", 10_000, "a tree of 100,000 files", 100_000
 	for _, s := range []scenario{
 		{name: "one permission", section: "files", rule: mode, promise: perms, files: 1, rounds: 51},
-		{name: "1,000 permissions", section: "files", rule: mode, promise: perms, files: 1000, rounds: 5},
+		{name: "1,000 permissions", section: "files", rule: mode, promise: perms, files: 1000, rounds: 3},
 		{
 			name: "1,000 one-line edits", section: "editfiles", rule: `{ %s AppendIfNoSuchLine "` + keptLine + `" }`,
-			promise: `"%s" edit_line => has("` + keptLine + `")`, files: 1000, rounds: 5, content: true,
+			promise: `"%s" edit_line => has("` + keptLine + `")`, files: 1000, rounds: 3, content: true,
 		},
 		small, large,
 	} {

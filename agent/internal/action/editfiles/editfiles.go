@@ -38,7 +38,7 @@ func Compile(r *rule.Reader) rule.Action {
 
 // Defines implements rule.Definer.
 func (a *action) Defines() []string {
-	return slices.Concat(a.inGroups, a.ifChanged, a.ifUnchanged, a.selection.Defines())
+	return slices.Concat(a.inGroups, a.selection.Defines())
 }
 
 // Plan implements rule.Action.
@@ -105,12 +105,7 @@ func (a *action) edit(host *rule.Host, path string, entry safefs.Entry) error {
 	if err != nil {
 		return err
 	}
-	step := plan.Step{Object: path, Changes: t.changesTo(out.content), Wrong: strings.Join(out.warnings, "; ")}
-	if t.changed || step.Changes != nil {
-		step.Define = append(out.classes, a.ifChanged...)
-	} else {
-		step.Define = append(out.classes, a.ifUnchanged...)
-	}
+	step := plan.Step{Object: path, Changes: t.changesTo(out.content), Wrong: strings.Join(out.warnings, "; "), Define: out.classes}
 	if step.Changes != nil || step.Wrong != "" || step.Define != nil {
 		host.Submit(step)
 	}

@@ -63,9 +63,9 @@ func (e *editor) runScript(script rule.Value) error {
 	if script.Text == "" {
 		return errors.New("no SetScript was reached before it")
 	}
-	t, saved := e.file, e.String()
-	changes := t.changesTo(saved)
-	t.changed = t.changed || changes != nil
+	t, given := e.file, e.String()
+	changes := t.changesTo(given)
+	t.saved = t.saved || changes != nil
 	run := plan.Run{Command: command.Spec{Line: script.Line(), Shell: t.useShell, Args: []string{t.object, runtime.GOOS}, Umask: t.umask}}
 	result := t.host.Submit(plan.Step{Object: t.object, Changes: append(changes, run)})
 	if result.Err != nil {
@@ -85,8 +85,8 @@ func (e *editor) runScript(script rule.Value) error {
 	if err := t.load(entry); err != nil {
 		return err
 	}
-	if t.content != saved {
-		t.changed, e.document = true, parseDocument(t.content)
+	if t.content != given {
+		e.document = parseDocument(t.content)
 	}
 	return nil
 }

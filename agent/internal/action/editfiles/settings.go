@@ -18,7 +18,8 @@ const (
 	backupSuffix = ".cfsaved"
 )
 
-// settings are the commands that hold for a whole block, wherever in it they stand.
+// settings are the commands that hold for a whole block, wherever in it they stand. The engine has
+// taken those that every section has, such as DefineClasses.
 type settings struct {
 	autoCreate, warnIfMissing, binary, inPlace bool
 	// maxSize bounds the file before and after editing. sizeSetting names the control variable that gave it.
@@ -33,15 +34,12 @@ type settings struct {
 	useShell bool
 
 	selection selection.Selection
-	// ifChanged and ifUnchanged are the classes of a DefineClasses or ElseDefineClasses inside a group.
-	ifChanged, ifUnchanged []string
 }
 
 func isSetting(command string) bool {
 	return slices.Contains([]string{
-		"AutoCreate", "WarnIfFileMissing", "EditMode", "EditSplit", "Backup", "Repository", "Umask", "UseShell",
-		"Recurse", "Filter", "Include", "Exclude", "Ignore", "DefineClasses", "ElseDefineClasses",
-		"Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter", "AutomountDirectResources",
+		"AutoCreate", "WarnIfFileMissing", "EditMode", "Backup", "Repository", "Umask", "UseShell",
+		"Recurse", "Filter", "Include", "Exclude", "Ignore", "AutomountDirectResources",
 	}, command)
 }
 
@@ -115,13 +113,6 @@ func (c *compiler) setting(edit rule.Edit) {
 		s.selection.Exclude = append(s.selection.Exclude, v.Text)
 	case "Ignore":
 		s.selection.Ignore = append(s.selection.Ignore, v.Text)
-	case "DefineClasses":
-		s.ifChanged = append(s.ifChanged, classNames(v)...)
-	case "ElseDefineClasses":
-		s.ifUnchanged = append(s.ifUnchanged, classNames(v)...)
-	case "Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter":
-		// The engine has taken those that stand outside groups.
-		c.refuse(edit, edit.Command+" holds for the whole block, and cannot stand in a group or loop", "move it after EndGroup or EndLoop")
 	case "AutomountDirectResources":
 		c.refuse(edit, "AutomountDirectResources manages NFS mounts, which is not carried out",
 			"write the map's lines with AppendIfNoSuchLine")

@@ -25,8 +25,8 @@ type target struct {
 	entry   safefs.Entry
 	content string
 	written time.Time
-	// changed is true once a script has needed the file to be saved, or has altered it.
-	changed bool
+	// saved is true once the file has been written for a script to see.
+	saved bool
 }
 
 func (t *target) load(entry safefs.Entry) error {
@@ -67,7 +67,7 @@ func (t *target) changesTo(content string) []plan.Change {
 		}
 	case content == t.content:
 		return nil
-	case t.noBackup || t.changed: // A second backup would replace that of the original.
+	case t.noBackup || t.saved: // A second backup would replace that of the original.
 	case t.stampBackup:
 		write.Backup = plan.BackupPath(t.entry.Path, t.host.Now().UTC().Format("_20060102T150405Z")+backupSuffix, t.repository)
 	default:
