@@ -61,7 +61,7 @@ func (l Line) Words() ([]Line, error) {
 		text, data, open = nil, nil, false
 	}
 	for piece, isData := range l.pieces() {
-		isSpace, isQuote := strings.Contains(" \t\r\n", piece), piece == `"` || piece == "'"
+		isSpace, isQuote := strings.ContainsAny(piece, " \t\r\n"), piece == `"` || piece == "'"
 		switch {
 		case isData:
 			data = append(data, Span{len(text), len(text) + len(piece)})

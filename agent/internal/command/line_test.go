@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,7 +53,7 @@ func TestAValueArrivesUnchangedWhereverItStands(t *testing.T) {
 		spec := command.Spec{Dir: dir, Shell: rapid.Bool().Draw(t, "shell")}
 		choices := places
 		if spec.Shell {
-			choices = append(inShell, places...)
+			choices = slices.Concat(inShell, places)
 		}
 		spec.Line = with(rapid.SampledFrom(choices).Draw(t, "line"), value)
 		result, err := new(command.Runner).Run(t.Context(), spec)

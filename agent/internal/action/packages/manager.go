@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +35,7 @@ type manager struct {
 func managerFor(name string, host *rule.Host) (manager, error) {
 	if name == "" {
 		name = "rpm"
-		if status, err := os.Stat(filepath.Join(host.FS.Root, "/var/lib/dpkg/status")); err == nil && status.Size() > 0 {
+		if has(host, "/var/lib/dpkg/status") {
 			name = "dpkg"
 		}
 	}
@@ -59,7 +59,7 @@ func managerFor(name string, host *rule.Host) (manager, error) {
 		if program, ok := host.Policy.Setting("RPMcommand"); ok {
 			m.query[0] = program.Text
 		}
-		if !onPath("dnf") && onPath("yum") {
+		if !has(host, "/usr/bin/dnf") && has(host, "/usr/bin/yum") {
 			m.tool[0] = "yum"
 		}
 		return m, nil
@@ -67,9 +67,10 @@ func managerFor(name string, host *rule.Host) (manager, error) {
 	return manager{}, fmt.Errorf("%s packages are not carried out: use dpkg or rpm, or shellcommands", name)
 }
 
-func onPath(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
+// has is true for a file that is not empty.
+func has(host *rule.Host, path string) bool {
+	info, err := os.Stat(filepath.Join(host.FS.Root, path))
+	return err == nil && info.Size() > 0
 }
 
 // installed returns the versions of a package that are installed and set up.
@@ -110,7 +111,7 @@ func (a action) repair(m manager, policy rule.Policy, installed bool) command.Sp
 	if line, ok := policy.Setting(m.prefix + setting); ok {
 		spec.Line, spec.Shell = withName(line.Line(), a.name), true
 	} else {
-		spec.Args = append(m.tool, verb, target)
+		spec.Args = slices.Concat(m.tool, []string{verb, target})
 	}
 	return spec
 }

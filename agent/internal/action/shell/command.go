@@ -16,6 +16,8 @@ import (
 // maxTimeout is a week, in seconds.
 const maxTimeout = 7 * 24 * 3600
 
+const defineOrEscape = "define it in control, or write $(dollar) for a $ that is meant for the shell"
+
 // Command is a command of the policy, with the options that say how to run it.
 type Command struct {
 	run plan.Run
@@ -51,14 +53,17 @@ func Read(r *rule.Reader, line rule.Value, timeout time.Duration) Command {
 		r.Warn(line.Place, fmt.Sprintf("%q is not an absolute path, so what runs depends on PATH", words[0].Text),
 			"give the program's whole path, or add noabspath=true")
 	}
-	return Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: undefinedIn(line, spec.Shell)}
+	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: undefinedIn(line, spec.Shell)}
+	if c.undefined != "" && !line.Pending {
+		r.Warn(line.Place, fmt.Sprintf("the command will fail while the variable %q is undefined", c.undefined), defineOrEscape)
+	}
+	return c
 }
 
 // Change returns the change that runs the command, or why it must not run.
 func (c Command) Change() (plan.Run, error) {
 	if c.undefined != "" {
-		return plan.Run{}, fmt.Errorf("the command holds the undefined variable %q: define it in control, "+
-			"or write $(dollar) for a $ that is meant for the shell", c.undefined)
+		return plan.Run{}, fmt.Errorf("the command holds the undefined variable %q: %s", c.undefined, defineOrEscape)
 	}
 	return c.run, nil
 }
