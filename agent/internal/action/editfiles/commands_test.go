@@ -102,7 +102,7 @@ func TestCommands(t *testing.T) {
 
 func TestFailuresLeaveTheFileAlone(t *testing.T) {
 	for _, c := range []struct{ edits, content, message string }{
-		{`ReplaceAll "a" With "aa"`, "a\n", "would not converge: each run would change line 1"},
+		{`ReplaceAll "a" With "aa"`, "a\n", "would not converge: every run would change the file, the next at line 1"},
 		{`Append "x"`, "a\n", "would not converge"},
 		{`HashCommentLinesContaining "x" AppendIfNoSuchLine "x=1"`, "a\n", "would not converge"},
 		{`DeleteNLines "1"`, "a\nb\n", "would not converge: DeleteNLines on line 1"},

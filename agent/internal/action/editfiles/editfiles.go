@@ -47,6 +47,9 @@ func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error
 	if err != nil {
 		return rule.ByChange, err
 	}
+	if len(paths) == 0 {
+		host.Submit(a.missing(a.path, "no file fits the wildcard"))
+	}
 	for _, path := range paths {
 		if path != a.path && isBackup(path) {
 			continue
@@ -73,20 +76,23 @@ func (a *action) visit(ctx context.Context, host *rule.Host, path string) error 
 			return a.edit(host, found.Path, found.Entry)
 		}})
 	case !entry.Exists() && !a.autoCreate:
-		step := plan.Step{Object: path, Skipped: "there is no such file, and the block has no AutoCreate"}
-		if a.warnIfMissing {
-			step = plan.Step{Object: path, Wrong: "is missing"}
-		}
-		host.Submit(step)
+		host.Submit(a.missing(path, "there is no such file, and the block has no AutoCreate"))
 		return nil
 	case !entry.Exists():
 		return a.edit(host, path, entry)
 	case entry.Type != safefs.Plain:
 		return fmt.Errorf("%s is a %s, and only plain files are edited", path, entry.Type)
-	case a.selection.Ignores(host, path) && path != a.path || !a.selection.Chooses(host, entry):
+	case (path != a.path && a.selection.Ignores(host, path)) || !a.selection.Chooses(host, entry):
 		return nil
 	}
 	return a.edit(host, path, entry)
+}
+
+func (a *action) missing(path, why string) plan.Step {
+	if a.warnIfMissing {
+		return plan.Step{Object: path, Wrong: "is missing"}
+	}
+	return plan.Step{Object: path, Skipped: why}
 }
 
 // edit brings one file, or its absence, to what the block makes of it.

@@ -22,6 +22,7 @@ type outcome struct {
 // to do. It runs no scripts. fresh says that content is already the result of a pass.
 func (t *target) settle(content string, fresh bool) (outcome, error) {
 	out := outcome{content: content}
+	var again int // The first line that the second pass changes.
 	for pass := 1; ; pass++ {
 		e := newEditor(t, out.content)
 		e.fresh = fresh || pass > 1
@@ -32,6 +33,9 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 			out.warnings, out.scripted = e.warnings, e.scripted
 		}
 		next := e.String()
+		if pass == 2 {
+			again = firstDifference(out.content, next)
+		}
 		if pass == 1 || next != out.content {
 			out.classes = append(out.classes, e.classes...)
 		}
@@ -42,8 +46,8 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 			return outcome{}, fmt.Errorf("the edits would not converge: %s on line %d would change the file again on the next run; %s",
 				e.crept.command, e.crept.place.Line, convergenceRemedy)
 		case pass == maxPasses:
-			return outcome{}, fmt.Errorf("the edits would not converge: each run would change line %d of the file again; %s",
-				firstDifference(out.content, next), convergenceRemedy)
+			return outcome{}, fmt.Errorf("the edits would not converge: every run would change the file, the next at line %d; %s",
+				again, convergenceRemedy)
 		case len(next) > t.maxSize:
 			return outcome{}, t.tooLarge("the edited file would have", int64(len(next)))
 		}
