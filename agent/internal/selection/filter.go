@@ -97,7 +97,7 @@ func (f *filter) passes(ctx context.Context, host *rule.Host, e safefs.Entry) bo
 	var failure error
 	unasked := false
 	c := candidate{Entry: e, host: host, ask: func(spec command.Spec) (command.Result, error) {
-		if unasked = true; unasked {
+		if unasked = host.Dry; unasked {
 			return command.Result{}, nil
 		}
 		return host.Query(ctx, spec)
