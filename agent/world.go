@@ -60,7 +60,7 @@ func (s surroundings) observe(now time.Time) (engine.World, view) {
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
 	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	return engine.World{Feed: seen.isSet, Env: policy.Env{
+	return engine.World{Feed: seen.isSet, Seen: now, Env: policy.Env{
 		Now:         s.started,
 		Classes:     slices.Concat(fixedClasses(s.started), seen.classes, kept),
 		Defined:     s.defined,

@@ -30,7 +30,7 @@ func check(src *policy.Source, env policy.Env, seen map[string]bool) []rule.Prob
 		}
 		action := Compile(r)
 		if call, ok := action.(*methodCall); ok && !call.file.Pending {
-			inMethods = append(inMethods, checkMethod(call, call.path(r.Policy, src), env, seen)...)
+			inMethods = append(inMethods, checkMethod(call, r.Policy, src, env, seen)...)
 		}
 		return action
 	}
@@ -38,11 +38,12 @@ func check(src *policy.Source, env policy.Env, seen map[string]bool) []rule.Prob
 	return append(problems, inMethods...)
 }
 
-func checkMethod(call *methodCall, path string, env policy.Env, seen map[string]bool) []rule.Problem {
+func checkMethod(call *methodCall, p rule.Policy, caller *policy.Source, env policy.Env, seen map[string]bool) []rule.Problem {
+	path := call.path(p, caller)
 	if seen[path] {
 		return nil
 	}
-	src, problems, err := policy.Load(path, policy.LoadOptions{})
+	src, problems, err := caller.LoadMethod(path)
 	if err != nil {
 		// A missing file may be copied by an earlier rule, or be needed only on another host.
 		return []rule.Problem{{Place: call.file.Place, Problem: err.Error(),

@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"homeostat/agent/internal/apply"
@@ -46,6 +47,8 @@ type World struct {
 	Env policy.Env
 	// Feed says whether one of the daemon's classes is set.
 	Feed restraint.Holds
+	// Seen is when the feed was read.
+	Seen time.Time
 }
 
 // Close frees the locks.
@@ -68,7 +71,14 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 		r, later = e.evaluate(ctx, src, e.Observe())
 	}
 	if r != nil {
-		if err := e.ledger().Observe(r.world.Feed, e.Applier.Now()); err != nil {
+		// A warning that checking did not give is about this host, such as a file that was not there.
+		for _, p := range later {
+			if !slices.Contains(problems, p) {
+				e.Warn(p.Place.String() + ": " + p.Problem)
+			}
+		}
+		later = nil
+		if err := e.ledger().Observe(r.world.Feed, r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
 		r.all(ctx)

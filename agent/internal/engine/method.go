@@ -104,7 +104,7 @@ func (m *methodCall) enter(ctx context.Context) (*policyRun, error) {
 	if outer.depth == maxMethodDepth {
 		return nil, fmt.Errorf("methods are nested deeper than the limit of %d; does one call itself?", maxMethodDepth)
 	}
-	src, problems, err := policy.Load(m.path(outer.scope, outer.src), policy.LoadOptions{})
+	src, problems, err := outer.src.LoadMethod(m.path(outer.scope, outer.src))
 	if err != nil {
 		return nil, err
 	}

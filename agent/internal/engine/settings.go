@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"homeostat/agent/internal/action/alerts"
 	"homeostat/agent/internal/lock"
 	"homeostat/agent/internal/rule"
 )
@@ -15,6 +16,7 @@ import (
 type settings struct {
 	common
 	dry, verbose bool
+	facility     string
 	splay        time.Duration
 }
 
@@ -32,6 +34,7 @@ func readSettings(p rule.Policy) (settings, []rule.Problem) {
 	}
 	s := settings{dry: truth("DryRun"), verbose: truth("Verbose"), splay: minutes("SplayTime", 0)}
 	s.inform, s.syslog = truth("Inform"), truth("Syslog")
+	s.facility = alerts.Facility(r)
 	s.limits = lock.Limits{IfElapsed: minutes("IfElapsed", 1), ExpireAfter: minutes("ExpireAfter", 120)}
 	return s, r.Finish()
 }

@@ -109,6 +109,7 @@ func (t *turn) log(ctx context.Context, step report.Step) {
 	default:
 		return
 	}
+	line.Facility = t.run.settings.facility
 	if err := t.run.Applier.Apply(ctx, []plan.Change{line}).Err; err != nil {
 		t.run.Warn(err.Error())
 	}

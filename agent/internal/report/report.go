@@ -114,4 +114,10 @@ type Step struct {
 }
 
 // What names the object and its changes.
-func (s Step) What() string { return s.Object + ": " + strings.Join(s.Changes, ", ") }
+func (s Step) What() string {
+	changes := strings.Join(s.Changes, ", ")
+	if changes == "run "+s.Object {
+		return changes
+	}
+	return s.Object + ": " + changes
+}

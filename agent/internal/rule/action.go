@@ -60,6 +60,8 @@ type Host struct {
 	Now    func() time.Time
 	Dirs   statedir.Dirs
 	Policy Policy
+	// Dry is true if nothing that is submitted will be applied.
+	Dry bool
 	// Query runs one of the agent's own read-only questions, such as to a package manager, even in
 	// a dry run. A command from the policy is never a query: it is submitted.
 	Query func(ctx context.Context, spec command.Spec) (command.Result, error)
