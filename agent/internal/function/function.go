@@ -36,7 +36,8 @@ type Host struct {
 	// Rand may be nil, for draws that cannot be predicted.
 	Rand *rand.Rand
 	// Name is the host's name, with its domain if it has one.
-	Name      string
+	Name string
+	// Addresses are nil to ask the kernel.
 	Addresses []netip.Addr
 	// Modules is the folder of modules in a policy that sets no ModuleDirectory.
 	Modules string

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/hostclass"
 )
 
 func ipRange(r *rule.Reader, arguments []rule.Value) call {
@@ -19,7 +20,11 @@ func ipRange(r *rule.Reader, arguments []rule.Value) call {
 			"write it like 192.0.2.0/24, 192.0.2.10-15 or 2001:db8::/32")
 	}
 	return func(_ context.Context, host *Host, _ Scope) (Result, error) {
-		return Result{Truth: slices.ContainsFunc(host.Addresses, func(a netip.Addr) bool { return contains(a.Unmap().WithZone("")) })}, nil
+		addresses := host.Addresses
+		if addresses == nil {
+			addresses = hostclass.Local().Addresses
+		}
+		return Result{Truth: slices.ContainsFunc(addresses, func(a netip.Addr) bool { return contains(a.Unmap().WithZone("")) })}, nil
 	}
 }
 
