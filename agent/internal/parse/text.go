@@ -76,6 +76,9 @@ type openVariable struct {
 // variables cuts value, which stands at offset, into parts. It also returns the index of the first
 // variable that is never closed, or -1.
 func (s *scanner) variables(offset int, value string) (parts []Part, unclosed int) {
+	if !strings.Contains(value, "$") {
+		return nil, -1
+	}
 	var open []openVariable
 	taken, found := 0, false
 	takeLiteral := func(end int) {

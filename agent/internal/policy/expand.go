@@ -82,7 +82,7 @@ func (x *expander) text(t parse.Text) text {
 func (x *expander) overLimit() bool { return x.size > maxValue || x.work > maxWork }
 
 func (x *expander) parts(parts []parse.Part) text {
-	var t text
+	t := make(text, 0, len(parts))
 	for _, part := range parts {
 		if part.Variable == nil {
 			t = append(t, piece{text: part.Literal})
