@@ -10,6 +10,7 @@ import (
 
 	"homeostat/agent/internal/apply"
 	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/restraint"
@@ -21,6 +22,12 @@ type Options struct {
 	Dry, Inform, IgnoreLocks, NoSplay bool
 	// Host is the name from which SplayTime's delay is drawn.
 	Host string
+	// Order, unless empty, overrides the policy's. Seed decides a random order.
+	Order order.Kind
+	Seed  uint64
+	// Only, unless nil, names the only rules to run, in the order to run them, whatever Order says.
+	// Modules then run first. Alerts, and the rules inside a method, are not affected.
+	Only []rule.Place
 }
 
 // Engine runs policies, one at a time. Close it afterwards.

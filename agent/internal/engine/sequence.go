@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,33 +34,37 @@ type policyRun struct {
 
 // all goes through actionsequence and then the alerts, and accounts for the rules that never ran.
 func (r *policyRun) all(ctx context.Context) {
-	sequence := r.scope.Sequence()
+	slots := r.lineUp()
 	for pass := range maxPasses {
 		before := len(r.done)
-		for _, step := range sequence {
-			if step.Module == "" {
-				r.step(ctx, step)
+		for _, s := range slots {
+			if s.item != nil {
+				r.offer(ctx, s)
 			} else if pass == 0 {
-				r.module(ctx, step)
+				r.module(ctx, *s.step)
 			}
 		}
 		if pass > 0 && len(r.done) == before {
 			break
 		}
 	}
-	last := policy.Step{Section: "alerts"}
-	r.step(ctx, last)
-	for _, step := range slices.Concat(sequence, []policy.Step{last}) {
-		for _, item := range r.scope.Items(step.Section) {
-			if !r.done[item] {
-				r.passOver(ctx, item)
-			}
+	for _, item := range r.scope.Items("alerts") {
+		slots = append(slots, slot{&policy.Step{}, item})
+		r.offer(ctx, slots[len(slots)-1])
+	}
+	for _, s := range slots {
+		if s.item != nil && !r.done[s.item] {
+			r.passOver(ctx, s.item)
 		}
 	}
 }
 
-// step runs those rules of a section whose guards hold now, and that have not run.
-func (r *policyRun) step(ctx context.Context, step policy.Step) {
+// offer runs an item if it has not run, and its guard holds now.
+func (r *policyRun) offer(ctx context.Context, s slot) {
+	step, item := s.step, s.item
+	if r.done[item] || ctx.Err() != nil {
+		return
+	}
 	defaults := r.settings.common
 	if step.IfElapsed != nil {
 		defaults.limits.IfElapsed = time.Duration(*step.IfElapsed) * time.Minute
@@ -75,17 +78,9 @@ func (r *policyRun) step(ctx context.Context, step policy.Step) {
 			defer r.scope.Undefine(class)
 		}
 	}
-	for _, item := range r.scope.Items(step.Section) {
-		if ctx.Err() != nil {
-			return
-		}
-		if r.done[item] {
-			continue
-		}
-		if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {
-			r.done[item] = true
-			r.item(ctx, item, guard, defaults)
-		}
+	if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {
+		r.done[item] = true
+		r.item(ctx, item, guard, defaults)
 	}
 }
 
