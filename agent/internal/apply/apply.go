@@ -3,6 +3,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -30,6 +31,9 @@ func (a *Applier) Apply(ctx context.Context, changes []plan.Change) plan.Result 
 		switch c := change.(type) {
 		case plan.FileChange:
 			result.Err = a.file(ctx, c)
+			if refused, ok := errors.AsType[*refusal](result.Err); ok {
+				result.Command = refused.result
+			}
 		case plan.ProcessChange:
 			result.Command, result.Err = a.process(ctx, c)
 		case plan.StateChange:

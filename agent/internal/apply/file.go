@@ -31,7 +31,7 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 	case plan.Touch:
 		return touch(c)
 	case plan.Write:
-		return write(ctx, c)
+		return a.write(ctx, c)
 	case plan.Truncate:
 		return truncate(ctx, c)
 	case plan.Compress:

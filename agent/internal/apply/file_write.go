@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/safefs"
 )
 
-func write(ctx context.Context, c plan.Write) error {
+func (a *Applier) write(ctx context.Context, c plan.Write) error {
 	if c.File.Type == safefs.Folder {
 		return failed("replace", c.File, unix.EISDIR)
 	}
@@ -40,6 +40,9 @@ func write(ctx context.Context, c plan.Write) error {
 		return err
 	}
 	defer d.discard()
+	if err := a.validate(ctx, d, c); err != nil {
+		return err
+	}
 	if err := backUp(ctx, c.File, c.Backup); err != nil {
 		return err
 	}

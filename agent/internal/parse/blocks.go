@@ -76,6 +76,11 @@ func (p *parser) entry(t token) (Entry, bool) {
 	case "acl":
 		entry.Value = p.takeWord(colon+1, t.end)
 		return entry, true
+	case "formats":
+		written := entry.Key
+		if entry.Key = formatKeys.find(written); entry.Key == "" {
+			p.fail(t.start, "a format has no "+quote(written), guess(written, formatKeys, "use one of "+strings.Join(formatKeys.list(), ", ")))
+		}
 	case "filters":
 		written := entry.Key
 		if entry.Key = filterKeys.find(written); entry.Key == "" {

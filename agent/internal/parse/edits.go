@@ -76,6 +76,9 @@ func (p *parser) edit(t token) (Edit, bool) {
 	switch {
 	case t.kind == kindString:
 		p.fail(t.start, "expected an edit command, but found a string", `give each command one argument at most, and write \ before a quote inside it`)
+	case strings.HasPrefix(name, "validate="): // As the other sections write it.
+		edit.Command, edit.Arguments = "Validate", []Text{p.option(t, "validate").Value}
+		return edit, true
 	case name == "EndGroup":
 		p.fail(t.start, "EndGroup ends no group", "remove it, or add a BeginGroupIf... command before it")
 	case name == "EndLoop":

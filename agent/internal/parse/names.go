@@ -37,7 +37,7 @@ const (
 		control classes groups import files directories copy links tidy disable rename editfiles processes
 		shellcommands packages services disks required alerts methods filters strategies acl unmount resolve ignore
 		interfaces broadcast defaultroute mountables miscmounts homeservers binservers mailserver scli admit grant
-		deny`
+		deny records formats`
 
 	listFunctions names = `
 		FileExists IsDir IsLink IsPlain IsNewerThan AccessedBefore ChangedBefore ReturnsZero ReturnsZeroShell
@@ -47,6 +47,8 @@ const (
 
 	alertFunctions names = `
 		ShowState SysLog SetState UnsetState FriendStatus PrintFile ReturnVariables ReturnClasses`
+
+	formatKeys names = "Record Key Comment InlineComments IgnoreCase Repeats Values Until Order"
 
 	filterKeys names = `
 		Owner Group Mode Type FromCtime FromMtime FromAtime FromSize ToCtime ToMtime ToAtime ToSize NameRegex
@@ -74,7 +76,7 @@ const (
 		WarnIfNoSuchLine WarnIfContainsString WarnIfContainsFile SetScript RunScript RunScriptIfLineMatching
 		RunScriptIfNoLineMatching AutomountDirectResources DefineClasses ElseDefineClasses DefineInGroup Backup
 		Repository Recurse Filter Include Exclude Ignore EditMode EditSplit Umask UseShell Inform Syslog Audit
-		IfElapsed ExpireAfter`
+		IfElapsed ExpireAfter Validate`
 	editsWithOptionalArgument names = "UnsetAbort WarnIfFileMissing ExpandVariables"
 	editsWithoutArgument      names = "AutoCreate EmptyEntireFilePlease GotoLastLine CatchAbort EndGroup EndLoop"
 	editCommands                    = editsWithArgument + " " + editsWithOptionalArgument + " " + editsWithoutArgument

@@ -20,9 +20,11 @@ func optionsOf(section string) names {
 	case "copy":
 		return `destination mode owner group server type backup action purge force forcedirs forceipv4 size symlink
 			linktype typecheck timestamps stealth repository trustkey encrypt verify failover checkroot oldserver
-			xdev acl flags findertype` + selectOptions + commonOptions
+			xdev acl flags findertype validate` + selectOptions + commonOptions
 	case "files":
 		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions
+	case "records":
+		return "assert retract protect format validate create action backup repository" + commonOptions
 	case "directories":
 		return "mode owner group rxdirs flags" + commonOptions
 	case "links":

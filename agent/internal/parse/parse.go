@@ -95,11 +95,11 @@ func (p *parser) item(t token) Item {
 	switch p.section {
 	case "editfiles":
 		return p.editBlock(t)
-	case "filters", "strategies", "acl":
+	case "filters", "formats", "strategies", "acl":
 		return p.definition(t)
 	}
 	if !t.isText() {
-		p.fail(t.start, fmt.Sprintf("unexpected %s in %s", t, p.section), "braces belong in editfiles, filters, strategies and acl")
+		p.fail(t.start, fmt.Sprintf("unexpected %s in %s", t, p.section), "braces belong in editfiles, filters, formats, strategies and acl")
 		return nil
 	}
 	if p.section == "control" || p.section == "classes" {
@@ -169,4 +169,4 @@ func (p *parser) isHeading(t token) bool {
 	return t.kind == kindSection && sectionNames.find(strings.TrimSuffix(t.text, ":")) != ""
 }
 
-func hasBlocks(section string) bool { return names("editfiles filters strategies acl").has(section) }
+func hasBlocks(section string) bool { return names("editfiles filters formats strategies acl").has(section) }

@@ -7,7 +7,7 @@ func (p *parser) rule(t token) Item {
 	pathLike := t.kind == kindString || strings.ContainsAny(t.text, "/$") || t.text == "home"
 	switch {
 	case pathLike:
-	case names("files directories copy tidy disable disks unmount").has(p.section):
+	case names("files directories copy tidy disable disks records unmount").has(p.section):
 		p.fail(t.start, "expected a path or an option, but found "+t.String(), p.strayRemedy(t, "start a path with /, and quote one that has spaces"))
 		return nil
 	case p.section == "shellcommands":

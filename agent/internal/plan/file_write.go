@@ -11,11 +11,15 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/safefs"
 )
 
 // maxDiffBytes bounds each side of a diff.
 const maxDiffBytes = 1 << 20
+
+// CandidateMark stands for the candidate's path in a validator. Without it, the path is the last argument.
+const CandidateMark = "%s"
 
 // Content is what a file is to hold. A safefs.Entry is one. It may be opened more than once.
 type Content interface {
@@ -42,6 +46,10 @@ type Write struct {
 	Backup string
 	// InPlace allows overwriting a file that cannot be replaced because it is a mount point.
 	InPlace bool
+	// Validators must each exit 0 on the finished candidate, or nothing is replaced. See CandidateMark.
+	Validators []command.Spec
+	// Restores is true if this undoes a write of the same run, which protected records do not forbid.
+	Restores bool
 }
 
 // BackupPath names the backup of a file: beside it, or in the repository if there is one. There the
@@ -55,6 +63,14 @@ func BackupPath(path, suffix, repository string) string {
 
 // Describe implements Change.
 func (c Write) Describe() string {
+	text := c.effect()
+	for _, validator := range c.Validators {
+		text += ", subject to " + validator.String()
+	}
+	return text
+}
+
+func (c Write) effect() string {
 	if !c.File.Exists() {
 		return fmt.Sprintf("create file with mode %04o", c.Access.Mode)
 	}

@@ -94,7 +94,7 @@ func (s *Scope) checkOtherSections() {
 			}
 		}
 		switch section {
-		case "filters", "ignore":
+		case "filters", "formats", "ignore":
 		case "admit", "deny":
 			s.warn(shown.Place, section+" is for a file server, and has no effect on a run", "remove it from the agent's policy")
 		default:

@@ -6,9 +6,11 @@ import (
 )
 
 // Filter returns a block of the filters section. Blocks of one name add up.
-func (s *Scope) Filter(name string) (rule.Filter, bool) {
+func (s *Scope) Filter(name string) (rule.Filter, bool) { return s.block("filters", name) }
+
+func (s *Scope) block(section, name string) (rule.Filter, bool) {
 	filter, found := rule.Filter{Name: name}, false
-	for _, item := range s.items["filters"] {
+	for _, item := range s.items[section] {
 		block, ok := item.node.(*parse.Definition)
 		x := s.expanderAt(item.in.file, item.moment)
 		if !ok || x.value(block.Name).Text != name || !x.applies(block.Guard) {

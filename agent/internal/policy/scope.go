@@ -57,6 +57,8 @@ type Scope struct {
 	sequence []Step
 	items    map[string][]*Item
 	problems []rule.Problem
+	// protecting is nil until the items with protect= have been looked for.
+	protecting []*Item
 }
 
 var _ rule.Policy = (*Scope)(nil)

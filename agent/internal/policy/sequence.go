@@ -34,7 +34,7 @@ func (s *Scope) Sequence() []Step { return s.sequence }
 func actionSections() []string {
 	return []string{
 		"files", "directories", "copy", "links", "tidy", "disable", "editfiles", "processes", "shellcommands",
-		"packages", "services", "disks", "methods",
+		"packages", "services", "disks", "methods", "records",
 	}
 }
 

@@ -46,6 +46,10 @@ type Policy interface {
 	Setting(name string) (Value, bool)
 	// Filter returns a block of the filters section.
 	Filter(name string) (Filter, bool)
+	// Format returns a block of the formats section.
+	Format(name string) (Filter, bool)
+	// Protecting returns the rules of records that have protect=, and whose guards hold now.
+	Protecting() []Rule
 	// Ignored returns the patterns of the ignore section.
 	Ignored() []string
 	// Holds evaluates a class expression now.

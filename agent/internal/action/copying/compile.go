@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/action/shell"
 	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/selection"
 )
@@ -16,7 +18,9 @@ import (
 type action struct {
 	from, to string
 	// into is true if to is the folder for a copy of a file.
-	into      bool
+	into bool
+	// wild is true if the policy wrote wildcards in from.
+	wild      bool
 	selection selection.Selection
 	sizes     placing.Sizes
 	access    attribute.Wanted
@@ -29,6 +33,8 @@ type action struct {
 	// linked names the files to link to instead of copying.
 	linked   selection.Selection
 	failover []string
+	// validators judge each plain file that is copied.
+	validators []command.Spec
 
 	warnOnly, purge, keepTimes, moveObstacles, checkRoot, inPlace bool
 }
@@ -44,6 +50,11 @@ func Compile(r *rule.Reader) rule.Action {
 	a.keepTimes = r.Choice("timestamps", "false", "preserve", "keep", "true", "false") != "false"
 	typeCheck, forceFolders := r.Bool("typecheck", true), r.Bool("forcedirs", false)
 	a.moveObstacles = forceFolders || !typeCheck
+	for _, v := range r.All("validate") {
+		if a.validators = append(a.validators, shell.Validator(r, v)); a.moveObstacles {
+			r.Fail(v, "what is in the way would be moved before validate= could refuse the copy", "remove forcedirs= and typecheck=")
+		}
+	}
 
 	path := r.Path
 	if a.purge {
@@ -52,6 +63,8 @@ func Compile(r *rule.Reader) rule.Action {
 	}
 	destination := r.Required("destination", "/path/of/the/copy")
 	a.from, a.to, a.into = path(r.Rule.Subject), path(destination), strings.HasSuffix(destination.Text, "/")
+
+	a.wild = hasWildcard(r.Rule.Subject)
 
 	if r.Bool("force", false) {
 		a.comparison = "checksum"

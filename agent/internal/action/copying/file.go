@@ -54,6 +54,7 @@ func (c copier) update(ctx context.Context, o original, at safefs.Entry) error {
 func (c copier) write(o original, at safefs.Entry, base plan.Access) plan.Write {
 	write := plan.Write{
 		File: at, Content: o.content, Access: c.goal.Access(base, safefs.Plain), Backup: c.backupOf(at), InPlace: c.inPlace,
+		Validators: c.validators,
 	}
 	if c.keepTimes {
 		write.Atime, write.Mtime = o.Atime, o.Mtime

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"homeostat/agent/internal/action/shell"
+	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/selection"
 )
@@ -33,13 +35,15 @@ type settings struct {
 	umask    *int
 	useShell bool
 
+	validators []command.Spec
+
 	selection selection.Selection
 }
 
 func isSetting(command string) bool {
 	return slices.Contains([]string{
 		"AutoCreate", "WarnIfFileMissing", "EditMode", "Backup", "Repository", "Umask", "UseShell",
-		"Recurse", "Filter", "Include", "Exclude", "Ignore", "AutomountDirectResources",
+		"Recurse", "Filter", "Include", "Exclude", "Ignore", "AutomountDirectResources", "Validate",
 	}, command)
 }
 
@@ -103,6 +107,8 @@ func (c *compiler) setting(edit rule.Edit) {
 		s.umask = new(int(mask))
 	case "UseShell":
 		s.useShell = c.Truth(v, edit.Command, true)
+	case "Validate":
+		s.validators = append(s.validators, shell.Validator(c.Reader, v))
 	case "Recurse":
 		s.selection.Depth = selection.Depth(c.Reader, v)
 	case "Filter":

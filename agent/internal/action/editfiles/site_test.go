@@ -22,6 +22,8 @@ import (
 type barePolicy struct{}
 
 func (barePolicy) Setting(string) (rule.Value, bool) { return rule.Value{}, false }
+func (barePolicy) Format(string) (rule.Filter, bool) { return rule.Filter{}, false }
+func (barePolicy) Protecting() []rule.Rule           { return nil }
 func (barePolicy) Filter(string) (rule.Filter, bool) { return rule.Filter{}, false }
 func (barePolicy) Ignored() []string                 { return nil }
 func (barePolicy) Holds(class string) (bool, error)  { return class == "any", nil }

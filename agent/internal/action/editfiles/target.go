@@ -58,7 +58,7 @@ func (t *target) tooLarge(what string, size int64) error {
 
 // changesTo is nil if the file already holds content.
 func (t *target) changesTo(content string) []plan.Change {
-	write := plan.Write{File: t.entry, Access: plan.AccessOf(t.entry), InPlace: t.inPlace}
+	write := plan.Write{File: t.entry, Access: plan.AccessOf(t.entry), InPlace: t.inPlace, Validators: t.validators}
 	switch {
 	case !t.entry.Exists():
 		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
