@@ -21,8 +21,8 @@ type copier struct {
 	goal attribute.Goal
 }
 
-// Plan implements rule.Action.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+// one copies from a source without wildcards.
+func (a action) one(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
 	goal, err := a.access.Resolve()
 	if err != nil {
 		return rule.ByChange, err
