@@ -101,12 +101,21 @@ func (r *runner) obeyPause() error {
 	return err
 }
 
+// obeyLatePause is for a pause that began while the run waited for its splay, or ran update.conf.
+func (r *runner) obeyLatePause() {
+	if p, paused, _ := pause.Current(r.Dirs, time.Now()); paused { // The start of the run has told of any error.
+		r.engine.Dry, r.report.Paused = true, p.Reason
+		r.warn(p.String())
+	}
+}
+
 func (r *runner) start(path string) {
 	around := surroundings{dirs: r.Dirs, policy: path, defined: r.Defined, negated: r.Negated, started: r.report.Started, warn: r.warn}
 	r.engine = &engine.Engine{
 		Options: engine.Options{Dry: r.Dry, Inform: r.Inform, IgnoreLocks: r.IgnoreLocks, NoSplay: r.NoSplay, Host: hostclass.Local().Name},
 		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now},
 		Observe: func() (world engine.World) {
+			r.obeyLatePause()
 			world, r.feed = around.observe(time.Now())
 			return world
 		},

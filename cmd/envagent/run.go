@@ -71,7 +71,7 @@ func runPolicy(cmd *cobra.Command, o agent.RunOptions, asJSON bool) error {
 	}
 	report, err := agent.Run(ctx, o)
 	if err != nil {
-		return cli.BadInput(err)
+		return refuse(cmd, report, asJSON, err)
 	}
 	if asJSON {
 		err = cli.PrintJSON(cmd.OutOrStdout(), report)
@@ -87,6 +87,16 @@ func runPolicy(cmd *cobra.Command, o agent.RunOptions, asJSON bool) error {
 		return cli.Exit(cli.ExitFailure, nil)
 	}
 	return err
+}
+
+// refuse ends a run whose policy could not be read, and still tells what update.conf did.
+func refuse(cmd *cobra.Command, report *agent.RunReport, asJSON bool, err error) error {
+	if !asJSON {
+		printEnd(cmd, report, false)
+		return cli.BadInput(err)
+	}
+	report.Refused, report.Errors = true, append(report.Errors, agent.Mistake{File: report.Policy, Problem: err.Error()})
+	return cli.BadInput(errors.Join(err, cli.PrintJSON(cmd.OutOrStdout(), report)))
 }
 
 func printEnd(cmd *cobra.Command, report *agent.RunReport, inFull bool) {

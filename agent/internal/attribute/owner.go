@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )
 
@@ -40,7 +41,7 @@ func lookUp(names []string, what string, find func(string) (int, bool)) ([]int, 
 		}
 	}
 	if len(ids) == 0 && len(names) > 0 {
-		return nil, fmt.Errorf("this host has no %s %q; add the %[1]s, or give the number", what, strings.Join(names, ","))
+		return nil, plan.AbsentError(fmt.Sprintf("this host has no %s %q; add the %[1]s, or give the number", what, strings.Join(names, ",")))
 	}
 	return ids, nil
 }

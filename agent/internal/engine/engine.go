@@ -155,5 +155,6 @@ func (e *Engine) acquire(ctx context.Context, name string, limits lock.Limits) (
 		}
 		e.locks = locks
 	}
+	e.locks.DryRun = e.Dry // The run may have turned dry since update.conf opened them.
 	return e.locks.Acquire(ctx, name, limits)
 }

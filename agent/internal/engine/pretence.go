@@ -8,6 +8,7 @@ import (
 
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/safefs"
 	"homeostat/internal/classexpr"
 )
 
@@ -18,6 +19,8 @@ const maxPretended = 100_000
 // doubt on what they find.
 type pretence struct {
 	files map[string]bool
+	// folders lie above those files, and would be made if they are missing.
+	folders map[string]bool
 	// commands is true once a command would have run, which could have done anything.
 	commands bool
 }
@@ -32,21 +35,42 @@ func (p *pretence) add(step *report.Step, changes []plan.Change) {
 		step.Unknown = "an earlier rule would change it first"
 	}
 	if p.files == nil {
-		p.files = map[string]bool{}
+		p.files, p.folders = map[string]bool{}, map[string]bool{}
 	}
 	if len(p.files) < maxPretended {
 		p.files[step.Object] = true
+		for folder := filepath.Dir(step.Object); !p.folders[folder]; folder = filepath.Dir(folder) {
+			p.folders[folder] = true
+		}
 	}
 }
 
-// explains reports whether err is about a missing file that a real run might have made by now.
+// doubt marks a step that changes nothing, if it is about a file that an earlier one would have changed or made.
+func (p *pretence) doubt(step *report.Step, host safefs.FS) {
+	changed := p.files[step.Object]
+	if !changed && p.folders[step.Object] {
+		folder, err := host.Lstat(step.Object)
+		changed = err == nil && !folder.Exists()
+	}
+	if changed && step.Unknown == "" {
+		step.Unknown = "an earlier rule would change it first"
+	}
+}
+
+// explains reports whether err is about something missing that a real run might have made by now.
 func (p *pretence) explains(err error) bool {
+	if _, ok := errors.AsType[plan.AbsentError](err); ok {
+		return p.commands || p.files["/etc/passwd"] || p.files["/etc/group"] || p.folders["/etc/systemd/system"]
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
 	missing, ok := errors.AsType[*fs.PathError](err)
 	if !ok || p.commands {
 		return p.commands || len(p.files) > 0
+	}
+	if p.folders[missing.Path] {
+		return true
 	}
 	for path := missing.Path; filepath.Dir(path) != path; path = filepath.Dir(path) {
 		if p.files[path] {

@@ -42,6 +42,9 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 			t.record.Reason = shown.Error
 		}
 	}
+	if r.Dry && !t.changed && step.Skipped+step.Wrong != "" {
+		r.pretend.doubt(&shown, r.Applier.FS)
+	}
 	t.skipped = cmp.Or(t.skipped, step.Skipped)
 	t.wrong = t.wrong || shown.Wrong != ""
 	t.show(shown)

@@ -34,6 +34,10 @@ type turn struct {
 
 func (t *turn) perform(ctx context.Context, defaults common) {
 	r := t.run
+	if ctx.Err() != nil { // The rest of a list.
+		t.skipped, t.quiet = "the run was interrupted", true
+		return
+	}
 	if r.depth > 0 && r.reply.take(t.rule, r.scope) {
 		return
 	}
@@ -70,6 +74,11 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
 	})
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
+	if r.Dry && len(t.record.Steps) == 0 && t.skipped == "" {
+		kept := report.Step{Object: t.rule.Subject.Text}
+		r.pretend.doubt(&kept, r.Applier.FS)
+		t.show(kept)
+	}
 	if t.heldBack && !t.changed && t.rule.Section == "shellcommands" {
 		return
 	}

@@ -70,6 +70,12 @@ type Step struct {
 	Define []string
 }
 
+// AbsentError says that a user, group or unit is not on the host. An earlier rule may add it, so a dry run cannot
+// always tell that the rule would fail.
+type AbsentError string
+
+func (e AbsentError) Error() string { return string(e) }
+
 // Result is what became of a Step.
 type Result struct {
 	// Applied is true if every change was made. It is false, with no Err, for a step that was only

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )
 
@@ -44,7 +45,7 @@ func (s state) needs(verb string) (bool, error) {
 	case verb == "start" && !stopped && s.active != "deactivating":
 		return false, nil
 	case s.load == "not-found":
-		return false, errors.New("there is no such unit; check the name, or install its package first")
+		return false, plan.AbsentError("there is no such unit; check the name, or install its package first")
 	case verb == "reload":
 		return !stopped, nil
 	case s.load == "masked":
