@@ -13,3 +13,6 @@ const (
 	// Critical takes first the rule with the longest chain behind it, and then the one that most wait for.
 	Critical Kind = "critical"
 )
+
+// Kinds lists the names of the orders.
+func Kinds() []string { return []string{string(Written), string(Random), string(Critical)} }

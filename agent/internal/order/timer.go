@@ -1,0 +1,119 @@
+package order
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"time"
+)
+
+// Timer is what a rule with a Timing remembers between runs.
+type Timer struct {
+	// Base is the moment to which a trigger's offset was added, or at which a spread's round began.
+	Base time.Time `json:"base"`
+	// Due is when the trigger fires, or the round ends.
+	Due time.Time `json:"due"`
+	// Salt deals out a round's files, and Covered is the share of them that has been seen to.
+	Salt    uint64  `json:"salt,omitempty"`
+	Covered float64 `json:"covered,omitempty"`
+}
+
+// Piece is a share of a rule's files: those whose lot is at least from, and less than to.
+type Piece struct {
+	salt     uint64
+	from, to float64
+}
+
+// Share is from 0, for a rule that is not due, to 1.
+func (p Piece) Share() float64 { return p.to - p.from }
+
+// Holds reports whether a file belongs to the piece.
+func (p Piece) Holds(path string) bool {
+	sum := mix(p.salt, path)
+	lot := float64(binary.LittleEndian.Uint64(sum[:])>>11) / (1 << 53)
+	return p.from <= lot && lot < p.to
+}
+
+// Spreads reports whether the rule works in pieces.
+func (t Timing) Spreads() bool { return t.spread > 0 }
+
+// Wind returns the timer to go by: the old one, unless that is zero or the clock has been set back.
+func (t Timing) Wind(old Timer, now time.Time, chance *rand.Rand) Timer {
+	horizon := now.Add(t.spread + t.every + t.jitter + 2*t.cycle) // A day may have 25 hours.
+	switch {
+	case !old.Due.IsZero() && !old.Due.After(horizon):
+		return old
+	case t.Spreads():
+		// With a head start, the first run has a piece too.
+		return t.round(now.Add(-t.spread/20), chance)
+	case t.every > 0:
+		return t.offset(now, now, chance)
+	}
+	return t.offset(t.strikeAfter(now.Add(-t.jitter-1)), now, chance)
+}
+
+// Piece returns what is due now. For a trigger, that is all or nothing.
+func (t Timing) Piece(timer Timer, now time.Time) Piece {
+	switch {
+	case !t.Spreads() && now.Before(timer.Due):
+		return Piece{}
+	case !t.Spreads(), now.Sub(timer.Due) >= t.spread: // A whole round was missed.
+		return Piece{to: 1}
+	}
+	elapsed := float64(now.Sub(timer.Base)) / float64(t.spread)
+	return Piece{timer.Salt, timer.Covered, max(timer.Covered, min(elapsed, 1))}
+}
+
+// Advance returns the timer that follows, once the piece that was due now has been seen to.
+func (t Timing) Advance(timer Timer, now time.Time, chance *rand.Rand) Timer {
+	switch {
+	case t.Spreads():
+		if timer.Covered = t.Piece(timer, now).to; timer.Covered < 1 {
+			return timer
+		}
+		return t.round(now, chance)
+	case t.every >= 10*time.Minute:
+		// An hourly agent that starts a second earlier than last time must not miss every=1h.
+		now = now.Truncate(time.Minute)
+		fallthrough
+	case t.every > 0:
+		return t.offset(now.Add(t.every), now, chance)
+	}
+	return t.offset(t.strikeAfter(later(timer.Base, now.Add(-t.jitter))), now, chance)
+}
+
+func (t Timing) round(start time.Time, chance *rand.Rand) Timer {
+	return Timer{Base: start, Due: start.Add(t.spread), Salt: chance.Uint64()}
+}
+
+// offset draws a moment evenly from what is left of the jitter after base.
+func (t Timing) offset(base, now time.Time, chance *rand.Rand) Timer {
+	from := later(base, now)
+	left := max(base.Add(t.jitter).Sub(from), 1)
+	return Timer{Base: base, Due: from.Add(time.Duration(chance.Int64N(int64(left))))}
+}
+
+// strikeAfter returns the first moment after another at which the local clock reads at=.
+func (t Timing) strikeAfter(moment time.Time) time.Time {
+	moment = moment.Local()
+	if t.cycle == time.Hour {
+		past := time.Duration(moment.Minute()) * time.Minute
+		strike := moment.Truncate(time.Minute).Add(t.at - past)
+		if !strike.After(moment) {
+			strike = strike.Add(time.Hour)
+		}
+		return strike
+	}
+	year, month, date := moment.Date()
+	for ; ; date++ {
+		if strike := time.Date(year, month, date, 0, int(t.at/time.Minute), 0, 0, time.Local); strike.After(moment) {
+			return strike
+		}
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

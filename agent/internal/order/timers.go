@@ -1,0 +1,69 @@
+package order
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"time"
+
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+const (
+	maxTimers = 1000
+	// abandoned is how long overdue a timer must be to make room for another.
+	abandoned = 7 * day
+)
+
+// Timers keeps each rule's Timer, by the rule's name, where only the agent's user can read it.
+type Timers struct {
+	Dirs statedir.Dirs
+	// Warn is told of a damaged file.
+	Warn func(message string)
+}
+
+func (s Timers) file() statefile.File[map[string]Timer] {
+	return statefile.File[map[string]Timer]{Dirs: s.Dirs, Name: "timers.json", Version: 1, MaxBytes: 1 << 20}
+}
+
+func (s Timers) read() (map[string]Timer, error) {
+	timers, err := s.file().Read()
+	switch {
+	case errors.Is(err, statefile.ErrDamaged):
+		s.Warn(err.Error() + "; time triggers and spread= start anew")
+	case !errors.Is(err, fs.ErrNotExist):
+		return timers, err
+	}
+	return map[string]Timer{}, nil
+}
+
+// Get returns the zero Timer for a rule that has none.
+func (s Timers) Get(name string) (Timer, error) {
+	timers, err := s.read()
+	timer := timers[name]
+	timer.Covered = min(max(timer.Covered, 0), 1)
+	return timer, err
+}
+
+// Put stores one timer, and keeps those that other agents have stored meanwhile.
+func (s Timers) Put(name string, timer Timer, now time.Time) error {
+	unlock, err := s.file().Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	timers, err := s.read()
+	if err != nil {
+		return err
+	}
+	if timers[name] = timer; len(timers) > maxTimers {
+		maps.DeleteFunc(timers, func(_ string, t Timer) bool { return now.Sub(t.Due) > abandoned })
+	}
+	if len(timers) > maxTimers {
+		return fmt.Errorf("over the limit of %d rules with at=, every= or spread=; use fewer, or remove %s to forget old ones",
+			maxTimers, s.file().Path())
+	}
+	return s.file().Write(timers)
+}
