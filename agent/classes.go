@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/persist"
 	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
+	"homeostat/internal/statedir"
 	"homeostat/internal/timeclass"
 	"homeostat/internal/units"
 )
@@ -39,6 +41,25 @@ func ClassesAt(runDirs []string, now time.Time) Classes {
 		Variables: seen.feed.Variables(now),
 		Warning:   seen.warning,
 	}
+}
+
+// WithPersistent adds the classes that SetState keeps in dirs. The error deserves a warning.
+func (c Classes) WithPersistent(dirs statedir.Dirs) (Classes, error) {
+	kept, err := persistentClasses(dirs, c.Time)
+	c.Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Names, kept))))
+	return c, err
+}
+
+// persistentClasses finds none for a user who has no agent's folder, or may not look into it.
+func persistentClasses(dirs statedir.Dirs, now time.Time) ([]string, error) {
+	if dirs.Agent == "" {
+		return nil, nil
+	}
+	names, err := persist.Names(dirs, now)
+	if errors.Is(err, fs.ErrPermission) {
+		err = nil
+	}
+	return names, err
 }
 
 // fixedClasses returns the classes that do not come from the feed.

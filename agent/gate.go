@@ -8,6 +8,7 @@ import (
 
 	"homeostat/internal/classexpr"
 	"homeostat/internal/spelling"
+	"homeostat/internal/statedir"
 	"homeostat/internal/units"
 )
 
@@ -18,6 +19,8 @@ type Gate struct {
 	Expression string
 	// RunDirs are where to look for the feed, in order.
 	RunDirs []string
+	// Dirs, unless it is zero, is where SetState keeps its classes.
+	Dirs statedir.Dirs
 	// Wait is how long a false expression is given to come true.
 	Wait time.Duration
 	// Notify is told, at most once each, that the feed is not fresh and that waiting has begun.
@@ -52,8 +55,14 @@ func (g Gate) Decide() (Decision, error) {
 		return Decision{}, classexpr.PointAt(g.Expression, err)
 	}
 	start := time.Now()
-	q := question{expr: expr, fixed: fixedClasses(start), notify: g.Notify}
+	fixed := fixedClasses(start)
+	q := question{expr: expr, notify: g.Notify}
 	for now, waiting := start, false; ; now, waiting = time.Now(), true {
+		kept, err := persistentClasses(g.Dirs, now)
+		if err != nil && !waiting {
+			g.Notify("warning: " + err.Error())
+		}
+		q.own = slices.Concat(fixed, kept)
 		decision, err := q.ask(look(g.RunDirs, now))
 		if err != nil {
 			return Decision{}, classexpr.PointAt(g.Expression, err)
@@ -72,8 +81,9 @@ func (g Gate) Decide() (Decision, error) {
 
 // question is an expression that may be put to the feed many times.
 type question struct {
-	expr   *classexpr.Expr
-	fixed  []string
+	expr *classexpr.Expr
+	// own are the classes that are set, apart from the feed's.
+	own    []string
 	notify func(string)
 	warned bool
 	// checked is true once the spelling has passed against a list of observables. One that
@@ -89,7 +99,7 @@ func (q *question) ask(seen view) (Decision, error) {
 		q.warned = true
 		q.notify("warning: " + seen.warning)
 	}
-	blockers := q.expr.Blockers(func(class string) bool { return slices.Contains(q.fixed, class) || seen.isSet(class) })
+	blockers := q.expr.Blockers(func(class string) bool { return slices.Contains(q.own, class) || seen.isSet(class) })
 	return Decision{Holds: len(blockers) == 0, Fresh: seen.fresh, BlockedBy: append([]classexpr.Blocker{}, blockers...)}, nil
 }
 
@@ -97,7 +107,7 @@ func (q *question) checkSpelling(observables []string) error {
 	if q.checked {
 		return nil
 	}
-	if err := spelling.CheckExpr(q.expr, q.fixed, observables); err != nil {
+	if err := spelling.CheckExpr(q.expr, q.own, observables); err != nil {
 		return err
 	}
 	q.checked = len(observables) > 0

@@ -15,7 +15,7 @@ import (
 func classesCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "classes",
-		Short: "List the time, host and anomaly classes that are set, one a line",
+		Short: "List the time, host, anomaly and persistent classes that are set, one a line",
 		Example: `  envagent classes | grep anomalous
   envagent classes --json | jq -r .variables.value_loadavg`,
 		Args: cobra.NoArgs,
@@ -26,7 +26,11 @@ func classesCommand(stateDir *string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		classes := agent.ClassesAt(runDirs, time.Now())
+		dirs, _ := statedir.Resolve(*stateDir) // Without a home there are no persistent classes.
+		classes, err := agent.ClassesAt(runDirs, time.Now()).WithPersistent(dirs)
+		if err != nil {
+			cli.Warnf(cmd, "warning: %v", err)
+		}
 		if classes.Warning != "" {
 			cli.Warnf(cmd, "warning: %s", classes.Warning)
 		}

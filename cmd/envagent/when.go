@@ -74,7 +74,9 @@ func (o *whenOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	dirs, _ := statedir.Resolve(*o.stateDir) // Without a home there are no persistent classes.
 	decision, err := agent.Gate{
+		Dirs:       dirs,
 		Expression: args[0],
 		RunDirs:    runDirs,
 		Wait:       time.Duration(o.wait),
