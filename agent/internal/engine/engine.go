@@ -88,7 +88,9 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 		if err := e.ledger().Observe(r.world.Feed, r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
+		r.recallDebts()
 		r.all(ctx)
+		r.storeDebts()
 	}
 	return append(problems, later...)
 }

@@ -30,6 +30,8 @@ type policyRun struct {
 	// inherited are the daemon's classes on which those calls depend.
 	inherited []string
 	reply     reply
+	// debts is nil in a method.
+	debts *debts
 }
 
 // all goes through actionsequence and then the alerts, and accounts for the rules that never ran.

@@ -30,12 +30,14 @@ type turn struct {
 	quiet bool
 	// admitted and heldBack hold restraint's answer, once it has been asked.
 	admitted, heldBack bool
+	// postponed is true if a lock or an interrupt kept the rule from its work.
+	postponed bool
 }
 
 func (t *turn) perform(ctx context.Context, defaults common) {
 	r := t.run
 	if ctx.Err() != nil { // The rest of a list.
-		t.skipped, t.quiet = "the run was interrupted", true
+		t.skipped, t.quiet = interrupted, true
 		return
 	}
 	if r.depth > 0 && r.reply.take(t.rule, r.scope) {
@@ -48,12 +50,18 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 		return
 	}
 	t.options, t.name = options, r.names.next(t.rule)
+	if t.guard.Lent && len(t.owing()) == 0 { // Only other members of its list are owed.
+		t.skipped, t.quiet = t.guard.Text+" does not hold", true
+		return
+	}
 	held, err := r.acquire(ctx, t.name, options.limits)
 	if t.skipped = held.Refused; err != nil || t.skipped != "" {
+		t.postponed = true
 		t.submit(ctx, plan.Step{Err: err})
 		return
 	}
 	t.act(ctx, action)
+	t.postponed = ctx.Err() != nil
 	release := held.Release
 	if t.heldBack || ctx.Err() != nil {
 		release = held.Abandon
@@ -100,6 +108,7 @@ func (t *turn) define(classes []string) {
 
 // end settles the outcome, and reports it.
 func (t *turn) end() {
+	t.account()
 	switch record := &t.record; {
 	case t.failures > 0:
 		record.Outcome = report.Failed

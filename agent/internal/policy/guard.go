@@ -44,7 +44,7 @@ func (x *expander) soundGuard(g *parse.Guard) condition {
 func (t text) asClasses() text {
 	t = slices.Clone(t)
 	for i, p := range t {
-		if p.origin == data {
+		if p.origin == data || p.origin == divider {
 			t[i].text = classexpr.Canonify(p.text)
 		}
 	}
@@ -55,6 +55,8 @@ func (t text) asClasses() text {
 type Guard struct {
 	Holds bool
 	Text  string
+	// Lent is true if it holds only by the classes that were lent to the item.
+	Lent bool
 	// FeedClasses are the daemon's classes on which it depends, directly or through other classes,
 	// in lower case, whether set or not.
 	FeedClasses []string
@@ -62,8 +64,27 @@ type Guard struct {
 	Err error
 }
 
+// Lend makes classes count as set for this item's guard alone.
+func (item *Item) Lend(classes []string) { item.lent = append(item.lent, classes...) }
+
 // Guard evaluates an item's guard now.
 func (s *Scope) Guard(item *Item) Guard {
+	guard := s.ownGuard(item)
+	if guard.Holds || len(item.lent) == 0 {
+		return guard
+	}
+	for _, class := range item.lent {
+		if !s.IsSet(class) {
+			s.Define(class)
+			defer s.Undefine(class)
+		}
+	}
+	guard = s.ownGuard(item)
+	guard.Lent = guard.Holds
+	return guard
+}
+
+func (s *Scope) ownGuard(item *Item) Guard {
 	s.work = 0
 	c, expanded, err := s.expanderAt(item.in.file, item.moment).guard(item.node.Head().Guard)
 	if class, aborted := s.abortClass(); aborted && c.now == yes {

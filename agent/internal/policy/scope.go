@@ -41,6 +41,8 @@ type Scope struct {
 	// call is nil, and survey is not, while checking.
 	call   func(function.Function, rule.Place, []rule.Value) (function.Result, []rule.Problem)
 	survey *survey
+	// outline is nil except in OutlineOf.
+	outline *Outline
 
 	classes map[string]truth
 	negated map[string]bool
@@ -77,6 +79,7 @@ type Item struct {
 	// block that took this one's edits.
 	later      []*Item
 	mergedInto *Item
+	lent       []string
 }
 
 func newScope(src *Source, env Env) *Scope {
