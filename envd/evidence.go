@@ -8,6 +8,7 @@ import (
 	"homeostat/envd/internal/incidents"
 	"homeostat/internal/evidence"
 	"homeostat/internal/feed"
+	"homeostat/internal/repairs"
 	"homeostat/sensors"
 )
 
@@ -30,7 +31,17 @@ func (d *daemon) record(now time.Time, observables []feed.Observable) {
 		}
 	}
 	d.incidents.Observe(now, d.config.Interval, d.settling(now), findings)
+	d.noteRepairs()
 	d.saveEvidence()
+}
+
+// noteRepairs takes trouble with the agent's file for a remark, since the daemon itself is well.
+func (d *daemon) noteRepairs() {
+	remark := ""
+	if err := d.incidents.NoteRepairs(func() ([]repairs.Repair, error) { return repairs.Read(d.dirs.Run) }); err != nil {
+		remark = "left out of incidents: " + err.Error()
+	}
+	d.notices.remark("repairs", remark)
 }
 
 func (d *daemon) saveEvidence() {

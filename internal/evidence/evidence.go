@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/internal/feed"
+	"homeostat/internal/repairs"
 	"homeostat/internal/units"
 )
 
@@ -44,6 +45,9 @@ type Incident struct {
 	Looking bool `json:"looking,omitempty"`
 	// Missing says why there are no Processes, for an observable that should have them.
 	Missing string `json:"missing,omitempty"`
+	// Repairs are the latest that the agent began shortly before Start, and EarlierRepairs counts the rest.
+	Repairs        []repairs.Repair `json:"repairs,omitempty"`
+	EarlierRepairs int              `json:"earlier_repairs,omitempty"`
 }
 
 // Sample is a value and, where known, what was expected of it.

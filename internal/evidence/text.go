@@ -69,6 +69,9 @@ func (p *page) incident(i *Incident, watched bool) {
 	case i.Missing != "":
 		p.field("Not seen", "processes: "+i.Missing)
 	}
+	if len(i.Repairs) > 0 {
+		p.repairs(i)
+	}
 }
 
 func (p *page) traffic(t *Traffic) {

@@ -128,7 +128,7 @@ func (o Origin) culprits(ctx context.Context, n alert.Notice) (blocks []string) 
 			time.Sleep(100 * time.Millisecond)
 			found = o.evidenceFor(c, n.Time)
 		}
-		if found != nil && (found.Traffic != nil || found.Processes != nil) {
+		if found != nil && (found.Traffic != nil || found.Processes != nil || len(found.Repairs) > 0) {
 			// The first paragraph has the peak and the reason, which the notice gives already.
 			_, tables, _ := strings.Cut(found.Text(), "\n\n")
 			if blocks = append(blocks, "Behind "+c.Name+":\n\n"+strings.TrimSpace(tables)); len(blocks) == maxEvidence {

@@ -100,6 +100,18 @@ function evidence(i, now) {
     unseen.map(text => h('p', { class: 'soft' }, `Not seen: ${visible(text)}`)));
 }
 
+function repairs(i) {
+  const row = r => h('li', {},
+    h('div', { class: 'when' }, h('strong', {}, clock(Date.parse(r.time), true)),
+      h('span', { class: 'soft' }, `${length(startOf(i) - Date.parse(r.time))} before`)),
+    h('div', { class: 'what' }, h('code', {}, visible(r.what)), r.more > 0 && `, and ${r.more} more`, r.failed && ', which failed',
+      h('div', { class: 'soft' }, visible([r.rule, r.revision].filter(Boolean).join(', ')))));
+  return section('repairs', 'Repairs in the hour before', null,
+    h('ol', { class: 'panel episodes' }, i.repairs.map(row)),
+    h('p', { class: 'soft' }, i.earlier_repairs > 0 && `${plural(i.earlier_repairs, 'earlier repair')} not shown. `,
+      h('code', {}, 'envagent history'), ' has the diffs.'));
+}
+
 export const incidentView = id => ({
   title: id.split('-')[1],
 
@@ -125,6 +137,7 @@ export const incidentView = id => ({
       ]),
       h('div', { class: 'panel', 'data-key': 'chart' }, figure({ ...chart, marks: [[start, end]] })),
       evidence(i, now),
+      i.repairs?.length > 0 && repairs(i),
       others.length > 0 && section('together', `${plural(others.length, 'other incident')} at the same time`, null, h('div', { class: 'chips' }, others.map(chip))),
       h('p', { class: 'soft', 'data-key': 'command' }, 'In a terminal: ', h('code', {}, `envd show ${i.id}`)),
     ];
