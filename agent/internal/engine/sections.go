@@ -11,6 +11,7 @@ import (
 	"homeostat/agent/internal/action/links"
 	"homeostat/agent/internal/action/packages"
 	"homeostat/agent/internal/action/processes"
+	"homeostat/agent/internal/action/records"
 	"homeostat/agent/internal/action/services"
 	"homeostat/agent/internal/action/shell"
 	"homeostat/agent/internal/action/tidy"
@@ -28,6 +29,8 @@ func compilerOf(section string) rule.Compiler {
 		return packages.Compile
 	case "processes":
 		return processes.Compile
+	case "records":
+		return records.Compile
 	case "services":
 		return services.Compile
 	case "shellcommands":

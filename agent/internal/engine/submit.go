@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/action/records"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/restraint"
@@ -16,6 +17,9 @@ import (
 func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 	r := t.run
 	shown := report.Step{Object: step.Object, Wrong: step.Wrong, Message: step.Message, Unknown: step.Unknown}
+	if step.Err == nil {
+		step.Err = records.Admit(r.scope, step.Changes)
+	}
 	result := plan.Result{Err: step.Err}
 	if len(step.Changes) > 0 && step.Err == nil {
 		if !t.admit(step.Changes) {

@@ -1,0 +1,116 @@
+// Package records carries out the records section, and keeps other rules from breaking the records
+// that it protects.
+package records
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/recordfile"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/safefs"
+)
+
+// maxSize bounds a file, in bytes.
+const maxSize = 64 << 20
+
+type action struct {
+	path       string
+	format     *recordfile.Format
+	claims     []recordfile.Claim
+	validators []command.Spec
+	repository string
+
+	create, backup, warnOnly, inPlace bool
+}
+
+// Plan implements rule.Action.
+func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+	entry, err := host.FS.Stat(a.path)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	if entry.Exists() && entry.Type != safefs.Plain {
+		return rule.ByChange, fmt.Errorf("it is a %s, and only plain files hold records", entry.Type)
+	}
+	before, err := contentOf(entry)
+	if err != nil {
+		return rule.ByChange, err
+	}
+	after := a.format.Apply(before, a.claims)
+	if after != before {
+		if !entry.Exists() && !a.create && !a.warnOnly {
+			return rule.ByChange, fmt.Errorf("%w; add create=true to make it", &fs.PathError{Op: "read", Path: a.path, Err: fs.ErrNotExist})
+		}
+		placing.Placer{Host: host, WarnOnly: a.warnOnly}.Change(a.path, a.write(entry, after))
+	}
+	a.reportStrays(host, entry, after)
+	return rule.ByChange, nil
+}
+
+func (a *action) write(entry safefs.Entry, content string) plan.Write {
+	write := plan.Write{File: entry, Content: plan.Bytes(content), Access: plan.AccessOf(entry), InPlace: a.inPlace, Validators: a.validators}
+	if !entry.Exists() {
+		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+	} else if a.backup {
+		write.Backup = plan.BackupPath(entry.Path, placing.BackupSuffix, a.repository)
+	}
+	return write
+}
+
+func (a *action) reportStrays(host *rule.Host, entry safefs.Entry, content string) {
+	protections := a.protections()
+	if len(protections) == 0 {
+		return
+	}
+	var wrong []string
+	for _, stray := range a.format.Strays(content, protections) {
+		found := "another record"
+		if entry.Mode&0o004 != 0 { // Reports are kept and mailed, so they quote only what all may read.
+			found = fmt.Sprintf("%q", stray.Line)
+		}
+		wrong = append(wrong, fmt.Sprintf("has %s against %s", found, stray.Protection))
+	}
+	if wrong != nil {
+		host.Submit(plan.Step{Object: a.path, Wrong: strings.Join(wrong, "; ")})
+	}
+}
+
+func (a *action) protections() []recordfile.Claim {
+	return slices.DeleteFunc(slices.Clone(a.claims), func(c recordfile.Claim) bool { return c.Verb != recordfile.Protect })
+}
+
+// contentOf is empty for anything but a plain file.
+func contentOf(entry safefs.Entry) (string, error) {
+	if entry.Type != safefs.Plain {
+		return "", nil
+	}
+	return text(entry)
+}
+
+func text(content plan.Content) (string, error) {
+	reader, err := content.Open()
+	if err != nil {
+		return "", err
+	}
+	defer reader.Close()
+	data, err := io.ReadAll(io.LimitReader(reader, maxSize+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > maxSize:
+		return "", fmt.Errorf("a file of records may have %d MiB at most", maxSize>>20)
+	case bytes.IndexByte(data, 0) >= 0:
+		return "", errors.New("it holds NUL bytes, so it is binary or UTF-16; convert it to UTF-8")
+	}
+	return string(data), nil
+}

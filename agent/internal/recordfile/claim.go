@@ -1,0 +1,140 @@
+package recordfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Verb is the option that makes a claim.
+type Verb string
+
+// The verbs.
+const (
+	Assert  Verb = "assert"
+	Retract Verb = "retract"
+	Protect Verb = "protect"
+)
+
+// Claim is what a policy says about a record, or about all that have a key.
+type Claim struct {
+	Verb Verb
+	// Text is as written.
+	Text string
+	// record has only a key, or its first parts, if the claim gives no values.
+	record record
+}
+
+// Claim reads a record or, except for Assert, a key.
+func (f *Format) Claim(verb Verb, text string) (Claim, error) {
+	c := Claim{Verb: verb, Text: text}
+	if strings.ContainsFunc(text, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+		return c, errors.New("a record is one line, without control characters")
+	}
+	text = strings.Trim(text, blanks)
+	if f.until != nil && f.until.MatchString(text) {
+		return c, errors.New("such a line ends the part of the file that holds records")
+	}
+	var err error
+	r, whole := f.read(text)
+	if whole {
+		err = f.check(r)
+	}
+	switch {
+	case whole && err == nil:
+		c.record = r
+		if verb != Assert && slices.Contains(f.repeats, r.key[0]) && r.values[len(r.values)-1] == r.key[len(r.key)-1] {
+			c.record = record{key: r.key}
+		}
+		return c, nil
+	case verb == Assert && !whole:
+		return c, errors.New("it is not laid out as " + f.Shape())
+	case verb == Assert:
+		return c, err
+	}
+	key, keyErr := f.readKey(text)
+	if c.record.key = key; keyErr != nil && whole {
+		return c, err
+	}
+	return c, keyErr
+}
+
+func (f *Format) readKey(text string) ([]string, error) {
+	spaced := text
+	for _, field := range f.fields[1:] {
+		if field.separator != "" && !strings.ContainsFunc(field.separator, unicode.IsLetter) {
+			spaced = strings.ReplaceAll(spaced, field.separator, " ")
+		}
+	}
+	key := strings.Fields(spaced)
+	if len(f.keyKinds) == 1 && f.keyKinds[0].kind.spaced && spaced == text && len(key) > 1 {
+		if key = []string{strings.Join(key, " ")}; !f.keyKinds[0].kind.loose {
+			key[0] = text
+		}
+	}
+	if len(key) == 0 || len(key) > len(f.keyKinds) || f.startsComment(text) {
+		return nil, errors.New("it is neither a key nor laid out as " + f.Shape())
+	}
+	for i, part := range key {
+		if err := f.keyKinds[i].kind.check(f.keyKinds[i].name, part, f.ignoreCase); err != nil {
+			return nil, err
+		}
+		key[i] = f.spelling(part)
+	}
+	return key, nil
+}
+
+// Shape shows how a record is written, as in "name port/protocol [aliases]".
+func (f *Format) Shape() string {
+	shape := f.template
+	for _, field := range f.fields {
+		start := strings.Index(shape, "<")
+		end, name := start+strings.Index(shape[start:], ">"), field.name
+		if field.optional {
+			name = "[" + name + "]"
+		}
+		shape = shape[:start] + name + shape[end+1:]
+	}
+	return shape
+}
+
+func (c Claim) String() string { return fmt.Sprintf("%s=%q", c.Verb, c.Text) }
+
+// Bucket is the same for any two claims that may be about one record.
+func (c Claim) Bucket() string { return c.record.key[0] }
+
+// InOneField reports whether a part of Text lies within a single field. A key counts as one.
+func (c Claim) InOneField(part Span) bool {
+	indent := skipBlanks(c.Text, 0)
+	return c.record.spans == nil || slices.ContainsFunc(c.record.spans, func(s Span) bool {
+		return s.Start <= part.Start-indent && part.End-indent <= s.End
+	})
+}
+
+// concerns is true for a record with the claim's key.
+func (c Claim) concerns(r record) bool {
+	return len(c.record.key) <= len(r.key) && slices.Equal(c.record.key, r.key[:len(c.record.key)])
+}
+
+// covers is true for a record with the claim's key, and with all the values that the claim gives.
+func (c Claim) covers(r record) bool {
+	given := len(c.record.spans)
+	return c.concerns(r) && (given == 0 || given <= len(r.values) && slices.Equal(c.record.values[:given], r.values[:given]))
+}
+
+// Contradicts is true if two claims on one file cannot both be carried out, whatever it holds.
+func (c Claim) Contradicts(other Claim) bool { return c.undoes(other) || other.undoes(c) }
+
+func (c Claim) undoes(other Claim) bool {
+	switch [2]Verb{c.Verb, other.Verb} {
+	case [2]Verb{Assert, Assert}:
+		return c.concerns(other.record) && !slices.Equal(c.record.values, other.record.values)
+	case [2]Verb{Retract, Assert}, [2]Verb{Retract, Protect}:
+		return c.covers(other.record)
+	case [2]Verb{Protect, Assert}:
+		return c.concerns(other.record) && !c.covers(other.record)
+	}
+	return false
+}
