@@ -21,7 +21,9 @@ type Host struct {
 	Name, System, Release, Machine string
 	// Distribution and Version are os-release's ID and VERSION_ID.
 	Distribution, Version string
-	Addresses             []netip.Addr
+	// Like is its ID_LIKE.
+	Like      string
+	Addresses []netip.Addr
 }
 
 // Local describes this host, leaving out what it cannot find.
@@ -37,6 +39,7 @@ func Local() Host {
 	for _, path := range []string{"/etc/os-release", "/usr/lib/os-release"} {
 		if text, err := plaintext.ReadFile(path, 64<<10); err == nil {
 			host.Distribution, host.Version = releaseField(string(text), "ID"), releaseField(string(text), "VERSION_ID")
+			host.Like = releaseField(string(text), "ID_LIKE")
 			break
 		}
 	}
@@ -65,6 +68,7 @@ func (h Host) Classes() []string {
 	names = append(names, prefixes(system, h.Machine)...)
 	names = append(names, prefixes(system, h.Release)...)
 	names = append(names, prefixes(h.Distribution, strings.Split(h.Version, ".")...)...)
+	names = append(names, h.families()...)
 	for _, name := range []string{h.Name, strings.ToLower(h.Name)} {
 		short, domain, _ := strings.Cut(name, ".")
 		names = append(names, name, short, domain)
@@ -84,6 +88,18 @@ func (h Host) Classes() []string {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// families gives cfengine's names for the distribution and for those that it derives from.
+func (h Host) families() []string {
+	var names []string
+	for id := range strings.FieldsSeq(h.Distribution + " " + h.Like) {
+		names = append(names, map[string]string{"debian": "debian", "rhel": "redhat", "fedora": "redhat", "suse": "SuSE"}[id])
+	}
+	if h.Distribution == "rhel" {
+		names = append(names, prefixes("redhat", strings.Split(h.Version, ".")...)...)
+	}
+	return names
 }
 
 // prefixes returns a, a_b, a_b_c and so on, up to the first empty part.

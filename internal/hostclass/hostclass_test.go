@@ -21,6 +21,14 @@ func TestHostIsNamedBySystemNameAndAddress(t *testing.T) {
 	}, host.Classes())
 }
 
+func TestDerivedDistributionsHaveTheirFamilysClass(t *testing.T) {
+	assert.Subset(t, Host{Distribution: "ubuntu", Like: "debian"}.Classes(), []string{"ubuntu", "debian"})
+	assert.Subset(t, Host{Distribution: "rhel", Version: "9.4", Like: "fedora"}.Classes(), []string{"redhat", "redhat_9"})
+	rocky := Host{Distribution: "rocky", Like: "rhel centos fedora"}.Classes()
+	assert.Contains(t, rocky, "redhat")
+	assert.NotContains(t, rocky, "fedora")
+}
+
 func TestLocalHostKnowsItsSystem(t *testing.T) {
 	assert.Contains(t, Local().Classes(), runtime.GOOS)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,7 +61,7 @@ func (m *methodCall) path(p rule.Policy, caller *policy.Source) string {
 		modules = v.Text
 	}
 	path := filepath.Join(modules, m.file.Text)
-	if _, err := os.Lstat(path); err != nil {
+	if !caller.Has(path) {
 		return filepath.Join(home, m.file.Text)
 	}
 	return path

@@ -190,7 +190,7 @@ func TestCheckNamesMistakesAndRunsNothing(t *testing.T) {
 		"IPRange(192.0.2.300)":            "not a range of addresses",
 		"IPRange(192.0.2.9-1)":            "not a range of addresses",
 		"HostRange(node,7)":               "write it like 1-32",
-		"ClassMatch(*a)":                  "error parsing regexp",
+		"ClassMatch(*a)":                  "is not a regular expression",
 		"RandomInt(1,many)":               `high cannot be "many"`,
 		"ReadFile(/a,0)":                  `bytes cannot be "0"`,
 		"ReadList(/a,words,#,9)":          "use one of lines",

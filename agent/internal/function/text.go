@@ -64,7 +64,7 @@ func undefined(v rule.Value) bool {
 }
 
 func regcmp(r *rule.Reader, arguments []rule.Value) call {
-	matches, subject := wholeMatch(r, arguments[0]), arguments[1].Text
+	matches, subject := r.Pattern(arguments[0]).MatchesWhole, arguments[1].Text
 	return func(_ context.Context, _ *Host, scope Scope) (Result, error) {
 		separator, _ := scope.Setting("Split")
 		members := strings.Split(subject, cmp.Or(separator.Text, ":"))
@@ -73,26 +73,10 @@ func regcmp(r *rule.Reader, arguments []rule.Value) call {
 }
 
 func classMatch(r *rule.Reader, arguments []rule.Value) call {
-	matches := wholeMatch(r, arguments[0])
+	matches := r.Pattern(arguments[0]).MatchesWhole
 	return func(_ context.Context, _ *Host, scope Scope) (Result, error) {
 		return Result{Truth: slices.ContainsFunc(scope.Classes(), matches)}, nil
 	}
-}
-
-// wholeMatch compiles a regular expression in which data stands for itself.
-func wholeMatch(r *rule.Reader, v rule.Value) func(string) bool {
-	pattern, at := "", 0
-	for _, span := range v.Data {
-		pattern += v.Text[at:span.Start] + regexp.QuoteMeta(v.Text[span.Start:span.End])
-		at = span.End
-	}
-	compiled, err := regexp.Compile(pattern + v.Text[at:])
-	if err != nil {
-		r.Fail(v, err.Error(), `put \ before a character that should stand for itself, and write .* for any text`)
-		return func(string) bool { return false }
-	}
-	compiled.Longest()
-	return func(text string) bool { return slices.Equal(compiled.FindStringIndex(text), []int{0, len(text)}) }
 }
 
 func randomInt(r *rule.Reader, arguments []rule.Value) call {

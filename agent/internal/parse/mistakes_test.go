@@ -24,7 +24,7 @@ func mistakes() []mistake {
 		bad("files:\na.\n my+host:: /a", `3:4 in this guard: expected an operator (. or |), but found '+' | join class names with . (and), | (or) and ! (not), as in linux.!(Hr02|Sunday)::`),
 		bad("files: (a|b:: /a", `1:8 in this guard: this ( is never closed | join class names with . (and), | (or) and ! (not), as in linux.!(Hr02|Sunday)::`),
 		bad("files: /a a=fixall", `1:11 "a" is short for age, which is not an option of files | write action in full`),
-		bad("copy: /a dset=/b Mode=1", `1:10 "dset" is not an option of copy | did you mean dest?`, `1:18 "Mode" is not an option of copy | did you mean mode?`),
+		bad("copy: /a dset=/b mdoe=1", `1:10 "dset" is not an option of copy | did you mean dest?`, `1:18 "mdoe" is not an option of copy | did you mean mode?`),
 		bad("files: /a mode = 1 owner=\n/b group 0\n/c",
 			`1:11 an option cannot have spaces around its = | write mode=value, without spaces`,
 			`1:20 "owner" has no value | write owner=value, without spaces`,

@@ -77,7 +77,7 @@ func (p *parser) options() []Option {
 
 func (p *parser) option(t token, known names) Option {
 	written := p.text[t.start:p.nameEnd(t.start)]
-	option := Option{Pos: p.pos(t.start), Name: p.optionName(t.start, written, known)}
+	option := Option{Pos: p.pos(t.start), Name: p.optionName(t.start, strings.ToLower(written), known)}
 	equals := p.skipBlank(t.start + len(written))
 	start := equals + 1
 	if p.offset = start; start == len(p.text) || p.at(start, spaces) {

@@ -20,6 +20,12 @@ func (s *Scope) outside(name string) (text, bool) {
 	if v := s.settings[lower]; v != nil && settingKind(lower) != ordinary {
 		return v.text, true
 	}
+	if value, ok := interfaceAddress(name); ok {
+		if value == "" && s.survey != nil { // Another host may have that interface.
+			return textOf("$("+name+")", pending), true
+		}
+		return textOf(value, data), value != ""
+	}
 	if value, ok := s.builtin(lower); ok {
 		return textOf(value, data), true
 	}

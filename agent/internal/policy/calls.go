@@ -70,10 +70,14 @@ func (x *expander) result(call *parse.Call, array string) text {
 	for _, element := range result.Elements {
 		x.assign(array+element.Name, variable{place: place, text: fromValue(element.Value)})
 	}
+	// The usual separator is too common in dates and addresses, so it takes a Split to ask for a list.
+	if f.Kind == function.Text && len(result.Values) == 1 && len(result.Values[0].Data) > 0 && x.settings["split"] != nil {
+		return divided(result.Values[0].Text, x.separator)
+	}
 	var t text
 	for i, v := range result.Values {
 		if i > 0 {
-			t = append(t, piece{text: x.separator, origin: assigned})
+			t = append(t, piece{text: x.separator, origin: divider})
 		}
 		t = append(t, fromValue(v)...)
 	}

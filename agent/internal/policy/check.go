@@ -67,6 +67,12 @@ func (s *Scope) checkRule(item *Item, r rule.Rule, when condition) {
 	reader := rule.NewReader(r, s)
 	action := s.env.Compile(reader)
 	problems := reader.Finish()
+	for i, p := range problems {
+		problems[i].Warning = p.Warning || p.Local && when.now == no
+	}
+	if r.IsCall && r.Subject.Text == "ShowState" && len(r.Arguments) == 1 && !HasErrors(problems) {
+		s.checkObservable(r.Arguments[0])
+	}
 	if s.problems = append(s.problems, problems...); HasErrors(problems) {
 		return
 	}

@@ -29,7 +29,7 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 		x.refuseSetting(name, a.Values, when)
 	default:
 	}
-	if len(a.Values) > 1 && !slices.ContainsFunc(a.Values, isArray) {
+	if len(a.Values) > 1 && settingKind(lower) != needless && !slices.ContainsFunc(a.Values, isArray) {
 		x.warn(name.Place, name.Text+" is given several words, and only the last counts",
 			fmt.Sprintf("put them in quotes for one value, or join them with %q for a list", x.separator))
 	}
@@ -41,6 +41,9 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 			v.place, v.text = x.file.place(value.Text.Pos), x.text(value.Text).recast(written, assigned)
 		}
 	}
+	if len(a.Values) == 1 && strings.HasPrefix(a.Values[0].Text.Value, "exec /") {
+		x.warn(v.place, "a value that starts with exec is plain text, and runs nothing", "write "+name.Text+" = ( ExecResult(command) )")
+	}
 	switch old := x.variables[name.Text]; {
 	case when.now == yes:
 	case when.now == no && old != nil:
@@ -50,6 +53,9 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 		v.text = textOf("$("+name.Text+")", pending)
 	}
 	x.assign(name.Text, v)
+	if lower == "domain" && !v.text.has(pending) && !v.text.isEmpty() {
+		x.joinDomain(when.now)
+	}
 }
 
 func isArray(v parse.Value) bool {

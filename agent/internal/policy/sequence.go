@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/function"
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
@@ -88,13 +87,7 @@ func (s *Scope) addModule(member rule.Value, when condition) {
 	if err := function.CheckModuleName(name); err != nil {
 		s.fail(member.Place, err.Error(), "write module:name, for a program in the folder of modules")
 	}
-	arguments := rule.Value{Place: member.Place, Text: rest, Gaps: member.Gaps}
-	skipped := len(member.Text) - len(rest)
-	for _, span := range member.Data {
-		if span.End > skipped {
-			arguments.Data = append(arguments.Data, command.Span{Start: max(span.Start-skipped, 0), End: span.End - skipped})
-		}
-	}
+	arguments := member.Slice(len(member.Text)-len(rest), len(member.Text))
 	if s.survey != nil && when.now != no {
 		s.survey.hasModules = true
 	}

@@ -44,6 +44,8 @@ type Source struct {
 	methods map[string]*Source
 	// resolved gives the names that imports had in a run, for a check of those that it cannot foresee.
 	resolved map[rule.Place][]string
+	// unforeseen has those imports. A snapshot cannot hold them, so they are read from the disk.
+	unforeseen map[rule.Place]bool
 	// feedClasses and ownClasses are what Check found the policy to name, and to define.
 	feedClasses, ownClasses map[string]bool
 }
@@ -67,8 +69,9 @@ func (f *file) place(pos parse.Pos) rule.Place {
 // can explain the problems, but must not be checked or evaluated if there are any.
 func Load(path string, o LoadOptions) (*Source, []rule.Problem, error) {
 	s := &Source{options: o, files: map[string]*file{}, methods: map[string]*Source{}, resolved: map[rule.Place][]string{}}
+	s.unforeseen = map[rule.Place]bool{}
 	var err error
-	if s.main, err = s.read(path); err != nil {
+	if s.main, err = s.read(path, false); err != nil {
 		return nil, nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	return s, s.main.problems, nil
@@ -87,7 +90,18 @@ func (s *Source) LoadMethod(path string) (*Source, []rule.Problem, error) {
 	return method, problems, err
 }
 
-func (s *Source) read(name string) (*file, error) {
+// Has reports whether there is a file for LoadMethod to try.
+func (s *Source) Has(path string) bool {
+	if s.options.Snapshot != nil {
+		_, saved := s.options.Snapshot[path]
+		return saved
+	}
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// read goes to the disk if there is no snapshot or, with orDisk, for a file that the snapshot lacks.
+func (s *Source) read(name string, orDisk bool) (*file, error) {
 	path, err := filepath.Abs(name)
 	if err != nil {
 		return nil, err
@@ -99,7 +113,7 @@ func (s *Source) read(name string) (*file, error) {
 		return nil, fmt.Errorf("the policy is over the limit of %d files", maxFiles)
 	}
 	f := &file{name: name, path: path}
-	if err := s.readText(f); err != nil {
+	if err := s.readText(f, orDisk); err != nil {
 		return nil, err
 	}
 	if s.size += len(f.text); s.size > maxTotalSize {
@@ -114,13 +128,13 @@ func (s *Source) read(name string) (*file, error) {
 	return f, nil
 }
 
-func (s *Source) readText(f *file) error {
-	if s.options.Snapshot != nil {
-		var saved bool
-		if f.text, saved = s.options.Snapshot[f.path]; !saved {
-			return &fs.PathError{Op: "open", Path: f.name, Err: fs.ErrNotExist}
-		}
+func (s *Source) readText(f *file, orDisk bool) error {
+	var saved bool
+	if f.text, saved = s.options.Snapshot[f.path]; saved {
 		return nil
+	}
+	if s.options.Snapshot != nil && !orDisk {
+		return &fs.PathError{Op: "open", Path: f.name, Err: fs.ErrNotExist}
 	}
 	if err := checkPlain(f.name); err != nil {
 		return err
@@ -146,13 +160,14 @@ func checkPlain(name string) error {
 }
 
 // find reads an import. A relative name is looked for beside the main file, and then beside the importer.
-func (s *Source) find(name string, importer *file) (*file, error) {
+func (s *Source) find(name string, importer *file, at rule.Place) (*file, error) {
+	orDisk := s.unforeseen[at]
 	if filepath.IsAbs(name) {
-		return s.read(name)
+		return s.read(name, orDisk)
 	}
-	f, err := s.read(filepath.Join(filepath.Dir(s.main.name), name))
+	f, err := s.read(filepath.Join(filepath.Dir(s.main.name), name), orDisk)
 	if errors.Is(err, fs.ErrNotExist) {
-		if beside, second := s.read(filepath.Join(filepath.Dir(importer.name), name)); !errors.Is(second, fs.ErrNotExist) {
+		if beside, second := s.read(filepath.Join(filepath.Dir(importer.name), name), orDisk); !errors.Is(second, fs.ErrNotExist) {
 			return beside, second
 		}
 	}
@@ -179,7 +194,7 @@ func (s *Source) Explain(p rule.Problem) (excerpt string, caret int) {
 	path, _ := filepath.Abs(p.Place.File) // After a failure there is no such file, and so no excerpt.
 	f := s.files[path]
 	if f == nil { // It is a method's, and no part of this policy.
-		if f = (&file{name: p.Place.File, path: path}); s.readText(f) != nil {
+		if f = (&file{name: p.Place.File, path: path}); s.readText(f, false) != nil {
 			return "", 0
 		}
 	}

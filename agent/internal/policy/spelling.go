@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/evidence"
 	"homeostat/internal/spelling"
 	"homeostat/internal/suggest"
 	"homeostat/internal/timeclass"
@@ -44,6 +45,14 @@ func (s *Scope) misspelt(class string, place rule.Place, err error) {
 	problem, remedy, _ := strings.Cut(err.Error(), "; ")
 	_, isTime := timeclass.Meant(class)
 	s.failIf(strings.Contains(class, "_") && !isTime && !spelling.FromFeed(class) && !s.survey.anything, place, problem, remedy)
+}
+
+// checkObservable warns of a name that this host's daemon does not observe, if there is a feed to tell.
+func (s *Scope) checkObservable(asked rule.Value) {
+	observed := func(name string) bool { return slices.Contains(s.env.Observables, name) }
+	if len(s.env.Observables) > 0 && !asked.Pending && !slices.ContainsFunc(evidence.Observables(asked.Text), observed) {
+		s.warn(asked.Place, "envd observes no "+asked.Text, "did you mean "+suggest.Nearest(asked.Text, evidence.Spellings(s.env.Observables))+"?")
+	}
 }
 
 // nearMiss returns the class that differs from class by a slip, other than in its digits.

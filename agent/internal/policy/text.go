@@ -20,6 +20,8 @@ const (
 	character
 	// data came from the host or the feed. It is never split or expanded.
 	data
+	// divider parts the members of a list from the host. Where the list stays whole, it is data too.
+	divider
 	// undefined is a variable with no value, as it was written.
 	undefined
 	// empty stands where a variable gave no text.
@@ -62,6 +64,18 @@ func fromValue(v rule.Value) text {
 	return t
 }
 
+// divided returns data as a list, cut at each separator.
+func divided(value, separator string) text {
+	var t text
+	for i, member := range strings.Split(value, separator) {
+		if i > 0 {
+			t = append(t, piece{text: separator, origin: divider})
+		}
+		t = append(t, piece{text: member, origin: data})
+	}
+	return t
+}
+
 func (t text) has(o origin) bool {
 	return slices.ContainsFunc(t, func(p piece) bool { return p.origin == o })
 }
@@ -89,7 +103,7 @@ func (t text) value(place rule.Place, separator string) rule.Value {
 		switch p.origin {
 		case assigned:
 			p.text = strings.ReplaceAll(p.text, `\`+separator, separator)
-		case data:
+		case data, divider:
 			v.Data = append(v.Data, command.Span{Start: joined.Len(), End: joined.Len() + len(p.text)})
 		case undefined, empty:
 			v.Gaps = append(v.Gaps, rule.Gap{Name: p.variable, Undefined: p.origin == undefined})
@@ -106,12 +120,17 @@ func (t text) value(place rule.Place, separator string) rule.Value {
 // split cuts the text at the separators in pieces of one origin. Empty members are dropped, unless
 // nothing else is left. A separator does not count after a backslash, or in "://".
 func (t text) split(separator string, in origin) []text {
-	if !slices.ContainsFunc(t, func(p piece) bool { return p.origin == in && strings.Contains(p.text, separator) }) {
+	divides := func(p piece) bool { return p.origin == divider && in == assigned && p.text == separator }
+	if !slices.ContainsFunc(t, func(p piece) bool { return divides(p) || p.origin == in && strings.Contains(p.text, separator) }) {
 		return []text{t}
 	}
 	var members []text
 	var member text
 	for _, p := range t {
+		if divides(p) {
+			members, member = append(members, member), nil
+			continue
+		}
 		for p.origin == in {
 			i := indexSeparator(p.text, separator)
 			if i < 0 {

@@ -126,6 +126,7 @@ func isAny(g *parse.Guard) bool { return g == nil || g.Text.Value == "any" }
 func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 	names := []string{name.Text}
 	if name.Pending {
+		w.source.unforeseen[name.Place] = true
 		if names = w.source.resolved[name.Place]; names == nil {
 			w.survey.allowAnything()
 		}
@@ -134,7 +135,7 @@ func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 	}
 	for _, each := range names {
 		var err error
-		if in.file, err = w.source.find(each, importer); err == nil {
+		if in.file, err = w.source.find(each, importer, name.Place); err == nil {
 			w.include(in)
 			continue
 		}

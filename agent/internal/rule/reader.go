@@ -26,7 +26,8 @@ func NewReader(r Rule, policy Policy) *Reader { return &Reader{Rule: r, Policy: 
 // Fail records an error, unless the value is pending.
 func (r *Reader) Fail(v Value, problem, remedy string) {
 	if !v.Pending {
-		r.problems = append(r.problems, Problem{Place: v.Place, Problem: problem, Remedy: remedy})
+		local := slices.ContainsFunc(v.Gaps, func(g Gap) bool { return g.Undefined })
+		r.problems = append(r.problems, Problem{Place: v.Place, Problem: problem, Remedy: remedy, Local: local})
 	}
 }
 
@@ -39,8 +40,8 @@ func (r *Reader) Warn(place Place, problem, remedy string) {
 func (r *Reader) Finish() []Problem {
 	for _, option := range r.Rule.Options {
 		if !slices.Contains(r.taken, option.Name) {
-			r.Fail(Value{Place: option.Place},
-				fmt.Sprintf("%s= is not carried out in %s", option.Name, r.Rule.Section), "remove the option")
+			r.problems = append(r.problems, Problem{Place: option.Place, Local: true,
+				Problem: fmt.Sprintf("%s= is not carried out in %s", option.Name, r.Rule.Section), Remedy: "remove the option"})
 		}
 	}
 	return r.problems

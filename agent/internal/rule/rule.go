@@ -23,6 +23,8 @@ type Problem struct {
 	Place           Place
 	Problem, Remedy string
 	Warning         bool
+	// Local marks an error that is harmless in a rule for other hosts, such as an undefined variable.
+	Local bool
 }
 
 // Value is a word or string of the policy, with its variables expanded.
@@ -45,6 +47,18 @@ type Gap struct {
 
 // Line is the value as a command line.
 func (v Value) Line() command.Line { return command.Line{Text: v.Text, Data: v.Data} }
+
+// Slice returns the bytes from start up to end, with their marks of what is data.
+func (v Value) Slice(start, end int) Value {
+	part := v
+	part.Text, part.Data = v.Text[start:end], nil
+	for _, span := range v.Data {
+		if span.End > start && span.Start < end {
+			part.Data = append(part.Data, command.Span{Start: max(span.Start, start) - start, End: min(span.End, end) - start})
+		}
+	}
+	return part
+}
 
 // Option is name=value, under its full name.
 type Option struct {

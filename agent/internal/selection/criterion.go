@@ -3,7 +3,6 @@ package selection
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,18 +40,18 @@ func compileCriterion(r *rule.Reader, entry rule.Option) criterion {
 		from := entry.Name == "FromSize"
 		return func(c candidate) (bool, error) { return c.Size == size || from == (c.Size > size), nil }
 	case "NameRegex":
-		pattern := wholeText(r, v, v.Text)
+		pattern := r.Pattern(v)
 		return func(c candidate) (bool, error) {
-			return pattern.MatchString(c.Path) || pattern.MatchString(c.Name()), nil
+			return pattern.MatchesWhole(c.Path) || pattern.MatchesWhole(c.Name()), nil
 		}
 	case "IsSymLinkTo":
-		pattern := wholeText(r, v, v.Text)
+		pattern := r.Pattern(v)
 		return func(c candidate) (bool, error) {
 			if c.Type != safefs.Link {
 				return false, nil
 			}
 			target, err := c.ReadLink()
-			return pattern.MatchString(target), err
+			return pattern.MatchesWhole(target), err
 		}
 	case "ExecRegex":
 		return execCriterion(r, v)
@@ -61,31 +60,19 @@ func compileCriterion(r *rule.Reader, entry rule.Option) criterion {
 	return nil
 }
 
-func wholeText(r *rule.Reader, v rule.Value, pattern string) *regexp.Regexp {
-	compiled, err := regexp.Compile(pattern)
-	if err == nil {
-		compiled, err = regexp.Compile(`^(?s:` + pattern + `)$`)
-	}
-	if err != nil {
-		r.Fail(v, err.Error(), "write a regular expression, with .* for any text")
-	}
-	return compiled
-}
-
 // accountCriterion matches the name or the number. An account without a name is called none.
 func accountCriterion(r *rule.Reader, v rule.Value, nameOf func(id string) string, idOf func(candidate) int) criterion {
-	text := v.Text
-	if text == "*" {
-		text = ".*"
-	} else if !strings.Contains(text, "{") {
-		text = strings.ReplaceAll(text, ",", "|")
+	if v.Text == "*" {
+		v = rule.Value{Text: ".*"}
+	} else if !strings.Contains(v.Text, "{") {
+		v.Text = strings.ReplaceAll(v.Text, ",", "|")
 	}
-	pattern, answers := wholeText(r, v, text), map[int]bool{}
+	pattern, answers := r.Pattern(v), map[int]bool{}
 	return func(c candidate) (bool, error) {
 		id := idOf(c)
 		if _, known := answers[id]; !known {
 			number := strconv.Itoa(id)
-			answers[id] = pattern.MatchString(number) || pattern.MatchString(cmp.Or(nameOf(number), "none"))
+			answers[id] = pattern.MatchesWhole(number) || pattern.MatchesWhole(cmp.Or(nameOf(number), "none"))
 		}
 		return answers[id], nil
 	}
@@ -138,16 +125,10 @@ func execCriterion(r *rule.Reader, v rule.Value) criterion {
 		r.Fail(v, "ExecRegex needs a command and a pattern", `write it as "/usr/bin/file $(this) (.*ELF.*)"`)
 		return nil
 	}
-	line := command.Line{Text: v.Text[:start]}
-	for _, span := range v.Data {
-		if span.Start < start {
-			line.Data = append(line.Data, command.Span{Start: span.Start, End: min(span.End, start)})
-		}
-	}
-	pattern := wholeText(r, v, v.Text[start+1:])
+	line, pattern := v.Slice(0, start).Line(), r.Pattern(v.Slice(start+1, len(v.Text)))
 	return func(c candidate) (bool, error) {
 		result, err := c.ask(commandFor(line, c.Path, true))
-		return result.Stdout != "" && slices.ContainsFunc(strings.Split(strings.TrimSuffix(result.Stdout, "\n"), "\n"), pattern.MatchString), err
+		return result.Stdout != "" && slices.ContainsFunc(strings.Split(strings.TrimSuffix(result.Stdout, "\n"), "\n"), pattern.MatchesWhole), err
 	}
 }
 

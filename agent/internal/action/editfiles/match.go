@@ -1,8 +1,6 @@
 package editfiles
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
 
 	"homeostat/agent/internal/rule"
@@ -23,41 +21,17 @@ func newMatcher(kind string, v rule.Value) (matcher, error) {
 	case "Containing":
 		return func(text string) bool { return strings.Contains(text, v.Text) }, nil
 	}
-	pattern, err := compilePattern(v)
+	pattern, err := v.Pattern()
 	if err != nil {
 		return nil, err
 	}
-	// The leftmost, longest match is the whole line if any is.
-	return func(text string) bool {
-		at := pattern.FindStringIndex(text)
-		return at != nil && at[0] == 0 && at[1] == len(text)
-	}, nil
+	return pattern.MatchesWhole, nil
 }
-
-// compilePattern reads an extended regular expression, in which what came from the host is literal.
-func compilePattern(v rule.Value) (*regexp.Regexp, error) {
-	wordEdges := strings.NewReplacer(`\\`, `\\`, `\<`, `\b`, `\>`, `\b`)
-	var source strings.Builder
-	done := 0
-	for _, data := range v.Data {
-		source.WriteString(wordEdges.Replace(v.Text[done:data.Start]) + regexp.QuoteMeta(v.Text[data.Start:data.End]))
-		done = data.End
-	}
-	source.WriteString(wordEdges.Replace(v.Text[done:]))
-	pattern, err := regexp.Compile(source.String())
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a regular expression: %s", v.Text, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-	}
-	pattern.Longest()
-	return pattern, nil
-}
-
-const patternRemedy = `write \ before any of .[]()*+?{}|^$ that stands for itself`
 
 func (c *compiler) matcher(kind string, v rule.Value) matcher {
 	matches, err := newMatcher(kind, v)
 	if err != nil {
-		c.Fail(v, err.Error(), patternRemedy)
+		c.Fail(v, err.Error(), rule.PatternRemedy)
 	}
 	return matches
 }

@@ -48,17 +48,13 @@ func (c *compiler) replace(edit rule.Edit) operation {
 	return nil
 }
 
-// search reads the pattern of ReplaceAll or ReplaceFirst. It is nil after a mistake.
+// search reads the pattern of ReplaceAll or ReplaceFirst. It is nil if that is empty.
 func (c *compiler) search(v rule.Value) *regexp.Regexp {
 	if v.Text == "" {
 		c.Fail(v, "the pattern is empty", "give the text to replace")
 		return nil
 	}
-	pattern, err := compilePattern(v)
-	if err != nil {
-		c.Fail(v, err.Error(), patternRemedy)
-	}
-	return pattern
+	return c.Pattern(v).Regexp
 }
 
 func (c *compiler) substitution(edit rule.Edit) func(string) string {

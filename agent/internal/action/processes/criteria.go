@@ -39,8 +39,8 @@ func readTest(r *rule.Reader, entry rule.Option) test {
 	} else if strings.IndexAny(v.Text, "<>") == 0 && name != "Command" {
 		r.Fail(v, fmt.Sprintf("%s cannot be %q", name, v.Text), `give a plain number, as in ">500000"; sizes are in KiB`)
 	}
-	whole := expression(r, v, "^(?:%s)$")
-	return test{name, func(p row, _ time.Time) bool { return slices.ContainsFunc(p.column(name), whole.MatchString) }}
+	pattern := r.Pattern(v)
+	return test{name, func(p row, _ time.Time) bool { return slices.ContainsFunc(p.column(name), pattern.MatchesWhole) }}
 }
 
 // within is true if a value, in that order to the limit, is on the right side of a From or a To.

@@ -3,7 +3,6 @@ package processes
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 
 // selector chooses the processes that a rule is about.
 type selector struct {
-	pattern          *regexp.Regexp
+	pattern          rule.Pattern
 	include, exclude []string
 	filters          []filter
 	// zombies is true if the rule asks for them. Otherwise a dead daemon would count as running.
@@ -24,7 +23,7 @@ type selector struct {
 func readSelector(r *rule.Reader, signals bool) selector {
 	subject := r.Rule.Subject
 	s := selector{
-		pattern: expression(r, subject, "%s"),
+		pattern: r.Pattern(subject),
 		include: selection.Patterns(r.All("include")),
 		exclude: selection.Patterns(r.All("exclude")),
 	}
@@ -47,30 +46,6 @@ func readSelector(r *rule.Reader, signals bool) selector {
 			"name the program, or add include= or filter=")
 	}
 	return s
-}
-
-// expression compiles a regular expression in which values from the host match only themselves.
-// format may put anchors around it.
-func expression(r *rule.Reader, v rule.Value, format string) *regexp.Regexp {
-	var text strings.Builder
-	at := 0
-	for _, span := range v.Data {
-		text.WriteString(v.Text[at:span.Start] + regexp.QuoteMeta(v.Text[span.Start:span.End]))
-		at = span.End
-	}
-	text.WriteString(v.Text[at:])
-	source := strings.NewReplacer(`\\`, `\\`, `\<`, `\b`, `\>`, `\b`).Replace(text.String())
-	compiled, err := regexp.Compile(source)
-	if err == nil {
-		compiled, err = regexp.Compile(fmt.Sprintf(format, source))
-	}
-	if err != nil {
-		r.Fail(v, fmt.Sprintf("%q is not a regular expression: %s", v.Text, strings.TrimPrefix(err.Error(), "error parsing regexp: ")),
-			`write .* for any text, and \ before a special character that is meant as it is`)
-		return regexp.MustCompile(`^\b\B`) // It matches nothing.
-	}
-	compiled.Longest()
-	return compiled
 }
 
 func (s selector) defines() []string {

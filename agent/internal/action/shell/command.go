@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -82,6 +83,11 @@ func undefinedIn(line rule.Value, inShell bool) string {
 // shellKnows is true for shell code such as $(ls /srv) or ${1}, and for the shell's own variables.
 func shellKnows(name, line string) bool {
 	if !regexp.MustCompile(`^[A-Za-z_]\w*(\[.*\])?$`).MatchString(name) {
+		return true
+	}
+	// These programs need no argument, and are no likely names for a variable, as dir, id and file are.
+	programs := []string{"hostname", "dnsdomainname", "hostid", "uname", "whoami", "logname", "pwd", "mktemp", "nproc", "uptime"}
+	if slices.Contains(programs, name) && !strings.Contains(line, "${"+name+"}") {
 		return true
 	}
 	_, inherited := os.LookupEnv(name)
