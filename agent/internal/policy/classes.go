@@ -81,7 +81,7 @@ func (s *Scope) Holds(expression string) (bool, error) {
 }
 
 func (s *Scope) conditionOf(expr *classexpr.Expr, place rule.Place) condition {
-	c := condition{now: decide(expr, s.truthOf)}
+	c := condition{now: decide(expr, s.truthOf), formula: s.outline.formulaOf(expr)}
 	for _, class := range expr.Classes() {
 		key := classKey(class.Name)
 		if c.causes = union(c.causes, s.causes[key]); s.isFeedClass(key) {

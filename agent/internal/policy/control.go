@@ -97,6 +97,7 @@ func (x *expander) list(name string, place rule.Place, members []rule.Value, whe
 	case "addclasses":
 		for _, class := range x.classNames(members...) {
 			x.defineIf(class, when)
+			x.outline.define(class, when)
 		}
 	case "addinstallable", "addinstallables":
 		if x.survey != nil { // Declaring an anomaly class does not make it the policy's own.

@@ -30,16 +30,18 @@ func (x *expander) defineClass(a *parse.Assignment, when condition) {
 			v := x.text(member.Text).asClasses().value(x.file.place(member.Text.Pos), x.separator)
 			var excluded bool
 			if v.Text, excluded = strings.CutPrefix(v.Text, "-"); excluded {
-				out = out.or(x.member(v))
+				out = out.or(x.outline.member(v.Text, x.member(v)))
 			} else {
-				in = in.or(x.member(v))
+				in = in.or(x.outline.member(v.Text, x.member(v)))
 			}
 		})
 	}
 	if name := x.value(a.Name); name.Pending {
 		x.survey.allowAnything()
 	} else {
-		x.defineIf(name.Text, when.and(in).and(out.not()))
+		c := when.and(in).and(out.not())
+		x.defineIf(name.Text, c)
+		x.outline.define(name.Text, c)
 	}
 }
 
@@ -56,6 +58,7 @@ func (x *expander) test(call *parse.Call) condition {
 		return constant(no)
 	}
 	c := outcome(x.callFunction(call))
+	c.formula = x.testFormula(call)
 	if call.Negated {
 		return c.not()
 	}

@@ -58,6 +58,7 @@ type Scope struct {
 
 	sequence []Step
 	items    map[string][]*Item
+	parts    []*Item
 	problems []rule.Problem
 	// protecting is nil until the items with protect= have been looked for.
 	protecting []*Item
@@ -71,6 +72,8 @@ type Item struct {
 	Place   rule.Place
 	// Subject is the path, command, pattern, message or function, as written.
 	Subject string
+	// PartOf names the service that carries it out, if it has partof=.
+	PartOf string
 
 	node   parse.Item
 	in     *inclusion

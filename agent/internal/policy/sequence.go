@@ -66,6 +66,7 @@ func (s *Scope) addStep(member rule.Value, when condition) {
 		s.survey.allow(step.Classes...)
 	}
 	s.sequence = append(s.sequence, step)
+	s.outline.step(step, when)
 }
 
 // takeMinutes reads a suffix such as IfElapsed30, and reports whether word was meant as one.

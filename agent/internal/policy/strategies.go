@@ -35,6 +35,7 @@ func (x *expander) addStrategy(block *parse.Definition, when condition) {
 		if err != nil && !v.Pending {
 			x.fail(v.Place, fmt.Sprintf("a weight cannot be %q", v.Text), `give a whole number, as in "3"`)
 		}
+		x.outline.strategy(name.Text, entry.Key, c, weight > 0 || v.Pending)
 		if c.now != no || x.survey != nil {
 			st.classes, st.weights = append(st.classes, entry.Key), append(st.weights, int(weight))
 			st.causes = union(st.causes, c.causes)

@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	"homeostat/agent/internal/logic"
 	"homeostat/internal/classexpr"
 )
 
@@ -60,19 +61,23 @@ type condition struct {
 	blind truth
 	// causes are the feed's classes on which it depends, sorted.
 	causes []string
+	// formula is what it depends on, for any host. Only an outline works it out.
+	formula *logic.Formula
 }
 
 func constant(t truth) condition { return condition{now: t, blind: t} }
 
 func (c condition) and(d condition) condition {
-	return condition{min(c.now, d.now), min(c.blind, d.blind), union(c.causes, d.causes)}
+	return condition{min(c.now, d.now), min(c.blind, d.blind), union(c.causes, d.causes), joined(logic.And, c, d)}
 }
 
 func (c condition) or(d condition) condition {
-	return condition{max(c.now, d.now), max(c.blind, d.blind), union(c.causes, d.causes)}
+	return condition{max(c.now, d.now), max(c.blind, d.blind), union(c.causes, d.causes), joined(logic.Or, c, d)}
 }
 
-func (c condition) not() condition { return condition{c.now.not(), c.blind.not(), c.causes} }
+func (c condition) not() condition {
+	return condition{c.now.not(), c.blind.not(), c.causes, negated(c.formula)}
+}
 
 // union leaves both of its arguments as they are.
 func union(sorted, more []string) []string {

@@ -38,6 +38,7 @@ func (s *Scope) walk() {
 	for _, name := range slices.Sorted(maps.Keys(s.strategies)) {
 		s.draw(s.strategies[name])
 	}
+	s.findParts()
 }
 
 func (w *walker) include(in inclusion) {
@@ -48,6 +49,8 @@ func (w *walker) include(in inclusion) {
 		w.queue[i].guarded = w.queue[i].guarded && in.guarded
 	case !known || w.queue[i].now == no && in.now != no: // A check met it first as another host's.
 		w.queued[in.file], w.queue = len(w.queue), append(w.queue, &in)
+	default:
+		w.outline.importAgain(w.queue[i], in.condition)
 	}
 }
 

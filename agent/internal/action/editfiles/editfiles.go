@@ -21,13 +21,15 @@ type action struct {
 	settings
 	path    string
 	program []instruction
+	// edits are the commands as written, for Claims.
+	edits []rule.Edit
 	// inGroups are the classes of DefineInGroup.
 	inGroups []string
 }
 
 // Compile implements rule.Compiler.
 func Compile(r *rule.Reader) rule.Action {
-	a := &action{path: r.Path(r.Rule.Subject)}
+	a := &action{edits: r.Rule.Edits, path: r.Path(r.Rule.Subject)}
 	c := compiler{Reader: r, action: a}
 	c.defaults()
 	c.settings(r.Rule.Edits)

@@ -1,0 +1,15 @@
+package directories
+
+import (
+	"homeostat/agent/internal/claim"
+	"homeostat/agent/internal/safefs"
+)
+
+// Claims implements claim.Claimer.
+func (a *action) Claims(func(string) bool) []claim.Claim {
+	folder := claim.At(a.path, safefs.Folder)
+	return []claim.Claim{
+		{Kind: claim.Creation, Does: "makes the folder %s", Files: folder},
+		{Kind: claim.Access, Files: folder, Wanted: a.wanted},
+	}
+}
