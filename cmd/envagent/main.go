@@ -18,5 +18,7 @@ func main() {
 	}
 	stateDir := cli.StateDirFlag(root)
 	root.AddCommand(runCommand(stateDir), whenCommand(stateDir), classesCommand(stateDir), checkCommand(stateDir), scheduleCommand(stateDir), pauseCommand(stateDir))
+	root.AddCommand(historyCommand(stateDir))
+	root.AddCommand(verifyCommand(stateDir), verifyInsideCommand())
 	os.Exit(cli.Execute(root))
 }

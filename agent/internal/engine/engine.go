@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"hash/fnv"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -20,12 +21,16 @@ import (
 // Options are the choices of one run.
 type Options struct {
 	Dry, Inform, IgnoreLocks, NoSplay bool
+	// ShowPrivate reports the diffs of files that others cannot read. It is for a person who asked for a dry run.
+	ShowPrivate bool
 	// Host is the name from which SplayTime's delay is drawn.
 	Host string
-	// Order, unless empty, overrides the policy's. Seed decides a random order.
+	// Order, unless empty, overrides the policy's. Seed decides a random order, delays and timers.
 	Order order.Kind
 	Seed  uint64
-	// Only, unless nil, names the only rules to run, in the order to run them, whatever Order says.
+	// Delay, unless nil, overrides the policy's RuleDelay.
+	Delay *time.Duration
+	// Only, unless nil, names the only rules to run, in the order to run them as far as precedence allows.
 	// Modules then run first. Alerts, and the rules inside a method, are not affected.
 	Only []rule.Place
 }
@@ -42,11 +47,17 @@ type Engine struct {
 	Warn func(message string)
 	// Waiting is told of a delay before it begins.
 	Waiting func(delay time.Duration)
+	// Rehearsal is set only on a throwaway view of the host.
+	Rehearsal *Rehearsal
+	// Applying, unless nil, is told of each step before it is applied. acts is true for a command or signal.
+	Applying func(of *report.Rule, step report.Step, acts bool)
 
 	locks   *lock.Table
 	names   ruleNames
 	pretend pretence
 	splayed bool
+	// shuffles is nil until an order has been drawn.
+	shuffles *rand.Rand
 }
 
 // World is what a policy knows of the host when it starts.
@@ -106,7 +117,7 @@ func (e *Engine) evaluate(ctx context.Context, src *policy.Source, world World) 
 	if wrong = append(wrong, checkAccess(scope.List("access"))...); len(wrong) > 0 {
 		return nil, append(problems, wrong...)
 	}
-	e.Dry = e.Dry || s.dry
+	e.Dry = e.Dry || s.dry && e.Rehearsal == nil
 	e.Report.Dry = e.Dry
 	e.Printer.Verbose = e.Printer.Verbose || s.verbose
 	s.inform = s.inform || e.Inform

@@ -15,10 +15,13 @@ import (
 
 // submit reports a step and, unless this is a dry run, applies it. Nothing else calls the Applier.
 func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
+	if t.withholds(&step) {
+		return plan.Result{}
+	}
 	r := t.run
-	shown := report.Step{Object: step.Object, Wrong: step.Wrong, Message: step.Message, Unknown: step.Unknown}
+	shown := report.Step{Time: r.Applier.Now(), Object: step.Object, Wrong: step.Wrong, Message: step.Message, Unknown: step.Unknown}
 	if step.Err == nil {
-		step.Err = records.Admit(r.scope, step.Changes)
+		step.Err = records.Admit(step.Changes, append(slices.Clip(r.callers), r.scope)...)
 	}
 	result := plan.Result{Err: step.Err}
 	if len(step.Changes) > 0 && step.Err == nil {
@@ -29,9 +32,13 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 		if r.Dry {
 			r.pretend.add(&shown, step.Changes)
 		} else {
+			if r.Applying != nil {
+				r.Applying(&t.record, shown, slices.ContainsFunc(step.Changes, isProcessChange))
+			}
 			result = r.Applier.Apply(ctx, step.Changes)
 		}
 		shown.Applied, shown.Output = result.Applied, output(step.Changes, result)
+		t.attempt.note(step, shown)
 		t.changed = t.changed || result.Err == nil
 	}
 	switch {
@@ -91,10 +98,10 @@ func (t *turn) show(step report.Step) {
 	if len(step.Changes) == 0 && step.Wrong+step.Message+step.Unknown+step.Error == "" {
 		return
 	}
-	t.run.Printer.Step(&t.record, step, t.run.Dry, t.options.inform)
-	if step.Private && !t.run.Dry {
+	if step.Private && !t.run.ShowPrivate {
 		step.Diff = ""
 	}
+	t.run.Printer.Step(&t.record, step, t.run.Dry, t.options.inform)
 	t.record.Add(step)
 }
 
@@ -122,9 +129,11 @@ func (t *turn) log(ctx context.Context, step report.Step) {
 	}
 }
 
+func isProcessChange(c plan.Change) bool { _, ok := c.(plan.ProcessChange); return ok }
+
 // admit asks restraint, once for the rule, before a command or signal that answers an anomaly.
 func (t *turn) admit(changes []plan.Change) bool {
-	acts := slices.ContainsFunc(changes, func(c plan.Change) bool { _, ok := c.(plan.ProcessChange); return ok })
+	acts := slices.ContainsFunc(changes, isProcessChange)
 	if !acts || t.admitted || t.heldBack {
 		return !acts || t.admitted
 	}

@@ -21,6 +21,10 @@ type turn struct {
 	// name is the same for this rule in every run.
 	name   string
 	record report.Rule
+	// attempt is nil outside a rehearsal.
+	attempt *Attempt
+	// piece is nil, unless spread= leaves the rule only some of its files.
+	piece func(path string) bool
 
 	changed, wrong bool
 	failures       int
@@ -32,6 +36,8 @@ type turn struct {
 	admitted, heldBack bool
 	// postponed is true if a lock or an interrupt kept the rule from its work.
 	postponed bool
+	// before, for a part of a service, sees each step's changes first and may refuse them.
+	before func([]plan.Change) error
 }
 
 func (t *turn) perform(ctx context.Context, defaults common) {
@@ -49,7 +55,8 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 		t.submit(ctx, plan.Step{Err: err})
 		return
 	}
-	t.options, t.name = options, r.names.next(t.rule)
+	t.options, t.name = options, r.names.next(t.withParts())
+	t.record.Name = t.name
 	if t.guard.Lent && len(t.owing()) == 0 { // Only other members of its list are owed.
 		t.skipped, t.quiet = t.guard.Text+" does not hold", true
 		return
@@ -60,10 +67,11 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 		t.submit(ctx, plan.Step{Err: err})
 		return
 	}
-	t.act(ctx, action)
-	t.postponed = ctx.Err() != nil
+	acted := t.whenDue(ctx, func() { t.actOrRehearse(ctx, action) })
+	t.postponed = !acted || ctx.Err() != nil
+	t.record.Surveyed = !t.postponed && !t.heldBack && t.piece == nil
 	release := held.Release
-	if t.heldBack || ctx.Err() != nil {
+	if t.heldBack || t.postponed {
 		release = held.Abandon
 	}
 	if err := release(); err != nil {
@@ -77,8 +85,9 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 		call.caller = t
 	}
 	t.noteUnknownGuard()
-	verdict, err := action.Plan(ctx, &rule.Host{
+	verdict, err := t.planInService(ctx, action, &rule.Host{
 		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Dry: r.Dry, Query: r.Applier.Runner.Run,
+		Piece:  t.piece,
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
 	})
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/rule"
+)
+
+// Rehearsal is a run on a throwaway view of the host. It leaves out what a view cannot show, and notes
+// what each rule does.
+type Rehearsal struct {
+	// Commands lets shellcommands, scripts and validators run.
+	Commands bool
+	// Twice repeats at once each rule that changed something.
+	Twice bool
+	// Faithful reports whether the view behaves like the host at a path.
+	Faithful func(path string) bool
+	// Watch returns a function that lists the paths that have changed since.
+	Watch func() func() []string
+	// Attempts are in the order in which they began.
+	Attempts []*Attempt
+
+	top rule.Place
+}
+
+// Attempt is one rule's turn in a Rehearsal.
+type Attempt struct {
+	// Top is the rule's own Place, or that of the outermost method call or service around it.
+	Place, Top       rule.Place
+	Section, Subject string
+	// Repaired are the first of the files that it changed, and Repair says how it changed the very first.
+	Repaired []string
+	Repair   string
+	// Backups are the paths of the copies that it kept.
+	Backups   []string
+	Commanded bool
+	// Again says what a repetition changed, if anything.
+	Again string
+	// Unverified says why all or a part of the rule was left out.
+	Unverified string
+}
+
+const (
+	maxRepaired = 20
+	unfaithful  = " is not copied into the view"
+)
+
+func (t *turn) actOrRehearse(ctx context.Context, action rule.Action) {
+	h := t.run.Rehearsal
+	if h == nil {
+		t.act(ctx, action)
+		return
+	}
+	if t.run.depth == 0 && t.before == nil {
+		h.top = t.rule.Place
+	}
+	t.attempt = &Attempt{Place: t.rule.Place, Top: h.top, Section: t.rule.Section, Subject: t.rule.Subject.Text}
+	h.Attempts = append(h.Attempts, t.attempt)
+	if t.attempt.Unverified = h.excuse(t.rule); t.attempt.Unverified != "" {
+		t.rehearseParts(ctx, action)
+		return
+	}
+	t.act(ctx, action)
+	if h.Twice && t.changed && t.rule.Section != "alerts" {
+		t.attempt.Again = t.repeat(ctx)
+	}
+}
+
+// excuse says why a rule is not even planned. It then sets neither define= nor elsedefine=.
+func (h *Rehearsal) excuse(r rule.Rule) string {
+	switch r.Section {
+	case "processes":
+		return "the host's processes are not in the view"
+	case "services":
+		return "the host's services are not in the view"
+	case "disks", "required":
+		return "the view's free space is not the host's"
+	case "shellcommands", "alerts", "copy": // The subject is not what these change.
+		return ""
+	}
+	if !h.Faithful(r.Subject.Text) {
+		return r.Subject.Text + unfaithful
+	}
+	return ""
+}
+
+// repeat carries the rule out once more, and says what that changed. A command is judged by its effects.
+func (t *turn) repeat(ctx context.Context) string {
+	again := &turn{run: t.run, rule: t.rule, guard: t.guard, name: t.name, admitted: true, attempt: &Attempt{}}
+	action, _ := compile(rule.NewReader(t.rule, t.run.scope), t.options)
+	if !t.attempt.Commanded {
+		again.act(ctx, action)
+		return again.attempt.Repair
+	}
+	changed := t.run.Rehearsal.Watch()
+	again.act(ctx, action)
+	if paths := changed(); len(paths) > 0 {
+		return "changes " + strings.Join(paths[:min(len(paths), 3)], ", ")
+	}
+	return ""
+}
+
+// withholds reports whether a step must be left out of a rehearsal. It takes validators off the rest.
+func (t *turn) withholds(step *plan.Step) bool {
+	a, h := t.attempt, t.run.Rehearsal
+	var excuse string
+	switch {
+	case a == nil:
+		return false
+	case t.rule.Section == "packages":
+		excuse = "packages are only looked up"
+	case !h.Commands && (t.rule.Section == "shellcommands" || slices.ContainsFunc(step.Changes, isProcessChange)):
+		excuse = "its command was not run"
+	case t.rule.Section != "shellcommands" && t.rule.Section != "alerts" && !h.Faithful(step.Object):
+		excuse = step.Object + unfaithful
+	}
+	a.Unverified = cmp.Or(a.Unverified, excuse)
+	for i, change := range step.Changes {
+		if write, ok := change.(plan.Write); ok && len(write.Validators) > 0 && !h.Commands {
+			write.Validators = nil
+			step.Changes[i], a.Unverified = write, cmp.Or(a.Unverified, "its file was written without validate=")
+		}
+	}
+	return excuse != ""
+}
+
+// note records a step that was carried out. It does nothing outside a rehearsal.
+func (a *Attempt) note(step plan.Step, shown report.Step) {
+	if a == nil {
+		return
+	}
+	commanded := slices.ContainsFunc(step.Changes, isProcessChange)
+	a.Commanded = a.Commanded || commanded
+	onFiles := false
+	for _, change := range step.Changes {
+		_, isFile := change.(plan.FileChange)
+		onFiles = onFiles || isFile
+		if backup := backupOf(change); backup != "" {
+			a.Backups = append(a.Backups, backup)
+		}
+	}
+	if onFiles && !commanded && shown.Applied && len(a.Repaired) < maxRepaired {
+		a.Repaired, a.Repair = append(a.Repaired, step.Object), cmp.Or(a.Repair, shown.What())
+	}
+}
+
+func backupOf(change plan.Change) string {
+	switch c := change.(type) {
+	case plan.Write:
+		return c.Backup
+	case plan.Symlink:
+		return c.Backup
+	case plan.HardLink:
+		return c.Backup
+	}
+	return ""
+}

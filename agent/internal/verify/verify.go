@@ -1,0 +1,140 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/rule"
+)
+
+// Options say what to try, and how hard.
+type Options struct {
+	Setting
+	// MaxRuns is how many runs may make changes, at least 1. Orders is how many other orders to try.
+	MaxRuns, Orders int
+	// Progress is told what is tried next.
+	Progress func(message string)
+}
+
+type verifier struct {
+	Options
+	trials int
+}
+
+// Verify tries a policy, and changes nothing on the host. It fails where it cannot isolate a trial.
+func Verify(ctx context.Context, o Options) (*Report, error) {
+	v := &verifier{Options: o}
+	v.Progress("running the policy until nothing changes")
+	base, err := v.try(ctx, job{}, v.MaxRuns)
+	if err != nil {
+		return nil, err
+	}
+	v.Progress("running each rule twice")
+	doubled, err := v.try(ctx, job{Twice: true}, max(base.needed-1, 1))
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(v.Setting, base, doubled)
+	if r.Restless, err = v.blameUnrest(ctx, base); err != nil {
+		return nil, err
+	}
+	if err := v.tryOrders(ctx, base, r); err != nil {
+		return nil, err
+	}
+	r.Trials = v.trials
+	r.abridge()
+	return r, nil
+}
+
+func only(rules []rule.Place) job { return job{Only: rules, Chosen: true} }
+
+func (v *verifier) blameUnrest(ctx context.Context, base *trial) ([]Fault, error) {
+	if !base.settled {
+		v.Progress("looking for the rules that keep it from converging")
+	}
+	all := base.order(false)
+	return blame(base.unrest(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
+		t, err := v.try(ctx, only(rules), v.MaxRuns)
+		if err != nil {
+			return nil, nil, err
+		}
+		return t.unrest(), t.attempts(), nil
+	}, among(all, base.order(true)), all)
+}
+
+// tryOrders compares the policy's own order with its reverse, which turns every pair of rules that is
+// free to turn, and with random orders.
+func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error {
+	if v.Orders == 0 {
+		return nil
+	}
+	v.Progress("trying other orders")
+	limit := v.MaxRuns
+	if !base.settled {
+		limit = 1 // With no fixed point to compare, two runs stand for it.
+	}
+	own, err := v.try(ctx, job{}, limit)
+	if err != nil {
+		return err
+	}
+	var known []string
+	seen := map[string]bool{fmt.Sprint(own.order(false)): true}
+	random := rand.New(rand.NewPCG(v.Seed, 0))
+	next := only(everyRule(base))
+	slices.Reverse(next.Only)
+	for range v.Orders {
+		other, err := v.try(ctx, next, limit)
+		if err != nil {
+			return err
+		}
+		next, seen[fmt.Sprint(other.order(false))] = job{Shuffle: random.Uint64() | 1}, true
+		if len(without(own.differences(other), known)) == 0 {
+			continue
+		}
+		control, err := v.try(ctx, job{}, limit)
+		if err != nil {
+			return err
+		}
+		r.Varying = without(slices.Concat(r.Varying, own.differences(control)), nil)
+		paths := without(own.differences(other), slices.Concat(known, r.Varying))
+		faults, err := v.blameOrder(ctx, paths, own, other, limit)
+		if err != nil {
+			return err
+		}
+		known = slices.Concat(known, paths, r.Varying)
+		r.addOrderFaults(faults)
+	}
+	r.Orders, r.DependsOnOrder = len(seen), len(r.OrderFaults) > 0
+	return nil
+}
+
+// everyRule adds the rules that had no turn, since in another order they may have one.
+func everyRule(t *trial) []rule.Place {
+	var reported []rule.Place
+	for _, r := range t.runs[0].Rules {
+		reported = append(reported, r.Place)
+	}
+	return union(t.order(false), reported)
+}
+
+func (v *verifier) blameOrder(ctx context.Context, paths []string, own, other *trial, limit int) ([]Fault, error) {
+	first, second := union(own.order(false), other.order(false)), union(other.order(false), own.order(false))
+	return blame(paths, func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
+		turned := among(second, rules)
+		if slices.Equal(rules, turned) {
+			return nil, nil, nil
+		}
+		a, err := v.try(ctx, only(rules), limit)
+		if err != nil {
+			return nil, nil, err
+		}
+		b, err := v.try(ctx, only(turned), limit)
+		if err != nil {
+			return nil, nil, err
+		}
+		return a.differences(b), slices.Concat(b.attempts(), a.attempts()), nil
+	}, among(first, union(own.order(true), other.order(true))), first)
+}
