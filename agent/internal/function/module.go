@@ -77,10 +77,13 @@ func findModule(host *Host, scope Scope, name string) (string, error) {
 		return "", err
 	}
 	bare := strings.TrimPrefix(name, "module:")
-	for _, file := range []string{"module:" + bare, bare} {
-		path := filepath.Join(folder, file)
-		if err := trust.Check(path); !errors.Is(err, fs.ErrNotExist) {
-			return path, err
+	// In module:role.web.db, what follows the name declares the classes that it may set.
+	for stem := bare; strings.Trim(stem, ".") != ""; stem = stem[:max(strings.LastIndexByte(stem, '.'), 0)] {
+		for _, file := range []string{"module:" + stem, stem} {
+			path := filepath.Join(folder, file)
+			if err := trust.Check(path); !errors.Is(err, fs.ErrNotExist) {
+				return path, err
+			}
 		}
 	}
 	return "", fmt.Errorf("there is no module:%s in %s; put it there, or set ModuleDirectory", bare, folder)

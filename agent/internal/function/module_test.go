@@ -41,6 +41,14 @@ func TestAModuleThatFailsStillCounts(t *testing.T) {
 	assert.Contains(t, warning, "there is no module:other in "+w.dir+"/my modules")
 }
 
+func TestClassesMayFollowAModulesName(t *testing.T) {
+	w := newWorld(t)
+	w.write("module:role.sh", "#!/bin/sh\necho +web\n")
+	effects, err := function.Module(t.Context(), w.host, w.scope, "module:role.sh.web.db", command.Line{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"web"}, effects.Define)
+}
+
 func TestAModuleThatOthersCanWriteIsNotRun(t *testing.T) {
 	w := newWorld(t)
 	module := w.write("module:m", "#!/bin/sh\ntouch "+w.dir+"/ran\n")

@@ -66,7 +66,7 @@ func mistakes() []mistake {
 			`4:1 expected a value after "Mode:" | write name: "value"`),
 		bad("admit: /a\n/b h", `1:8 this path has no hosts | name hosts or addresses after it`),
 		bad("files: /a\u00a0mode=1", `1:10 this is a no-break space | type an ordinary space, or quote a name that really holds one`),
-		bad("files: }", `1:8 unexpected "}" in files | braces belong in editfiles, filters, strategies and acl`),
+		bad("files: }", `1:8 unexpected "}" in files | braces belong in editfiles, filters, formats, strategies and acl`),
 		bad("files:\x00", `1:7 this is not text: it holds a zero byte | name a policy file, saved as UTF-8 or UTF-16`),
 	}
 }

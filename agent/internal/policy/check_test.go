@@ -40,6 +40,9 @@ func TestCheck(t *testing.T) {
 		`files: $(nothing)::  /a`: `the guard holds the undefined variable "nothing"`,
 		`files: home`:             "home belongs to NFS mount management, which is not carried out",
 
+		`classes: a = ( b, c )`:         `warning: "b," is no class, host or command, so it never holds`,
+		`classes: a = ( "test -f /x" )`: `warning: "test -f /x" is no class, host or command, so it never holds`,
+
 		// What only a run or another host can know is no mistake.
 		`control: d = ( ExecResult(/bin/pwd) ) files: $(d) /$(value_users)`:                  "",
 		`control: solaris:: d = ( /a ) files: $(d)`:                                          "",

@@ -116,7 +116,7 @@ func (s *Scope) classNames(values ...rule.Value) []string {
 			s.survey.allowAnything()
 			continue
 		}
-		names = append(names, strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })...)
+		names = append(names, v.Classes()...)
 	}
 	return names
 }

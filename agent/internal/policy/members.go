@@ -82,6 +82,9 @@ func (x *expander) member(v rule.Value) condition {
 	if err != nil {
 		if strings.ContainsAny(v.Text, "!|&()") && len(v.Gaps) == 0 {
 			x.fail(v.Place, fmt.Sprintf("%q is no class expression: %v", v.Text, err), "write it without spaces, as in linux.!(Hr02|Sunday)")
+		} else if strings.ContainsAny(v.Text, ", /*") && len(v.Data) == 0 {
+			x.warn(v.Place, fmt.Sprintf("%q is no class, host or command, so it never holds", v.Text),
+				"put only spaces between members, and write a command in quotes, with its whole path")
 		}
 		return constant(no)
 	}

@@ -11,7 +11,6 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
-	"homeostat/internal/classexpr"
 )
 
 // filter is a block of the filters section, for files.
@@ -20,10 +19,7 @@ type filter struct {
 	criteria map[string][]criterion
 	// order lists the names, the costly one last.
 	order []string
-	// result is nil if all criteria must hold.
-	result             *classexpr.Expr
-	define, elseDefine []string
-	program            *command.Line
+	rule.FilterParts
 }
 
 // criterion is one test. An error means that the answer is not known.
@@ -37,56 +33,36 @@ type candidate struct {
 }
 
 func compileFilter(r *rule.Reader, name rule.Value) *filter {
-	block, ok := r.Policy.Filter(name.Text)
+	parts, ok := r.Filter(name)
 	if !ok {
-		r.Fail(name, fmt.Sprintf("there is no filter %q", name.Text), "define it in the filters section")
 		return nil
 	}
-	f := &filter{criteria: map[string][]criterion{}}
-	var result *rule.Value
-	for _, entry := range block.Entries {
-		switch v := entry.Value; entry.Name {
-		case "Result":
-			result = &v
-		case "DefineClasses":
-			f.define = append(f.define, strings.FieldsFunc(v.Text, separatesClasses)...)
-		case "ElseDefineClasses":
-			f.elseDefine = append(f.elseDefine, strings.FieldsFunc(v.Text, separatesClasses)...)
-		case "ExecProgram":
-			f.program = new(v.Line())
-		default:
-			name := strings.TrimPrefix(strings.TrimPrefix(entry.Name, "From"), "To")
-			if f.criteria[name] == nil && name != "ExecRegex" {
-				f.order = append(f.order, name)
-			}
-			f.criteria[name] = append(f.criteria[name], compileCriterion(r, entry))
+	f := &filter{FilterParts: parts, criteria: map[string][]criterion{}}
+	for _, entry := range f.Criteria {
+		name := strings.TrimPrefix(strings.TrimPrefix(entry.Name, "From"), "To")
+		if f.criteria[name] == nil && name != "ExecRegex" {
+			f.order = append(f.order, name)
 		}
+		f.criteria[name] = append(f.criteria[name], compileCriterion(r, entry))
 	}
 	if f.criteria["ExecRegex"] != nil {
 		f.order = append(f.order, "ExecRegex")
 	}
-	if result != nil {
-		f.readResult(r, *result)
+	if f.Result != nil {
+		f.readResult(r)
 	}
 	return f
 }
 
-func separatesClasses(c rune) bool { return strings.ContainsRune(":,. ", c) }
-
-func (f *filter) readResult(r *rule.Reader, v rule.Value) {
-	var err error
-	if f.result, err = classexpr.Parse(v.Text); err != nil {
-		r.Fail(v, "Result is not an expression: "+err.Error(), `write it as "Owner.(Mtime|Size)"`)
-		return
-	}
-	for _, class := range f.result.Classes() {
+func (f *filter) readResult(r *rule.Reader) {
+	for _, class := range f.Result.Classes() {
 		known := slices.IndexFunc(f.order, func(name string) bool { return strings.EqualFold(name, class.Name) })
 		if known >= 0 {
 			f.criteria[class.Name] = f.criteria[f.order[known]]
 		} else if kind, ok := typeNamed(class.Name); ok {
 			f.criteria[class.Name] = []criterion{func(c candidate) (bool, error) { return c.Type == kind, nil }}
 		} else {
-			r.Fail(v, fmt.Sprintf("Result names %s, which the filter does not test", class.Name),
+			r.Fail(f.ResultValue, fmt.Sprintf("Result names %s, which the filter does not test", class.Name),
 				"use only "+cmp.Or(strings.Join(f.order, ", "), "what the filter tests"))
 		}
 	}
@@ -110,8 +86,8 @@ func (f *filter) passes(ctx context.Context, host *rule.Host, e safefs.Entry) bo
 		})
 	}
 	var passed bool
-	if f.result != nil {
-		passed = f.result.Holds(func(name string) bool { return !fails(name) })
+	if f.Result != nil {
+		passed = f.Result.Holds(func(name string) bool { return !fails(name) })
 	} else {
 		passed = !slices.ContainsFunc(f.order, fails)
 	}
@@ -122,12 +98,12 @@ func (f *filter) passes(ctx context.Context, host *rule.Host, e safefs.Entry) bo
 	case unasked:
 		passed, step.Unknown = false, "whether the filter chooses it, since a dry run does not run ExecRegex"
 	case !passed:
-		step.Define = f.elseDefine
-	case f.program != nil:
-		step.Changes = []plan.Change{plan.Run{Command: commandFor(*f.program, e.Path, false)}}
+		step.Define = f.ElseDefine
+	case f.Program != nil:
+		step.Changes = []plan.Change{plan.Run{Command: commandFor(*f.Program, e.Path, false)}}
 		fallthrough
 	default:
-		step.Define = f.define
+		step.Define = f.Define
 	}
 	if step.Err != nil || step.Unknown != "" || step.Define != nil || step.Changes != nil {
 		host.Submit(step)

@@ -77,7 +77,7 @@ func (s *Selection) AddFilter(r *rule.Reader, name rule.Value) {
 func (s Selection) Defines() []string {
 	var classes []string
 	for _, f := range s.filters {
-		classes = slices.Concat(classes, f.define, f.elseDefine)
+		classes = slices.Concat(classes, f.Define, f.ElseDefine)
 	}
 	return classes
 }

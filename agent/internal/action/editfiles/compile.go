@@ -1,8 +1,6 @@
 package editfiles
 
 import (
-	"strings"
-
 	"homeostat/agent/internal/rule"
 )
 
@@ -68,11 +66,6 @@ func argument(edit rule.Edit) rule.Value {
 		return rule.Value{Place: edit.Place}
 	}
 	return edit.Arguments[0]
-}
-
-// classNames cuts a list such as "a:b".
-func classNames(v rule.Value) []string {
-	return strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })
 }
 
 // withLines is an operation on the lines of the file that a command names.

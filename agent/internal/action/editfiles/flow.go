@@ -39,7 +39,7 @@ func (c *compiler) flow(edit rule.Edit) operation {
 	case "CatchAbort":
 		return nothing
 	case "DefineInGroup":
-		names := classNames(v)
+		names := v.Classes()
 		c.action.inGroups = append(c.action.inGroups, names...)
 		return always(func(e *editor) { e.classes = append(e.classes, names...) })
 	}

@@ -51,7 +51,7 @@ func readSelector(r *rule.Reader, signals bool) selector {
 func (s selector) defines() []string {
 	var classes []string
 	for _, f := range s.filters {
-		classes = slices.Concat(classes, f.define, f.elseDefine)
+		classes = slices.Concat(classes, f.Define, f.ElseDefine)
 	}
 	return classes
 }
