@@ -25,6 +25,7 @@ func TestExamples(t *testing.T) {
 		"backup-when-quiet.cf":       backupWhenQuiet,
 		"tidy-when-disk-falls.cf":    tidyWhenDiskFalls,
 		"restart-leaking-service.cf": restartLeakingService,
+		"keep-ssh-safe.cf":           keepSSHSafe,
 		"report-mail-flood.cf":       reportMailFlood,
 	}
 	envagent := testenv.Binary(t, "envagent")

@@ -124,6 +124,7 @@ func (m *methodCall) enter(ctx context.Context) (*policyRun, error) {
 	if declared, _ := inner.scope.Setting("MethodName"); declared.Text != m.name {
 		return nil, fmt.Errorf("%s is not this method; give it MethodName = ( %s )", src.Path(), m.name)
 	}
+	inner.callers = append(slices.Clip(outer.callers), outer.scope)
 	inner.depth, inner.inherited = outer.depth+1, slices.Concat(outer.inherited, m.caller.guard.FeedClasses)
 	return inner, nil
 }

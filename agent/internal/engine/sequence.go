@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,24 +33,24 @@ type policyRun struct {
 	reply     reply
 	// debts is nil in a method.
 	debts *debts
+	// parts are by the name of their service.
+	parts map[string]*parts
+	// callers are the policies that called this method, whose protected records bind it too.
+	callers []rule.Policy
 }
 
 // all goes through actionsequence and then the alerts, and accounts for the rules that never ran.
 func (r *policyRun) all(ctx context.Context) {
-	slots := r.lineUp()
+	r.gatherParts()
+	defer r.passOverParts(ctx)
+	queue := r.arrange(r.lineUp())
 	for pass := range maxPasses {
 		before := len(r.done)
-		for _, s := range slots {
-			if s.item != nil {
-				r.offer(ctx, s)
-			} else if pass == 0 {
-				r.module(ctx, *s.step)
-			}
-		}
-		if pass > 0 && len(r.done) == before {
+		if queue.pass(ctx, pass == 0); pass > 0 && len(r.done) == before {
 			break
 		}
 	}
+	slots := queue.slots
 	for _, item := range r.scope.Items("alerts") {
 		slots = append(slots, slot{&policy.Step{}, item})
 		r.offer(ctx, slots[len(slots)-1])
@@ -134,8 +135,8 @@ func (r *policyRun) module(ctx context.Context, step policy.Step) {
 func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *turn {
 	t := &turn{run: r, rule: expanded, guard: guard, options: r.settings.common}
 	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section, Subject: expanded.Subject.Text}
-	for _, class := range guard.FeedClasses {
-		if r.world.Feed(class) {
+	for _, class := range slices.Concat(guard.FeedClasses, r.inherited) {
+		if r.world.Feed(class) && !slices.Contains(t.record.Anomalies, class) {
 			t.record.Anomalies = append(t.record.Anomalies, class)
 		}
 	}

@@ -10,18 +10,20 @@ import (
 )
 
 // Admit refuses changes that would write over a protected record, whichever rule planned them.
-func Admit(policy rule.Policy, changes []plan.Change) error {
+func Admit(changes []plan.Change, policies ...rule.Policy) error {
 	for _, change := range changes {
 		write, ok := change.(plan.Write)
 		if !ok || write.Restores {
 			continue
 		}
-		for _, protecting := range policy.Protecting() {
-			if !standsFor(write.File, protecting.Subject.Text) {
-				continue
-			}
-			if err := admit(policy, protecting, write); err != nil {
-				return fmt.Errorf("the change is refused: %w", err)
+		for _, policy := range policies {
+			for _, protecting := range policy.Protecting() {
+				if !standsFor(write.File, protecting.Subject.Text) {
+					continue
+				}
+				if err := admit(policy, protecting, write); err != nil {
+					return fmt.Errorf("the change is refused: %w", err)
+				}
 			}
 		}
 	}
