@@ -29,6 +29,9 @@ type Run struct {
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
 	Dry     bool      `json:"dry_run"`
+	// Order is the one in which the rules were taken, and Seed repeats all that was left to chance.
+	Order string `json:"order,omitempty"`
+	Seed  uint64 `json:"seed"`
 	// Paused is the reason of the pause that made this run dry.
 	Paused   string   `json:"paused,omitempty"`
 	Counts   Counts   `json:"counts"`
@@ -78,11 +81,17 @@ type Rule struct {
 	Outcome Outcome `json:"outcome"`
 	// Reason says why it was skipped or failed.
 	Reason string `json:"reason,omitempty"`
+	// Share is the part of its files that a rule with spread= looked at, unless that was all of them.
+	Share float64 `json:"share,omitempty"`
 	// Anomalies are the daemon's classes that were set, of those that its guard depends on.
 	Anomalies []string `json:"anomalies,omitempty"`
 	Steps     []Step   `json:"steps,omitempty"`
 	// Omitted counts the steps beyond MaxSteps.
 	Omitted int `json:"omitted_steps,omitempty"`
+	// Name is the same for the rule in every run. It is empty if the rule was not reached, or not compiled.
+	Name string `json:"-"`
+	// Surveyed is true if the rule looked at all its objects.
+	Surveyed bool `json:"-"`
 }
 
 // Add records a step.
@@ -96,8 +105,10 @@ func (r *Rule) Add(step Step) {
 
 // Step is what a rule found or did about one object.
 type Step struct {
-	Object  string   `json:"object,omitempty"`
-	Changes []string `json:"changes,omitempty"`
+	// Time is when it was found, just before any change.
+	Time    time.Time `json:"-"`
+	Object  string    `json:"object,omitempty"`
+	Changes []string  `json:"changes,omitempty"`
 	// Applied is true if all the changes were made.
 	Applied bool   `json:"applied"`
 	Diff    string `json:"diff,omitempty"`

@@ -70,6 +70,13 @@ func (f File[T]) Write(content T) error {
 	if _, err := f.Read(); errors.Is(err, ErrNewer) {
 		return err
 	}
+	return f.write(content, atomicfile.Write)
+}
+
+// Replace is Write without waiting for the disk, for a caller that holds the lock and has just read the file.
+func (f File[T]) Replace(content T) error { return f.write(content, atomicfile.Replace) }
+
+func (f File[T]) write(content T, replace func(string, []byte, fs.FileMode) error) error {
 	data, err := json.Marshal(envelope[T]{Version: f.Version, Content: &content})
 	if err != nil {
 		return err
@@ -80,7 +87,7 @@ func (f File[T]) Write(content T) error {
 	if err := f.Dirs.MakeForAgent(); err != nil {
 		return err
 	}
-	return atomicfile.Write(f.Path(), append(data, '\n'), 0o600)
+	return replace(f.Path(), append(data, '\n'), 0o600)
 }
 
 // Lock waits until no other process is between reading and writing the file.

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"homeostat/agent/internal/history"
+	"homeostat/internal/statedir"
+)
+
+// HistoryOptions say which part of the run records to look at.
+type HistoryOptions struct {
+	Dirs statedir.Dirs
+	// Since and Until are zero for no limit.
+	Since, Until time.Time
+	// Path, unless empty, selects a file, all below a folder, a wildcard's matches, or a package, unit or process.
+	Path string
+	// Warn is told of records that cannot be read.
+	Warn func(message string)
+}
+
+// HistoryReport is what changed, and how long things were wrong.
+type HistoryReport struct{ history.Answer }
+
+// Text is the report in lines that are safe for a terminal. all adds the runs in which nothing happened.
+func (r *HistoryReport) Text(all, diffs bool) string {
+	return r.Answer.Text(history.Style{All: all, NoDiffs: !diffs})
+}
+
+// History reads the run records, and writes nothing.
+func History(o HistoryOptions) (*HistoryReport, error) {
+	question := history.Question{Since: o.Since, Until: o.Until}
+	if o.Path != "" {
+		question.Paths = history.Spellings(o.Path)
+	}
+	answer, err := history.Ask(question, func(visit func(history.Record)) error {
+		return history.Log{Dirs: o.Dirs}.Read(visit, func(err error) { o.Warn(err.Error()) })
+	})
+	return &HistoryReport{*answer}, err
+}
+
+// newRecorder must be called before a pause can make the run dry.
+func (r *runner) newRecorder() *history.Recorder {
+	return &history.Recorder{
+		Log: history.Log{Dirs: r.Dirs}, Run: &r.report.Run, Off: r.Dry && !r.Record,
+		Defined: r.Defined, Negated: r.Negated, LastGood: r.Snapshot != "", Warn: r.warn,
+	}
+}
+
+// record stores the run. failure is why its main policy could not be read.
+func (r *runner) record(ctx context.Context, failure error) {
+	var mistakes []history.Mistake
+	for _, m := range r.report.Errors {
+		mistakes = append(mistakes, history.Mistake{File: m.File, Line: m.Line, Problem: m.Problem})
+	}
+	ending := history.Finished
+	switch {
+	case failure != nil:
+		ending, mistakes = history.Refused, append(mistakes, history.Mistake{File: r.report.Policy, Problem: failure.Error()})
+	case r.report.Refused:
+		ending = history.Refused
+	case ctx.Err() != nil:
+		ending = history.Interrupted
+	}
+	r.recorder.End(ending, mistakes, time.Now())
+}

@@ -1,0 +1,43 @@
+package history
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/testenv"
+)
+
+func TestARevisionIsTheCommitOnlyWhileTheTextsAreItsOwn(t *testing.T) {
+	top := t.TempDir()
+	git := func(args ...string) string {
+		cmd := exec.CommandContext(t.Context(), testenv.NeedProgram(t, "git"), append([]string{"-c", "user.name=t", "-c", "user.email=t@example.org"}, args...)...)
+		cmd.Dir, cmd.Env = top, []string{"HOME=" + top}
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		return strings.TrimSpace(string(output))
+	}
+	main, imported := top+"/my inputs/site.cf", top+"/my inputs/cf.web"
+	require.NoError(t, os.Mkdir(top+"/my inputs", 0o755))
+	require.NoError(t, os.WriteFile(main, []byte("\uFEFFmain\r\n"), 0o644))
+	require.NoError(t, os.WriteFile(imported, nil, 0o644))
+	files := map[string]string{main: "main\n", imported: ""}
+	plain := revisionOf("/elsewhere/site.cf", map[string]string{"/elsewhere/site.cf": "main\n", "/elsewhere/cf.web": ""})
+
+	git("init")
+	assert.Equal(t, plain, revisionOf(main, files), "there is no commit yet")
+	git("add", ".")
+	git("commit", "-m", "first")
+	head := git("rev-parse", "HEAD")
+	assert.Equal(t, Revision{Hash: plain.Hash, Commit: head}, revisionOf(main, files))
+
+	files[imported] = "edited"
+	edited := revisionOf(main, files)
+	assert.Equal(t, Revision{Hash: edited.Hash, Commit: head, Modified: true}, edited)
+	assert.NotEqual(t, plain.Hash, edited.Hash)
+	assert.Empty(t, revisionOf(top+"/new.cf", map[string]string{top + "/new.cf": ""}).Commit)
+}

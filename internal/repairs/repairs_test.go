@@ -1,0 +1,47 @@
+package repairs_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/evidence"
+	"homeostat/internal/repairs"
+)
+
+func TestTheSummaryIsBoundedAndFitsInAnIncident(t *testing.T) {
+	dir, start, long := t.TempDir(), time.Now(), strings.Repeat("\x01", 5000)
+	var made []repairs.Repair
+	for n := range 300 {
+		made = append(made, repairs.Repair{Time: start.Add(time.Duration(n-290) * time.Minute), Run: start, What: long, Rule: long, Revision: long})
+	}
+	require.NoError(t, repairs.Publish(dir, start, made[280:285]))
+	require.NoError(t, repairs.Publish(dir, start, made))
+	all, err := repairs.Read(dir)
+	require.NoError(t, err)
+	assert.Len(t, all, 200)
+
+	shown, earlier := repairs.Before(all, start)
+	assert.Equal(t, 61, len(shown)+earlier, "a run's repairs replace those that it told of before")
+	assert.True(t, shown[repairs.MaxShown-1].Time.Equal(start))
+	incident := evidence.Incident{ID: evidence.NewID("cpu", start), Start: start, Repairs: shown}
+	require.NoError(t, evidence.In(dir).Write(incident))
+	assert.NotContains(t, incident.Text(), "\x01")
+}
+
+func TestDamageIsReplacedAndANewerFormatIsNot(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(repairs.Path(dir), []byte("{"), 0o600))
+	_, err := repairs.Read(dir)
+	require.ErrorContains(t, err, "damaged")
+	require.NoError(t, repairs.Publish(dir, time.Now(), nil))
+	_, err = repairs.Read(dir)
+	require.NoError(t, err)
+
+	require.NoError(t, os.WriteFile(repairs.Path(dir), []byte(`{"version":2}`), 0o600))
+	require.ErrorContains(t, repairs.Publish(dir, time.Now(), nil), "upgrade")
+}
