@@ -1,16 +1,11 @@
 package attribute
 
 import (
-	"context"
 	"os/user"
 	"strconv"
-	"strings"
-	"time"
 
 	"homeostat/agent/internal/command"
 )
-
-const directoryPatience = 30 * time.Second
 
 func userID(name string) (int, bool) {
 	if name == "root" { // Most rules name it, and the look-up costs more than the rest of the rule.
@@ -54,13 +49,9 @@ func number(text string) (int, bool) {
 	return id, err == nil
 }
 
-// getent finds accounts in LDAP and the like, since without cgo os/user reads only the files in /etc.
 func getent(database, key string) (name, id string) {
-	var runner command.Runner
-	result, err := runner.Run(context.Background(), command.Spec{Args: []string{"/usr/bin/getent", database, key}, Timeout: directoryPatience})
-	fields := strings.Split(result.Stdout, ":")
-	if err != nil || len(fields) < 3 || fields[0] != key && fields[2] != key {
-		return "", ""
+	if fields := command.Getent(database, key); fields != nil {
+		return fields[0], fields[2]
 	}
-	return fields[0], fields[2]
+	return "", ""
 }

@@ -15,13 +15,12 @@ func identity(userName, groupName string) (*syscall.Credential, []string, error)
 	credential := &syscall.Credential{Uid: uid, Gid: gid}
 	var env []string
 	if userName != "" {
-		account, err := lookupUser(userName)
+		account, groups, err := lookupUser(userName)
 		if err != nil {
 			return nil, nil, err
 		}
 		credential.Uid, _ = number(account.Uid)
 		credential.Gid, _ = number(account.Gid)
-		groups, _ := account.GroupIds() // Without them the command only has fewer rights.
 		for _, group := range groups {
 			if id, ok := number(group); ok {
 				credential.Groups = append(credential.Groups, id)
@@ -32,11 +31,14 @@ func identity(userName, groupName string) (*syscall.Credential, []string, error)
 	if groupName != "" {
 		id, ok := number(groupName)
 		if !ok {
-			group, err := user.LookupGroup(groupName)
-			if err != nil {
-				return nil, nil, fmt.Errorf("there is no group %q: create it, or give its number", groupName)
+			if group, err := user.LookupGroup(groupName); err == nil {
+				id, ok = number(group.Gid)
+			} else if fields := Getent("group", groupName); fields != nil {
+				id, ok = number(fields[2])
 			}
-			id, _ = number(group.Gid)
+		}
+		if !ok {
+			return nil, nil, fmt.Errorf("there is no group %q: create it, or give its number", groupName)
 		}
 		credential.Gid = id
 	}
@@ -52,18 +54,23 @@ func identity(userName, groupName string) (*syscall.Credential, []string, error)
 // nogroup is for a user number that has no account, who must not keep root's group.
 const nogroup = "65534"
 
-func lookupUser(name string) (*user.User, error) {
-	if _, ok := number(name); ok {
-		if account, err := user.LookupId(name); err == nil {
-			return account, nil
-		}
-		return &user.User{Uid: name, Gid: nogroup, Username: name, HomeDir: "/"}, nil
+func lookupUser(name string) (account *user.User, groups []string, err error) {
+	_, numeric := number(name)
+	lookup := user.Lookup
+	if numeric {
+		lookup = user.LookupId
 	}
-	account, err := user.Lookup(name)
-	if err != nil {
-		return nil, fmt.Errorf("there is no user %q: create the account, or give its number", name)
+	if account, err = lookup(name); err == nil {
+		groups, _ = account.GroupIds() // Without them the command only has fewer rights.
+		return account, groups, nil
 	}
-	return account, nil
+	if account, groups = directoryUser(name); account != nil {
+		return account, groups, nil
+	}
+	if numeric {
+		return &user.User{Uid: name, Gid: nogroup, Username: name, HomeDir: "/"}, []string{nogroup}, nil
+	}
+	return nil, nil, fmt.Errorf("there is no user %q: create the account, or give its number", name)
 }
 
 func number(id string) (uint32, bool) {
