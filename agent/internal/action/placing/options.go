@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/selection"
 )
@@ -66,11 +67,16 @@ func ReadWarnOnly(r *rule.Reader, fix string) bool {
 	return r.Choice("action", fix, slices.Compact([]string{fix, "fix", "warn", "silent"})...) == "warn"
 }
 
-// ConfinedPath is the path of a rule that deletes. No variable in it may be empty, or lead upward with data from the host.
+// ConfinedPath is the path of a rule that deletes. No variable in it may be empty, and data from the host
+// may neither lead upward nor widen it.
 func ConfinedPath(r *rule.Reader, v rule.Value) string {
 	if len(v.Data) > 0 && slices.Contains(strings.Split(v.Text, "/"), "..") {
 		r.Fail(v, fmt.Sprintf("%q holds both .. and a value from the host, and this rule deletes", v.Text),
 			"write the path without ..")
+	}
+	if !v.Pending && slices.ContainsFunc(v.Data, func(s command.Span) bool { return selection.HasWildcard(v.Text[s.Start:s.End]) }) {
+		r.Fail(v, fmt.Sprintf("%q holds a wildcard that came from the host, and this rule deletes", v.Text),
+			"write the wildcard in the policy itself")
 	}
 	return r.WholePath(v)
 }
