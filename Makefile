@@ -4,6 +4,9 @@ PACKAGES ?= ./...
 # The race detector needs a C compiler. The programs themselves never do.
 RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo -race)
 
+# Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 .PHONY: build run demo test lint bench picture clean
 
 build:
