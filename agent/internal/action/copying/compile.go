@@ -108,6 +108,9 @@ func defaults(r *rule.Reader, comparisonOption string) action {
 	if ok {
 		a.comparison = r.OneOf(v, comparisonOption, a.comparison, "ctime", "mtime", "checksum", "sum", "md5", "byte", "binary", "any")
 	}
+	if len(r.All("partof")) > 0 && a.comparison == "ctime" { // A file that was put back has a new ctime.
+		a.comparison = "checksum"
+	}
 	if v, ok := r.Policy.Setting("WriteInPlace"); ok {
 		a.inPlace = r.Truth(v, "WriteInPlace", false)
 	}

@@ -1,4 +1,5 @@
-// Package services keeps systemd units running or stopped, and enabled or disabled.
+// Package services keeps systemd units running or stopped, and enabled or disabled. A rule may also
+// drive its service's packages and files, check its behaviour, and put back a change that broke it.
 package services
 
 import (
@@ -8,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )
@@ -17,6 +17,7 @@ type action struct {
 	unit string
 	// verbs are systemctl's, in the order in which they are carried out.
 	verbs []string
+	assertion
 }
 
 // Compile reads a rule of services.
@@ -44,14 +45,21 @@ func Compile(r *rule.Reader) rule.Action {
 			*slot = verb
 		}
 	}
-	return action{unit.Text, slices.DeleteFunc([]string{atBoot, now}, func(verb string) bool { return verb == "" })}
+	verbs := slices.DeleteFunc([]string{atBoot, now}, func(verb string) bool { return verb == "" })
+	return action{unit.Text, verbs, readAssertion(r, verbs)}
 }
+
+// Drives implements rule.Driver.
+func (a action) Drives() bool { return slices.Contains(a.verbs, "start") }
 
 func (a action) Destroys() bool {
 	return slices.Contains(a.verbs, "stop") || slices.Contains(a.verbs, "restart")
 }
 
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	if a.given || host.Parts != nil {
+		return a.assert(ctx, host)
+	}
 	before, err := observe(ctx, host, a.unit)
 	if err != nil {
 		return rule.ByChange, err
@@ -63,8 +71,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 			return rule.ByChange, fmt.Errorf("cannot %s %s: %w", verb, a.unit, err)
 		}
 		if needed {
-			spec := command.Spec{Args: []string{"systemctl", "--no-ask-password", verb, a.unit}}
-			step.Changes = append(step.Changes, plan.Run{Command: spec, Quiet: true})
+			step.Changes = append(step.Changes, systemctl(verb, a.unit))
 		}
 	}
 	if len(step.Changes) == 0 || !host.Submit(step).Applied {

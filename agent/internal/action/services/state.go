@@ -13,11 +13,15 @@ import (
 )
 
 // state has a unit's LoadState, ActiveState and UnitFileState, as org.freedesktop.systemd1(5) lists them.
-type state struct{ load, active, file string }
+type state struct {
+	load, active, file string
+	// outdated is true if its unit file has changed since systemd read it.
+	outdated bool
+}
 
 func observe(ctx context.Context, host *rule.Host, unit string) (state, error) {
 	result, err := host.Query(ctx, command.Spec{
-		Args:    []string{"systemctl", "show", "--property=LoadState,ActiveState,UnitFileState", unit},
+		Args:    []string{"systemctl", "show", "--property=LoadState,ActiveState,UnitFileState,NeedDaemonReload", unit},
 		Timeout: time.Minute,
 	})
 	if err != nil {
@@ -31,7 +35,7 @@ func observe(ctx context.Context, host *rule.Host, unit string) (state, error) {
 	if result.ExitCode != 0 || properties["ActiveState"] == "" {
 		return state{}, fmt.Errorf("systemd gave no state for %s (exit status %d): %s", unit, result.ExitCode, strings.TrimSpace(result.Stderr))
 	}
-	return state{properties["LoadState"], properties["ActiveState"], properties["UnitFileState"]}, nil
+	return state{properties["LoadState"], properties["ActiveState"], properties["UnitFileState"], properties["NeedDaemonReload"] == "yes"}, nil
 }
 
 // needs reports whether systemctl has to be given the verb. The error is for one that cannot work.

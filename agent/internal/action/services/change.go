@@ -1,0 +1,135 @@
+package services
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"homeostat/agent/internal/journal"
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/statefile"
+)
+
+// change is one turn of an assertion: packages, files, process, check.
+type change struct {
+	action
+	host    *rule.Host
+	journal *journal.Journal
+	// leaveAlone is true if a failing check is no sign that the process is gone.
+	leaveAlone bool
+}
+
+func (a action) assert(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+	j, err := journal.Open(host.Dirs, host.FS, rule.ServiceName(a.unit), host.Dry)
+	if errors.Is(err, statefile.ErrDamaged) {
+		host.Submit(plan.Step{Object: a.unit, Message: err.Error() + ", so " + a.unit + " is restarted on the files that it has now"})
+	} else if err != nil {
+		return rule.Unknown, err
+	}
+	c := &change{action: a, host: host, journal: j}
+	works, err := c.carryOut(ctx)
+	if works || host.Dry && err == nil {
+		return rule.ByChange, err
+	}
+	return rule.Unknown, err
+}
+
+// carryOut leaves the journal as it is if it is cut short, for the next run to finish.
+func (c *change) carryOut(ctx context.Context) (works bool, err error) {
+	installed, err := c.install(ctx)
+	if err == nil {
+		err = c.reachable(ctx)
+	}
+	if err != nil || ctx.Err() != nil {
+		return false, err
+	}
+	var files rule.Progress
+	if c.host.Parts != nil {
+		if refusal := c.standingRefusal(ctx); refusal != nil {
+			return false, c.keepOldFiles(ctx, *refusal)
+		}
+		files = c.host.Parts.Files(ctx, c.journal.Note)
+	}
+	if ctx.Err() != nil {
+		return false, nil
+	}
+	if files.Failed != nil {
+		return false, c.abandon(ctx, *files.Failed)
+	}
+	changed, verb := c.journal.Changed(), ""
+	if changed || c.journal.Owed || c.host.Dry && (installed || files.Changed) {
+		if verb, err = c.onChange, c.journal.Owe(); err != nil {
+			return false, err
+		}
+		if installed {
+			verb = "restart" // A reload would leave the old program running.
+		}
+	}
+	switch failure := c.bringUp(ctx, verb); {
+	case errors.Is(failure, errUndecided) || c.host.Dry:
+		return false, nil
+	case failure == nil && changed:
+		return true, c.journal.Accept()
+	case changed:
+		return false, c.rollBack(ctx, failure)
+	default:
+		return failure == nil, c.settleJournal()
+	}
+}
+
+// install sees to the packages. The restart is owed before the package manager runs.
+func (c *change) install(ctx context.Context) (installed bool, err error) {
+	owe := func([]plan.Change) error { return c.journal.Owe() }
+	failed, host := false, *c.host
+	host.Submit = func(step plan.Step) plan.Result {
+		if step.Err = owe(nil); step.Err == nil {
+			installed = true
+		}
+		result := c.host.Submit(step)
+		failed = failed || !result.Applied && !host.Dry
+		return result
+	}
+	for _, p := range c.packages {
+		if _, err := p.Plan(ctx, &host); err != nil {
+			return false, err
+		} else if failed {
+			return false, fmt.Errorf("%s was left as it is, since a package of it was not installed", c.unit)
+		}
+	}
+	if c.host.Parts == nil {
+		return installed, nil
+	}
+	progress := c.host.Parts.Packages(ctx, owe)
+	if progress.Failed != nil {
+		return false, fmt.Errorf("%s was left as it is, since its part at %s failed", c.unit, progress.Failed)
+	}
+	return installed || progress.Changed, nil
+}
+
+// reachable keeps the files of a service from changing if it plainly could not be restarted.
+// A unit that is not found may yet come from one of those files.
+func (c *change) reachable(ctx context.Context) error {
+	if c.probe.check != nil {
+		if _, err := c.probe.check.Change(); err != nil {
+			return err
+		}
+	}
+	if c.restart != nil {
+		_, err := c.restart.Change()
+		return err
+	}
+	now, err := observe(ctx, c.host, c.unit)
+	if err == nil && now.load == "masked" {
+		_, err = now.needs("restart")
+	}
+	return err
+}
+
+// settleJournal writes nothing in the usual run, where nothing was under way.
+func (c *change) settleJournal() error {
+	if len(c.journal.Images) == 0 && !c.journal.Owed {
+		return nil
+	}
+	return c.journal.Forget()
+}
