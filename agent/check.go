@@ -62,7 +62,9 @@ type CheckOptions struct {
 	Policy string
 	// SyntaxOnly parses the one file, without its imports.
 	SyntaxOnly bool
-	Dirs       statedir.Dirs
+	// Graph asks for CheckReport.Graph.
+	Graph bool
+	Dirs  statedir.Dirs
 	// Defined classes are set from the start, and Negated ones can never be set.
 	Defined, Negated []string
 	// Warn is told of trouble that is not the policy's.
@@ -78,6 +80,8 @@ type CheckReport struct {
 	Warnings []Mistake `json:"warnings"`
 	// Files are the absolute paths of the main file and its imports.
 	Files []string `json:"files,omitempty"`
+	// Graph is the precedence among the rules, in Graphviz's DOT. A policy that cannot be parsed has none.
+	Graph string `json:"graph,omitempty"`
 }
 
 // Check finds a policy's mistakes, and executes nothing. The error is for a main file that cannot
@@ -110,6 +114,9 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 		now := time.Now()
 		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
 		problems = engine.Check(src, world.Env)
+		if o.Graph {
+			r.Graph = policy.Graph(src, world.Env).DOT()
+		}
 	}
 	r.Files = slices.Sorted(maps.Keys(src.Files()))
 	return mistakes(src, problems), nil

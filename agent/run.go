@@ -14,7 +14,9 @@ import (
 	"homeostat/agent/internal/apply"
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/pause"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/report"
@@ -36,6 +38,14 @@ type RunOptions struct {
 	// Defined classes are set from the start, and Negated ones can never be set.
 	Defined, Negated                           []string
 	Dry, Verbose, Inform, IgnoreLocks, NoSplay bool
+	// Record adds a Dry run to the history. Any other is always added, even if a pause or its policy makes it dry.
+	Record bool
+	// Order is written, random or critical, and Delay the longest wait before a rule. Unless empty or
+	// nil, they override the policy's.
+	Order string
+	Delay *time.Duration
+	// Seed, unless nil, repeats the chance of the run that reported it.
+	Seed *uint64
 	// Out gets the run as text, while it happens.
 	Out io.Writer
 	// Warn is told of trouble that does not stop the run, and Progress of long waits.
@@ -57,15 +67,21 @@ func (r *RunReport) OK() bool { return r.Counts.Failed == 0 && len(r.Errors) == 
 
 // Run brings the host to the state that a policy describes. The error is for a main policy that
 // cannot be read or trusted; the report then tells what update.conf did.
-func Run(ctx context.Context, o RunOptions) (*RunReport, error) {
+func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	path, whole := findPolicy(o.Policy)
 	r := &runner{RunOptions: o, report: &RunReport{Errors: []Mistake{}}}
 	r.report.Run = report.Run{Policy: path, Started: time.Now(), Rules: []report.Rule{}}
 	defer func() { r.report.Seconds = time.Since(r.report.Started).Round(time.Millisecond).Seconds() }()
+	r.recorder = r.newRecorder()
+	defer func() { r.record(ctx, err) }()
+	if err := r.takeChance(); err != nil {
+		return r.report, err
+	}
 	if err := r.obeyPause(); err != nil {
 		return r.report, err
 	}
 	r.start(path)
+	r.engine.ShowPrivate = o.Dry // A run that a pause or the policy makes dry may well be mailed.
 	defer r.engine.Close()
 	if whole || o.Update {
 		r.update(ctx, filepath.Join(filepath.Dir(path), updatePolicyName))
@@ -85,8 +101,9 @@ func Run(ctx context.Context, o RunOptions) (*RunReport, error) {
 
 type runner struct {
 	RunOptions
-	engine *engine.Engine
-	report *RunReport
+	engine   *engine.Engine
+	report   *RunReport
+	recorder *history.Recorder
 	// feed is as it was last read.
 	feed view
 }
@@ -111,6 +128,7 @@ func (r *runner) obeyLatePause() {
 
 func (r *runner) start(path string) {
 	around := surroundings{dirs: r.Dirs, policy: path, defined: r.Defined, negated: r.Negated, started: r.report.Started, warn: r.warn}
+	around.seed = r.report.Seed
 	r.engine = &engine.Engine{
 		Options: engine.Options{Dry: r.Dry, Inform: r.Inform, IgnoreLocks: r.IgnoreLocks, NoSplay: r.NoSplay, Host: hostclass.Local().Name},
 		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now},
@@ -119,13 +137,15 @@ func (r *runner) start(path string) {
 			world, r.feed = around.observe(time.Now())
 			return world
 		},
-		Printer: report.Printer{Out: r.Out, Verbose: r.Verbose},
-		Report:  &r.report.Run,
-		Warn:    r.warn,
+		Printer:  report.Printer{Out: r.Out, Verbose: r.Verbose},
+		Report:   &r.report.Run,
+		Warn:     r.warn,
+		Applying: r.recorder.Begin,
 		Waiting: func(delay time.Duration) {
 			r.Progress(fmt.Sprintf("waiting %s for SplayTime; -q skips this", units.FormatDuration(delay.Round(time.Second))))
 		},
 	}
+	r.engine.Order, r.engine.Seed, r.engine.Delay = order.Kind(r.Order), r.report.Seed, r.Delay
 }
 
 // update runs update.conf, if there is one. Whatever goes wrong in it, the main policy still runs.
@@ -141,7 +161,7 @@ func (r *runner) update(ctx context.Context, path string) {
 // run reports whether the policy was carried out.
 func (r *runner) run(ctx context.Context, path string, load policy.LoadOptions) (bool, error) {
 	src, problems, err := policy.Load(path, load)
-	if err != nil {
+	if r.recorder.Use(src); err != nil {
 		return false, err
 	}
 	if len(problems) == 0 {

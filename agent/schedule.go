@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/schedule"
 	"homeostat/internal/hostclass"
@@ -59,7 +60,7 @@ func Schedule(ctx context.Context, o ScheduleOptions) error {
 		Env: func() policy.Env {
 			now := time.Now()
 			// Each run tells of any trouble with the surroundings.
-			around := surroundings{dirs: o.Dirs, policy: path, defined: defined, negated: o.Negated, started: now, warn: func(string) {}}
+			around := surroundings{dirs: o.Dirs, policy: path, defined: defined, negated: o.Negated, started: now, seed: order.NewSeed(), warn: func(string) {}}
 			world, _ := around.observe(now)
 			return world.Env
 		},

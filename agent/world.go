@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/persist"
 	"homeostat/agent/internal/policy"
 	"homeostat/internal/hostclass"
@@ -48,7 +48,9 @@ type surroundings struct {
 	defined, negated []string
 	// started gives the time classes, so that a delay or a long run does not change them.
 	started time.Time
-	warn    func(message string)
+	// seed decides strategies and RandomInt.
+	seed uint64
+	warn func(message string)
 }
 
 // observe reads the feed and the persistent classes as they are at now.
@@ -59,7 +61,7 @@ func (s surroundings) observe(now time.Time) (engine.World, view) {
 		s.warn(err.Error())
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
-	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
+	random := order.Chance(s.seed, "policy")
 	return engine.World{Feed: seen.isSet, Seen: now, Env: policy.Env{
 		Now:         s.started,
 		Classes:     slices.Concat(fixedClasses(s.started), seen.classes, kept),

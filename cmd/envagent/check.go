@@ -20,12 +20,15 @@ func checkCommand(stateDir *string) *cobra.Command {
 Exits 0 if there are no errors, even if there are warnings, and 2 if there are.`,
 		Example: `  envagent check -f cfagent.conf
   envagent check -f cfagent.conf -D webserver
+  envagent check -f cfagent.conf --graph | dot -Tsvg >order.svg
   envagent check --syntax-only -f cf.web --json | jq -r '.errors[].line'`,
 		Args: cobra.NoArgs,
 	}
 	o := agent.CheckOptions{Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
 	cmd.Flags().StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)
 	cmd.Flags().BoolVar(&o.SyntaxOnly, "syntax-only", false, "parse this one file, and check nothing else")
+	cmd.Flags().BoolVar(&o.Graph, "graph", false, "print which rules wait for which, in Graphviz's DOT")
+	cmd.MarkFlagsMutuallyExclusive("graph", "syntax-only")
 	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -54,6 +57,10 @@ Exits 0 if there are no errors, even if there are warnings, and 2 if there are.`
 func printCheck(cmd *cobra.Command, report agent.CheckReport, syntaxOnly bool) error {
 	for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
 		cmd.PrintErrln(mistake)
+	}
+	if report.Graph != "" {
+		_, err := fmt.Fprint(cmd.OutOrStdout(), report.Graph)
+		return err
 	}
 	verdict := "the policy is valid"
 	switch n := len(report.Warnings); {

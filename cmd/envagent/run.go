@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -33,6 +34,7 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)
 	flags.BoolVarP(&o.Dry, "dry-run", "n", false, "change nothing, and show what would change")
+	flags.BoolVar(&o.Record, "record", false, "with -n, add the run to the history, as every other run is")
 	flags.BoolVarP(&o.Verbose, "verbose", "v", false, "tell how each rule ends, with diffs and the policy's warnings")
 	flags.BoolVarP(&o.Inform, "inform", "I", false, "tell each repair")
 	flags.BoolVarP(&o.IgnoreLocks, "no-lock", "K", false, "ignore IfElapsed and other agents' locks")
@@ -40,6 +42,7 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 	flags.BoolVar(&o.Update, "update", false, "first run the update.conf beside the file, as is done in a folder")
 	flags.StringVar(&o.Snapshot, "snapshot", "", "run this saved copy of the policy")
 	_ = flags.MarkHidden("snapshot")
+	chanceFlags(cmd, &o)
 	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -54,7 +57,9 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 const policyFlagUsage = "the policy `file`, or a folder with cfagent.conf (default $CFINPUTS, else /etc/homeostat/inputs)"
 
 func runPolicy(cmd *cobra.Command, o agent.RunOptions, asJSON bool) error {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// To listen for a signal that is ignored would undo nohup.
+	stoppers := append(slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored), syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(cmd.Context(), stoppers...)
 	defer stop()
 	// A reader that goes away, as head does, must not end the agent between two rules.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -108,6 +113,9 @@ func printEnd(cmd *cobra.Command, report *agent.RunReport, inFull bool) {
 	}
 	for _, doubt := range report.Doubts {
 		cmd.PrintErrln(doubt)
+	}
+	if report.Order == "random" {
+		cli.Warnf(cmd, "the order was random; --seed %d repeats it", report.Seed)
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), report.Summary())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/rule"
 )
 
@@ -19,6 +20,7 @@ type common struct {
 	// repeat lets a countermeasure run more than once in an incident.
 	repeat bool
 	limits lock.Limits
+	timing order.Timing
 }
 
 // compile reads a rule. Its action is nil if the section is not carried out.
@@ -30,12 +32,17 @@ func compile(r *rule.Reader, defaults common) (rule.Action, common) {
 		inform:     r.Bool("inform", defaults.inform),
 		syslog:     r.Bool("syslog", defaults.syslog),
 		repeat:     r.Bool("repeat", false),
+		timing:     order.ReadTiming(r),
 		limits: lock.Limits{
 			IfElapsed:   minutesOption(r, "ifelapsed", defaults.limits.IfElapsed),
 			ExpireAfter: minutesOption(r, "expireafter", defaults.limits.ExpireAfter),
 		},
 	}
+	readPartOf(r)
 	r.Bool("audit", true) // Every rule is in the run's report.
+	// These two bear on a whole item, so package policy reads them.
+	r.All("id")
+	r.All("after")
 	compiler := compilerOf(r.Rule.Section)
 	if compiler == nil {
 		r.Fail(rule.Value{Place: r.Rule.Place}, r.Rule.Section+" is not carried out", "remove the rule")
@@ -69,7 +76,7 @@ func optionOfEdit(command string) string {
 		return "define"
 	case "ElseDefineClasses":
 		return "elsedefine"
-	case "Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter":
+	case "Inform", "Syslog", "Audit", "IfElapsed", "ExpireAfter", "Id", "After", "At", "Every", "Jitter", "PartOf":
 		return strings.ToLower(command)
 	}
 	return ""
@@ -79,7 +86,7 @@ func optionOfEdit(command string) string {
 func classList(values []rule.Value) []string {
 	var classes []string
 	for _, v := range values {
-		classes = append(classes, strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })...)
+		classes = append(classes, v.Classes()...)
 	}
 	return classes
 }

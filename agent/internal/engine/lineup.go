@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"math/rand/v2"
+	"cmp"
 	"slices"
 
 	"homeostat/agent/internal/order"
@@ -15,7 +15,7 @@ type slot struct {
 	item *policy.Item
 }
 
-// lineUp returns the slots of a pass, in order.
+// lineUp returns the slots of a pass as they are written.
 func (r *policyRun) lineUp() []slot {
 	var slots []slot
 	for _, step := range r.scope.Sequence() {
@@ -23,35 +23,68 @@ func (r *policyRun) lineUp() []slot {
 			slots = append(slots, slot{step: &step})
 		}
 		for _, item := range r.scope.Items(step.Section) {
-			slots = append(slots, slot{&step, item})
+			if item.PartOf == "" { // Its service carries it out.
+				slots = append(slots, slot{&step, item})
+			}
 		}
 	}
-	if r.Order == order.Random {
-		rand.New(rand.NewPCG(r.Seed, 0)).Shuffle(len(slots), func(i, j int) { slots[i], slots[j] = slots[j], slots[i] })
-	}
-	return r.choose(slots)
+	return slots
 }
 
-// choose obeys Options.Only. The rules left out count as done, so that nothing waits for or reports them.
-func (r *policyRun) choose(slots []slot) []slot {
-	if r.Only == nil || r.depth > 0 {
-		return slots
+// arrange puts the slots in the chosen order, and works out which wait for which.
+func (r *policyRun) arrange(slots []slot) *queue {
+	kind, chosen := cmp.Or(r.Order, r.settings.order), r.Only != nil && r.depth == 0
+	if r.depth == 0 {
+		r.Report.Order = string(kind)
 	}
-	rank := make(map[rule.Place]int, len(r.Only))
+	q := &queue{run: r, slots: slots, strict: chosen || kind != order.Written}
+	if !q.strict && !r.scope.HasAfter() {
+		return q
+	}
+	// The parts of a service are done already, as far as the queue goes.
+	q.slots = slices.DeleteFunc(q.slots, func(s slot) bool { return r.done[s.item] })
+	var rank map[*policy.Item]int
+	if chosen {
+		rank = r.choose(q)
+	}
+	items := q.number()
+	graph := r.scope.Precedence(items)
+	tangled := graph.Untangle()
+	switch {
+	case chosen:
+	case kind == order.Random:
+		rank = ranks(items, graph.Shuffled(r.chance()))
+	case kind == order.Critical:
+		rank = ranks(items, graph.CriticalFirst())
+	}
+	// A module has no rank, so where there are ranks it goes first.
+	slices.SortStableFunc(q.slots, func(a, b slot) int { return rank[a.item] - rank[b.item] })
+	q.follow(graph, tangled)
+	return q
+}
+
+// ranks count from 1.
+func ranks(items []*policy.Item, sorted []int) map[*policy.Item]int {
+	rank := make(map[*policy.Item]int, len(items))
+	for position, i := range sorted {
+		rank[items[i]] = position + 1
+	}
+	return rank
+}
+
+// choose obeys Options.Only. It drops the other rules, and ranks the rest.
+func (r *policyRun) choose(q *queue) map[*policy.Item]int {
+	position := make(map[rule.Place]int, len(r.Only))
 	for i, place := range slices.Backward(r.Only) {
-		rank[place] = i + 1
+		position[place] = i + 1
 	}
-	rankOf := func(s slot) int {
+	rank := map[*policy.Item]int{}
+	q.slots = slices.DeleteFunc(q.slots, func(s slot) bool {
 		if s.item == nil {
-			return 0
+			return false
 		}
-		return rank[s.item.Place]
-	}
-	for _, s := range slots {
-		if s.item != nil && rankOf(s) == 0 {
-			r.done[s.item] = true
-		}
-	}
-	slices.SortStableFunc(slots, func(a, b slot) int { return rankOf(a) - rankOf(b) })
-	return slots
+		rank[s.item] = position[s.item.Place]
+		return rank[s.item] == 0
+	})
+	return rank
 }

@@ -9,6 +9,7 @@ import (
 
 	"homeostat/agent/internal/action/alerts"
 	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/rule"
 )
 
@@ -17,7 +18,8 @@ type settings struct {
 	common
 	dry, verbose bool
 	facility     string
-	splay        time.Duration
+	splay, delay time.Duration
+	order        order.Kind
 }
 
 func readSettings(p rule.Policy) (settings, []rule.Problem) {
@@ -36,6 +38,13 @@ func readSettings(p rule.Policy) (settings, []rule.Problem) {
 	s.inform, s.syslog = truth("Inform"), truth("Syslog")
 	s.facility = alerts.Facility(r)
 	s.limits = lock.Limits{IfElapsed: minutes("IfElapsed", 1), ExpireAfter: minutes("ExpireAfter", 120)}
+	s.order = order.Written
+	if v, ok := p.Setting("RuleOrder"); ok {
+		s.order = order.Kind(r.OneOf(v, "RuleOrder", string(s.order), order.Kinds()...))
+	}
+	if v, ok := p.Setting("RuleDelay"); ok {
+		s.delay = order.Duration(r, v, "RuleDelay", 0, MaxDelay)
+	}
 	return s, r.Finish()
 }
 

@@ -9,7 +9,7 @@ const (
 	// preferredOptions claim their prefixes in every section, in this order: a= is age even in files.
 	preferredOptions names = "recurse mode owner group age action pattern destination define type links include ignore exclude size backup"
 
-	commonOptions  names = " define elsedefine inform syslog audit ifelapsed expireafter repeat"
+	commonOptions  names = " define elsedefine inform syslog audit ifelapsed expireafter repeat id after at every jitter"
 	selectOptions  names = " include exclude ignore filter recurse"
 	commandOptions names = " owner group chdir chroot"
 )
@@ -20,27 +20,27 @@ func optionsOf(section string) names {
 	case "copy":
 		return `destination mode owner group server type backup action purge force forcedirs forceipv4 size symlink
 			linktype typecheck timestamps stealth repository trustkey encrypt verify failover checkroot oldserver
-			xdev acl flags findertype validate` + selectOptions + commonOptions
+			xdev acl flags findertype validate spread` + selectOptions + commonOptions + " partof"
 	case "files":
-		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions
+		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions + " partof"
 	case "records":
-		return "assert retract protect format validate create action backup repository" + commonOptions
+		return "assert retract protect format validate create action backup repository" + commonOptions + " partof"
 	case "directories":
-		return "mode owner group rxdirs flags" + commonOptions
+		return "mode owner group rxdirs flags" + commonOptions + " partof"
 	case "links":
-		return "type action copy copytype nofile" + selectOptions + commonOptions
+		return "type action copy copytype nofile" + selectOptions + commonOptions + " partof"
 	case "tidy":
-		return "pattern age type size rmdirs dirlinks links compress xdev" + selectOptions + commonOptions
+		return "pattern age type size rmdirs dirlinks links compress xdev spread" + selectOptions + commonOptions + " partof"
 	case "disable":
-		return "destination type rotate size action repository" + commonOptions
+		return "destination type rotate size action repository" + commonOptions + " partof"
 	case "shellcommands", "scli":
 		return "timeout useshell umask background preview noabspath" + commandOptions + commonOptions
 	case "processes":
 		return "signal matches timeout action include exclude filter useshell umask" + commandOptions + commonOptions
 	case "packages":
-		return "action version cmp pkgmgr" + commonOptions
+		return "action version cmp pkgmgr" + commonOptions + " partof"
 	case "services":
-		return "action" + commonOptions
+		return "action package port check wait settle onchange restart owner group umask noabspath" + commonOptions
 	case "disks":
 		return "freespace scanarrivals force" + commonOptions
 	case "methods":

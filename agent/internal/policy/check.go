@@ -17,12 +17,17 @@ func Check(src *Source, env Env) []rule.Problem {
 	src.ownClasses = nil
 	s := newScope(src, env)
 	s.survey = newSurvey()
+	if len(src.main.tree.Sections) == 0 {
+		s.warn(rule.Place{File: src.main.name}, "the policy is empty, so a run does nothing", "see that the file was saved and copied whole")
+	}
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
 	s.foreseeClasses()
 	s.checkRules()
+	s.checkParts()
 	s.checkOtherSections()
 	s.checkSequence()
+	s.checkPrecedence()
 	s.checkSpelling()
 	return s.takeProblems()
 }
@@ -126,8 +131,9 @@ func alternative(section string) string {
 func (s *Scope) checkSequence() {
 	for _, section := range actionSections() {
 		listed := slices.ContainsFunc(s.sequence, func(step Step) bool { return step.Section == section })
-		if items := s.items[section]; len(items) > 0 && !listed && !s.survey.unknownSteps {
-			s.warn(items[0].Place, section+" is not in actionsequence, so it never runs", "add actionsequence = ( "+section+" ) to control")
+		items := s.items[section]
+		if i := slices.IndexFunc(items, func(item *Item) bool { return item.PartOf == "" }); i >= 0 && !listed && !s.survey.unknownSteps {
+			s.warn(items[i].Place, section+" is not in actionsequence, so it never runs", "add actionsequence = ( "+section+" ) to control")
 		}
 	}
 }

@@ -14,8 +14,8 @@ func (s *Scope) pairEditBlocks() {
 	byPath := map[string][]*Item{}
 	for _, item := range s.items["editfiles"] {
 		block, ok := item.node.(*parse.EditBlock)
-		if ok && !slices.ContainsFunc(block.Edits, func(e parse.Edit) bool { return e.Command == "Recurse" }) {
-			path := s.expanderAt(item.in.file, item.moment).value(block.Path).Text
+		if ok && !hasOwnTurn(block) && !slices.ContainsFunc(block.Edits, func(e parse.Edit) bool { return e.Command == "Recurse" }) {
+			path := s.expanderAt(item.in.file, item.moment).value(block.Path).Text + "\x00" + item.PartOf
 			byPath[path] = append(byPath[path], item)
 		}
 	}

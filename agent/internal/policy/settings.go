@@ -25,7 +25,7 @@ func settingKind(name string) kind {
 	case "split", "domain", "site", "faculty", "sysadm", "methodname", "moduledirectory", "ifelapsed", "expireafter",
 		"splaytime", "inform", "syslog", "syslogfacility", "dryrun", "verbose", "repository", "writeinplace",
 		"editfilesize", "checksumupdates", "checksumpurge", "sensiblesize", "sensiblecount", "defaultpkgmgr",
-		"defaultcopytype", "compresscommand",
+		"defaultcopytype", "compresscommand", "ruleorder", "ruledelay",
 		"smtpserver", "emailto", "emailfrom", "emailmaxlines":
 		return single
 	case "timezone", "netmask", "interfacename", "nfstype", "mountpattern", "homepattern", "checksumdatabase",

@@ -66,6 +66,10 @@ type Host struct {
 	Policy Policy
 	// Dry is true if nothing that is submitted will be applied.
 	Dry bool
+	// Parts is nil, except for a Driver that has some.
+	Parts Parts
+	// Piece, unless nil, tells the files that a walk is to see in this run. It sees all folders.
+	Piece func(path string) bool
 	// Query runs one of the agent's own read-only questions, such as to a package manager, even in
 	// a dry run. A command from the policy is never a query: it is submitted.
 	Query func(ctx context.Context, spec command.Spec) (command.Result, error)

@@ -67,6 +67,9 @@ func (w *walker) list(ctx context.Context, folder safefs.Entry, depth int) error
 }
 
 func (w *walker) object(ctx context.Context, e safefs.Entry, depth int) error {
+	if w.host.Piece != nil && e.Type != safefs.Folder && !w.host.Piece(e.Path) {
+		return nil
+	}
 	found := Found{Entry: e, Relative: e.Path[w.prefix:], Depth: depth}
 	found.Ignored = matchesAny(w.Ignore, e.Path) || w.OneDevice && e.Device != w.device
 	found.Chosen = !found.Ignored && w.chooses(ctx, w.host, e)

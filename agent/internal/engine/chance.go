@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/plan"
+)
+
+// MaxDelay bounds RuleDelay, since a rule holds its lock while it waits.
+const MaxDelay = 10 * time.Minute
+
+// chance returns the draws for random orders. Each policy of a run goes on where the one before stopped.
+func (e *Engine) chance() *rand.Rand {
+	if e.shuffles == nil {
+		e.shuffles = order.Chance(e.Seed, "order")
+	}
+	return e.shuffles
+}
+
+// dawdle waits for a random time before a rule, if it is asked to.
+func (t *turn) dawdle(ctx context.Context) {
+	r := t.run
+	limit := r.settings.delay
+	if r.Delay != nil {
+		limit = *r.Delay
+	} else if r.IgnoreLocks {
+		return
+	}
+	if limit <= 0 || r.Dry || t.rule.Section == "alerts" {
+		return
+	}
+	select {
+	case <-time.After(time.Duration(order.Chance(r.Seed, "delay "+t.name).Int64N(int64(limit)))):
+	case <-ctx.Done():
+	}
+}
+
+// whenDue calls act if the rule's at=, every= or spread= leaves it something to do, and then moves its
+// timer on. It reports whether it did. The caller holds the rule's lock.
+func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
+	r, timing := t.run, t.options.timing
+	if timing == (order.Timing{}) || r.IgnoreLocks {
+		return t.soon(ctx, act)
+	}
+	timers, now := order.Timers{Dirs: r.Applier.Dirs, Warn: r.Warn}, r.Applier.Now()
+	chance := order.Chance(r.Seed, "timer "+t.name)
+	store := func(timer order.Timer) error {
+		if r.Dry {
+			return nil
+		}
+		return timers.Put(t.name, timer, now)
+	}
+	old, err := timers.Get(t.name)
+	timer := timing.Wind(old, now, chance)
+	if err == nil && timer != old {
+		err = store(timer)
+	}
+	if err != nil {
+		t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
+		return false
+	}
+	piece := timing.Piece(timer, now)
+	if piece.Share() == 0 {
+		t.skipped, t.quiet = "not due until "+timer.Due.Local().Format(time.DateTime), true
+		if timing.Spreads() {
+			t.skipped = "its next piece is not due yet"
+		}
+		return false
+	}
+	if piece.Share() < 1 {
+		t.piece, t.record.Share = piece.Holds, piece.Share()
+	}
+	// A piece with a failure is taken again, so that no file is left out.
+	if acted = t.soon(ctx, act); ctx.Err() == nil && !t.heldBack && (t.failures == 0 || !timing.Spreads()) {
+		t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: store(timing.Advance(timer, now, chance))})
+	}
+	return acted
+}
+
+// soon calls act after the rule's delay, unless the run is interrupted.
+func (t *turn) soon(ctx context.Context, act func()) bool {
+	if t.dawdle(ctx); ctx.Err() != nil {
+		t.skipped, t.quiet = interrupted, true
+		return false
+	}
+	act()
+	return true
+}
