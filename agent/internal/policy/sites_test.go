@@ -29,6 +29,13 @@ func TestDomainCompletesAShortNamesClasses(t *testing.T) {
 	}
 }
 
+func TestAnImportSeesWhatEarlierImportsDefine(t *testing.T) {
+	src := load(t, `import: solaris:: both any:: groups web:: both cf.$(role) !web:: other`,
+		"groups", `classes: web = ( any ) control: role = ( shop )`,
+		"both", `files: /both`, "cf.shop", `files: /shop`, "other", `files: /other`)
+	assert.Equal(t, "/both; /shop", show(rulesOf(t, evaluate(t, src, testEnv()), "files")))
+}
+
 func TestInterfacesAddresses(t *testing.T) {
 	loopback, err := net.InterfaceByIndex(1)
 	require.NoError(t, err)

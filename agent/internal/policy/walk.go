@@ -22,18 +22,33 @@ type inclusion struct {
 // that names it, and once only.
 type walker struct {
 	*Scope
-	queue []*inclusion
-	// next is the first in the queue that has not been walked.
-	next   int
-	queued map[*file]int
+	// imports await their turn. Their guards are evaluated only then, so they see what earlier imports define.
+	imports []waitingImport
+	// queue has the files that are named but not yet walked, and latest has every file that is named.
+	queue  []*inclusion
+	latest map[*file]*inclusion
+}
+
+type waitingImport struct {
+	node parse.Item
+	in   *inclusion
 }
 
 func (s *Scope) walk() {
-	w := walker{Scope: s, queued: map[*file]int{}}
+	w := walker{Scope: s, latest: map[*file]*inclusion{}}
 	w.include(inclusion{file: s.source.main, condition: constant(yes)})
-	for w.next < len(w.queue) {
-		w.next++
-		w.file(w.queue[w.next-1])
+	for len(w.queue)+len(w.imports) > 0 {
+		// A check leaves other hosts' files to the last, since a later import may name one for this host.
+		i := slices.IndexFunc(w.queue, func(in *inclusion) bool { return in.now != no || len(w.imports) == 0 })
+		if i >= 0 {
+			in := w.queue[i]
+			w.queue = slices.Delete(w.queue, i, i+1)
+			w.file(in)
+			continue
+		}
+		next := w.imports[0]
+		w.imports = w.imports[1:]
+		w.declaration("import", next.node, next.in)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.strategies)) {
 		s.draw(s.strategies[name])
@@ -42,15 +57,14 @@ func (s *Scope) walk() {
 }
 
 func (w *walker) include(in inclusion) {
-	i, known := w.queued[in.file]
-	switch {
-	case known && i >= w.next:
-		w.queue[i].condition = w.queue[i].or(in.condition)
-		w.queue[i].guarded = w.queue[i].guarded && in.guarded
-	case !known || w.queue[i].now == no && in.now != no: // A check met it first as another host's.
-		w.queued[in.file], w.queue = len(w.queue), append(w.queue, &in)
+	switch old := w.latest[in.file]; {
+	case slices.Contains(w.queue, old):
+		old.condition, old.guarded = old.or(in.condition), old.guarded && in.guarded
+	case old == nil || old.now == no && in.now != no: // A check met it first as another host's.
+		w.latest[in.file], w.queue = &in, append(w.queue, &in)
 	default:
-		w.outline.importAgain(w.queue[i], in.condition)
+		w.outline.importAgain(old, in.condition)
+		old.now, old.blind, old.causes = max(old.now, in.now), max(old.blind, in.blind), union(old.causes, in.causes)
 	}
 }
 
@@ -65,7 +79,9 @@ func (w *walker) file(in *inclusion) {
 	for _, section := range in.file.tree.Sections {
 		for _, node := range section.Items {
 			switch section.Name {
-			case "control", "classes", "import", "strategies":
+			case "import":
+				w.imports = append(w.imports, waitingImport{node, in})
+			case "control", "classes", "strategies":
 				w.declaration(section.Name, node, in)
 			default:
 				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), Subject: subjectOf(node)}
