@@ -99,6 +99,7 @@ func TestScheduler(t *testing.T) {
 		"answers each incident once, and then suspends": answersIncidents,
 		"answers while a scheduled run hangs":           answersPastAHungRun,
 		"answers by the last good policy":               answersByLastGoodPolicy,
+		"reads the policy again on SIGHUP":              reloadsOnHangup,
 		"mails what is new":                             mailsWhatIsNew,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -172,6 +173,18 @@ func answersByLastGoodPolicy(s scheduledSite) {
 	s.write("cure.cf", countermeasure+`alerts: mem_high_dev2:: "newly named"`)
 	s.publish("mem_high_dev2")
 	s.await("log", "newly named", 1)
+	stop()
+}
+
+func reloadsOnHangup(s scheduledSite) {
+	s.write("site.cf", `control: schedule = ( Yr1999 ) reader = ( ExecShellResult("echo $PPID >> DIR/reads") )`)
+	stop := s.serve()
+	var pid int
+	_, err := fmt.Sscan(s.read("reads"), &pid)
+	require.NoError(s, err)
+	before := strings.Count(s.read("reads"), "\n")
+	require.NoError(s, syscall.Kill(pid, syscall.SIGHUP))
+	s.await("reads", "\n", before+1)
 	stop()
 }
 

@@ -31,7 +31,7 @@ func (p Printer) Step(of *Rule, step Step, dry, inform bool) {
 		p.lines("    ", step.Diff)
 	case step.Applied && (inform || p.Verbose):
 		p.line("repaired", of, step.What())
-		if p.Verbose && !step.Private {
+		if p.Verbose {
 			p.lines("    ", step.Diff)
 		}
 	}
