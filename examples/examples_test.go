@@ -26,6 +26,11 @@ func TestExamples(t *testing.T) {
 		"tidy-when-disk-falls.cf":    tidyWhenDiskFalls,
 		"restart-leaking-service.cf": restartLeakingService,
 		"keep-ssh-safe.cf":           keepSSHSafe,
+		"audit-before-enforcing.cf":  auditBeforeEnforcing,
+		"unpredictable-upkeep.cf":    unpredictableUpkeep,
+		"switch-without-fighting.cf": switchWithoutFighting,
+		"publish-banner.cf":          publishBanner,
+		"answering-service.cf":       answeringService,
 		"report-mail-flood.cf":       reportMailFlood,
 	}
 	envagent := testenv.Binary(t, "envagent")

@@ -37,7 +37,7 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 	flags.BoolVar(&o.Record, "record", false, "with -n, add the run to the history, as every other run is")
 	flags.BoolVarP(&o.Verbose, "verbose", "v", false, "tell how each rule ends, with diffs and the policy's warnings")
 	flags.BoolVarP(&o.Inform, "inform", "I", false, "tell each repair")
-	flags.BoolVarP(&o.IgnoreLocks, "no-lock", "K", false, "ignore IfElapsed and other agents' locks")
+	flags.BoolVarP(&o.IgnoreLocks, "no-lock", "K", false, "ignore IfElapsed, other agents' locks, at=, every= and spread=")
 	flags.BoolVarP(&o.NoSplay, "no-splay", "q", false, "do not wait for SplayTime")
 	flags.BoolVar(&o.Update, "update", false, "first run the update.conf beside the file, as is done in a folder")
 	flags.StringVar(&o.Snapshot, "snapshot", "", "run this saved copy of the policy")
