@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
@@ -34,6 +35,8 @@ type expander struct {
 	unbound struct {
 		name    string
 		members []text
+		// doubtful is true if it looks like a line of text that merely holds colons.
+		doubtful bool
 	}
 	// settling names the variables whose values are being completed, so that a cycle ends.
 	settling []string
@@ -128,6 +131,9 @@ func (x *expander) reference(p piece) text {
 	if _, isBound := x.bound[p.variable]; !isBound && x.unbound.name == "" && len(x.settling) == 0 {
 		if members := t.split(x.separator, assigned); len(members) > 1 || t.size() != members[0].size() {
 			x.unbound.name, x.unbound.members = p.variable, members
+			x.unbound.doubtful = x.separator == ":" && slices.ContainsFunc(t, func(p piece) bool {
+				return p.origin == assigned && (strings.Contains(p.text, "::") || strings.Contains(p.text, ": "))
+			})
 		}
 	}
 	if t.isEmpty() {

@@ -31,6 +31,9 @@ func (x *expander) combine(texts []parse.Text, left *int, visit func()) {
 		}
 		return
 	}
+	if list.doubtful {
+		x.warn(x.file.place(texts[0].Pos), list.name+" holds colons, so it is cut into a list here", `write \: in its value for a colon that is text`)
+	}
 	if x.bound == nil {
 		x.bound = map[string]text{}
 	}

@@ -36,6 +36,16 @@ func TestAnImportSeesWhatEarlierImportsDefine(t *testing.T) {
 	assert.Equal(t, "/both; /shop", show(rulesOf(t, evaluate(t, src, testEnv()), "files")))
 }
 
+func TestColonsThatAreText(t *testing.T) {
+	src := load(t, `control: actionsequence = ( editfiles ) urls = ( http://a:3142/x:http://b:80:81 ) alias = ( "root: me" )
+		editfiles: { /f AppendIfNoSuchLine "$(urls)" AppendIfNoSuchLine "$(alias)" Append "$(alias)" }`)
+	problems := Check(src, testEnv())
+	require.Len(t, problems, 1)
+	assert.Equal(t, "alias holds colons, so it is cut into a list here", problems[0].Problem)
+	members, _ := evaluate(t, src, testEnv()).Members("urls")
+	assert.Equal(t, []string{"http://a:3142/x", "http://b:80", "81"}, members)
+}
+
 func TestInterfacesAddresses(t *testing.T) {
 	loopback, err := net.InterfaceByIndex(1)
 	require.NoError(t, err)

@@ -118,7 +118,7 @@ func (t text) value(place rule.Place, separator string) rule.Value {
 }
 
 // split cuts the text at the separators in pieces of one origin. Empty members are dropped, unless
-// nothing else is left. A separator does not count after a backslash, or in "://".
+// nothing else is left. A separator does not count after a backslash, or in a URL.
 func (t text) split(separator string, in origin) []text {
 	divides := func(p piece) bool { return p.origin == divider && in == assigned && p.text == separator }
 	if !slices.ContainsFunc(t, func(p piece) bool { return divides(p) || p.origin == in && strings.Contains(p.text, separator) }) {
@@ -153,11 +153,21 @@ func indexSeparator(s, separator string) int {
 		if i < 0 {
 			return -1
 		}
-		if i += from; !strings.HasSuffix(s[:i], `\`) && !strings.HasPrefix(s[i:], "://") {
+		if i += from; !strings.HasSuffix(s[:i], `\`) && !inURL(s, i) {
 			return i
 		}
 		from = i + len(separator)
 	}
+}
+
+// inURL reports whether the byte at i is the colon after a URL's scheme, or before its port.
+func inURL(s string, i int) bool {
+	if strings.HasPrefix(s[i:], "://") {
+		return true
+	}
+	beforeNumber := s[i] == ':' && i+1 < len(s) && s[i+1] >= '0' && s[i+1] <= '9'
+	last := strings.LastIndexAny(s[:i], ":/ ")
+	return beforeNumber && strings.HasSuffix(s[:last+1], "://")
 }
 
 func (t text) size() int {
