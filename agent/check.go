@@ -10,6 +10,8 @@ import (
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/schedule"
+	"homeostat/internal/hostclass"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )
@@ -78,6 +80,8 @@ type CheckReport struct {
 	OK       bool      `json:"ok"`
 	Errors   []Mistake `json:"errors"`
 	Warnings []Mistake `json:"warnings"`
+	// Fights do not keep a run from accepting the policy.
+	Fights []Fight `json:"fights"`
 	// Files are the absolute paths of the main file and its imports.
 	Files []string `json:"files,omitempty"`
 	// Graph is the precedence among the rules, in Graphviz's DOT. A policy that cannot be parsed has none.
@@ -88,7 +92,7 @@ type CheckReport struct {
 // be read or is too large.
 func Check(o CheckOptions) (CheckReport, error) {
 	path, _ := findPolicy(o.Policy)
-	report := CheckReport{File: path, Errors: []Mistake{}, Warnings: []Mistake{}}
+	report := CheckReport{File: path, Errors: []Mistake{}, Warnings: []Mistake{}, Fights: []Fight{}}
 	find := report.findAll
 	if o.SyntaxOnly {
 		find = report.findSyntax
@@ -114,6 +118,10 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 		now := time.Now()
 		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
 		problems = engine.Check(src, world.Env)
+		if !policy.HasErrors(problems) && !o.Graph {
+			problems = append(problems, schedule.Check(src, world.Env, hostclass.Local().Name)...)
+			problems = append(problems, r.findConflicts(src, world.Env)...)
+		}
 		if o.Graph {
 			r.Graph = policy.Graph(src, world.Env).DOT()
 		}

@@ -17,7 +17,8 @@ func checkCommand(stateDir *string) *cobra.Command {
 		Use:   "check [-f FILE]",
 		Short: "Find the mistakes in a policy, without running it",
 		Long: `Find the mistakes in a cfengine 2 policy and its imports, under every guard. Nothing is executed.
-Exits 0 if there are no errors, even if there are warnings, and 2 if there are.`,
+It also finds rules that fight each other, and rules that can never run.
+Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there are warnings.`,
 		Example: `  envagent check -f cfagent.conf
   envagent check -f cfagent.conf -D webserver
   envagent check -f cfagent.conf --graph | dot -Tsvg >order.svg
@@ -46,6 +47,9 @@ Exits 0 if there are no errors, even if there are warnings, and 2 if there are.`
 		} else {
 			err = printCheck(cmd, report, o.SyntaxOnly)
 		}
+		if err == nil && len(report.Fights) > 0 {
+			return cli.Exit(cli.ExitFailure, nil)
+		}
 		if err != nil || report.OK {
 			return err
 		}
@@ -58,6 +62,9 @@ func printCheck(cmd *cobra.Command, report agent.CheckReport, syntaxOnly bool) e
 	for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
 		cmd.PrintErrln(mistake)
 	}
+	for _, fight := range report.Fights {
+		cmd.PrintErrln(fight)
+	}
 	if report.Graph != "" {
 		_, err := fmt.Fprint(cmd.OutOrStdout(), report.Graph)
 		return err
@@ -68,6 +75,10 @@ func printCheck(cmd *cobra.Command, report agent.CheckReport, syntaxOnly bool) e
 		return nil
 	case syntaxOnly:
 		verdict = "the syntax is right"
+	case len(report.Fights) == 1:
+		verdict = "1 pair of rules fights"
+	case len(report.Fights) > 1:
+		verdict = fmt.Sprintf("%d pairs of rules fight", len(report.Fights))
 	case n == 1:
 		verdict += ", with 1 warning"
 	case n > 1:

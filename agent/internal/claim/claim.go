@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/recordfile"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/selection"
@@ -23,6 +24,8 @@ type Kind int
 const (
 	// Setting gives Object a Value: a package is installed, a unit is stopped.
 	Setting Kind = iota
+	// Record asserts, retracts or protects a record of a file.
+	Record
 	// Access gives files a mode or owners.
 	Access
 	// Creation makes a file or folder if there is none.
@@ -46,12 +49,13 @@ type Claim struct {
 	Kind Kind
 	// Does says what the rule does, with %s for the object: "deletes %s".
 	Does string
-	// Object names what a Setting is about. The other kinds have Files.
+	// Object names what a Setting or a Record is about. The other kinds are about Files.
 	Object string
 	Files  Files
 	Value  string
 
 	Wanted  attribute.Wanted
+	Record  recordfile.Claim
 	Removes func(line string) bool
 	// Yields is true for Content that leaves a later edit alone, and for a Removal that spares what is new.
 	Yields bool

@@ -50,6 +50,8 @@ type Entry struct {
 	// Rule has the edit commands that stand for options among its options.
 	Rule   rule.Rule
 	Action rule.Action
+	// PartOf names the service in whose turn it runs, if any.
+	PartOf string
 	// Imported holds if its file is read.
 	Imported *logic.Formula
 	Guard    Proviso
@@ -93,7 +95,7 @@ func (s *Scope) outlineItem(item *Item) {
 	x, when := s.enter(item)
 	anywhere := s.expanderAt(item.in.file, item.moment)
 	anywhere.elsewhere = true
-	entry := Entry{Imported: item.in.asFormula(), Guard: anywhere.proviso(item.node.Head().Guard), Foreign: when.now == no}
+	entry := Entry{PartOf: item.PartOf, Imported: item.in.asFormula(), Guard: anywhere.proviso(item.node.Head().Guard), Foreign: when.now == no}
 	if block, ok := item.node.(*parse.EditBlock); ok {
 		entry.Inner = map[rule.Place]Proviso{}
 		anywhere.innerGuards(block.Edits, block.Guard, Proviso{Formula: logic.Constant(true)}, entry.Inner)

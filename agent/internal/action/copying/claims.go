@@ -26,7 +26,8 @@ func (a action) Claims(isFolder func(string) bool) []claim.Claim {
 	}
 	if a.purge {
 		claims = append(claims, claim.Claim{
-			Kind: claim.Purge, Does: "purges %s", Files: claim.Files{Path: a.to, Below: a.selection}, Unless: a.failover,
+			Kind: claim.Purge, Does: "purges %s", Value: "copy " + a.from,
+			Files: claim.Files{Path: a.to, Below: a.selection}, Unless: a.failover,
 		})
 	}
 	return claims

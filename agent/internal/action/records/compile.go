@@ -110,12 +110,3 @@ func declare(r *rule.Reader, block rule.Filter) *recordfile.Format {
 	}
 	return format
 }
-
-// Claims returns the file of a compiled rule of records, and what the rule says about it. It returns
-// nothing for any other action, or for a rule that only warns.
-func Claims(compiled rule.Action) (path string, claims []recordfile.Claim) {
-	if a, ok := compiled.(*action); ok && !a.warnOnly {
-		return a.path, a.claims
-	}
-	return "", nil
-}

@@ -1,0 +1,31 @@
+package records
+
+import (
+	"homeostat/agent/internal/claim"
+	"homeostat/agent/internal/recordfile"
+	"homeostat/agent/internal/safefs"
+)
+
+// Claims implements claim.Claimer.
+func (a *action) Claims(func(string) bool) []claim.Claim {
+	if a.warnOnly {
+		return nil
+	}
+	file := claim.At(a.path, safefs.Plain)
+	var claims []claim.Claim
+	edits := false
+	for _, c := range a.claims {
+		edits = edits || c.Verb != recordfile.Protect
+		claims = append(claims, claim.Claim{
+			Kind: claim.Record, Object: a.path + " " + c.Bucket(), Value: c.String(), Record: c,
+			Does: "has " + claim.Quote(c.String()) + " for %s", Files: file,
+		})
+	}
+	if edits {
+		claims = append(claims, claim.Claim{Kind: claim.Edit, Does: "edits %s", Files: file})
+	}
+	if edits && a.create {
+		claims = append(claims, claim.Claim{Kind: claim.Creation, Does: "creates %s", Files: file})
+	}
+	return claims
+}
