@@ -72,13 +72,13 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 		return nil
 	}
 	v.Progress("trying other orders")
-	limit := v.MaxRuns
+	own, limit := base, v.MaxRuns
 	if !base.settled {
 		limit = 1 // With no fixed point to compare, two runs stand for it.
-	}
-	own, err := v.try(ctx, job{}, limit)
-	if err != nil {
-		return err
+		var err error
+		if own, err = v.try(ctx, job{}, limit); err != nil {
+			return err
+		}
 	}
 	var known []string
 	seen := map[string]bool{fmt.Sprint(own.order(false)): true}
