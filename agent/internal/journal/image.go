@@ -45,6 +45,9 @@ func (j *Journal) Note(changes []plan.Change) error {
 	j.Images = slices.Clone(before)
 	var err error
 	for _, change := range changes {
+		if rename, ok := change.(plan.Rename); ok && rename.File.Type == safefs.Folder {
+			err = errors.New("a folder that is renamed could not be put back; take partof= off this rule")
+		}
 		for _, target := range targets(change) {
 			if err == nil {
 				err = j.note(target)

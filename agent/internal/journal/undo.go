@@ -24,6 +24,9 @@ func (j *Journal) Changed() bool {
 func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
 	whole := true
 	for _, m := range slices.Backward(j.Images) {
+		if m.inUse(j.fs) {
+			continue
+		}
 		putBack := func(keepAt string) bool {
 			changes, err := m.restore(j.fs, keepAt)
 			return len(changes) == 0 && err == nil || submit(plan.Step{Object: string(m.Path), Changes: changes, Err: err}).Applied
@@ -33,6 +36,15 @@ func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
 		whole = (kept || putBack("") || m.Backup) && whole
 	}
 	return whole
+}
+
+// inUse is true for a new folder that holds something which no part put there, such as the service's data.
+func (m image) inUse(files safefs.FS) bool {
+	now, err := files.Lstat(string(m.Path))
+	if err != nil || now.Type != safefs.Folder || m.Type != safefs.Missing.String() {
+		return false
+	}
+	return errors.Is(now.Each(func(safefs.Entry, error) error { return syscall.ENOTEMPTY }), syscall.ENOTEMPTY)
 }
 
 // restore plans the way from what is there now to the image. keepAt may be empty.
@@ -54,7 +66,7 @@ func (m image) restore(files safefs.FS, keepAt string) ([]plan.Change, error) {
 	access := plan.Access{Mode: m.Mode, UID: m.UID, GID: m.GID}
 	if same, err := m.sameContent(now); err != nil || same && plan.AccessOf(now) == access {
 		return nil, err
-	} else if same {
+	} else if same && (m.AccessOnly || now.Type != safefs.Plain) { // A file may be a hard link to another by now.
 		return []plan.Change{plan.SetAccess{File: now, To: access}}, nil
 	}
 	var changes []plan.Change

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,7 @@ func (a action) assert(ctx context.Context, host *rule.Host) (rule.Verdict, erro
 
 // carryOut leaves the journal as it is if it is cut short, for the next run to finish.
 func (c *change) carryOut(ctx context.Context) (works bool, err error) {
-	installed, err := c.install(ctx)
-	if err == nil {
+	if err = c.install(ctx); err == nil {
 		err = c.reachable(ctx)
 	}
 	if err != nil || ctx.Err() != nil {
@@ -58,12 +58,12 @@ func (c *change) carryOut(ctx context.Context) (works bool, err error) {
 		return false, c.abandon(ctx, *files.Failed)
 	}
 	changed, verb := c.journal.Changed(), ""
-	if changed || c.journal.Owed || c.host.Dry && (installed || files.Changed) {
+	switch {
+	case c.journal.Owed: // For a package, a reload would leave the old program running.
+		verb = "restart"
+	case changed || c.host.Dry && files.Changed:
 		if verb, err = c.onChange, c.journal.Owe(); err != nil {
 			return false, err
-		}
-		if installed {
-			verb = "restart" // A reload would leave the old program running.
 		}
 	}
 	switch failure := c.bringUp(ctx, verb); {
@@ -79,32 +79,28 @@ func (c *change) carryOut(ctx context.Context) (works bool, err error) {
 }
 
 // install sees to the packages. The restart is owed before the package manager runs.
-func (c *change) install(ctx context.Context) (installed bool, err error) {
+func (c *change) install(ctx context.Context) error {
 	owe := func([]plan.Change) error { return c.journal.Owe() }
 	failed, host := false, *c.host
 	host.Submit = func(step plan.Step) plan.Result {
-		if step.Err = owe(nil); step.Err == nil {
-			installed = true
-		}
+		step.Err = cmp.Or(step.Err, owe(step.Changes))
 		result := c.host.Submit(step)
 		failed = failed || !result.Applied && !host.Dry
 		return result
 	}
 	for _, p := range c.packages {
 		if _, err := p.Plan(ctx, &host); err != nil {
-			return false, err
+			return err
 		} else if failed {
-			return false, fmt.Errorf("%s was left as it is, since a package of it was not installed", c.unit)
+			return fmt.Errorf("%s was left as it is, since a package of it was not installed", c.unit)
 		}
 	}
-	if c.host.Parts == nil {
-		return installed, nil
+	if c.host.Parts != nil {
+		if part := c.host.Parts.Packages(ctx, owe).Failed; part != nil {
+			return fmt.Errorf("%s was left as it is, since its part at %s failed", c.unit, part)
+		}
 	}
-	progress := c.host.Parts.Packages(ctx, owe)
-	if progress.Failed != nil {
-		return false, fmt.Errorf("%s was left as it is, since its part at %s failed", c.unit, progress.Failed)
-	}
-	return installed || progress.Changed, nil
+	return nil
 }
 
 // reachable keeps the files of a service from changing if it plainly could not be restarted.

@@ -106,7 +106,7 @@ func (c *change) await(ctx context.Context, started bool) error {
 			break
 		}
 		left := time.Until(deadline)
-		if hopeless || left <= 0 || !sleep(ctx, min(pause, left)) {
+		if hopeless || c.host.Dry || left <= 0 || !sleep(ctx, min(pause, left)) {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (c *change) works(ctx context.Context) (hopeless bool, err error) {
 	case lookErr != nil:
 		return false, lookErr
 	case now.active != "active":
-		return now.active == "failed" || now.active == "inactive", fmt.Errorf("the unit is %s (see systemctl status %s)", now.active, c.unit)
+		return now.active == "failed" || now.active == "inactive", fmt.Errorf("%s is %s (see systemctl status %[1]s)", c.unit, now.active)
 	}
 	return false, err
 }
