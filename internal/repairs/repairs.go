@@ -98,6 +98,7 @@ func Publish(runDir string, run time.Time, made []Repair) error {
 }
 
 // Before picks the latest repairs begun Shortly before start, oldest first, and counts the earlier ones.
+// Of a repair that was made again and again, only the last counts, so that a routine command hides no other.
 func Before(all []Repair, start time.Time) (shown []Repair, earlier int) {
 	for _, r := range all {
 		if ahead := start.Sub(r.Time); ahead >= 0 && ahead <= Shortly {
@@ -105,6 +106,11 @@ func Before(all []Repair, start time.Time) (shown []Repair, earlier int) {
 		}
 	}
 	slices.SortStableFunc(shown, func(a, b Repair) int { return a.Time.Compare(b.Time) })
+	last := map[[2]string]time.Time{}
+	for _, r := range shown {
+		last[[2]string{r.Rule, r.What}] = r.Time
+	}
+	shown = slices.DeleteFunc(shown, func(r Repair) bool { return r.Time.Before(last[[2]string{r.Rule, r.What}]) })
 	earlier = max(0, len(shown)-MaxShown)
 	return slices.Clone(shown[earlier:]), earlier
 }

@@ -25,6 +25,8 @@ type Answer struct {
 
 	question Question
 	spells   map[spellKey]int
+	// open are the spells, by their place in Wrong, that each policy's latest record left open.
+	open map[string][]int
 }
 
 // Spell is a time in which an object was wrong.
@@ -44,7 +46,7 @@ type spellKey struct {
 
 // Ask answers a question from one host's records, which each must give to its argument in order.
 func Ask(q Question, each func(visit func(Record)) error) (*Answer, error) {
-	a := &Answer{Runs: []Record{}, Wrong: []Spell{}, question: q, spells: map[spellKey]int{}}
+	a := &Answer{Runs: []Record{}, Wrong: []Spell{}, question: q, spells: map[spellKey]int{}, open: map[string][]int{}}
 	err := each(a.add)
 	a.Wrong = slices.DeleteFunc(a.Wrong, func(s Spell) bool {
 		return s.End != "" && s.Time.Before(q.Since) || !q.Until.IsZero() && s.Since.After(q.Until)
@@ -62,8 +64,8 @@ func (a *Answer) add(r Record) {
 			a.note(r.Policy, f)
 		}
 	}
-	for _, f := range slices.Concat(r.Cleared, r.Wrong) {
-		a.note(r.Policy, f)
+	if r.Ending != Running && r.Ending != Killed {
+		a.follow(r)
 	}
 	r.Repairs = keep(r.Repairs, func(f Finding) bool { return q.spans(f.Time, f.Time) })
 	ended := r.Started.Add(time.Duration(r.Seconds*float64(time.Second)) + time.Millisecond)
@@ -72,15 +74,33 @@ func (a *Answer) add(r Record) {
 	}
 }
 
-func (a *Answer) note(policy string, f Finding) {
+// follow brings a policy's spells up to date. One that the record does not mention was lost sight of, as
+// when a record is missing, and must not stay open for ever.
+func (a *Answer) follow(r Record) {
+	for _, i := range a.open[r.Policy] {
+		a.Wrong[i].End = cmp.Or(a.Wrong[i].End, Unwatched)
+	}
+	for _, f := range r.Cleared {
+		a.note(r.Policy, f)
+	}
+	var open []int
+	for _, f := range r.Wrong {
+		open = append(open, a.note(r.Policy, f))
+	}
+	a.open[r.Policy] = open
+}
+
+// note returns the place in Wrong of the finding's spell.
+func (a *Answer) note(policy string, f Finding) int {
 	f.Diff, f.NoDiff = "", ""
 	key := spellKey{policy, f.matter(), f.Since.UnixMilli()}
-	spell := Spell{Policy: policy, Finding: f, Seconds: max(0, f.Time.Sub(f.Since).Seconds())}
+	spell := Spell{Policy: policy, Finding: f, Seconds: float64(max(0, f.Time.Sub(f.Since).Milliseconds())) / 1000}
 	if i, ok := a.spells[key]; ok {
 		a.Wrong[i] = spell
 	} else {
 		a.spells[key], a.Wrong = len(a.Wrong), append(a.Wrong, spell)
 	}
+	return a.spells[key]
 }
 
 func (q Question) spans(from, to time.Time) bool {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -133,4 +134,12 @@ func TestALargeTidyDoesNotCrowdOutOneEdit(t *testing.T) {
 	assert.Contains(t, text, "the diff is cut")
 	assert.NotContains(t, text, "\x1b")
 	assert.Contains(t, h.ask(Question{Paths: []string{"/tree3/1499"}}).Text(Style{}), "more that are not listed")
+}
+
+func TestASpellThatIsLostSightOfDoesNotStayOpen(t *testing.T) {
+	h := newHost(t)
+	h.run(surveyed("a", warning("/a")))
+	require.NoError(t, os.Remove(h.standing("/site.cf").Path()))
+	h.run(surveyed("a"))
+	assert.Equal(t, Unwatched, h.ask(Question{}).Wrong[0].End)
 }

@@ -126,16 +126,15 @@ func (c *Recorder) store(r Record) error {
 	}
 	writable := !errors.Is(err, statefile.ErrNewer)
 	s.advance(&r, c.Run.Rules)
-	if err := c.Log.append(r); err != nil {
-		return err
+	err = c.Log.append(r)
+	// After a fault that may pass, such as a full disk, the draft stays for a later run to store.
+	if c.draft != nil && (err == nil || errors.Is(err, statefile.ErrNewer)) {
+		c.complain("this run's notes are left behind", c.draft.discard())
 	}
-	if c.draft != nil {
-		c.complain("the history is untidy", c.draft.discard())
-	}
-	if writable {
+	if err == nil && writable {
 		c.complain("the next run will not know what this one found", file.Replace(s))
 	}
-	return nil
+	return err
 }
 
 func (c *Recorder) complain(consequence string, err error) {

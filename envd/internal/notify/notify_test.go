@@ -21,6 +21,7 @@ import (
 	"homeostat/internal/evidence"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
+	"homeostat/internal/repairs"
 	"homeostat/internal/testenv"
 )
 
@@ -52,6 +53,19 @@ func TestCulpritsAreNamedAndStayText(t *testing.T) {
 	require.NotContains(t, got.Parts["text/plain"], "Peak", "it is said once, above")
 	require.NotContains(t, got.Parts["text/plain"], "\nBcc:")
 	require.Contains(t, got.Parts["text/html"], "&lt;b&gt;miner")
+}
+
+func TestRepairsAreMailedEvenWithNoCulprit(t *testing.T) {
+	server, o, item := mailtest.Start(t, mail.StartTLS), origin(), flood(alert.Opened, alert.Warning)
+	o.Evidence = evidence.In(t.TempDir())
+	start := item.Notice.Start
+	require.NoError(t, o.Evidence.Write(evidence.Incident{
+		ID: evidence.NewID("cpu", start), Observable: "cpu", Start: start, Direction: "high", Level: "anomalous",
+		Repairs: []repairs.Repair{{Time: start.Add(-2 * time.Minute), What: "/etc/motd: replace the content", Rule: "site.cf:7"}},
+	}))
+	_, err := Settings{Mail: server.Settings}.Deliverer(Mail, o)(t.Context(), item)
+	require.NoError(t, err)
+	require.Contains(t, server.Mails()[0].Parts["text/plain"], "2m before  /etc/motd: replace the content (site.cf:7)")
 }
 
 func TestEachSeverityHasItsRecipients(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/repairs"
+	"homeostat/internal/statedir"
 	"homeostat/internal/testenv"
 )
 
@@ -93,12 +95,15 @@ func TestThePageFollowsALiveDaemon(t *testing.T) {
 	}
 	own := map[bool]string{true: "rootprocs", false: "otherprocs"}[os.Geteuid() == 0]
 	h := newHost(t, fmt.Sprintf("listen = %q\n[observable.%s]\nlimit_above = 40", freeAddress(t), own))
+	began := time.Now().Add(-time.Minute)
 	daemon := h.run(nil)
 	b := openBrowser(t, daemon.link())
+	require.NoError(t, repairs.Publish(statedir.Under(h.state).Run, began, []repairs.Repair{{Time: began, Run: began, What: name, Rule: "site.cf:7"}}))
 
 	b.awaitText("#odd", "Past its limit")
 	b.follow(".card[data-key=" + own + "] > a")
 	b.awaitText("#evidence", name)
+	b.awaitText("#repairs", name)
 	assert.Equal(t, "null", b.eval("$('main img, main b')"), "a process's name must stay text")
 
 	b.follow(".back")
