@@ -1,0 +1,170 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"homeostat/agent/internal/identity"
+)
+
+// door is a listener that bounds its connections. When it is full, callers wait in the kernel's
+// queue, and a stranger's or an idle connection makes way once its grace is over.
+type door struct {
+	net.Listener
+	limits Limits
+
+	mutex  sync.Mutex
+	guests map[*guest]struct{}
+	perKey map[identity.Fingerprint]int
+	closed bool
+	// vacancy is signalled when a guest leaves.
+	vacancy chan struct{}
+}
+
+// guest is a connection. The door's mutex guards its fields.
+type guest struct {
+	net.Conn
+	door *door
+	// key is empty until a request has come with a trusted one.
+	key identity.Fingerprint
+	// since is when it arrived or, once it has a key, when its request began or ended.
+	since  time.Time
+	busy   bool
+	cancel context.CancelFunc
+}
+
+func newDoor(listener net.Listener, limits Limits) *door {
+	return &door{
+		Listener: listener, limits: limits,
+		guests: map[*guest]struct{}{}, perKey: map[identity.Fingerprint]int{}, vacancy: make(chan struct{}, 1),
+	}
+}
+
+func (d *door) Accept() (net.Conn, error) {
+	conn, err := d.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	g := &guest{Conn: conn, door: d, cancel: func() {}}
+	for {
+		if admitted, closed := d.admit(g); admitted {
+			return g, nil
+		} else if closed {
+			_ = conn.Close()
+			return nil, net.ErrClosed
+		}
+		select {
+		case <-d.vacancy:
+		case <-time.After(d.limits.Grace / 20):
+		}
+	}
+}
+
+func (d *door) Close() error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.closed = true
+	return d.Listener.Close()
+}
+
+func (d *door) admit(g *guest) (admitted, closed bool) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if len(d.guests) >= d.limits.Connections {
+		var oldest *guest
+		for other := range d.guests {
+			if (other.key == "" || !other.busy) && (oldest == nil || other.since.Before(oldest.since)) {
+				oldest = other
+			}
+		}
+		if oldest == nil || time.Since(oldest.since) < d.limits.Grace {
+			return false, d.closed
+		}
+		d.remove(oldest)
+	}
+	g.since, d.guests[g] = time.Now(), struct{}{}
+	return true, false
+}
+
+// expel closes the connections that are unwanted, which it asks with the mutex held.
+func (d *door) expel(unwanted func(*guest) bool) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for g := range d.guests {
+		if unwanted(g) {
+			d.remove(g)
+		}
+	}
+}
+
+func (d *door) remove(g *guest) {
+	if _, present := d.guests[g]; !present {
+		return
+	}
+	delete(d.guests, g)
+	if d.perKey[g.key]--; d.perKey[g.key] <= 0 {
+		delete(d.perKey, g.key)
+	}
+	g.cancel()
+	_ = g.Conn.Close()
+	select {
+	case d.vacancy <- struct{}{}:
+	default:
+	}
+}
+
+// guestOf takes a connection that came through a door and TLS.
+func guestOf(c net.Conn) *guest {
+	secured, _ := c.(*tls.Conn)
+	g, _ := secured.NetConn().(*guest)
+	return g
+}
+
+// attach returns a context that leads to the guest, and ends with it.
+func (g *guest) attach(ctx context.Context) context.Context {
+	g.door.mutex.Lock()
+	defer g.door.mutex.Unlock()
+	ctx, g.cancel = context.WithCancel(context.WithValue(ctx, connKey{}, g))
+	return ctx
+}
+
+func (g *guest) enter(state http.ConnState) {
+	g.door.mutex.Lock()
+	defer g.door.mutex.Unlock()
+	if g.busy = state == http.StateActive; g.key != "" {
+		g.since = time.Now()
+	}
+}
+
+// identify counts the connection against a trusted key, and reports whether there is room for it.
+func (g *guest) identify(key identity.Fingerprint) bool {
+	d := g.door
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if _, present := d.guests[g]; present && g.key == "" && d.perKey[key] < d.limits.PerKey {
+		g.key = key
+		d.perKey[key]++
+	}
+	return g.key == key
+}
+
+// Write is given one TLS record at a time, so a long answer may take long if it keeps moving.
+func (g *guest) Write(p []byte) (int, error) {
+	_ = g.SetWriteDeadline(time.Now().Add(g.door.limits.Stall))
+	n, err := g.Conn.Write(p)
+	if err != nil {
+		_ = g.Close() // Or TLS would wait as long again, to say goodbye.
+	}
+	return n, err
+}
+
+func (g *guest) Close() error {
+	g.door.mutex.Lock()
+	defer g.door.mutex.Unlock()
+	g.door.remove(g)
+	return nil
+}
