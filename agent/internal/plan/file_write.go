@@ -71,6 +71,9 @@ func (c Write) Describe() string {
 }
 
 func (c Write) effect() string {
+	if c.Restores {
+		return "put back the old content"
+	}
 	if !c.File.Exists() {
 		return fmt.Sprintf("create file with mode %04o", c.Access.Mode)
 	}

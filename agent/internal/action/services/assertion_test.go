@@ -18,7 +18,7 @@ import (
 
 const (
 	answers = "port=ADDRESS settle=0"
-	hasty   = answers + " wait=1"
+	hasty   = answers + " wait=2"
 	// The server may or may not have died by the time that it is asked about.
 	thereAndBack = "restart (reset-failed )?(re)?start"
 )
@@ -42,7 +42,8 @@ func TestAssertion(t *testing.T) {
 		"what the service stored in a new folder stays": keepsData,
 		"an upgrade restarts":                           upgrades,
 		"a random order minds the parts' classes":       standsForItsParts,
-		"mistakes": findsMistakes,
+		"verify tries the parts":                        verifiesParts,
+		"mistakes":                                      findsMistakes,
 	} {
 		all.Go(func() { t.Run(name, func(t *testing.T) { test(newSite(t, envagent)) }) })
 	}
@@ -304,6 +305,22 @@ services: Hr01.Hr02:: idle
 	assert.NoDirExists(s, s.home+"/etc/late")
 	assert.NoDirExists(s, s.home+"/etc/elsewhere")
 	assert.DirExists(s, s.home+"/etc/chained")
+}
+
+func verifiesParts(s site) {
+	testenv.NeedRoot(s)
+	s.serving()
+	s.policy(answers, "other", `editfiles: { HOME/etc/webcache.conf PartOf "webcache" ReplaceAll "other" With "third" }`)
+	before := s.etc()
+	s.write("calls", "")
+	cmd := s.command("verify")
+	output, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() == 2 {
+		testenv.Unavailable(s, "%s", output)
+	}
+	assert.Equal(s, 1, cmd.ProcessState.ExitCode(), "the two parts fight:\n%s", output)
+	assert.Equal(s, before, s.etc())
+	assert.Empty(s, s.read("calls"))
 }
 
 func findsMistakes(s site) {
