@@ -17,12 +17,27 @@ import (
 
 func warning(path string) report.Step { return report.Step{Object: path, Wrong: "mode 0666"} }
 
+type span struct {
+	lastRight, since, until time.Time
+	end                     End
+}
+
+func spans(t *rapid.T, records []Record) (got []span) {
+	answer, err := Ask(Question{}, func(visit func(Record)) error {
+		for _, r := range records {
+			visit(r)
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	for _, s := range answer.Wrong {
+		got = append(got, span{s.LastRight, s.Since, s.Time, s.End})
+	}
+	return got
+}
+
 // A file breaks and is mended at random, and runs warn of it, repair it or skip it.
 func TestSpellsAgreeWithWhatRunsSaw(t *testing.T) {
-	type span struct {
-		lastRight, since, until time.Time
-		end                     End
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		var s standing
 		var records []Record
@@ -50,22 +65,9 @@ func TestSpellsAgreeWithWhatRunsSaw(t *testing.T) {
 			s.advance(&r, []report.Rule{rule})
 			records = append(records, r)
 		}
-		spells := func(records []Record) (got []span) {
-			answer, err := Ask(Question{}, func(visit func(Record)) error {
-				for _, r := range records {
-					visit(r)
-				}
-				return nil
-			})
-			require.NoError(t, err)
-			for _, s := range answer.Wrong {
-				got = append(got, span{s.LastRight, s.Since, s.Time, s.End})
-			}
-			return got
-		}
-		require.Equal(t, want, spells(records))
+		require.Equal(t, want, spans(t, records))
 		if open {
-			require.Equal(t, want[len(want)-1:], spells(records[len(records)-1:]), "the latest record stands alone")
+			require.Equal(t, want[len(want)-1:], spans(t, records[len(records)-1:]), "the latest record stands alone")
 		}
 	})
 }
