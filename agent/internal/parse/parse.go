@@ -169,4 +169,6 @@ func (p *parser) isHeading(t token) bool {
 	return t.kind == kindSection && sectionNames.find(strings.TrimSuffix(t.text, ":")) != ""
 }
 
-func hasBlocks(section string) bool { return names("editfiles filters formats strategies acl").has(section) }
+func hasBlocks(section string) bool {
+	return names("editfiles filters formats strategies acl").has(section)
+}
