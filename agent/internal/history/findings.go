@@ -58,6 +58,8 @@ func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 			wrong = append(wrong, wrong[len(wrong)-1].standFor(rule.Omitted))
 		}
 	}
+	// A service's own changes lie before and after those of its parts.
+	slices.SortStableFunc(repairs, func(a, b Finding) int { return a.Time.Compare(b.Time) })
 	return repairs, wrong
 }
 
