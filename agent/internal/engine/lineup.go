@@ -41,8 +41,6 @@ func (r *policyRun) arrange(slots []slot) *queue {
 	if !q.strict && !r.scope.HasAfter() {
 		return q
 	}
-	// The parts of a service are done already, as far as the queue goes.
-	q.slots = slices.DeleteFunc(q.slots, func(s slot) bool { return r.done[s.item] })
 	var rank map[*policy.Item]int
 	if chosen {
 		rank = r.choose(q)

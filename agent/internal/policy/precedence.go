@@ -37,15 +37,6 @@ func (s *Scope) Precedence(items []*Item) *order.Graph {
 		s.tieParts(all[item])
 	}
 	joinEditBlocks(items, all)
-	var reserved []*ties
-	for _, part := range s.parts {
-		if all[part] == nil {
-			reserved = append(reserved, s.tiesOf(part))
-		}
-	}
-	for _, item := range items {
-		all[item].standFor(reserved)
-	}
 	for i, item := range items {
 		rules[i] = all[item].Rule
 	}
@@ -72,25 +63,6 @@ func joinEditBlocks(items []*Item, all map[*Item]*ties) {
 	}
 }
 
-// standFor gives a rule of services the ties of its parts, since they run in its turn.
-func (t *ties) standFor(parts []*ties) {
-	node, ok := t.item.node.(*parse.Rule)
-	if !ok || t.Section != "services" || len(parts) == 0 {
-		return
-	}
-	for _, name := range t.x.members(node.Subject) {
-		for _, part := range parts {
-			if part.item.PartOf != rule.ServiceName(name.Text) {
-				continue
-			}
-			t.Gives = append(t.Gives, part.Gives...)
-			for _, wait := range part.Waits {
-				t.Waits = append(t.Waits, order.Wait{Name: wait.Name})
-			}
-		}
-	}
-}
-
 // Graph returns the precedence among all of a policy's rules, under every guard. It executes nothing.
 func Graph(src *Source, env Env) *order.Graph {
 	s := newScope(src, env)
@@ -104,15 +76,10 @@ func Graph(src *Source, env Env) *order.Graph {
 func (s *Scope) allTies() []*ties {
 	defer func(work int) { s.work = work }(s.work)
 	s.work = 0
-	var all, parts []*ties
-	for _, part := range s.parts {
-		parts = append(parts, s.tiesOf(part))
-	}
+	var all []*ties
 	for _, section := range append(actionSections(), "alerts") {
 		for _, item := range s.items[section] {
-			t := s.tiesOf(item)
-			t.standFor(parts)
-			all = append(all, t)
+			all = append(all, s.tiesOf(item))
 		}
 	}
 	return all
