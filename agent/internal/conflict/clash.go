@@ -36,6 +36,9 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 		bDoes, aDoes, ok = s.clash(b, a)
 		return aDoes, bDoes, ok
 	}
+	if a.Kind == claim.Line { // This may take a regular expression.
+		s.solver.Steps -= stepsOfComparison
+	}
 	if !opposed(a, b) {
 		return "", "", false
 	}
@@ -50,17 +53,20 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 	if b.Kind == claim.Content { // A copy and a link fight for the name itself.
 		these.Types, those.Types = nil, nil
 	}
-	object, ok := s.common(these, those)
-	switch {
-	case !ok:
-		return "", "", false
-	case a.Kind == claim.Access:
-		return s.accessClash(a, b, object)
-	case a.Kind == claim.Line:
-		line := "the line " + strconv.Quote(shorten(a.Value))
-		return a.does(line + " to " + object.path), b.does(line + " in " + object.path), true
+	for _, object := range s.common(these, those) {
+		switch a.Kind {
+		case claim.Access:
+			if aDoes, bDoes, ok = s.accessClash(a, b, object); ok {
+				return aDoes, bDoes, true
+			}
+		case claim.Line:
+			line := "the line " + strconv.Quote(shorten(a.Value))
+			return a.does(line + " to " + object.path), b.does(line + " in " + object.path), true
+		default:
+			return a.does(object.path), b.does(object.path), true
+		}
 	}
-	return a.does(object.path), b.does(object.path), true
+	return "", "", false
 }
 
 // opposed is true if two claims, in the order of their kinds, would fight over an object that they shared.

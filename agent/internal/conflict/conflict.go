@@ -17,10 +17,13 @@ import (
 // that the result does not depend on the machine.
 const (
 	maxFindings       = 100
-	maxSteps          = 200_000_000
+	maxSteps          = 100_000_000
 	maxStepsEach      = 10_000_000
 	stepsOfGlance     = 10
 	stepsOfComparison = 100
+
+	stepsWorthRemembering = 1000
+	fewBundles            = 8
 )
 
 // Side is one rule's part in a fight.
@@ -50,6 +53,8 @@ type search struct {
 	solver   logic.Solver
 	report   Report
 	reported map[[2]rule.Place]bool
+	// apart has the pairs of conditions that are not worth asking about again.
+	apart map[[2]*logic.Formula]bool
 	// unfinished is the first rule that was not compared with all others.
 	unfinished rule.Place
 }
@@ -57,7 +62,7 @@ type search struct {
 // Find examines a policy in which checking found no error. isFolder is all that it asks of the host.
 func Find(src *policy.Source, env policy.Env, isFolder func(path string) bool) Report {
 	outline := policy.OutlineOf(src, env)
-	s := search{isFolder: isFolder, ignored: outline.Ignored, reported: map[[2]rule.Place]bool{}}
+	s := search{isFolder: isFolder, ignored: outline.Ignored, reported: map[[2]rule.Place]bool{}, apart: map[[2]*logic.Formula]bool{}}
 	s.solver = logic.Solver{Steps: maxSteps, StepsEach: maxStepsEach}
 	s.findDead(newClasses(outline, env, false))
 	if dead := s.report.Warnings; len(dead) > maxFindings {

@@ -43,6 +43,7 @@ func TestWhatFights(t *testing.T) {
 	for text, want := range map[string]string{
 		"files: /f mode=644 act=fixall\n/f mode=600 act=fixall":                     "gives /f the mode 644; gives /f the mode 600",
 		"files: /f mode=644 act=fixall\n/f mode=755 act=fixall":                     "gives /f the mode 644; gives /f the mode 755",
+		"files: /d mode=644 r=inf act=fixall\n/d mode=755 r=1 act=fixall":           "gives /d/* the mode 644; gives /d/* the mode 755",
 		"files: /d mode=go-w r=inf act=fixall\n/d/a/b mode=666 act=fixall":          "gives /d/a/b the mode go-w; gives /d/a/b the mode 666",
 		"files: /home/*/.ssh mode=700 act=fixall\n/home/a/.ssh mode=g+r act=fixall": "gives /home/a/.ssh the mode 700; gives /home/a/.ssh the mode g+r",
 		"files: /d owner=a,b act=fixall\ndirectories: /d/ owner=c":                  "gives /d the owner a,b; gives /d the owner c",
@@ -86,6 +87,7 @@ func TestOrdinaryRulesDoNotFight(t *testing.T) {
 		"files: /f mode=644 act=fixall\n/f mode=go-w owner=root act=fixall\n/f mode=0644 owner=0,bin act=fixall",
 		"files: /f mode=644 act=fixall\n/f mode=600\n/f2 mode=600 act=fixall",
 		"files: /d mode=644 r=inf act=fixall\n/d/x/y mode=u+w act=fixall\ndirectories: /d mode=755\n/d/e mode=755",
+		"files: /d mode=755 act=fixall\n/d mode=644 r=inf act=fixall",
 		"files: /folder mode=644 act=fixall\n/folder mode=755 act=fixall",
 		"files: /d mode=640 r=inf act=fixplain\n/d mode=2770 r=inf act=fixdirs",
 		"files: /d mode=644 r=1 act=fixall\n/d/a/b mode=600 act=fixall",
@@ -216,6 +218,27 @@ func TestOneFightAmongTenThousandRulesIsFoundWithinTheLimitOfWork(t *testing.T) 
 	assert.Empty(t, report.Warnings)
 	require.Len(t, report.Fights, 1)
 	assert.Equal(t, []string{"c777", "Hr01"}, report.Fights[0].Classes)
+}
+
+func TestAFileMayHaveARuleForEachOfManyHosts(t *testing.T) {
+	var text strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&text, "copy: web%d:: /m/%[1]d dest=/etc/motd\n", i)
+	}
+	report := find(t, text.String()+"web77.Hr01:: /m/other dest=/etc/motd")
+	assert.Empty(t, report.Warnings)
+	require.Len(t, report.Fights, 1)
+	assert.Equal(t, []string{"web77", "Hr01"}, report.Fights[0].Classes)
+}
+
+func TestASearchThatRunsOutOfWorkSaysSo(t *testing.T) {
+	var text strings.Builder
+	for i := range 1100 {
+		fmt.Fprintf(&text, "editfiles: { /f AppendIfNoSuchLine 'a%d'\nDeleteLinesStarting 'b%[1]d' }\n", i)
+	}
+	report := find(t, text.String())
+	require.Len(t, report.Warnings, 1)
+	assert.Contains(t, report.Warnings[0].Problem, "limit of work")
 }
 
 func TestTooManyFindingsAreCutShortAndSaidToBe(t *testing.T) {

@@ -16,16 +16,22 @@ type sample struct {
 	types []safefs.Type
 }
 
-// common returns an object that two claims are both about.
-func (s *search) common(a, b claim.Files) (sample, bool) {
+// common returns objects that two claims are both about.
+func (s *search) common(a, b claim.Files) []sample {
+	var found []sample
 	for _, pair := range [...][2]claim.Files{{a, b}, {b, a}} {
 		for _, object := range s.samples(pair[0]) {
-			if types, ok := commonTypes(object.types, pair[1].Types); ok && s.covers(pair[1], object.path) {
-				return sample{object.path, types}, true
+			other := pair[1]
+			types, ok := commonTypes(object.types, other.Types)
+			if types == nil && other.Below.Depth > 0 && object.path == other.Path {
+				types = []safefs.Type{safefs.Folder}
+			}
+			if ok && s.covers(other, object.path) {
+				found = append(found, sample{object.path, types})
 			}
 		}
 	}
-	return sample{}, false
+	return found
 }
 
 func (s *search) samples(f claim.Files) []sample {

@@ -2,6 +2,7 @@ package conflict
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"homeostat/agent/internal/logic"
@@ -31,7 +32,7 @@ func (s *search) findDead(c *classes) {
 		if guard.Formula == nil || unlisted || !note(entry, entry.Rule.Place, guard.Formula, guard.Text, "this rule") {
 			continue
 		}
-		for _, place := range sortedPlaces(entry.Inner) {
+		for _, place := range slices.SortedFunc(maps.Keys(entry.Inner), comparePlaces) {
 			if inner := entry.Inner[place]; inner.Formula != nil {
 				note(entry, place, logic.And(guard.Formula, inner.Formula), within(inner.Text, guard.Text), "this command")
 			}
@@ -45,15 +46,6 @@ func within(inner, outer string) string {
 		return inner
 	}
 	return inner + ", within " + outer + ","
-}
-
-func sortedPlaces(inner map[rule.Place]policy.Proviso) []rule.Place {
-	places := make([]rule.Place, 0, len(inner))
-	for place := range inner {
-		places = append(places, place)
-	}
-	slices.SortFunc(places, comparePlaces)
-	return places
 }
 
 func (s *search) whyDead(c *classes, entry *policy.Entry, guard *logic.Formula, text string) (why, remedy string) {

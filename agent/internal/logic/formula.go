@@ -85,6 +85,14 @@ func Named(name string, f *Formula) *Formula {
 	return &Formula{op: opNamed, operands: []*Formula{f}, ref: Ref{Name: name}, size: f.size}
 }
 
+// Unnamed undoes Named.
+func (f *Formula) Unnamed() *Formula {
+	if f.op == opNamed {
+		return f.operands[0]
+	}
+	return f
+}
+
 // And holds if all do.
 func And(all ...*Formula) *Formula { return join(opAnd, all) }
 
