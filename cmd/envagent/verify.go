@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,19 +59,20 @@ Exits 0 if the policy converges, 1 if not, and 2 if it has errors or cannot be i
 	return cmd
 }
 
-// refuseMistakes tells a policy's errors as check does.
+// refuseMistakes tells a policy's errors and warnings as check does.
 func refuseMistakes(cmd *cobra.Command, o agent.VerifyOptions, asJSON bool) error {
 	// The trials give the same warnings about the host.
 	report, err := agent.Check(agent.CheckOptions{Policy: o.Policy, Dirs: o.Dirs, Defined: o.Defined, Negated: o.Negated, Warn: func(string) {}})
+	if !asJSON {
+		for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
+			cmd.PrintErrln(mistake)
+		}
+	}
 	if err != nil || report.OK {
 		return cli.BadInput(err)
 	}
 	if asJSON {
 		err = cli.PrintJSON(cmd.OutOrStdout(), report)
-	} else {
-		for _, mistake := range report.Errors {
-			cmd.PrintErrln(mistake)
-		}
 	}
 	return cli.BadInput(errors.Join(errors.New("the policy has errors, so it was not tried"), err))
 }

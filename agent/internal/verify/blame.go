@@ -13,13 +13,12 @@ const maxSearches = 10
 // experiment tries some rules alone. It returns the paths at which the fault showed, and what the rules did.
 type experiment func(rules []rule.Place) (paths []string, did []*engine.Attempt, err error)
 
-// blame traces each path to a smallest set of rules that shows the fault there. A search starts from the
-// first of the suspects' lists that shows it.
-func blame(paths []string, try experiment, suspects ...[]rule.Place) ([]Fault, error) {
+// blame traces each path to a smallest set of rules that shows the fault there. seen is what the rules did when it first showed.
+func blame(paths []string, rules []rule.Place, seen []*engine.Attempt, try experiment) ([]Fault, error) {
 	faults := []Fault{}
 	var untraced []string
 	for search := 0; len(paths) > 0 && search < maxSearches; search++ {
-		fault, err := trace(paths[0], try, suspects)
+		fault, err := trace(paths[0], try, suspects(paths[0], rules, seen))
 		if err != nil {
 			return nil, err
 		}
@@ -37,6 +36,20 @@ func blame(paths []string, try experiment, suspects ...[]rule.Place) ([]Fault, e
 		faults = append(faults, Fault{Rules: []Culprit{}, Paths: untraced})
 	}
 	return faults, nil
+}
+
+// suspects returns ever wider sets to search: the rules that repaired a path, those that did anything, and all.
+func suspects(path string, rules []rule.Place, seen []*engine.Attempt) [][]rule.Place {
+	var near, active []rule.Place
+	for _, a := range seen {
+		if slices.Contains(a.Repaired, path) {
+			near = append(near, a.Top)
+		}
+		if a.Repair != "" || a.Commanded {
+			active = append(active, a.Top)
+		}
+	}
+	return slices.CompactFunc([][]rule.Place{among(rules, near), among(rules, active), rules}, slices.Equal)
 }
 
 // trace returns nil if the fault does not show again, or shows with no rules at all.

@@ -41,6 +41,8 @@ func (r *Report) verdict() string {
 	switch {
 	case !r.FixedPoint:
 		return fmt.Sprintf("Does not converge: no fixed point after %s.", count(r.Runs, "run"))
+	case !r.Converges && r.Runs == 0:
+		return "Does not converge: nothing changes, but rules fail."
 	case !r.Converges:
 		return fmt.Sprintf("Does not converge: nothing changes after %s, but rules still fail.", count(r.Runs, "run"))
 	case r.Runs == 0:

@@ -132,12 +132,12 @@ func (t *trial) backups() []string {
 	return paths
 }
 
-// order lists the rules that had a turn, in the order of their first. With active, only those that did something.
-func (t *trial) order(active bool) []rule.Place {
+// order lists the rules that had a turn, in the order of their first.
+func (t *trial) order() []rule.Place {
 	var places []rule.Place
 	seen := map[rule.Place]bool{}
 	for _, a := range t.attempts() {
-		if !seen[a.Top] && a.Section != "alerts" && (!active || a.Repair != "" || a.Commanded) {
+		if !seen[a.Top] && a.Section != "alerts" {
 			seen[a.Top], places = true, append(places, a.Top)
 		}
 	}

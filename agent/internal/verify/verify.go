@@ -55,20 +55,25 @@ func (v *verifier) blameUnrest(ctx context.Context, base *trial) ([]Fault, error
 	if !base.settled {
 		v.Progress("looking for the rules that keep it from converging")
 	}
-	all := base.order(false)
-	return blame(base.unrest(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
+	return blame(base.unrest(), base.order(), base.attempts(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
 		t, err := v.try(ctx, only(rules), v.MaxRuns)
 		if err != nil {
 			return nil, nil, err
 		}
 		return t.unrest(), t.attempts(), nil
-	}, among(all, base.order(true)), all)
+	})
 }
 
 // tryOrders compares the policy's own order with its reverse, which turns every pair of rules that is
 // free to turn, and with random orders.
 func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error {
 	if v.Orders == 0 {
+		return nil
+	}
+	reversed := everyRule(base)
+	slices.Reverse(reversed)
+	if len(reversed) < 2 {
+		r.Orders = 1
 		return nil
 	}
 	v.Progress("trying other orders")
@@ -81,16 +86,15 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 		}
 	}
 	var known []string
-	seen := map[string]bool{fmt.Sprint(own.order(false)): true}
+	seen := map[string]bool{fmt.Sprint(own.order()): true}
 	random := rand.New(rand.NewPCG(v.Seed, 0))
-	next := only(everyRule(base))
-	slices.Reverse(next.Only)
+	next := only(reversed)
 	for range v.Orders {
 		other, err := v.try(ctx, next, limit)
 		if err != nil {
 			return err
 		}
-		next, seen[fmt.Sprint(other.order(false))] = job{Shuffle: random.Uint64() | 1}, true
+		next, seen[fmt.Sprint(other.order())] = job{Shuffle: random.Uint64() | 1}, true
 		if len(without(own.differences(other), known)) == 0 {
 			continue
 		}
@@ -117,12 +121,12 @@ func everyRule(t *trial) []rule.Place {
 	for _, r := range t.runs[0].Rules {
 		reported = append(reported, r.Place)
 	}
-	return union(t.order(false), reported)
+	return union(t.order(), reported)
 }
 
 func (v *verifier) blameOrder(ctx context.Context, paths []string, own, other *trial, limit int) ([]Fault, error) {
-	first, second := union(own.order(false), other.order(false)), union(other.order(false), own.order(false))
-	return blame(paths, func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
+	first, second := union(own.order(), other.order()), union(other.order(), own.order())
+	return blame(paths, first, slices.Concat(own.attempts(), other.attempts()), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
 		turned := among(second, rules)
 		if slices.Equal(rules, turned) {
 			return nil, nil, nil
@@ -136,5 +140,5 @@ func (v *verifier) blameOrder(ctx context.Context, paths []string, own, other *t
 			return nil, nil, err
 		}
 		return a.differences(b), slices.Concat(b.attempts(), a.attempts()), nil
-	}, among(first, union(own.order(true), other.order(true))), first)
+	})
 }
