@@ -20,5 +20,6 @@ func main() {
 	root.AddCommand(runCommand(stateDir), whenCommand(stateDir), classesCommand(stateDir), checkCommand(stateDir), scheduleCommand(stateDir), pauseCommand(stateDir))
 	root.AddCommand(historyCommand(stateDir))
 	root.AddCommand(verifyCommand(stateDir), verifyInsideCommand())
+	root.AddCommand(fleetCommand(stateDir))
 	os.Exit(cli.Execute(root))
 }

@@ -1,0 +1,95 @@
+package revision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/statefile"
+)
+
+// The names of the settings in the control section of cfservd.conf.
+const (
+	RepositorySetting = "PolicyRepository"
+	WindowsSetting    = "MaintenanceWindows"
+)
+
+// Settings make a server a hub.
+type Settings struct {
+	// Repository is the absolute path of a git repository, bare or not. It is empty on any other host.
+	Repository string  `json:"repository"`
+	Windows    Windows `json:"windows,omitempty"`
+}
+
+// ReadSettings takes the members of each control variable. All its problems are errors.
+func ReadSettings(control func(name string) []rule.Value) (s Settings, problems []rule.Problem) {
+	refuse := func(v rule.Value, problem, remedy string) {
+		problems = append(problems, rule.Problem{Place: v.Place, Problem: problem, Remedy: remedy})
+	}
+	if members := control(RepositorySetting); len(members) > 0 {
+		var parts []string // A colon cuts a value into members.
+		for _, v := range members {
+			parts = append(parts, v.Text)
+		}
+		if s.Repository = strings.Join(parts, ":"); !filepath.IsAbs(s.Repository) {
+			refuse(members[0], fmt.Sprintf("%s %q is not an absolute path", RepositorySetting, s.Repository),
+				"name a git repository on this host; git clone --mirror makes one from a URL")
+		}
+	}
+	for _, v := range control(WindowsSetting) {
+		s.Windows = append(s.Windows, v.Text)
+		if _, err := parseWindow(v.Text); err != nil {
+			refuse(v, WindowsSetting+": "+err.Error(), "use time classes, as in Saturday.(Hr02|Hr03)")
+		} else if s.Repository == "" {
+			refuse(v, WindowsSetting+" has no effect without "+RepositorySetting, "name the repository, or remove this")
+		}
+	}
+	return s, problems
+}
+
+func (s *Store) settingsFile() statefile.File[Settings] {
+	return statefile.File[Settings]{Dirs: s.Dirs, Name: "hub.json", Version: 1, MaxBytes: 1 << 20}
+}
+
+// Start is for a hub's server. It leaves its settings for the commands that direct it, and writes
+// out again any revision in use whose copy is lost or altered. Trouble with the repository is only
+// a warning, since serving does not need it.
+func (s *Store) Start(ctx context.Context, settings Settings, warn func(message string)) error {
+	if err := s.settingsFile().Write(settings); err != nil {
+		return err
+	}
+	if _, err := repository(settings.Repository).run(ctx, "rev-parse", "--git-dir"); err != nil {
+		warn(err.Error())
+	}
+	selection, err := s.Selection()
+	switch {
+	case errors.Is(err, statefile.ErrNewer):
+		return err
+	case err != nil:
+		warn(err.Error())
+	case selection.Live == "":
+		warn(ErrNoneLive.Error())
+	}
+	for _, commit := range selection.Commits() {
+		if _, err := s.ensure(ctx, settings.Repository, commit); err != nil {
+			warn(err.Error())
+		}
+	}
+	return nil
+}
+
+// Settings returns those with which the server last started, or ErrNoHub.
+func (s *Store) Settings() (Settings, error) {
+	settings, err := s.settingsFile().Read()
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && settings.Repository == "":
+		return Settings{}, ErrNoHub
+	case errors.Is(err, statefile.ErrDamaged):
+		return Settings{}, fmt.Errorf("%w; restart envagent serve, which replaces it", err)
+	}
+	return settings, err
+}

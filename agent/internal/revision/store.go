@@ -1,0 +1,107 @@
+// Package revision decides which git commit of the policy a hub serves to each host, and logs it.
+//
+// A commit is written out once, as a folder that never changes. Serving therefore needs neither git
+// nor the repository, and nothing that is pushed there reaches a host by itself. The server and the
+// commands that direct it meet only in the agent's folder.
+package revision
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+// Shared is the path under which hosts see their revision.
+const Shared = "/policy"
+
+var (
+	// ErrNoHub means that no server with a repository has run in this state folder.
+	ErrNoHub = errors.New("this host is not a hub; set PolicyRepository in cfservd.conf, and start envagent serve with it")
+	// ErrNoneLive means that no revision has been chosen yet.
+	ErrNoneLive = errors.New("no revision is live yet; on the hub, run: envagent fleet switch REVISION")
+	// ErrUnfit marks a revision that does not exist, or cannot be served.
+	ErrUnfit = errors.New("cannot serve")
+	// ErrOutsideWindow marks a change that was refused for its time.
+	ErrOutsideWindow = errors.New("outside the maintenance windows")
+	// ErrOvertaken means that the selection was changed by someone else since it was read.
+	ErrOvertaken = errors.New("someone else has just changed the revisions; see envagent fleet log")
+)
+
+// Checker judges the policy in a folder, and executes nothing.
+type Checker func(folder string) (warnings []string, err error)
+
+// Store is a hub's revisions. Goroutines may share one, and processes may each have their own.
+type Store struct {
+	Dirs statedir.Dirs
+	// Check is needed by Prepare alone.
+	Check Checker
+
+	mu sync.Mutex
+	// current is what the ledger said when its file was as in seen.
+	current Selection
+	seen    fs.FileInfo
+}
+
+// Selection says which commit each host gets now. It costs one stat unless that has changed. It is
+// the zero value until a revision has been chosen.
+func (s *Store) Selection() (Selection, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	info, err := os.Stat(s.ledgerFile().Path())
+	if err == nil && s.seen != nil && os.SameFile(info, s.seen) && info.ModTime().Equal(s.seen.ModTime()) && info.Size() == s.seen.Size() {
+		return s.current, nil
+	}
+	l, err := s.read()
+	if err != nil {
+		return Selection{}, err
+	}
+	s.current, s.seen = l.Current, info
+	return s.current, nil
+}
+
+// Folder returns the real folder that a host sees as Shared. Its content never changes, so the path
+// is a key for caches. Its times say nothing of which revision is newer. It holds StampName, and no
+// link in it leads out. It is never empty: with nothing to serve, there is an error.
+func (s *Store) Folder(host string) (string, error) {
+	selection, err := s.Selection()
+	if err != nil {
+		return "", err
+	}
+	commit := selection.For(host)
+	if commit == "" {
+		return "", ErrNoneLive
+	}
+	if _, err := os.Lstat(filepath.Join(s.folder(commit), StampName)); err != nil {
+		return "", fmt.Errorf("the hub has lost its copy of revision %s; restart its server to write it out again", Short(commit))
+	}
+	return s.folder(commit), nil
+}
+
+func (s *Store) trees() string { return filepath.Join(s.Dirs.Agent, "revisions") }
+
+func (s *Store) folder(commit string) string { return filepath.Join(s.trees(), commit) }
+
+func (s *Store) ledgerFile() statefile.File[ledger] {
+	return statefile.File[ledger]{Dirs: s.Dirs, Name: "revisions.json", Version: 1, MaxBytes: maxLedgerBytes}
+}
+
+func (s *Store) read() (ledger, error) {
+	file := s.ledgerFile()
+	l, err := file.Read()
+	if err == nil && !l.valid() {
+		err = fmt.Errorf("%s is %w", file.Path(), statefile.ErrDamaged)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return ledger{}, nil
+	case errors.Is(err, statefile.ErrDamaged):
+		return ledger{}, fmt.Errorf("%w; envagent fleet switch REVISION sets it aside and starts anew", err)
+	}
+	return l, err
+}

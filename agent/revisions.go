@@ -1,0 +1,46 @@
+package agent
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"homeostat/agent/internal/revision"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+)
+
+// hubRevisions returns the hub's revisions, which are checked as `envagent check` would.
+func hubRevisions(dirs statedir.Dirs) *revision.Store {
+	return &revision.Store{Dirs: dirs, Check: func(folder string) ([]string, error) { return checkRevision(dirs, folder) }}
+}
+
+// checkRevision checks cfagent.conf and any update.conf. It names files as the repository does.
+func checkRevision(dirs statedir.Dirs, folder string) (warnings []string, err error) {
+	inRepository := strings.NewReplacer(folder+"/", "").Replace
+	var faults []string
+	for _, name := range []string{updatePolicyName, mainPolicyName} {
+		path := filepath.Join(folder, name)
+		if _, err := os.Lstat(path); err != nil && name == updatePolicyName {
+			continue
+		}
+		found, err := Check(CheckOptions{Policy: path, Dirs: dirs, Warn: func(string) {}})
+		if err != nil {
+			faults = append(faults, plaintext.Safe(inRepository(err.Error())))
+		}
+		for _, mistake := range found.Errors {
+			faults = append(faults, inRepository(mistake.String()))
+		}
+		for _, doubt := range found.Warnings {
+			warnings = append(warnings, inRepository(doubt.String()))
+		}
+		for _, fight := range found.Fights {
+			warnings = append(warnings, inRepository(fight.String()))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.New("its policy has errors\n" + strings.Join(faults, "\n"))
+	}
+	return warnings, nil
+}

@@ -1,0 +1,15 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func fleetCommand(stateDir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fleet",
+		Short: "On a hub: see how its hosts stand, and choose the policy they get",
+		Example: `  envagent fleet
+  envagent fleet switch v42
+  envagent fleet rollback`,
+		Args: cobra.NoArgs,
+	}
+	return cmd
+}
