@@ -57,7 +57,8 @@ type Claim struct {
 	Wanted  attribute.Wanted
 	Record  recordfile.Claim
 	Removes func(line string) bool
-	// Yields is true for Content that leaves a later edit alone, and for a Removal that spares what is new.
+	// Yields is true for Content that leaves a later edit alone, for a Removal that spares what is new,
+	// and for a LineRemoval that clears a file for later blocks to fill.
 	Yields bool
 	// Unless are the classes that the rule sets when it cannot keep the claim.
 	Unless []string

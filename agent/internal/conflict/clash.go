@@ -73,7 +73,7 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 func opposed(a, b *stake) bool {
 	switch {
 	case a.Kind == claim.Line:
-		return b.Removes(a.Value)
+		return (!b.Yields || a.order < b.order) && b.Removes(a.Value)
 	case a.Kind == claim.Record:
 		return a.Record.Contradicts(b.Record)
 	case a.Kind == claim.Access:

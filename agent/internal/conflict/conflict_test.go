@@ -72,6 +72,7 @@ func TestWhatFights(t *testing.T) {
 		"editfiles: { /f HashCommentLinesMatching 'a.*' }\n{ /f PrependIfNoSuchLine 'ab' }": `comments out the line "ab" in /f; adds the line "ab" to /f`,
 		"editfiles: { /f AppendIfNoSuchLine 'a'\nDeleteLinesNotContaining 'b' }":            `adds the line "a" to /f; deletes the line "a" in /f`,
 		"editfiles: { /f AppendIfNoSuchLine 'a=1' }\n{ /f ReplaceAll 'a=.*' With 'a=2' }":   `adds the line "a=1" to /f; rewrites the line "a=1" in /f`,
+		"editfiles: { /f AppendIfNoSuchLine 'a' }\n{ /f EmptyEntireFilePlease }":            `adds the line "a" to /f; deletes the line "a" in /f`,
 		"records: /etc/sysctl.conf assert='a.b = 1'\n/etc/sysctl.conf retract=a.b":          `has assert="a.b = 1" for /etc/sysctl.conf; has retract="a.b" for /etc/sysctl.conf`,
 	} {
 		var found []string
@@ -110,6 +111,7 @@ func TestOrdinaryRulesDoNotFight(t *testing.T) {
 		"editfiles: { /f ReplaceAll '^a .*' With 'a b'\nAppendIfNoSuchLine 'a b'\nAppendIfNoSuchLine '# c' }\n{ /f HashCommentLinesContaining 'c' }",
 		"editfiles: { /f\nx:: AppendIfNoSuchLine 'a'\n!x:: DeleteLinesMatching 'a' }",
 		"editfiles: { /f BeginGroupIfDefined 'x'\nAppendIfNoSuchLine 'a'\nEndGroup\nBeginGroupIfNotDefined 'x'\nDeleteLinesMatching 'a'\nEndGroup }",
+		"editfiles: { /f EmptyEntireFilePlease\nAppend 'a' }\n{ /f AppendIfNoSuchLine 'b' }",
 		"packages: p action=install version=2 cmp=ge\np action=remove version=2 cmp=lt\np",
 		"services: s action=enable,start\nx:: s action=restart\ns action=reload",
 		"services: debian:: a\nredhat:: b\ncopy: /a dest=/f partof=a\n/b dest=/f partof=b",

@@ -16,6 +16,8 @@ import (
 type stake struct {
 	claim.Claim
 	entry *policy.Entry
+	// order counts the claims, those of one section as they are carried out.
+	order int
 	// when holds if the claim is made. It is worked out when first needed.
 	when *logic.Formula
 }
@@ -34,7 +36,7 @@ func (s *search) gather(o *policy.Outline) []*stake {
 				continue
 			}
 			c.Place = cmp.Or(c.Place, entry.Rule.Place)
-			stakes = append(stakes, &stake{Claim: c, entry: entry})
+			stakes = append(stakes, &stake{Claim: c, entry: entry, order: len(stakes)})
 		}
 	}
 	return stakes

@@ -86,7 +86,10 @@ func (l *lineClaims) remove(edit rule.Edit, sure bool) {
 		} else if edit.Command == "ReplaceAll" {
 			does = "rewrites %s"
 		}
-		l.add(edit, claim.Claim{Kind: claim.LineRemoval, Does: does, Removes: func(line string) bool { return removes(line) && l.lastAdded[line] < at }})
+		l.add(edit, claim.Claim{
+			Kind: claim.LineRemoval, Does: does, Yields: edit.Command == "EmptyEntireFilePlease",
+			Removes: func(line string) bool { return removes(line) && l.lastAdded[line] < at },
+		})
 	}
 }
 
@@ -99,6 +102,9 @@ func changesLines(command string) bool {
 func removal(edit rule.Edit) matcher {
 	if slices.ContainsFunc(edit.Arguments, func(v rule.Value) bool { return v.Pending }) {
 		return nil
+	}
+	if edit.Command == "EmptyEntireFilePlease" {
+		return everyLine
 	}
 	if edit.Command == "ReplaceAll" && len(edit.Arguments) == 2 {
 		pattern, err := edit.Arguments[0].Pattern()
