@@ -142,7 +142,7 @@ func (d *daemon) judge(now time.Time) (observables []feed.Observable, points []s
 		switch {
 		case s.known():
 			verdict := s.judge(now, learning && !periods.Covers(name, now), settling)
-			o := d.describe(s, now, verdict)
+			o := d.describe(s, now, verdict, settling)
 			observables = append(observables, o)
 			d.alerts.observe(s, verdict, o.Reason)
 			points = append(points, store.Point{Name: name, Value: s.reading.Value})

@@ -19,7 +19,10 @@ import (
 const feedCopyHeld = time.Minute
 
 // describe gives the feed's entry for a verdict, and logs the start of trouble.
-func (d *daemon) describe(s *series, now time.Time, v learn.Verdict) feed.Observable {
+func (d *daemon) describe(s *series, now time.Time, v learn.Verdict, settling bool) feed.Observable {
+	if v.Level != learn.Learning && !settling {
+		s.watch.Note(now, d.config.Interval, v.Level.String(), v.Direction.String())
+	}
 	o := s.entry(v.Level.String())
 	o.Value, o.Direction, o.Score = new(s.reading.Value), v.Direction.String(), v.Score
 	if v.Level == learn.Learning {
@@ -77,7 +80,7 @@ func (s *series) describeUnknown(now time.Time) feed.Observable {
 func (s *series) entry(level string) feed.Observable {
 	return feed.Observable{
 		Name: s.reading.Name, Unit: s.reading.Unit, EntropyOf: s.reading.EntropyOf, Level: level,
-		Samples: s.model.Samples(), LearnedSeconds: s.model.Learned().Seconds(),
+		Samples: s.model.Samples(), LearnedSeconds: s.model.Learned().Seconds(), Watch: s.watch,
 	}
 }
 
@@ -144,7 +147,7 @@ func (d *daemon) writeFeed() {
 // copyFeed can fail only as history does, which is reported.
 func (d *daemon) copyFeed() { _ = feed.Write(d.dirs.Daemon, d.published) }
 
-// resumeHolds takes over the classes that the last daemon held, however it ended.
+// resumeHolds takes over the classes that the last daemon held, and its watches, however it ended.
 func (d *daemon) resumeHolds() {
 	last, err := feed.Read(d.dirs.Run)
 	if err != nil {
@@ -155,7 +158,7 @@ func (d *daemon) resumeHolds() {
 			d.series[o.Name] = newSeries(sensors.Observable{Name: o.Name}, d.config)
 		}
 		if s := d.series[o.Name]; s != nil {
-			s.reading.Unit, s.holds = o.Unit, classes.Resume(o.Classes)
+			s.reading.Unit, s.holds, s.watch = o.Unit, classes.Resume(o.Classes), o.Watch
 		}
 	}
 }

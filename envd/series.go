@@ -34,6 +34,7 @@ type series struct {
 	calendar string
 	model    *learn.Model
 	holds    classes.Holds
+	watch    feed.Watch
 	// absent is for how much sampling time the sensors have not reported the observable.
 	absent    time.Duration
 	pastLimit bool

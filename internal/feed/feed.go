@@ -46,6 +46,7 @@ type Observable struct {
 	Samples        int64   `json:"samples"`
 	LearnedSeconds float64 `json:"learned_seconds"`
 	Classes        []Class `json:"classes"`
+	Watch          Watch   `json:"watch,omitzero"`
 }
 
 // Dormant reports whether the observable is the entropy of too little traffic to have one, with

@@ -23,8 +23,13 @@ func (f Feed) Age(now time.Time) time.Duration {
 // Fresh reports whether a running daemon stands behind the feed: it is no older than three
 // intervals, or 10 s if that is more. The zero Feed, which stands for no feed at all, is stale.
 func (f Feed) Fresh(now time.Time) bool {
-	limit := max(freshIntervals*f.IntervalSeconds, minFreshness.Seconds())
-	return !f.Stopped && !f.Time.IsZero() && f.Age(now).Seconds() <= limit
+	return !f.Stopped && !f.Time.IsZero() && f.Age(now) <= freshFor(f.IntervalSeconds)
+}
+
+// freshFor is how long a sample stands.
+func freshFor(intervalSeconds float64) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60 // Whatever a feed says, the result fits a Duration.
+	return max(time.Duration(min(freshIntervals*intervalSeconds, century)*float64(time.Second)), minFreshness)
 }
 
 // Classes returns the classes in force at now, sorted: those of the observables, any_anomalous,

@@ -1,0 +1,45 @@
+package feed
+
+import "time"
+
+// Watch is what the daemon remembers of its verdicts on one observable, so that a reader who looks
+// seldom can still tell what happened in between.
+type Watch struct {
+	// Since and Until bound the latest stretch in which a trained model judged the observable, with
+	// no gap that would make a feed stale. They are zero if it has never been judged.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Anomaly is the latest, however long ago.
+	Anomaly Anomaly `json:"anomaly,omitzero"`
+}
+
+// Anomaly runs from one anomalous sample until the observable falls below dev2 or changes direction.
+type Anomaly struct {
+	Direction string `json:"direction"`
+	// First and Last are the times of its first and its latest anomalous sample.
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+	Over  bool      `json:"over,omitempty"`
+}
+
+// Note takes in a trained model's verdict. interval is the time between samples.
+func (w *Watch) Note(now time.Time, interval time.Duration, level, direction string) {
+	if now.Before(w.Until) || now.Sub(w.Until) > freshFor(interval.Seconds()) {
+		w.Since = now
+	}
+	w.Until = now
+
+	a := &w.Anomaly
+	if a.Last.After(now) { // The clock was set back. Dated ahead, the anomaly would seem new until then.
+		a.First, a.Last = now.Add(a.First.Sub(a.Last)), now
+	}
+	ongoing := !a.First.IsZero() && !a.Over && a.Direction == direction
+	switch {
+	case level == Anomalous && ongoing:
+		a.Last = now
+	case level == Anomalous:
+		*a = Anomaly{Direction: direction, First: now, Last: now}
+	case !a.First.IsZero():
+		a.Over = !ongoing || level != Dev2 && level != Dev3
+	}
+}
