@@ -59,13 +59,16 @@ Exits 0 if the policy converges, 1 if not, and 2 if it has errors or cannot be i
 	return cmd
 }
 
-// refuseMistakes tells a policy's errors and warnings as check does.
+// refuseMistakes tells a policy's errors, warnings and fights as check does.
 func refuseMistakes(cmd *cobra.Command, o agent.VerifyOptions, asJSON bool) error {
 	// The trials give the same warnings about the host.
 	report, err := agent.Check(agent.CheckOptions{Policy: o.Policy, Dirs: o.Dirs, Defined: o.Defined, Negated: o.Negated, Warn: func(string) {}})
 	if !asJSON {
 		for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
 			cmd.PrintErrln(mistake)
+		}
+		for _, fight := range report.Fights {
+			cmd.PrintErrln(fight)
 		}
 	}
 	if err != nil || report.OK {

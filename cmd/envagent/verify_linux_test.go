@@ -87,6 +87,8 @@ func TestVerifyFindings(t *testing.T) {
 		{"order decides the result", "editfiles files disable", `editfiles: { ROOT/a AppendIfNoSuchLine "more" }
 			files: ROOT/b mode=600 action=fixall
 			disable: ROOT/a`, "", "runs=1 order[2 4]"},
+		{"a guard is read before its class is set", "directories files", `directories: !fine:: ROOT/new
+			files: ROOT/a mode=644 action=fixall elsedefine=fine`, "", "runs=1 order[2 3]"},
 		{"after= settles the order", "editfiles disable", `editfiles: { ROOT/a AppendIfNoSuchLine "more" Id "edit" }
 			disable: ROOT/a after=edit`, "", "runs=1"},
 		{"backups are no result", "editfiles", `editfiles: { ROOT/a DeleteLinesMatching "one" }

@@ -32,6 +32,7 @@ type Options struct {
 	Delay *time.Duration
 	// Only, unless nil, names the only rules to run, in the order to run them as far as precedence allows.
 	// Modules then run first. Alerts, and the rules inside a method, are not affected.
+	// With Order set to Written, they wait for after= but not for classes, as in that order.
 	Only []rule.Place
 }
 

@@ -37,8 +37,8 @@ func (r *policyRun) arrange(slots []slot) *queue {
 	if r.depth == 0 {
 		r.Report.Order = string(kind)
 	}
-	q := &queue{run: r, slots: slots, strict: chosen || kind != order.Written}
-	if !q.strict && !r.scope.HasAfter() {
+	q := &queue{run: r, slots: slots, strict: chosen && r.Order != order.Written || kind != order.Written}
+	if !chosen && !q.strict && !r.scope.HasAfter() {
 		return q
 	}
 	var rank map[*policy.Item]int

@@ -41,6 +41,8 @@ type job struct {
 	// Only names the rules to run, in order, if Chosen.
 	Only   []rule.Place
 	Chosen bool
+	// Replay is true if Only is an order that was taken before, so that no rule need wait for a class.
+	Replay bool
 	// Shuffle, unless 0, is the seed of a random order.
 	Shuffle uint64
 	Twice   bool
@@ -101,6 +103,9 @@ func (j job) run(ctx context.Context, observe Observer, rehearsal *engine.Rehear
 		Rehearsal: rehearsal,
 	}
 	defer e.Close()
+	if j.Replay {
+		e.Order = order.Written
+	}
 	if j.Chosen {
 		e.Only = append([]rule.Place{}, j.Only...)
 	} else if j.Shuffle != 0 {

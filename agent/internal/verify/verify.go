@@ -51,12 +51,14 @@ func Verify(ctx context.Context, o Options) (*Report, error) {
 
 func only(rules []rule.Place) job { return job{Only: rules, Chosen: true} }
 
+func replay(rules []rule.Place) job { return job{Only: rules, Chosen: true, Replay: true} }
+
 func (v *verifier) blameUnrest(ctx context.Context, base *trial) ([]Fault, error) {
 	if !base.settled {
 		v.Progress("looking for the rules that keep it from converging")
 	}
 	return blame(base.unrest(), base.order(), base.attempts(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
-		t, err := v.try(ctx, only(rules), v.MaxRuns)
+		t, err := v.try(ctx, replay(rules), v.MaxRuns)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -131,7 +133,7 @@ func (v *verifier) blameOrder(ctx context.Context, paths []string, own, other *t
 		if slices.Equal(rules, turned) {
 			return nil, nil, nil
 		}
-		a, err := v.try(ctx, only(rules), limit)
+		a, err := v.try(ctx, replay(rules), limit)
 		if err != nil {
 			return nil, nil, err
 		}
