@@ -21,5 +21,6 @@ func main() {
 	root.AddCommand(historyCommand(stateDir))
 	root.AddCommand(verifyCommand(stateDir), verifyInsideCommand())
 	root.AddCommand(fleetCommand(stateDir))
+	root.AddCommand(keyCommand(stateDir), joinCommand(stateDir), serveCommand(stateDir))
 	os.Exit(cli.Execute(root))
 }

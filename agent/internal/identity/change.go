@@ -84,7 +84,7 @@ func (s *Store) change(edit func(*view) error) error {
 }
 
 func (v *view) trust(p Peer) error {
-	p, err := p.normal()
+	p, err := p.Normal()
 	if err != nil {
 		return err
 	}
@@ -106,8 +106,8 @@ func (v *view) trust(p Peer) error {
 	return nil
 }
 
-// normal checks a peer, and spells it as it is stored.
-func (p Peer) normal() (_ Peer, err error) {
+// Normal checks a peer, and spells it as it is stored.
+func (p Peer) Normal() (_ Peer, err error) {
 	if p.Name, err = ParseName(p.Name); err != nil {
 		return p, err
 	}

@@ -134,7 +134,7 @@ func (s *Store) view() (view, error) {
 
 func (s *Store) read() (view, error) {
 	l, err := s.file.Read()
-	if err == nil && slices.ContainsFunc(l.Peers, func(p Peer) bool { sound, err := p.normal(); return err != nil || sound != p }) {
+	if err == nil && slices.ContainsFunc(l.Peers, func(p Peer) bool { sound, err := p.Normal(); return err != nil || sound != p }) {
 		err = fmt.Errorf("%s is %w", s.file.Path(), statefile.ErrDamaged)
 	}
 	switch {

@@ -82,7 +82,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		Handler:           http.HandlerFunc(s.answer),
 		ReadHeaderTimeout: s.Limits.Greeting, ReadTimeout: s.Limits.Upload, IdleTimeout: s.Limits.Stall,
 		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			s.handlers.Add(1)
 			return guestOf(c).attach(ctx)

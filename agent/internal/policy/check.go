@@ -23,6 +23,10 @@ func Check(src *Source, env Env) []rule.Problem {
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
 	s.foreseeClasses()
+	if env.Serving {
+		s.checkServing()
+		return s.takeProblems()
+	}
 	s.checkRules()
 	s.checkParts()
 	s.checkOtherSections()

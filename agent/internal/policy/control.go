@@ -24,6 +24,9 @@ func (x *expander) control(a *parse.Assignment, when condition, guarded bool) {
 		x.list(lower, name.Place, x.listMembers(a.Values), when)
 		return
 	case needless:
+		if x.env.Serving {
+			break
+		}
 		x.warn(name.Place, name.Text+" has no effect as a setting here", "remove it, unless the policy uses it as a variable")
 	case unsupported:
 		x.refuseSetting(name, a.Values, when)

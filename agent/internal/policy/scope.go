@@ -31,6 +31,8 @@ type Env struct {
 	Rand *rand.Rand
 	// Parameters are the arguments of a method, for its MethodParameters.
 	Parameters []rule.Value
+	// Serving is true for the policy of a server, which has admit and deny in place of actions.
+	Serving bool
 }
 
 // Scope is an evaluated policy: its classes, variables and items. It is not safe for concurrent use.
