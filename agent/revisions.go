@@ -40,7 +40,7 @@ func checkRevision(dirs statedir.Dirs, folder string) (warnings []string, err er
 		}
 	}
 	if len(faults) > 0 {
-		return nil, errors.New("its policy has errors\n" + strings.Join(faults, "\n"))
+		return nil, errors.New("its policy has errors; mend them, or if only the hub would see them, switch with --unchecked\n" + strings.Join(faults, "\n"))
 	}
 	return warnings, nil
 }

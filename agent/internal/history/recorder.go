@@ -10,6 +10,7 @@ import (
 	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/statefile"
 )
 
@@ -28,6 +29,7 @@ type Recorder struct {
 
 	source   *policy.Source
 	revision Revision
+	served   revision.Stamp
 	scribe   scribe
 	draft    *draft
 	// troubled is true once the draft has failed. The record may yet be stored.
@@ -38,7 +40,12 @@ type Recorder struct {
 }
 
 // Use names the policy that is about to run, or with nil says that there is none.
-func (c *Recorder) Use(source *policy.Source) { c.source, c.revision = source, Revision{} }
+func (c *Recorder) Use(source *policy.Source) {
+	c.source, c.revision = source, Revision{}
+	if source != nil && !c.Off { // Read now, since another run may fetch a newer revision before this one ends.
+		c.served, _ = revision.ReadStamp(filepath.Dir(source.Path()))
+	}
+}
 
 // Begin notes a change before it is made, so that it is known even if it ends the agent. slow is
 // true if it may take long, or disturb the host while it lasts.
@@ -100,7 +107,7 @@ func (c *Recorder) End(ending Ending, mistakes []Mistake, now time.Time) {
 
 func (c *Recorder) record(ending Ending, now time.Time) Record {
 	if c.source != nil && c.revision.Hash == "" {
-		c.revision = revisionOf(c.source.Path(), c.source.Files())
+		c.revision = revisionOf(c.source.Path(), c.source.Files(), c.served)
 	}
 	return Record{
 		Started: instant(c.Run.Started), Seconds: now.Sub(c.Run.Started).Round(time.Millisecond).Seconds(),

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/revision"
 	"homeostat/internal/plaintext"
 )
 
@@ -24,7 +25,7 @@ const gitPatience = 2 * time.Second
 type Revision struct {
 	// Hash covers the names and texts of the policy's files. It does not depend on the folder they lie in.
 	Hash string `json:"hash"`
-	// Commit is the git commit that was checked out, if that has the main file.
+	// Commit is the git commit that a hub served, or else the one that was checked out, if that has the main file.
 	Commit string `json:"commit,omitempty"`
 	// Modified is true if a file of the policy was not as in Commit.
 	Modified bool `json:"modified,omitempty"`
@@ -44,7 +45,7 @@ func (r Revision) String() string {
 }
 
 // revisionOf identifies a policy by the texts that were run, which are given by absolute path.
-func revisionOf(main string, files map[string]string) Revision {
+func revisionOf(main string, files map[string]string, served revision.Stamp) Revision {
 	byName := map[string]string{}
 	for path, content := range files {
 		if within(path, filepath.Dir(main)) {
@@ -57,7 +58,14 @@ func revisionOf(main string, files map[string]string) Revision {
 		fmt.Fprintf(sum, "%q %d\n%s", name, len(byName[name]), byName[name])
 	}
 	r := Revision{Hash: fmt.Sprintf("%.16x", sum.Sum(nil))}
-	r.Commit, r.Modified = commitOf(main, files)
+	if served.Commit == "" {
+		r.Commit, r.Modified = commitOf(main, files)
+		return r
+	}
+	r.Commit = served.Commit
+	for name, content := range byName {
+		r.Modified = r.Modified || !filepath.IsAbs(name) && !served.Has(name, content)
+	}
 	return r
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/agent/internal/revision"
 	"homeostat/internal/testenv"
 )
 
@@ -26,18 +27,18 @@ func TestARevisionIsTheCommitOnlyWhileTheTextsAreItsOwn(t *testing.T) {
 	require.NoError(t, os.WriteFile(main, []byte("\uFEFFmain\r\n"), 0o644))
 	require.NoError(t, os.WriteFile(imported, nil, 0o644))
 	files := map[string]string{main: "main\n", imported: ""}
-	plain := revisionOf("/elsewhere/site.cf", map[string]string{"/elsewhere/site.cf": "main\n", "/elsewhere/cf.web": ""})
+	plain := revisionOf("/elsewhere/site.cf", map[string]string{"/elsewhere/site.cf": "main\n", "/elsewhere/cf.web": ""}, revision.Stamp{})
 
 	git("init")
-	assert.Equal(t, plain, revisionOf(main, files), "there is no commit yet")
+	assert.Equal(t, plain, revisionOf(main, files, revision.Stamp{}), "there is no commit yet")
 	git("add", ".")
 	git("commit", "-m", "first")
 	head := git("rev-parse", "HEAD")
-	assert.Equal(t, Revision{Hash: plain.Hash, Commit: head}, revisionOf(main, files))
+	assert.Equal(t, Revision{Hash: plain.Hash, Commit: head}, revisionOf(main, files, revision.Stamp{}))
 
 	files[imported] = "edited"
-	edited := revisionOf(main, files)
+	edited := revisionOf(main, files, revision.Stamp{})
 	assert.Equal(t, Revision{Hash: edited.Hash, Commit: head, Modified: true}, edited)
 	assert.NotEqual(t, plain.Hash, edited.Hash)
-	assert.Empty(t, revisionOf(top+"/new.cf", map[string]string{top + "/new.cf": ""}).Commit)
+	assert.Empty(t, revisionOf(top+"/new.cf", map[string]string{top + "/new.cf": ""}, revision.Stamp{}).Commit)
 }

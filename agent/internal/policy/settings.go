@@ -20,7 +20,7 @@ const (
 func settingKind(name string) kind {
 	switch name {
 	case "actionsequence", "addclasses", "addinstallable", "addinstallables", "abortclasses", "access", "schedule",
-		"methodparameters", "methodaccess", "allowredefinitionof":
+		"methodparameters", "methodaccess", "allowredefinitionof", "maintenancewindows":
 		return listed
 	case "split", "domain", "site", "faculty", "sysadm", "methodname", "moduledirectory", "ifelapsed", "expireafter",
 		"splaytime", "inform", "syslog", "syslogfacility", "dryrun", "verbose", "repository", "writeinplace",

@@ -25,7 +25,7 @@ func (s *Store) Set(ctx context.Context, want Selection, why Why, now time.Time)
 	if want.Live == "" {
 		return Selection{}, ErrNoneLive
 	}
-	entry := Entry{Time: now.UTC().Round(time.Millisecond), Selection: want.With(want.Live), Why: why, Subjects: map[string]string{}}
+	entry := Entry{Time: now.UTC(), Selection: want.With(want.Live), Why: why, Subjects: map[string]string{}}
 	for _, commit := range entry.Commits() {
 		stamp, err := s.ensure(ctx, settings.Repository, commit)
 		if err != nil {

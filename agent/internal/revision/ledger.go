@@ -98,9 +98,3 @@ func (l *ledger) trim() {
 	slices.Reverse(kept)
 	l.Log = kept
 }
-
-// Log returns the changes and refusals, oldest first.
-func (s *Store) Log() ([]Entry, error) {
-	l, err := s.read()
-	return l.Log, err
-}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/statefile"
@@ -25,25 +24,19 @@ type Settings struct {
 	Windows    Windows `json:"windows,omitempty"`
 }
 
-// ReadSettings takes the members of each control variable. All its problems are errors.
-func ReadSettings(control func(name string) []rule.Value) (s Settings, problems []rule.Problem) {
+// NewSettings takes the values from the policy. All its problems are errors.
+func NewSettings(repository rule.Value, windows []rule.Value) (s Settings, problems []rule.Problem) {
 	refuse := func(v rule.Value, problem, remedy string) {
 		problems = append(problems, rule.Problem{Place: v.Place, Problem: problem, Remedy: remedy})
 	}
-	if members := control(RepositorySetting); len(members) > 0 {
-		var parts []string // A colon cuts a value into members.
-		for _, v := range members {
-			parts = append(parts, v.Text)
-		}
-		if s.Repository = strings.Join(parts, ":"); !filepath.IsAbs(s.Repository) {
-			refuse(members[0], fmt.Sprintf("%s %q is not an absolute path", RepositorySetting, s.Repository),
-				"name a git repository on this host; git clone --mirror makes one from a URL")
-		}
+	if s.Repository = repository.Text; s.Repository != "" && !filepath.IsAbs(s.Repository) {
+		refuse(repository, fmt.Sprintf("%s %q is not an absolute path", RepositorySetting, s.Repository),
+			"name a git repository on this host; git clone --mirror makes one from a URL")
 	}
-	for _, v := range control(WindowsSetting) {
+	for _, v := range windows {
 		s.Windows = append(s.Windows, v.Text)
 		if _, err := parseWindow(v.Text); err != nil {
-			refuse(v, WindowsSetting+": "+err.Error(), "use time classes, as in Saturday.(Hr02|Hr03)")
+			refuse(v, WindowsSetting+": "+err.Error(), `use time classes, as in Saturday.Hr02 or "Sunday.(Hr02|Hr03)"`)
 		} else if s.Repository == "" {
 			refuse(v, WindowsSetting+" has no effect without "+RepositorySetting, "name the repository, or remove this")
 		}
@@ -55,10 +48,16 @@ func (s *Store) settingsFile() statefile.File[Settings] {
 	return statefile.File[Settings]{Dirs: s.Dirs, Name: "hub.json", Version: 1, MaxBytes: 1 << 20}
 }
 
-// Start is for a hub's server. It leaves its settings for the commands that direct it, and writes
-// out again any revision in use whose copy is lost or altered. Trouble with the repository is only
-// a warning, since serving does not need it.
+// Start is for the server. It leaves its settings for the commands that direct it, and writes out
+// again any revision in use whose copy is lost or altered. Trouble with the repository is only a
+// warning, since serving does not need it.
 func (s *Store) Start(ctx context.Context, settings Settings, warn func(message string)) error {
+	if settings.Repository == "" {
+		if _, err := s.Settings(); errors.Is(err, ErrNoHub) {
+			return nil
+		}
+		return s.settingsFile().Write(settings) // It was a hub once. Its log stays.
+	}
 	if err := s.settingsFile().Write(settings); err != nil {
 		return err
 	}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"homeostat/agent"
+	"homeostat/internal/cli"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+)
+
+func switchCommand(stateDir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "switch REVISION",
+		Short: "Serve one git revision of the policy to all hosts",
+		Long: `Check the policy in a commit, tag or branch of the hub's repository, and make it
+live. Hosts get it when they next ask. A branch stands for the commit that it has
+now: later commits reach no host until the next switch.
+
+Exits 1 outside the maintenance windows, and 2 if the revision is unknown or has errors.`,
+		Example: `  envagent fleet switch main
+  envagent fleet switch -n v42
+  envagent fleet switch v42 --force --reason "the certificate expires tonight"`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one commit, tag or branch, as in: envagent fleet switch main")
+			}
+			return nil
+		},
+	}
+	var o agent.SwitchOptions
+	cmd.Flags().BoolVar(&o.Unchecked, "unchecked", false, "serve a policy in which the hub finds errors; this is logged")
+	return withSwitching(cmd, stateDir, &o)
+}
+
+func rollbackCommand(stateDir *string) *cobra.Command {
+	return withSwitching(&cobra.Command{
+		Use:   "rollback",
+		Short: "Serve the revision that was live before this one",
+		Long: `Go back to the revision that was live before this one. Each rollback goes one
+further back. If a rollout has moved some hosts, the first one returns those to the
+live revision. Hosts then converge on the old policy, which does not undo the
+changes that it has no rule for.`,
+		Example: `  envagent fleet rollback --reason "nginx will not start"
+  envagent fleet rollback --force`,
+		Args: cobra.NoArgs,
+	}, stateDir, &agent.SwitchOptions{Back: true})
+}
+
+func withSwitching(cmd *cobra.Command, stateDir *string, o *agent.SwitchOptions) *cobra.Command {
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Force, "force", false, "act outside the maintenance windows; this is logged")
+	flags.BoolVarP(&o.Dry, "dry-run", "n", false, "say what would be live, and change nothing")
+	flags.StringVar(&o.Reason, "reason", "", "why, for the log")
+	asJSON := flags.Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(o.Reason) > maxReasonBytes {
+			return cli.BadInput(fmt.Errorf("--reason is longer than %d bytes", maxReasonBytes))
+		}
+		if o.Dirs, err = statedir.Resolve(*stateDir); err != nil {
+			return err
+		}
+		o.Revision, o.By = strings.Join(args, ""), userName()
+		o.Warn = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
+		report, err := agent.SwitchRevision(cmd.Context(), *o)
+		switch {
+		case errors.Is(err, agent.ErrBadRequest):
+			return unfitRevision(cmd, err)
+		case err != nil:
+			return err
+		}
+		return printReport(cmd, *asJSON, report, report.String())
+	}
+	return cmd
+}
+
+// unfitRevision prints the mistakes in a revision's policy as lines, and returns the verdict.
+func unfitRevision(cmd *cobra.Command, err error) error {
+	verdict, mistakes, found := strings.Cut(err.Error(), "\n")
+	if found {
+		cmd.PrintErrln(plaintext.SafeLines(mistakes))
+	}
+	return cli.BadInput(errors.New(verdict))
+}
