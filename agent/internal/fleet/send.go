@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/peer"
+	"homeostat/internal/feed"
+)
+
+const markBytes = 1 << 10
+
+// Send gives a hub the records of a log that it lacks, oldest first, and state with the last of them.
+// What arrived before an error is not sent again. Two runs may send at once.
+func Send(ctx context.Context, hub *peer.Client, log history.Log, state State) error {
+	var last Mark
+	if err := hub.Call(ctx, http.MethodGet, route, nil, &last, markBytes); err != nil {
+		return err
+	}
+	unsaid := state.fit()
+	for {
+		records, more, err := batchAfter(log, last)
+		if err != nil || len(records) == 0 {
+			return errors.Join(err, unsaid)
+		}
+		report := Report{After: last, Records: records}
+		if !more {
+			report.State = &state
+		}
+		last = Mark{}
+		if err := hub.Call(ctx, http.MethodPost, route, report, &last, markBytes); err != nil {
+			return err
+		}
+		switch {
+		case last.Is(report.After):
+			return errors.New("the hub answered, but stored nothing")
+		case !more && last.Is(markOf(records[len(records)-1])):
+			return unsaid
+		}
+	}
+}
+
+// fit leaves out what a hub would refuse, so that the records still arrive.
+func (s *State) fit() (err error) {
+	if sizeOf(s.Classes) > stateBytes {
+		s.Classes, err = nil, fmt.Errorf("the classes are left out, being over %d KiB", stateBytes>>10)
+	}
+	if sizeOf(s.Daemon) > stateBytes {
+		s.Daemon, err = feed.Account{}, fmt.Errorf("the daemon's account is left out, being over %d KiB", stateBytes>>10)
+	}
+	return err
+}
+
+// batchAfter returns the next records for a hub whose last is given, as they may leave the host.
+func batchAfter(log history.Log, last Mark) (batch []history.Record, more bool, err error) {
+	first, err := successor(log, last)
+	if err != nil {
+		return nil, false, err
+	}
+	bytes := 0
+	err = log.From(first, func(r history.Record) bool {
+		r = r.Public()
+		size := sizeOf(r)
+		if size > recordBytes {
+			r = withoutDiffs(r)
+		}
+		if bytes += size; len(batch) > 0 && bytes > batchBytes {
+			more = true
+			return false
+		}
+		batch = append(batch, r)
+		return true
+	})
+	return batch, more, err
+}
+
+// successor returns the number of the first record that a hub lacks.
+func successor(log history.Log, last Mark) (first uint64, err error) {
+	found := last.Sequence == 0
+	err = log.From(last.Sequence, func(r history.Record) bool {
+		found = found || markOf(r).Is(last)
+		return false
+	})
+	if found || err != nil {
+		return last.Sequence + 1, err
+	}
+	// The host has lost that record: it was dropped, or went with a power cut or a restored disk. If none
+	// is later by number or by time, the clock has gone back too, and only the newest is surely new.
+	err = log.From(0, func(r history.Record) bool {
+		first = r.Sequence
+		return r.Sequence <= last.Sequence && !r.Started.After(last.Started)
+	})
+	return first, err
+}
+
+func withoutDiffs(r history.Record) history.Record {
+	for _, list := range []*[]history.Finding{&r.Repairs, &r.Wrong, &r.Cleared} {
+		*list = slices.Clone(*list)
+		for i, f := range *list {
+			if f.Diff != "" {
+				(*list)[i].Diff, (*list)[i].NoDiff = "", "the record is too large to send; see envagent history on the host"
+			}
+		}
+	}
+	return r
+}

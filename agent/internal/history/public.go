@@ -1,0 +1,82 @@
+package history
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const withheld = "(the text may quote a private file; see envagent history on the host)"
+
+// From gives visit the stored records from a sequence number on, until it returns false. It passes
+// over what cannot be understood, as Read would warn.
+func (l Log) From(sequence uint64, visit func(Record) bool) error {
+	segments, err := l.segments()
+	for i, path := range segments {
+		if i+1 < len(segments) && firstOf(segments[i+1]) <= sequence {
+			continue
+		}
+		records, _ := readFile(path)
+		for _, r := range records {
+			if r.Sequence >= sequence && !visit(r) {
+				return nil
+			}
+		}
+	}
+	return err
+}
+
+// What says in a line what was done about an object, or is wrong with it.
+func (f Finding) What() string { return f.what() }
+
+// Public is the record as it may leave the host. Commands lose their arguments, and what an edit says of
+// a file is withheld unless anyone may read that file. Private diffs were never recorded.
+func (r Record) Public() Record {
+	for _, list := range []*[]Finding{&r.Repairs, &r.Wrong, &r.Cleared} {
+		*list = slices.Clone(*list)
+		for i := range *list {
+			(*list)[i].redact()
+		}
+	}
+	return r
+}
+
+func (f *Finding) redact() {
+	f.Changes = slices.Clone(f.Changes)
+	var commands []string
+	if f.Section == "shellcommands" {
+		commands = append(commands, f.Object)
+		// The line tells apart two commands of one program.
+		f.Object, f.Subject = fmt.Sprintf("%s (line %d)", program(f.Object), f.Line), ""
+	}
+	for i, change := range f.Changes {
+		if command, ok := strings.CutPrefix(change, "run "); ok {
+			commands, f.Changes[i] = append(commands, command), "run "+program(command)
+		}
+	}
+	for _, command := range commands {
+		f.Problem, f.Error = strings.ReplaceAll(f.Problem, command, program(command)), strings.ReplaceAll(f.Error, command, program(command))
+	}
+	if (f.Section == "editfiles" || f.Section == "records") && isPrivate(f.Object) {
+		for _, said := range []*string{&f.Problem, &f.Error} {
+			if *said != "" {
+				*said = withheld
+			}
+		}
+		if len(f.Changes) > 0 {
+			f.Changes = []string{"edit it"}
+		}
+	}
+}
+
+// isPrivate reports whether others are kept from a file, by its mode or by the folder that holds it.
+func isPrivate(path string) bool {
+	file, err := os.Stat(path)
+	if err != nil {
+		return !os.IsNotExist(err)
+	}
+	folder, err := os.Stat(filepath.Dir(resolved(path)))
+	return err != nil || file.Mode()&0o004 == 0 || folder.Mode()&0o001 == 0
+}
