@@ -44,6 +44,9 @@ func checkMethod(call *methodCall, p rule.Policy, caller *policy.Source, env pol
 		return nil
 	}
 	src, problems, err := caller.LoadMethod(path)
+	if call.server != "" && errors.Is(err, fs.ErrNotExist) { // Only the server needs it.
+		return nil
+	}
 	if err != nil {
 		// A missing file may be copied by an earlier rule, or be needed only on another host.
 		return []rule.Problem{{Place: call.file.Place, Problem: err.Error(),
@@ -52,6 +55,6 @@ func checkMethod(call *methodCall, p rule.Policy, caller *policy.Source, env pol
 	if len(problems) > 0 {
 		return problems
 	}
-	env.Parameters, env.Defined = call.arguments, append(call.send, env.Defined...)
+	env.Parameters, env.Defined = call.argumentsToCheck(), append(call.send, env.Defined...)
 	return check(src, env, seen)
 }

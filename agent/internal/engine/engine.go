@@ -57,6 +57,7 @@ type Engine struct {
 	names   ruleNames
 	pretend pretence
 	splayed bool
+	peers   cooperation
 	// shuffles is nil until an order has been drawn.
 	shuffles *rand.Rand
 }
@@ -101,7 +102,9 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			e.Warn(err.Error())
 		}
 		r.recallDebts()
+		r.noteMethodPeers()
 		r.all(ctx)
+		r.warnOfUninvited()
 		r.storeDebts()
 	}
 	return append(problems, later...)

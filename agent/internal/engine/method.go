@@ -23,15 +23,25 @@ type methodCall struct {
 	send      []string
 	variables []string
 	classes   []string
+	// server is empty for a method that runs here and now.
+	server string
 	// caller is set by the engine before Plan.
 	caller *turn
 }
 
 func compileMethod(r *rule.Reader) rule.Action {
-	if server, ok := r.Value("server"); ok && server.Text != "localhost" && server.Text != "none" {
-		r.Fail(server, "methods on other hosts are not carried out", "remove server=, to run the method here")
+	server, named := r.Value("server")
+	if named && server.Text == "" {
+		r.Fail(server, "server= is empty", "name a peer, or remove it to run the method here")
+	}
+	if server.Text == "localhost" || server.Text == "none" {
+		server.Text = ""
+	}
+	if v, ok := r.Value("forcereplyto"); ok {
+		r.Warn(v.Place, "forcereplyto= has no effect, since a client fetches its reply with its key, from any address", "remove it")
 	}
 	return &methodCall{
+		server:    server.Text,
 		name:      r.Rule.Subject.Text,
 		file:      r.Required("action", "cf.method"),
 		arguments: r.Rule.Arguments,
@@ -69,8 +79,11 @@ func (m *methodCall) path(p rule.Policy, caller *policy.Source) string {
 
 // Plan implements rule.Action. The method's own rules plan and report for themselves.
 func (m *methodCall) Plan(ctx context.Context, _ *rule.Host) (rule.Verdict, error) {
+	if m.server != "" {
+		return m.cooperate(ctx)
+	}
 	outer := m.caller.run
-	inner, err := m.enter(ctx)
+	inner, err := m.enter(ctx, m.arguments, m.sent())
 	if err != nil {
 		return rule.ByChange, err
 	}
@@ -97,8 +110,13 @@ func verdictOfMethod(before, after report.Counts) rule.Verdict {
 	return rule.No
 }
 
+// sent returns those of sendclasses= that are set.
+func (m *methodCall) sent() []string {
+	return slices.DeleteFunc(slices.Clone(m.send), func(class string) bool { return !m.caller.run.scope.IsSet(class) })
+}
+
 // enter loads, checks and evaluates the method's policy.
-func (m *methodCall) enter(ctx context.Context) (*policyRun, error) {
+func (m *methodCall) enter(ctx context.Context, arguments []rule.Value, classes []string) (*policyRun, error) {
 	outer := m.caller.run
 	if outer.depth == maxMethodDepth {
 		return nil, fmt.Errorf("methods are nested deeper than the limit of %d; does one call itself?", maxMethodDepth)
@@ -108,8 +126,7 @@ func (m *methodCall) enter(ctx context.Context) (*policyRun, error) {
 		return nil, err
 	}
 	world := outer.world
-	world.Env.Parameters = m.arguments
-	world.Env.Defined = slices.DeleteFunc(slices.Clone(m.send), func(class string) bool { return !outer.scope.IsSet(class) })
+	world.Env.Parameters, world.Env.Defined = arguments, classes
 	if len(problems) == 0 {
 		problems = Check(src, world.Env)
 	}

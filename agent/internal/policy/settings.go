@@ -20,18 +20,18 @@ const (
 func settingKind(name string) kind {
 	switch name {
 	case "actionsequence", "addclasses", "addinstallable", "addinstallables", "abortclasses", "access", "schedule",
-		"methodparameters", "methodaccess", "allowredefinitionof", "maintenancewindows":
+		"methodparameters", "methodpeers", "pokepeers", "pokeclasses", "allowredefinitionof", "maintenancewindows":
 		return listed
 	case "split", "domain", "site", "faculty", "sysadm", "methodname", "moduledirectory", "ifelapsed", "expireafter",
 		"splaytime", "inform", "syslog", "syslogfacility", "dryrun", "verbose", "repository", "writeinplace",
 		"editfilesize", "checksumupdates", "checksumpurge", "sensiblesize", "sensiblecount", "defaultpkgmgr",
 		"defaultcopytype", "compresscommand", "ruleorder", "ruledelay",
-		"smtpserver", "emailto", "emailfrom", "emailmaxlines":
+		"pokepolicy", "smtpserver", "emailto", "emailfrom", "emailmaxlines":
 		return single
 	case "timezone", "netmask", "interfacename", "nfstype", "mountpattern", "homepattern", "checksumdatabase",
 		"lastseen", "lastseenexpireafter", "skipidentify", "hostnamekeys", "bindtointerface", "fullencryption",
 		"secureinput", "warnings", "showactions", "logdirectory", "logtidyhomefiles", "outputprefix", "exclamation",
-		"auditing", "maxcfengines", "checkalias", "methodpeers", "childlibpath", "binarypaddingchar",
+		"auditing", "maxcfengines", "checkalias", "methodaccess", "childlibpath", "binarypaddingchar",
 		"suspiciousnames", "fileextensions", "spooldirectories", "nonalphanumfiles", "warnnonuserfiles",
 		"warnnonownerfiles", "warnnonusermail", "warnnonownermail", "emptyresolvconf":
 		return needless

@@ -32,8 +32,7 @@ func Compile(r *rule.Reader) rule.Action {
 	case "PrintFile":
 		usage, compile = "file,[lines]", compilePrintFile
 	case "FriendStatus":
-		r.Warn(r.Rule.Place, "FriendStatus has nothing to report, since the agent keeps no record of peers", "remove it")
-		return fixed{}
+		usage, compile = "hours", compileFriendStatus
 	case "ReturnVariables", "ReturnClasses": // The engine hands these to the method's caller.
 		return fixed{}
 	default:

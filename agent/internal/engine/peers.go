@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"homeostat/agent/internal/board"
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/peer"
+	"homeostat/internal/classexpr"
+)
+
+// maxPulls is how many boards are read at once.
+const maxPulls = 32
+
+// cooperation is what a run knows of other hosts' boards.
+type cooperation struct {
+	// clients are the words of MethodPeers, in update.conf and in the policy.
+	clients []string
+	pulls   map[identity.Fingerprint]*pull
+}
+
+// pull is one reading of a peer's board. A run reads each board once, so a peer that is away delays it once.
+type pull struct {
+	from identity.Peer
+	time time.Time
+	board.Notices
+	err error
+	// invited says, of each request whose method has an invitation, whether any accepts its arguments.
+	invited map[string]bool
+}
+
+func (r *policyRun) noteMethodPeers() {
+	for _, v := range r.scope.List("MethodPeers") {
+		if !slices.Contains(r.peers.clients, v.Text) {
+			r.peers.clients = append(r.peers.clients, v.Text)
+		}
+	}
+}
+
+// findPeer reads a word of the policy. A peer's key decides first, so no class can make a host take itself for a peer.
+func (r *policyRun) findPeer(store *identity.Store, word string) (found identity.Peer, isSelf bool, err error) {
+	key, _ := identity.LoadKey(r.Applier.Dirs) // Whoever dials tells of a missing key.
+	found, err = store.Find(word)
+	if !errors.Is(err, identity.ErrUnknown) {
+		return found, err == nil && found.Fingerprint == key.Fingerprint, err
+	}
+	if strings.EqualFold(word, string(key.Fingerprint)) || r.scope.IsSet(classexpr.Canonify(word)) {
+		return found, true, nil
+	}
+	return found, false, err
+}
+
+// methodPeers returns the trusted peers that this host is willing to serve.
+func (r *policyRun) methodPeers() (peers []identity.Peer) {
+	store := identity.Open(r.Applier.Dirs)
+	for _, word := range r.peers.clients {
+		switch found, isSelf, err := r.findPeer(store, word); {
+		case err != nil:
+			r.Warn("MethodPeers: " + err.Error())
+		case !isSelf && !slices.ContainsFunc(peers, func(p identity.Peer) bool { return p.Fingerprint == found.Fingerprint }):
+			peers = append(peers, found)
+		}
+	}
+	return peers
+}
+
+func (e *Engine) boardFor(to identity.Peer) board.Board { return board.For(e.Applier.Dirs, to, e.Warn) }
+
+// pull reads the peers' boards side by side.
+func (e *Engine) pull(ctx context.Context, peers ...identity.Peer) []*pull {
+	if e.peers.pulls == nil {
+		e.peers.pulls = map[identity.Fingerprint]*pull{}
+	}
+	var pulls []*pull
+	var reading sync.WaitGroup
+	places := make(chan struct{}, maxPulls)
+	for _, from := range peers {
+		p := e.peers.pulls[from.Fingerprint]
+		if p == nil {
+			p = &pull{from: from, time: e.Applier.Now(), invited: map[string]bool{}}
+			e.peers.pulls[from.Fingerprint] = p
+			places <- struct{}{}
+			reading.Go(func() {
+				p.Notices, p.err = e.readBoard(ctx, from)
+				<-places
+			})
+		}
+		pulls = append(pulls, p)
+	}
+	reading.Wait()
+	return pulls
+}
+
+// dial connects at the first request. In a dry run the client does not record whom it has seen.
+func (e *Engine) dial(to identity.Peer) (*peer.Client, error) {
+	client, err := peer.Dial(e.Applier.Dirs, string(to.Fingerprint))
+	if err != nil || !e.Dry {
+		return client, err
+	}
+	key, err := identity.LoadKey(e.Applier.Dirs)
+	return peer.NewClient(key, to), err
+}
+
+func (e *Engine) readBoard(ctx context.Context, from identity.Peer) (board.Notices, error) {
+	client, err := e.dial(from)
+	if err != nil {
+		return board.Notices{}, err
+	}
+	defer client.Close()
+	return board.Pull(ctx, client)
+}
+
+// warnOfUninvited tells of copies of an invitation that differ, which the client can see only as silence.
+func (e *Engine) warnOfUninvited() {
+	var warnings []string
+	for _, p := range e.peers.pulls {
+		for _, request := range p.Requests {
+			if accepted, named := p.invited[request.ID]; named && !accepted {
+				warnings = append(warnings, fmt.Sprintf("%s asks for %s with arguments that no invitation accepts; make them the same, or write * for one that may be anything",
+					p.from.Name, request.Method))
+			}
+		}
+	}
+	slices.Sort(warnings)
+	for _, warning := range warnings {
+		e.Warn(warning)
+	}
+}
