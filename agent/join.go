@@ -82,6 +82,9 @@ func Join(ctx context.Context, o JoinOptions) (JoinReport, error) {
 	if err := store.Trust(hub); err != nil {
 		return report, err
 	}
+	if hub.Fingerprint == key.Fingerprint { // A hub that joins itself has one list, and so one name.
+		report.Name = hub.Name
+	}
 	if err := report.startPolicy(inputs); err != nil {
 		return report, fmt.Errorf("joined as %s, but cannot start a policy: %w; mend that or give --inputs, and join again", report.Name, err)
 	}

@@ -52,6 +52,11 @@ func TestSystemdAcceptsTheSchedulersUnit(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 }
 
+func TestSystemdAcceptsTheServersUnit(t *testing.T) {
+	output, err := exec.Command(testenv.NeedProgram(t, "systemd-analyze"), "verify", "--recursive-errors=yes", "./envagent-serve.service").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
 func TestHardeningHidesNothingThatIsMeasured(t *testing.T) {
 	// Each of these gives the service its own view of mounts, processes, users or the network.
 	assert.NotRegexp(t, `(?m)^(Protect(System|Home|Proc|Kernel\w+|ControlGroups)|Private\w+|ProcSubset|DynamicUser|`+

@@ -21,6 +21,10 @@ type door struct {
 	guests map[*guest]struct{}
 	perKey map[identity.Fingerprint]int
 	closed bool
+	// loiterer is the address of the last stranger to outstay its grace. Until it is pardoned, its
+	// other connections get little, so that it cannot keep the queue long.
+	loiterer string
+	pardon   time.Time
 	// vacancy is signalled when a guest leaves.
 	vacancy chan struct{}
 }
@@ -29,6 +33,7 @@ type door struct {
 type guest struct {
 	net.Conn
 	door *door
+	from string
 	// key is empty until a request has come with a trusted one.
 	key identity.Fingerprint
 	// since is when it arrived or, once it has a key, when its request began or ended.
@@ -49,7 +54,8 @@ func (d *door) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &guest{Conn: conn, door: d, cancel: func() {}}
+	from, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	g := &guest{Conn: conn, door: d, from: from, cancel: func() {}}
 	for {
 		if admitted, closed := d.admit(g); admitted {
 			return g, nil
@@ -74,20 +80,31 @@ func (d *door) Close() error {
 func (d *door) admit(g *guest) (admitted, closed bool) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
+	now := time.Now()
 	if len(d.guests) >= d.limits.Connections {
-		var oldest *guest
 		for other := range d.guests {
-			if (other.key == "" || !other.busy) && (oldest == nil || other.since.Before(oldest.since)) {
-				oldest = other
+			if d.mustMakeWay(other, now) {
+				d.remove(other)
 			}
 		}
-		if oldest == nil || time.Since(oldest.since) < d.limits.Grace {
-			return false, d.closed
-		}
-		d.remove(oldest)
 	}
-	g.since, d.guests[g] = time.Now(), struct{}{}
+	if len(d.guests) >= d.limits.Connections {
+		return false, d.closed
+	}
+	g.since, d.guests[g] = now, struct{}{}
 	return true, false
+}
+
+func (d *door) mustMakeWay(g *guest, now time.Time) bool {
+	switch stay := now.Sub(g.since); {
+	case g.key != "":
+		return !g.busy && stay >= d.limits.Grace
+	case stay >= d.limits.Grace:
+		d.loiterer, d.pardon = g.from, now.Add(time.Minute)
+		return true
+	default:
+		return g.from == d.loiterer && now.Before(d.pardon) && stay >= d.limits.Grace/10
+	}
 }
 
 // expel closes the connections that are unwanted, which it asks with the mutex held.

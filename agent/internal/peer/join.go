@@ -60,6 +60,9 @@ func (s *Server) enrol(w http.ResponseWriter, r *http.Request, key identity.Fing
 	switch {
 	case errors.Is(err, identity.ErrBadToken), errors.Is(err, identity.ErrTaken):
 		s.complain(fmt.Sprintf("refused to enrol %s from %s: %v", a.Name, r.RemoteAddr, err))
+		if errors.Is(err, identity.ErrTaken) {
+			err = fmt.Errorf("%w on the hub", err)
+		}
 		refuse(w, http.StatusForbidden, err.Error())
 	case err != nil:
 		s.turnAway(w, r, key, err)
