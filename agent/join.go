@@ -42,10 +42,10 @@ type JoinReport struct {
 	Name        string `json:"name"`
 	Fingerprint string `json:"fingerprint"`
 	Hub         Peer   `json:"hub"`
-	// Update is the path of update.conf. Written is false if Join left the folder alone, since it holds a policy.
+	// Update is the path of update.conf. Written is false if Join left the folder alone, since it is not empty.
 	Update  string `json:"update"`
 	Written bool   `json:"written"`
-	// Suggested is the text for Update, if a policy without one was left alone.
+	// Suggested is the text for Update, if a folder without one was left alone.
 	Suggested string `json:"suggested,omitempty"`
 }
 
@@ -106,13 +106,13 @@ func (o JoinOptions) parse() (hub identity.Peer, a peer.Application, err error) 
 	return hub, a, err
 }
 
-// startPolicy leaves alone a folder that has a policy, which the hub's would replace.
+// startPolicy leaves alone a folder that has files, which the hub's policy would replace.
 func (r *JoinReport) startPolicy(inputs string) error {
 	if _, err := os.Lstat(r.Update); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	text := startingUpdate(r.Hub.Name, inputs)
-	if _, err := os.Lstat(filepath.Join(inputs, mainPolicyName)); err == nil {
+	if entries, _ := os.ReadDir(inputs); len(entries) > 0 {
 		r.Suggested = text
 		return nil
 	}
@@ -133,6 +133,6 @@ control:
   IfElapsed = ( 0 )
 
 copy:
-  /policy dest="%s" server=%s recurse=inf purge=true
+  /policy dest="%s" server=%s recurse=inf purge=true backup=false
 `, inputs, hub)
 }

@@ -21,7 +21,7 @@ func joinCommand(stateDir *string) *cobra.Command {
 		Use:   "join HUB[:PORT] --fingerprint FINGERPRINT --token TOKEN",
 		Short: "Enrol this host with a hub",
 		Long: `Make this host and a hub trust each other's keys, and write an update.conf that fetches the hub's policy,
-unless this host has a policy already. envagent key token, on the hub, prints the command to run here.
+if the policy's folder is empty. envagent key token, on the hub, prints the command to run here.
 The token is sent only to a server that has the key. Joining again is harmless.`,
 		Example: `  envagent join hub.example.org --fingerprint sha256-9f86d081... --token 4ZQ2LM...
   envagent join 192.0.2.1 --fingerprint sha256-9f86d081... --token - <token.txt`,
@@ -66,7 +66,7 @@ func describeJoin(r agent.JoinReport) string {
 	case r.Written:
 		return text + "wrote " + update + "; the next envagent run fetches the hub's policy"
 	case r.Suggested != "":
-		return text + "this host keeps its own policy; to have the hub's replace it, save this as " + update + ":\n\n" +
+		return text + "the policy's folder is not empty, and is left alone; to have the hub's policy replace all of it, save this as " + update + ":\n\n" +
 			plaintext.SafeLines(strings.TrimSpace(r.Suggested))
 	default:
 		return text + "kept " + update

@@ -85,10 +85,10 @@ func TestJoinEnrolsAHostInOneCommand(t *testing.T) {
 	assert.Contains(t, web.exits(0, join...), "kept "+web.top+"/inputs/update.conf")
 	assert.Contains(t, late.exits(1, join...), "used up")
 
-	writeFile(t, late.top+"/inputs/cfagent.conf", "control:\n")
+	writeFile(t, late.top+"/inputs/site.cf", "control:\n")
 	second := append(hub.invite(address), "--name", "web1")
 	assert.Contains(t, late.exits(1, second...), "belongs to another key")
-	assert.Contains(t, late.exits(0, append(second, "--name", "web2")...), "keeps its own policy")
+	assert.Contains(t, late.exits(0, append(second, "--name", "web2")...), "is left alone")
 	assert.NoFileExists(t, late.top+"/inputs/update.conf")
 
 	hub.exits(0, "key", "revoke", "web1")
