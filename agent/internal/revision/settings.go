@@ -88,7 +88,7 @@ func (s *Store) Settings() (Settings, error) {
 	case errors.Is(err, fs.ErrNotExist), err == nil && settings.Repository == "":
 		return Settings{}, ErrNoHub
 	case errors.Is(err, statefile.ErrDamaged):
-		return Settings{}, fmt.Errorf("%w; restart envagent serve, which replaces it", err)
+		return Settings{}, fmt.Errorf("%w; reload envagent serve, which replaces it", err)
 	}
 	return settings, err
 }

@@ -78,7 +78,7 @@ func (s *Store) Folder(host string) (string, error) {
 		return "", ErrNoneLive
 	}
 	if _, err := os.Lstat(filepath.Join(s.folder(commit), StampName)); err != nil {
-		return "", fmt.Errorf("the hub has lost its copy of revision %s; restart its server to write it out again", Short(commit))
+		return "", fmt.Errorf("the hub has lost its copy of revision %s; reload its server to write it out again", Short(commit))
 	}
 	return s.folder(commit), nil
 }
