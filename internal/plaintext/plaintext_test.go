@@ -17,6 +17,7 @@ import (
 func TestTerminalsObeyNothing(t *testing.T) {
 	assert.Equal(t, `a\x1b[2J\n\u202e\u009b\xff é 日本`, Safe("a\x1b[2J\n\u202e\u009b\xff é 日本"))
 	assert.Equal(t, "a\\r\nb", SafeLines("a\r\nb"))
+	assert.Equal(t, "ssh\t22\\x1b", SafeLines("ssh\t22\x1b"))
 }
 
 func TestTextReadsTheSameHoweverSaved(t *testing.T) {

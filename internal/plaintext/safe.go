@@ -28,11 +28,15 @@ func Safe(text string) string {
 	return safe.String()
 }
 
-// SafeLines is Safe for text whose line breaks should stay.
+// SafeLines is Safe for text whose line breaks and tabs should stay.
 func SafeLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		lines[i] = Safe(line)
+		cells := strings.Split(line, "\t")
+		for j, cell := range cells {
+			cells[j] = Safe(cell)
+		}
+		lines[i] = strings.Join(cells, "\t")
 	}
 	return strings.Join(lines, "\n")
 }

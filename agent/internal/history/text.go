@@ -19,7 +19,7 @@ type Style struct {
 	NoDiffs bool
 }
 
-// page is text for a terminal. Everything reaches it through linef, which makes it safe.
+// page is text for a terminal. linef makes it safe.
 type page struct{ strings.Builder }
 
 func (p *page) linef(format string, args ...any) {
@@ -125,7 +125,7 @@ func (p *page) finding(label string, f Finding, style Style) {
 		p.linef("    no diff: %s", f.NoDiff)
 	}
 	for line := range strings.Lines(f.Diff) {
-		p.linef("    %s", strings.TrimSuffix(line, "\n"))
+		p.WriteString("    " + plaintext.SafeLines(strings.TrimSuffix(line, "\n")) + "\n")
 	}
 }
 
