@@ -42,6 +42,10 @@ const (
 	Line
 	// LineRemoval takes away the lines that Removes is true of.
 	LineRemoval
+	// RecordLine and RecordRemoval are a Line and a LineRemoval of records, as edits meet them. Among
+	// themselves, records fight by key.
+	RecordLine
+	RecordRemoval
 )
 
 // Claim is one thing that a rule keeps true.

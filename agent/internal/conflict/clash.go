@@ -22,8 +22,12 @@ func opponents(kind claim.Kind) []claim.Kind {
 	case claim.Purge, claim.Edit:
 		return []claim.Kind{claim.Content}
 	case claim.Line:
-		return []claim.Kind{claim.LineRemoval}
+		return []claim.Kind{claim.LineRemoval, claim.RecordRemoval}
 	case claim.LineRemoval:
+		return []claim.Kind{claim.Line, claim.RecordLine}
+	case claim.RecordLine:
+		return []claim.Kind{claim.LineRemoval}
+	case claim.RecordRemoval:
 		return []claim.Kind{claim.Line}
 	default:
 		return []claim.Kind{kind}
@@ -36,7 +40,7 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 		bDoes, aDoes, ok = s.clash(b, a)
 		return aDoes, bDoes, ok
 	}
-	if a.Kind == claim.Line { // This may take a regular expression.
+	if a.Kind >= claim.Line { // This may take a regular expression.
 		s.solver.Steps -= stepsOfComparison
 	}
 	if !opposed(a, b) {
@@ -62,6 +66,8 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 		case claim.Line:
 			line := "the line " + strconv.Quote(shorten(a.Value))
 			return a.does(line + " to " + object.path), b.does(line + " in " + object.path), true
+		case claim.LineRemoval:
+			return a.does("the line " + strconv.Quote(shorten(b.Value)) + " in " + object.path), b.does(object.path), true
 		default:
 			return a.does(object.path), b.does(object.path), true
 		}
@@ -74,6 +80,8 @@ func opposed(a, b *stake) bool {
 	switch {
 	case a.Kind == claim.Line:
 		return (!b.Yields || a.order < b.order) && b.Removes(a.Value)
+	case b.Kind == claim.RecordLine:
+		return a.Removes(b.Value)
 	case a.Kind == claim.Record:
 		return a.Record.Contradicts(b.Record)
 	case a.Kind == claim.Access:

@@ -74,6 +74,10 @@ func TestWhatFights(t *testing.T) {
 		"editfiles: { /f AppendIfNoSuchLine 'a=1' }\n{ /f ReplaceAll 'a=.*' With 'a=2' }":   `adds the line "a=1" to /f; rewrites the line "a=1" in /f`,
 		"editfiles: { /f AppendIfNoSuchLine 'a' }\n{ /f EmptyEntireFilePlease }":            `adds the line "a" to /f; deletes the line "a" in /f`,
 		"records: /etc/sysctl.conf assert='a.b = 1'\n/etc/sysctl.conf retract=a.b":          `has assert="a.b = 1" for /etc/sysctl.conf; has retract="a.b" for /etc/sysctl.conf`,
+
+		"records: /hosts assert='::1 me'\neditfiles: { /hosts DeleteLinesContaining 'me' }":  `has assert="::1 me" for /hosts; deletes the line "::1 me" in /hosts`,
+		"records: /hosts assert='::1 me'\neditfiles: { /hosts AppendIfNoSuchLine '::2 me' }": `changes or retracts the line "::2 me" in /hosts; adds the line "::2 me" to /hosts`,
+		"records: /hosts retract=me\neditfiles: { /hosts AppendIfNoSuchLine '::2 me' }":      `changes or retracts the line "::2 me" in /hosts; adds the line "::2 me" to /hosts`,
 	} {
 		var found []string
 		for _, f := range find(t, text).Fights {
@@ -117,6 +121,7 @@ func TestOrdinaryRulesDoNotFight(t *testing.T) {
 		"services: debian:: a\nredhat:: b\ncopy: /a dest=/f partof=a\n/b dest=/f partof=b",
 		"processes: 'ntpd' restart '/bin/ntpd'\n'ntpd' signal=hup\n'ntpd' signal=kill include=stuck",
 		"records: /etc/sysctl.conf assert='a.b = 1'\n/etc/sysctl.conf assert='a.b=1' assert='a.c = 2'",
+		"records: /hosts assert='::1 me'\neditfiles: { /hosts AppendIfNoSuchLine '::1  me'\nAppendIfNoSuchLine '# ::2 me'\nDeleteLinesContaining 'you' }",
 		"control: actionsequence = ( copy )\ncopy: /a dest=/d/f\ntidy: /d pattern=*",
 	} {
 		assert.Equal(t, conflict.Report{}, find(t, text), text)

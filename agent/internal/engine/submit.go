@@ -20,7 +20,10 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 	}
 	r := t.run
 	shown := report.Step{Time: r.Applier.Now(), Object: step.Object, Wrong: step.Wrong, Message: step.Message, Unknown: step.Unknown}
-	if step.Err == nil {
+	if step.Note != "" {
+		r.Printer.Note(&t.record, step.Object+": "+step.Note, r.Dry)
+	}
+	if step.Err == nil && !step.Restores {
 		step.Err = records.Admit(step.Changes, append(slices.Clip(r.callers), r.scope)...)
 	}
 	result := plan.Result{Err: step.Err}

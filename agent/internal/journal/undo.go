@@ -29,7 +29,7 @@ func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
 		}
 		putBack := func(keepAt string) bool {
 			changes, err := m.restore(j.fs, keepAt)
-			return len(changes) == 0 && err == nil || submit(plan.Step{Object: string(m.Path), Changes: changes, Err: err}).Applied
+			return len(changes) == 0 && err == nil || submit(plan.Step{Object: string(m.Path), Changes: changes, Err: err, Restores: true}).Applied
 		}
 		// The service comes first if there is no room for the copy.
 		kept := !m.Backup && putBack(plan.BackupPath(string(m.Path), "", j.RefusedFolder()))

@@ -66,6 +66,10 @@ type Step struct {
 	Skipped string
 	// Err is why the object could not be planned. It fails the rule, which goes on to other objects.
 	Err error
+	// Note is shown only by -v and -n, and has no bearing on how the rule ends.
+	Note string
+	// Restores is true if the changes put back what was there, which no protection forbids.
+	Restores bool
 	// Define names classes to set, provided that no change fails.
 	Define []string
 }

@@ -28,6 +28,7 @@ func Check(src *Source, env Env) []rule.Problem {
 		return s.takeProblems()
 	}
 	s.checkRules()
+	s.checkFormats()
 	s.checkParts()
 	s.checkOtherSections()
 	s.checkSequence()

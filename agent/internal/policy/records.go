@@ -31,3 +31,18 @@ func (s *Scope) Protecting() []rule.Rule {
 	}
 	return rules
 }
+
+// checkFormats reads each declared format as a rule would, so that one that is not used yet is checked too.
+func (s *Scope) checkFormats() {
+	for _, item := range s.items["formats"] {
+		block, ok := item.node.(*parse.Definition)
+		if !ok {
+			continue
+		}
+		x, when := s.enter(item)
+		s.checkRule(item, rule.Rule{
+			Section: "records", Place: item.Place, Subject: rule.Value{Place: item.Place, Text: "/file"},
+			Options: []rule.Option{{Name: "format", Value: x.value(block.Name)}, {Name: "retract", Value: rule.Value{Pending: true}}},
+		}, when)
+	}
+}

@@ -111,6 +111,15 @@ func (f *Format) revise(text string, claims []Claim, present map[string]bool) (r
 	return text, !slices.ContainsFunc(claims, func(c Claim) bool { return c.Verb == Retract && c.covers(r) })
 }
 
+// Displaces reports whether Apply would change or remove a line.
+func (f *Format) Displaces(line string, claims []Claim) bool {
+	if _, ok := f.read(line); !ok {
+		return false
+	}
+	revised, stays := f.revise(line, claims, map[string]bool{})
+	return !stays || revised != line
+}
+
 func firstWith(key []string, seen map[string]bool) bool {
 	joined := strings.Join(key, "\n")
 	defer func() { seen[joined] = true }()

@@ -1,9 +1,6 @@
 package recordfile
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Breaks returns the first protection that forbids going from one content to the other.
 func (f *Format) Breaks(before, after string, protections []Claim) (Claim, bool) {
@@ -21,7 +18,8 @@ func (f *Format) Breaks(before, after string, protections []Claim) (Claim, bool)
 
 // Stray is a record that has a protected key, and other values.
 type Stray struct {
-	Line       string
+	// Line counts from 1.
+	Line       int
 	Protection Claim
 }
 
@@ -30,9 +28,12 @@ func (f *Format) Strays(content string, protections []Claim) []Stray {
 	var strays []Stray
 	d := f.parse(content)
 	for _, c := range protections {
-		for _, r := range d.concerning(c) {
-			if !c.covers(r) {
-				strays = append(strays, Stray{strings.Trim(r.line, blanks), c})
+		for i, l := range d.lines {
+			if !c.concerns(record{key: l.key}) {
+				continue
+			}
+			if r, _ := d.read(l.text); !c.covers(r) {
+				strays = append(strays, Stray{i + 1, c})
 			}
 		}
 	}

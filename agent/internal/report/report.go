@@ -92,6 +92,8 @@ type Rule struct {
 	Name string `json:"-"`
 	// Surveyed is true if the rule looked at all its objects.
 	Surveyed bool `json:"-"`
+	// RoundBegan is zero, unless this piece of a rule with spread= ends a round in which it saw all its files.
+	RoundBegan time.Time `json:"-"`
 }
 
 // Add records a step.

@@ -54,6 +54,13 @@ func (p Printer) Rule(ended *Rule, inform bool) {
 	}
 }
 
+// Note prints what only someone who is trying a policy out needs to know.
+func (p Printer) Note(of *Rule, text string, dry bool) {
+	if p.Verbose || dry {
+		p.line("note", of, text)
+	}
+}
+
 func (p Printer) line(label string, of *Rule, text string) {
 	_, _ = fmt.Fprintf(p.Out, "%s: %s\n", label, plaintext.Safe(fmt.Sprintf("%s (%s:%d)", text, of.File, of.Line)))
 }

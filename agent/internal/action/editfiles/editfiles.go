@@ -113,8 +113,8 @@ func (a *action) edit(host *rule.Host, path string, entry safefs.Entry) error {
 	if err != nil {
 		return err
 	}
-	step := plan.Step{Object: path, Changes: t.changesTo(out.content), Wrong: strings.Join(out.warnings, "; "), Define: out.classes}
-	if step.Changes != nil || step.Wrong != "" || step.Define != nil {
+	step := plan.Step{Object: path, Changes: t.changesTo(out.content), Wrong: strings.Join(out.warnings, "; "), Define: out.classes, Note: out.aborted}
+	if step.Changes != nil || step.Wrong+step.Note != "" || step.Define != nil {
 		host.Submit(step)
 	}
 	return nil

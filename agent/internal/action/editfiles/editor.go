@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"homeostat/agent/internal/rule"
 )
@@ -46,6 +47,8 @@ type editor struct {
 	live, scripted bool
 	// crept is the last command to change the text, of those that go a little further on every run.
 	crept *instruction
+	// aborted tells of an abort that nothing caught.
+	aborted string
 
 	warnings, classes []string
 }
@@ -63,6 +66,9 @@ func newEditor(file *target, content string) *editor {
 // runAll carries out the whole block.
 func (e *editor) runAll() error {
 	err := e.run(e.file.program)
+	if errors.Is(err, errAbort) {
+		e.aborted = strings.TrimSuffix(err.Error(), ": "+errAbort.Error()) + " found no line, so the block ends there"
+	}
 	if errors.Is(err, errAbort) || errors.Is(err, errBreak) {
 		return nil
 	}

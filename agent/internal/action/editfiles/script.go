@@ -50,7 +50,7 @@ func (t *target) withScripts() (outcome, error) {
 		return outcome{}, err
 	}
 	out, err := t.settle(e.String(), true)
-	out.warnings, out.classes = e.warnings, e.classes
+	out.warnings, out.classes, out.aborted = e.warnings, e.classes, e.aborted
 	return out, err
 }
 

@@ -13,7 +13,7 @@ const maxPasses = 4
 
 // outcome is what a block makes of a file.
 type outcome struct {
-	content           string
+	content, aborted  string
 	warnings, classes []string
 	scripted          bool
 }
@@ -30,7 +30,7 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 			return outcome{}, err
 		}
 		if pass == 1 {
-			out.warnings, out.scripted = e.warnings, e.scripted
+			out.warnings, out.scripted, out.aborted = e.warnings, e.scripted, e.aborted
 		}
 		next := e.String()
 		if pass == 2 {

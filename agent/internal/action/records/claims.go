@@ -20,9 +20,15 @@ func (a *action) Claims(func(string) bool) []claim.Claim {
 			Kind: claim.Record, Object: a.path + " " + c.Bucket(), Value: c.String(), Record: c,
 			Does: "has " + claim.Quote(c.String()) + " for %s", Files: file,
 		})
+		if c.Verb == recordfile.Assert {
+			claims = append(claims, claim.Claim{Kind: claim.RecordLine, Value: c.Text, Does: "has " + claim.Quote(c.String()) + " for %s", Files: file})
+		}
 	}
 	if edits {
-		claims = append(claims, claim.Claim{Kind: claim.Edit, Does: "edits %s", Files: file})
+		claims = append(claims, claim.Claim{Kind: claim.Edit, Does: "edits %s", Files: file}, claim.Claim{
+			Kind: claim.RecordRemoval, Does: "changes or retracts %s", Files: file,
+			Removes: func(line string) bool { return a.format.Displaces(line, a.claims) },
+		})
 	}
 	if edits && a.create {
 		claims = append(claims, claim.Claim{Kind: claim.Creation, Does: "creates %s", Files: file})

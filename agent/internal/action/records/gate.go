@@ -3,44 +3,51 @@ package records
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
 )
 
-// Admit refuses changes that would write over a protected record, whichever rule planned them.
+// Admit refuses changes that would write over a protected record or take its file away, whichever
+// rule planned them.
 func Admit(changes []plan.Change, policies ...rule.Policy) error {
-	for _, change := range changes {
-		write, ok := change.(plan.Write)
-		if !ok || write.Restores {
-			continue
-		}
-		for _, policy := range policies {
-			for _, protecting := range policy.Protecting() {
-				if !standsFor(write.File, protecting.Subject.Text) {
-					continue
+	if !slices.ContainsFunc(changes, func(c plan.Change) bool { return fatesOf(c) != nil }) {
+		return nil
+	}
+	for _, policy := range policies {
+		for _, protecting := range policy.Protecting() {
+			var last *fate // A file may be removed to make way for another.
+			for _, change := range changes {
+				for _, f := range fatesOf(change) {
+					if standsFor(f.file, protecting.Subject.Text) {
+						last = &f
+					}
 				}
-				if err := admit(policy, protecting, write); err != nil {
-					return fmt.Errorf("the change is refused: %w", err)
-				}
+			}
+			if last == nil {
+				continue
+			}
+			if err := admit(policy, protecting, *last); err != nil {
+				return fmt.Errorf("the change is refused: %w", err)
 			}
 		}
 	}
 	return nil
 }
 
-// standsFor is true if path names the entry, or is a link that leads to it.
+// standsFor is true if path names the entry, is a link that leads to it, or lies below it.
 func standsFor(entry safefs.Entry, path string) bool {
 	target, err := entry.FS.Stat(path)
-	if err == nil && target.Path == entry.Path {
+	if err == nil && (target.Path == entry.Path || entry.Type == safefs.Folder && strings.HasPrefix(target.Path, entry.Path+"/")) {
 		return true
 	}
 	link, err := entry.FS.Lstat(path)
 	return err == nil && link.Path == entry.Path
 }
 
-func admit(policy rule.Policy, protecting rule.Rule, write plan.Write) error {
+func admit(policy rule.Policy, protecting rule.Rule, f fate) error {
 	where := fmt.Sprintf("%s:%d", protecting.Place.File, protecting.Place.Line)
 	protecting.Options = slices.DeleteFunc(slices.Clone(protecting.Options), func(o rule.Option) bool {
 		return o.Name != "protect" && o.Name != "format"
@@ -52,7 +59,7 @@ func admit(policy rule.Policy, protecting rule.Rule, write plan.Write) error {
 			return fmt.Errorf("the protection at %s cannot be read: %s", where, problem.Problem)
 		}
 	}
-	current, err := write.File.FS.Stat(a.path)
+	current, err := f.file.FS.Stat(a.path)
 	if err != nil {
 		return err
 	}
@@ -60,7 +67,7 @@ func admit(policy rule.Policy, protecting rule.Rule, write plan.Write) error {
 	if err != nil {
 		return err
 	}
-	after, err := text(write.Content)
+	after, err := f.content()
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,7 @@ func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) 
 		}
 		placing.Placer{Host: host, WarnOnly: a.warnOnly}.Change(a.path, a.write(entry, after))
 	}
-	a.reportStrays(host, entry, after)
+	a.reportStrays(host, after)
 	return rule.ByChange, nil
 }
 
@@ -67,18 +67,15 @@ func (a *action) write(entry safefs.Entry, content string) plan.Write {
 	return write
 }
 
-func (a *action) reportStrays(host *rule.Host, entry safefs.Entry, content string) {
+func (a *action) reportStrays(host *rule.Host, content string) {
 	protections := a.protections()
 	if len(protections) == 0 {
 		return
 	}
 	var wrong []string
 	for _, stray := range a.format.Strays(content, protections) {
-		found := "another record"
-		if entry.Mode&0o004 != 0 { // Reports are kept and mailed, so they quote only what all may read.
-			found = fmt.Sprintf("%q", stray.Line)
-		}
-		wrong = append(wrong, fmt.Sprintf("has %s against %s", found, stray.Protection))
+		// Reports are kept, mailed and sent to a hub, so they do not quote the file.
+		wrong = append(wrong, fmt.Sprintf("line %d goes against %s", stray.Line, stray.Protection))
 	}
 	if wrong != nil {
 		host.Submit(plan.Step{Object: a.path, Wrong: strings.Join(wrong, "; ")})
