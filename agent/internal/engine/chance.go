@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"math/rand/v2"
+	"path/filepath"
 	"time"
 
+	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/plan"
 )
@@ -51,7 +53,12 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 		if r.Dry {
 			return nil
 		}
-		return timers.Put(t.name, timer, now)
+		path, _ := filepath.Abs(r.Report.Policy) // Without it, no scheduler is woken.
+		var unlocked time.Time
+		if wait := t.options.limits.IfElapsed; acted && wait > 0 {
+			unlocked = r.Applier.Now().Add(wait + time.Second) // The lock is released after this.
+		}
+		return timers.Put(t.name, timing.Alarm(timer, lastgood.ID(path), unlocked), now)
 	}
 	old, err := timers.Get(t.name)
 	timer := timing.Wind(old, now, chance)
@@ -75,6 +82,9 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 	}
 	// A piece with a failure is taken again, so that no file is left out.
 	if acted = t.soon(ctx, act); ctx.Err() == nil && !t.heldBack && (t.failures == 0 || !timing.Spreads()) {
+		if t.piece != nil && piece.IsLast() {
+			t.record.RoundBegan = timer.Base
+		}
 		t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: store(timing.Advance(timer, now, chance))})
 	}
 	return acted

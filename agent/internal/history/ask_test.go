@@ -105,6 +105,22 @@ func TestASpellThatOverlapsTheQuestionIsGivenWhole(t *testing.T) {
 	assert.Empty(t, h.ask(Question{Since: epoch.Add(7 * time.Hour)}).Wrong)
 }
 
+func TestASpreadRuleFindsRightWhatAWholeRoundDidNotReport(t *testing.T) {
+	h := newHost(t)
+	piece := func(roundBegan time.Time, steps ...report.Step) {
+		rule := surveyed("tree", steps...)
+		rule.Surveyed, rule.RoundBegan = false, roundBegan
+		h.run(rule)
+	}
+	piece(time.Time{}, warning("/tree/a"))
+	piece(epoch.Add(-time.Hour))
+	assert.Empty(t, h.ask(Question{}).Wrong[0].End)
+	began := h.now
+	piece(time.Time{})
+	piece(began)
+	assert.Equal(t, FoundRight, h.ask(Question{}).Wrong[0].End)
+}
+
 func TestARuleThatFailsAsAWholeClearsNothing(t *testing.T) {
 	h := newHost(t)
 	h.run(surveyed("tree", warning("/tree/a")))

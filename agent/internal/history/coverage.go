@@ -21,6 +21,8 @@ type coverage struct {
 	// surveyed and reached are by the rules' names, and surveyedAt is for findings that have none.
 	surveyed, reached map[string]bool
 	surveyedAt        map[position]bool
+	// rounds are when the rounds of spread= began that this run ended, by the rules' names.
+	rounds map[string]time.Time
 	// A rule whose guard was false has no name, and is known only by where it stands and what it says.
 	idleAt map[position]bool
 	idle   map[matter]bool
@@ -29,7 +31,7 @@ type coverage struct {
 func coverageOf(r *Record, rules []report.Rule, formerHash string) coverage {
 	c := coverage{
 		started: r.Started, revised: r.Ending == Finished && r.Revision.Hash != formerHash,
-		surveyed: map[string]bool{}, reached: map[string]bool{policySection: true},
+		surveyed: map[string]bool{}, reached: map[string]bool{policySection: true}, rounds: map[string]time.Time{},
 		surveyedAt: map[position]bool{}, idleAt: map[position]bool{}, idle: map[matter]bool{},
 	}
 	if r.Ending != Refused && !r.LastGood {
@@ -50,7 +52,9 @@ func coverageOf(r *Record, rules []report.Rule, formerHash string) coverage {
 		case sawAll(rule):
 			c.surveyedAt[at], c.surveyed[rule.Name] = true, true
 		default:
-			c.reached[rule.Name] = true
+			if c.reached[rule.Name] = true; rule.Omitted == 0 {
+				c.rounds[rule.Name] = rule.RoundBegan
+			}
 		}
 	}
 	return c
@@ -69,7 +73,7 @@ func (c coverage) ends(f Finding) End {
 	at := position{f.File, f.Line}
 	idle := c.idleAt[at] || c.idle[matter{f.Section, cmp.Or(f.Subject, f.Object)}]
 	switch {
-	case c.surveyed[f.Rule], f.Rule == "" && !c.revised && c.surveyedAt[at]:
+	case c.surveyed[f.Rule], f.Time.Before(c.rounds[f.Rule]), f.Rule == "" && !c.revised && c.surveyedAt[at]:
 		return FoundRight
 	case c.revised && !c.reached[f.Rule] && !idle, c.started.Sub(f.Time) > memory:
 		return Unwatched

@@ -7,6 +7,9 @@ import (
 	"homeostat/internal/plaintext"
 )
 
+// Include has DOT show that one rule is carried out in the turn of another. It adds no precedence.
+func (g *Graph) Include(whole, part int) { g.parts = append(g.parts, [2]int{part, whole}) }
+
 // DOT draws the graph for Graphviz. An arrow leads to the rule that waits: solid for after=, dashed
 // for a class, and red on a cycle.
 func (g *Graph) DOT() string {
@@ -51,6 +54,9 @@ func (g *Graph) DOT() string {
 				arrow(giver, waiter.to, name)
 			}
 		}
+	}
+	for _, pair := range g.parts {
+		fmt.Fprintf(&b, "  n%d -> n%d [style=dotted, arrowhead=diamond, label=\"partof\"];\n", pair[0], pair[1])
 	}
 	return b.String() + "}\n"
 }

@@ -15,6 +15,10 @@ type Timer struct {
 	// Salt deals out a round's files, and Covered is the share of them that has been seen to.
 	Salt    uint64  `json:"salt,omitempty"`
 	Covered float64 `json:"covered,omitempty"`
+	// Policy identifies the policy whose scheduler is to start a run at Wake. That is Due, or the
+	// end of the rule's IfElapsed if that is later. A spread has neither.
+	Policy string    `json:"policy,omitempty"`
+	Wake   time.Time `json:"wake,omitzero"`
 }
 
 // Piece is a share of a rule's files: those whose lot is at least from, and less than to.
@@ -25,6 +29,9 @@ type Piece struct {
 
 // Share is from 0, for a rule that is not due, to 1.
 func (p Piece) Share() float64 { return p.to - p.from }
+
+// IsLast reports whether the piece ends its round.
+func (p Piece) IsLast() bool { return p.to == 1 }
 
 // Holds reports whether a file belongs to the piece.
 func (p Piece) Holds(path string) bool {
@@ -79,6 +86,14 @@ func (t Timing) Advance(timer Timer, now time.Time, chance *rand.Rand) Timer {
 		return t.offset(now.Add(t.every), now, chance)
 	}
 	return t.offset(t.strikeAfter(later(timer.Base, now.Add(-t.jitter))), now, chance)
+}
+
+// Alarm returns the timer with a call for a policy's scheduler, no sooner than earliest.
+func (t Timing) Alarm(timer Timer, policy string, earliest time.Time) Timer {
+	if !t.Spreads() {
+		timer.Policy, timer.Wake = policy, later(timer.Due, earliest)
+	}
+	return timer
 }
 
 func (t Timing) round(start time.Time, chance *rand.Rand) Timer {

@@ -47,6 +47,21 @@ func (s Timers) Get(name string) (Timer, error) {
 	return timer, err
 }
 
+// Path is that of the file, which is replaced whenever a timer changes.
+func (s Timers) Path() string { return s.file().Path() }
+
+// Alarms returns when each of a policy's rules wants a run, unless that is long past.
+func (s Timers) Alarms(policy string, now time.Time) (map[string]time.Time, error) {
+	timers, err := s.read()
+	alarms := map[string]time.Time{}
+	for name, timer := range timers {
+		if timer.Policy == policy && now.Sub(timer.Wake) < abandoned {
+			alarms[name] = timer.Wake
+		}
+	}
+	return alarms, err
+}
+
 // Put stores one timer, and keeps those that other agents have stored meanwhile.
 func (s Timers) Put(name string, timer Timer, now time.Time) error {
 	unlock, err := s.file().Lock()

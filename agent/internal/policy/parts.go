@@ -45,18 +45,10 @@ func partOf(node parse.Item) (name parse.Text, found bool) {
 // tieParts makes a service stand for its parts in the order of a run: it sets the classes that they
 // set, and waits for those that they test.
 func (s *Scope) tieParts(service *ties) {
-	if len(s.parts) == 0 || service.Section != "services" {
-		return
-	}
 	var waits []order.Wait
-	for _, r := range service.x.rules(service.item) {
-		if slices.ContainsFunc(r.Options, func(o rule.Option) bool {
-			return o.Name == "action" && slices.Contains([]string{"stop", "restart", "reload"}, o.Value.Text)
-		}) {
-			continue
-		}
+	for _, name := range service.drives() {
 		for _, item := range s.parts {
-			if item.PartOf == rule.ServiceName(r.Subject.Text) {
+			if item.PartOf == name {
 				part := s.tiesOf(item)
 				service.Gives, waits = append(service.Gives, part.Gives...), append(waits, part.Waits...)
 			}
@@ -67,6 +59,22 @@ func (s *Scope) tieParts(service *ties) {
 			service.Waits = append(service.Waits, order.Wait{Name: wait.Name, Strength: order.Optional})
 		}
 	}
+}
+
+// drives returns the services whose parts an item may carry out.
+func (t *ties) drives() (names []string) {
+	if len(t.x.Parts()) == 0 || t.Section != "services" {
+		return nil
+	}
+	for _, r := range t.x.rules(t.item) {
+		name := rule.ServiceName(r.Subject.Text)
+		if name != "" && !slices.ContainsFunc(r.Options, func(o rule.Option) bool {
+			return o.Name == "action" && slices.Contains([]string{"stop", "restart", "reload"}, o.Value.Text)
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // checkParts finds the parts that no rule of services would ever carry out.

@@ -70,7 +70,18 @@ func Graph(src *Source, env Env) *order.Graph {
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
 	s.foreseeClasses()
-	return graphOf(s.allTies())
+	all := s.allTies()
+	graph := graphOf(all)
+	for service, t := range all {
+		for _, name := range t.drives() {
+			for part, other := range all {
+				if other.item.PartOf == name {
+					graph.Include(service, part)
+				}
+			}
+		}
+	}
+	return graph
 }
 
 func (s *Scope) allTies() []*ties {

@@ -43,10 +43,11 @@ func (t *timetable) startDue(now time.Time, start func() bool) {
 	}
 }
 
-// watchClock looks at the schedule once a minute, and at the policy's files once a second.
+// watchClock looks at the schedule once a minute, and at the policy's files and timers once a second.
 func (s *Scheduler) watchClock(ctx context.Context, reload <-chan os.Signal) {
 	var table timetable
 	var minute time.Time
+	triggers := s.newAlarms()
 	for {
 		now, l := s.Now(), s.current.Load()
 		changed := l.files.changed()
@@ -63,7 +64,10 @@ func (s *Scheduler) watchClock(ctx context.Context, reload <-chan os.Signal) {
 			}
 			s.jobs.Go(func() { s.complain("mail", s.post.retry(ctx, l.mail)) })
 		}
-		table.startDue(s.Now(), func() bool { return s.start(ctx, nil) })
+		started := false // One run serves both.
+		start := func() bool { started = started || s.start(ctx, nil); return started }
+		table.startDue(s.Now(), start)
+		triggers.startDue(s.Now(), start)
 		select {
 		case <-ctx.Done():
 			return
