@@ -1,0 +1,173 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/revision"
+)
+
+// moment is the hub's side of things at one look.
+type moment struct {
+	now time.Time
+	// awake is since when the hub has been listening. No host is blamed for the time before.
+	awake   time.Time
+	windows revision.Windows
+	hosts   []Host
+	fleet   Fleet
+}
+
+// advance takes in what hosts have reported, and makes at most one change to Want.
+// A host whose reports cannot be read is waited for, and the others are judged all the same.
+func (r *Rollout) advance(m moment) error {
+	var err error
+	if r.Active() && r.Given {
+		err = r.weigh(m)
+	}
+	if r.State == Running && !r.Given {
+		r.give(m)
+	}
+	return err
+}
+
+// give begins a step, once its hosts' daemons can watch and a window is open.
+func (r *Rollout) give(m moment) {
+	step := r.step()
+	hosts := matching(m.hosts, step.Hosts)
+	judges := matching(hosts, step.WaitFor)
+	if len(judges) == 0 {
+		r.become(Halted, r.stepName()+" has no host left to wait for", m.now)
+		return
+	}
+	judges = slices.DeleteFunc(judges, func(h Host) bool { return slices.Contains(r.Excused, h.Name) })
+	if !r.ready(judges, m) {
+		return
+	}
+	if closed := m.windows.Refusal(m.now); closed != nil && !r.Force {
+		r.Delay = "a maintenance window"
+		if next, ok := m.windows.Next(m.now); ok {
+			r.Delay += ", which opens at " + next.Format("2006-01-02 15:04")
+		}
+		return
+	}
+
+	want := r.Want.With(step.Commit, names(hosts)...)
+	if step.Hosts == everyHost {
+		want = r.Want.Everywhere(step.Commit)
+	}
+	r.serve(want, revision.Why{Reason: r.stepName()})
+	r.Given, r.Since, r.Watched = true, m.now, nil
+	for _, h := range judges {
+		p := Progress{Host: h.Name, Seen: h.Latest}
+		if earlier := r.Touched[h.Name]; earlier.Commit == step.Commit {
+			p.Arrived = earlier.Arrived
+		}
+		_, p.Waiting = p.judge(step, Host{}, false)
+		r.Watched = append(r.Watched, p)
+	}
+	r.touch(hosts, step.Commit)
+	r.note(m.now, fmt.Sprintf("%s: %s goes to %s", r.stepName(), step.label(), some(names(hosts))))
+}
+
+// ready keeps a revision from hosts on which nobody would see its harm. A report from before the
+// step may be out of date, so only a later one halts it.
+func (r *Rollout) ready(judges []Host, m moment) bool {
+	r.Watched, r.Delay = nil, ""
+	halt := ""
+	for _, h := range judges {
+		blind := blindness(r.step(), h, h.Daemon.Sampled)
+		if blind == "" {
+			continue
+		}
+		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: h.Latest, Waiting: "at its last report, " + blind})
+		if halt == "" && (h.Heard.After(r.Since) || r.overdue(r.Since, m)) {
+			halt = h.Name + ": " + blind
+		}
+	}
+	if halt != "" {
+		r.become(Halted, r.stepName()+" cannot begin: "+halt, m.now)
+	}
+	return len(r.Watched) == 0
+}
+
+func (r *Rollout) touch(hosts []Host, commit string) {
+	if r.Touched == nil {
+		r.Touched = map[string]Touch{}
+	}
+	for _, h := range hosts {
+		t, again := r.Touched[h.Name]
+		if !again {
+			t.Before = h.Latest
+		}
+		if t.Commit != commit {
+			t.Commit, t.Arrived = commit, time.Time{}
+		}
+		r.Touched[h.Name] = t
+	}
+}
+
+// overdue reports whether the step's timeout has passed since a time, with the hub listening.
+func (r *Rollout) overdue(since time.Time, m moment) bool {
+	return min(m.now.Sub(since), m.now.Sub(r.Since), m.now.Sub(m.awake)) > r.step().Timeout
+}
+
+// weigh judges each host of the step, and acts on the worst finding.
+func (r *Rollout) weigh(m moment) error {
+	step, known := r.step(), byName(m.hosts)
+	worst, reason := passed, ""
+	var errs []error
+	for i := range r.Watched {
+		p := &r.Watched[i]
+		h, present := known[p.Host]
+		var err error
+		if present && !h.Latest.equal(p.Seen) {
+			err = runsAfter(m.fleet, p.Host, p.Seen, func(run history.Record) { p.take(run, step.Commit) })
+			errs = append(errs, err)
+		}
+		found, why := p.judge(step, h, r.overdue(r.Since, m))
+		switch {
+		case found == failing || found == passed:
+		case !present:
+			found, why = halting, "the hub no longer knows it"
+		case err != nil:
+			found, why = waiting, "its reports cannot be read"
+		case r.overdue(h.Heard, m):
+			found, why = halting, "it is silent: it has not reported for "+span(step.Timeout)
+		}
+		if p.Waiting = why; found > worst {
+			worst, reason = found, p.Host+": "+why
+		}
+	}
+	switch {
+	case worst == failing:
+		r.fail(reason, m.now)
+	case r.State == Halted:
+	case worst == halting:
+		r.become(Halted, r.stepName()+": "+reason, m.now)
+	case worst == passed:
+		r.pass(m.now)
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Rollout) pass(now time.Time) {
+	for _, p := range r.Watched {
+		if t, ok := r.Touched[p.Host]; ok {
+			t.Arrived = p.Arrived
+			r.Touched[p.Host] = t
+		}
+	}
+	r.note(now, r.stepName()+" passed")
+	switch last := r.step(); {
+	case r.At+1 < len(r.Steps):
+		r.At, r.Given, r.Since, r.Watched = r.At+1, false, now, nil
+	case r.Want.Live == last.Commit:
+		r.become(Done, last.label()+" is live", now)
+	default:
+		r.become(Done, fmt.Sprintf("its hosts keep %s, but others still get %s; envagent fleet switch %s makes it live",
+			last.label(), revision.Short(r.Want.Live), revision.Short(last.Commit)), now)
+	}
+}

@@ -1,0 +1,106 @@
+package rollout
+
+import (
+	"errors"
+	"slices"
+
+	"homeostat/agent/internal/history"
+)
+
+// Change is what a revision that was sent back had done to one object on one host.
+type Change struct {
+	Host    string   `json:"host"`
+	Section string   `json:"section"`
+	Object  string   `json:"object"`
+	Changes []string `json:"changes"`
+	// More, if not 0, makes this stand for that many objects that the host did not list.
+	More int `json:"more,omitempty"`
+}
+
+// Aftermath is what going back has left. Selecting the old revision undoes nothing by itself: a
+// change stays unless that revision has a rule about the same object.
+type Aftermath struct {
+	// Returning hosts have not yet reported a run of the revision that they went back to.
+	Returning []string `json:"returning"`
+	NotUndone []Change `json:"not_undone"`
+	// Revisited were changed again after going back, which may have undone them wholly or in part.
+	Revisited []Change `json:"revisited"`
+}
+
+// aftermath is worked out from the records whenever it is asked for, so it includes reports that came late.
+func (r *Rollout) aftermath(fleet Fleet) (*Aftermath, error) {
+	a := &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
+	var errs []error
+	for _, host := range r.touched() {
+		t := trail{host: host, home: r.Want.For(host), index: map[[2]string]int{}}
+		for _, step := range r.Steps[:r.At+1] {
+			if step.Commit != t.home {
+				t.withdrawn = append(t.withdrawn, step.Commit)
+			}
+		}
+		if len(t.withdrawn) == 0 {
+			continue
+		}
+		errs = append(errs, runsAfter(fleet, host, r.Touched[host].Before, t.take))
+		if !t.back {
+			a.Returning = append(a.Returning, host)
+		}
+		for i, change := range t.changes {
+			if t.revisited[i] {
+				a.Revisited = append(a.Revisited, change)
+			} else {
+				a.NotUndone = append(a.NotUndone, change)
+			}
+		}
+	}
+	return a, errors.Join(errs...)
+}
+
+// trail follows one host out to the withdrawn commits, and home again.
+type trail struct {
+	host, home string
+	withdrawn  []string
+	back       bool
+	changes    []Change
+	revisited  []bool
+	// index finds a change by its section, if that runs commands, and its object.
+	index map[[2]string]int
+}
+
+// maxWordings bounds what is kept of an object that was changed differently in every run.
+const maxWordings = 5
+
+func (t *trail) take(run history.Record) {
+	away := slices.Contains(t.withdrawn, run.Revision.Commit)
+	if run.Dry || !away && run.Revision.Commit != t.home {
+		return
+	}
+	t.back = !away
+	for _, f := range run.Repairs {
+		key := [2]string{"", f.Object}
+		if f.Section == "shellcommands" || f.Section == "processes" {
+			key[0] = f.Section
+		}
+		i, seen := t.index[key]
+		if !seen && away {
+			i, seen = len(t.changes), true
+			t.index[key] = i
+			t.changes = append(t.changes, Change{Host: t.host, Section: f.Section, Object: f.Object, Changes: []string{}})
+			t.revisited = append(t.revisited, false)
+		}
+		if !seen {
+			continue
+		}
+		if !away {
+			t.revisited[i] = t.revisited[i] || f.Error == ""
+			continue
+		}
+		change := &t.changes[i]
+		t.revisited[i], change.More = false, max(change.More, f.More)
+		for _, text := range f.Changes {
+			if len(change.Changes) < maxWordings && !slices.Contains(change.Changes, text) {
+				change.Changes = append(change.Changes, text)
+			}
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/suggest"
+)
+
+// Mistake is an error in a rollout's file, or in what a command asks.
+type Mistake struct{ error }
+
+func (m Mistake) Unwrap() error { return m.error }
+
+// Plan reads a rollout's file, checks each revision that it names, and tries its steps on the hosts
+// as they last reported. No host's revision changes.
+func (d *Director) Plan(ctx context.Context, path string, warn func(message string)) (*Rollout, error) {
+	steps, err := ReadFile(path)
+	if err != nil {
+		return nil, Mistake{err}
+	}
+	m, err := d.look()
+	if err != nil {
+		return nil, err
+	}
+	var errs []error
+	for i, step := range steps {
+		problems, doubts := step.try(m.hosts)
+		for _, problem := range problems {
+			errs = append(errs, fmt.Errorf("%s: step %d: %s", path, i+1, plaintext.Safe(problem)))
+		}
+		for _, doubt := range doubts {
+			warn(fmt.Sprintf("%s: step %d: %s", path, i+1, doubt))
+		}
+	}
+	if len(errs) > 0 {
+		return nil, Mistake{errors.Join(errs...)}
+	}
+	if err := d.prepare(ctx, steps, warn); errors.Is(err, revision.ErrUnfit) {
+		return nil, Mistake{fmt.Errorf("%s: %w", path, err)}
+	} else if err != nil {
+		return nil, err
+	}
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	return &Rollout{Name: plaintext.Safe(name), Steps: steps, State: Planned}, nil
+}
+
+// prepare fixes the steps' commits, so that a branch that moves later changes nothing.
+func (d *Director) prepare(ctx context.Context, steps []Step, warn func(string)) error {
+	commits := map[string]string{}
+	resolve := func(name string) (string, error) {
+		if commit, done := commits[name]; done {
+			return commit, nil
+		}
+		prepared, err := d.Revisions.Prepare(ctx, name)
+		for _, warning := range prepared.Warnings {
+			warn(warning)
+		}
+		commits[name] = prepared.Commit
+		return prepared.Commit, err
+	}
+	for i := range steps {
+		step := &steps[i]
+		var err error
+		if step.Commit, err = resolve(step.Revision); err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+		if step.OnFailure == goBack || step.OnFailure == stay {
+			continue
+		}
+		if step.Fallback, err = resolve(step.OnFailure); err != nil {
+			return fmt.Errorf(`step %d: on_failure takes "back", "halt" or a revision: %w`, i+1, err)
+		}
+		if step.Fallback == step.Commit {
+			return fmt.Errorf("step %d: %w %s on failure, as it is the step's own revision", i+1, revision.ErrUnfit, step.OnFailure)
+		}
+	}
+	return nil
+}
+
+// try finds misspelt classes and observables before any host has changed.
+func (s Step) try(all []Host) (problems, doubts []string) {
+	if len(all) == 0 {
+		return []string{"no host has reported to this hub yet; join one, and let it run"}, nil
+	}
+	var classes []string
+	for _, h := range all {
+		classes = append(append(classes, classexpr.Canonify(h.Name)), h.Classes...)
+	}
+	slices.Sort(classes)
+	classes = slices.Compact(classes)
+	for _, text := range []string{s.Hosts, s.WaitFor} {
+		expr, _ := classexpr.Parse(text) // ReadFile has checked it.
+		for _, class := range expr.Classes() {
+			if class.Name != everyHost && !slices.Contains(classes, class.Name) {
+				doubts = append(doubts, "no host has reported the class "+class.Name+perhaps(class.Name, classes))
+			}
+		}
+	}
+	hosts := matching(all, s.Hosts)
+	judges := matching(hosts, s.WaitFor)
+	switch {
+	case len(hosts) == 0:
+		return append(doubts, fmt.Sprintf("hosts = %q matches no host", s.Hosts)), nil
+	case len(judges) == 0:
+		return append(doubts, fmt.Sprintf("wait_for = %q matches none of its hosts", s.WaitFor)), nil
+	}
+	observed := map[string]bool{}
+	for _, h := range judges {
+		for _, group := range h.Daemon.Groups {
+			for _, name := range group.Names {
+				observed[name] = true
+			}
+		}
+	}
+	for _, name := range s.Observables {
+		if len(observed) > 0 && !observed[name] {
+			problems = append(problems, "none of its hosts observes "+name+perhaps(name, slices.Sorted(maps.Keys(observed))))
+		}
+	}
+	if blind := slices.DeleteFunc(judges, func(h Host) bool { return blindness(s, h, h.Daemon.Sampled) == "" }); len(blind) > 0 {
+		doubts = append(doubts, fmt.Sprintf("as things stand, it will halt at %s (%s)", some(names(blind)), blindness(s, blind[0], blind[0].Daemon.Sampled)))
+	}
+	return problems, doubts
+}
+
+func perhaps(name string, known []string) string {
+	if len(known) == 0 {
+		return ""
+	}
+	return "; did you mean " + suggest.Nearest(name, known) + "?"
+}
+
+// Start begins a planned rollout, in place of one that is over.
+func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool) error {
+	unlock, err := d.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	last, err := d.read()
+	if err == nil {
+		err = d.drive(ctx, last, func(*Rollout, moment) error { return nil })
+		if last.Active() || last.Owed != nil {
+			return errors.Join(fmt.Errorf("rollout %s is not over; wait for it, or run envagent fleet rollout abort", last.Name), err)
+		}
+	} else if !errors.Is(err, ErrNone) && !errors.Is(err, statefile.ErrDamaged) {
+		return err
+	}
+	if r.Before, err = d.Revisions.Selection(); err != nil {
+		return err
+	}
+	if r.Before.Live == "" {
+		return fmt.Errorf("there would be nothing to go back to: %w", revision.ErrNoneLive)
+	}
+	return d.drive(ctx, r, func(r *Rollout, m moment) error {
+		if closed := m.windows.Refusal(m.now); closed != nil && !force {
+			return closed
+		}
+		r.State, r.Force, r.Want, r.Since = Running, force, r.Before, m.now
+		r.note(m.now, "started by "+by)
+		return nil
+	})
+}
