@@ -73,6 +73,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	r.report.Run = report.Run{Policy: path, Started: time.Now(), Rules: []report.Rule{}}
 	defer func() { r.report.Seconds = time.Since(r.report.Started).Round(time.Millisecond).Seconds() }()
 	r.recorder = r.newRecorder()
+	defer r.tellHubs(ctx)
 	defer func() { r.record(ctx, err) }()
 	if err := r.takeChance(); err != nil {
 		return r.report, err

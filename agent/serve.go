@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"homeostat/agent/internal/fleet"
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/peer"
 	"homeostat/agent/internal/policy"
@@ -56,6 +57,11 @@ type serving struct {
 	// revisions is nil unless the server is a hub.
 	revisions *revision.Store
 
+	// life ends when the server stops for good, and outlasts a reload.
+	life context.Context
+
+	reports *fleet.Store
+
 	listener net.Listener
 	tasks    []func(context.Context)
 	closers  []func()
@@ -66,7 +72,11 @@ type serving struct {
 func (s *serving) assemble() error {
 	for _, part := range []func() error{
 		s.limitConnections,
+		s.serveBoard,
+		s.servePokes,
 		s.serveRevisions,
+		s.serveReports,
+		s.serveFiles,
 	} {
 		if err := part(); err != nil || policy.HasErrors(s.problems) {
 			return err
@@ -136,7 +146,7 @@ func lockServer(dirs statedir.Dirs) (*os.File, error) {
 
 // startServing returns a server that listens. Asked for any free port, it takes that of the previous address.
 func startServing(ctx context.Context, o ServeOptions, src *policy.Source, previous string) (_ *serving, err error) {
-	s := &serving{dirs: o.Dirs, store: identity.Open(o.Dirs), program: o.Program, log: o.Log, source: src}
+	s := &serving{dirs: o.Dirs, store: identity.Open(o.Dirs), program: o.Program, log: o.Log, source: src, life: ctx}
 	defer func() {
 		if err != nil {
 			s.release()

@@ -12,5 +12,5 @@ func fleetCommand(stateDir *string) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	cmd.AddCommand(switchCommand(stateDir), rollbackCommand(stateDir), revisionLogCommand(stateDir))
-	return cmd
+	return withReports(cmd, stateDir)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,7 @@ A time is written as ` + moment.Examples + `.`,
 	all := flags.Bool("all", false, "list the runs that found nothing new too")
 	noDiff := flags.Bool("no-diff", false, "leave the diffs out of the text")
 	asJSON := flags.Bool("json", false, "print JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case flags.Changed("path") && *path == "":
 			return cli.BadInput(errors.New("--path is empty; name a file or folder, or leave the flag out"))
@@ -44,14 +45,14 @@ A time is written as ` + moment.Examples + `.`,
 			return cli.BadInput(err)
 		}
 		report, err := agent.History(agent.HistoryOptions{
-			Dirs: dirs, Since: since.Time, Until: until.Time, Path: *path,
+			Dirs: dirs, Host: strings.Join(args, ""), Since: since.Time, Until: until.Time, Path: *path,
 			Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) },
 		})
 		if errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%w; only the agent's user can read its history, so use sudo", err)
 		}
 		if err != nil {
-			return err
+			return blame(err)
 		}
 		if report.Oldest.IsZero() && dirs.Fallback != "" {
 			cli.Warnf(cmd, "this is the history of your own runs; use sudo for the system's")

@@ -52,6 +52,8 @@ type Engine struct {
 	Rehearsal *Rehearsal
 	// Applying, unless nil, is told of each step before it is applied. acts is true for a command or signal.
 	Applying func(of *report.Rule, step report.Step, acts bool)
+	// Classes are those that were set when the latest policy ended.
+	Classes []string
 
 	locks   *lock.Table
 	names   ruleNames
@@ -106,6 +108,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 		r.all(ctx)
 		r.warnOfUninvited()
 		r.storeDebts()
+		e.Classes = r.scope.Classes()
 	}
 	return append(problems, later...)
 }

@@ -14,6 +14,9 @@ import (
 
 const markBytes = 1 << 10
 
+// ErrTrimmed means that all records arrived, but a part of the State was too large to go with them.
+var ErrTrimmed = errors.New("the report leaves out")
+
 // Send gives a hub the records of a log that it lacks, oldest first, and state with the last of them.
 // What arrived before an error is not sent again. Two runs may send at once.
 func Send(ctx context.Context, hub *peer.Client, log history.Log, state State) error {
@@ -25,7 +28,7 @@ func Send(ctx context.Context, hub *peer.Client, log history.Log, state State) e
 	for {
 		records, more, err := batchAfter(log, last)
 		if err != nil || len(records) == 0 {
-			return errors.Join(err, unsaid)
+			return err
 		}
 		report := Report{After: last, Records: records}
 		if !more {
@@ -47,10 +50,10 @@ func Send(ctx context.Context, hub *peer.Client, log history.Log, state State) e
 // fit leaves out what a hub would refuse, so that the records still arrive.
 func (s *State) fit() (err error) {
 	if sizeOf(s.Classes) > stateBytes {
-		s.Classes, err = nil, fmt.Errorf("the classes are left out, being over %d KiB", stateBytes>>10)
+		s.Classes, err = nil, fmt.Errorf("%w the classes, which are over %d KiB", ErrTrimmed, stateBytes>>10)
 	}
 	if sizeOf(s.Daemon) > stateBytes {
-		s.Daemon, err = feed.Account{}, fmt.Errorf("the daemon's account is left out, being over %d KiB", stateBytes>>10)
+		s.Daemon, err = feed.Account{}, fmt.Errorf("%w the daemon's account, which is over %d KiB", ErrTrimmed, stateBytes>>10)
 	}
 	return err
 }

@@ -8,7 +8,11 @@ import (
 	"strings"
 )
 
-const withheld = "(the text may quote a private file; see envagent history on the host)"
+const (
+	withheld = "(the text may quote a private file; see envagent history on the host)"
+	// validated comes before each command of validate= in a change.
+	validated = ", subject to "
+)
 
 // From gives visit the stored records from a sequence number on, until it returns false. It passes
 // over what cannot be understood, as Read would warn.
@@ -54,6 +58,11 @@ func (f *Finding) redact() {
 	for i, change := range f.Changes {
 		if command, ok := strings.CutPrefix(change, "run "); ok {
 			commands, f.Changes[i] = append(commands, command), "run "+program(command)
+		} else if parts := strings.Split(change, validated); len(parts) > 1 {
+			commands, f.Changes[i] = append(commands, parts[1:]...), parts[0]
+			for _, validator := range parts[1:] {
+				f.Changes[i] += validated + program(validator)
+			}
 		}
 	}
 	for _, command := range commands {
@@ -64,9 +73,6 @@ func (f *Finding) redact() {
 			if *said != "" {
 				*said = withheld
 			}
-		}
-		if len(f.Changes) > 0 {
-			f.Changes = []string{"edit it"}
 		}
 	}
 }

@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/fleet"
+	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/schedule"
+	"homeostat/internal/classexpr"
+	"homeostat/internal/hostclass"
+	"homeostat/internal/mail"
+	"homeostat/internal/statedir"
+)
+
+// FleetOptions say which of a hub's hosts to look at. Looking writes nothing, and needs no running server.
+type FleetOptions struct {
+	Dirs statedir.Dirs
+	// Hosts, unless empty, is an expression of the classes that hosts reported, and of their names.
+	Hosts string
+	// Warn is told of reports that cannot be read.
+	Warn func(message string)
+}
+
+// FleetReport is how a hub's hosts stand.
+type FleetReport struct{ fleet.Overview }
+
+// FleetWrongReport is which hosts had something wrong, and for how long.
+type FleetWrongReport struct{ fleet.Wrongs }
+
+// FleetDigestReport is what hosts would change or have wrong, grouped across them.
+type FleetDigestReport struct {
+	fleet.Digest
+	// MailedTo are the addresses that it reached.
+	MailedTo []string `json:"mailed_to,omitempty"`
+}
+
+// Fleet judges the hosts. Unless states is empty, it keeps those in any of them, such as "failing".
+func Fleet(o FleetOptions, states []string) (*FleetReport, error) {
+	var only []fleet.Condition
+	for _, state := range states {
+		if only = append(only, fleet.Condition(state)); !slices.Contains(fleet.Conditions(), fleet.Condition(state)) {
+			return nil, badRequest(fmt.Errorf("%q is not a state; choose from %v", state, fleet.Conditions()))
+		}
+	}
+	v, err := o.open()
+	if err != nil {
+		return nil, err
+	}
+	overview, err := v.judge(only)
+	return &FleetReport{overview}, err
+}
+
+// FleetWrong finds the spells of a path, or with "" of everything. Zero times set no limit.
+func FleetWrong(o FleetOptions, path string, since, until time.Time) (*FleetWrongReport, error) {
+	v, err := o.open()
+	if err != nil {
+		return nil, err
+	}
+	return &FleetWrongReport{v.reports.Wrong(v.hosts, history.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
+}
+
+// FleetDigest makes the digest. With send, it mails it by the settings in the server's file, unless all
+// hosts are clean. If only the mail fails, it returns both the digest and the error.
+func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestReport, error) {
+	v, err := o.open()
+	if err != nil {
+		return nil, err
+	}
+	overview, err := v.judge(nil)
+	if err != nil {
+		return nil, err
+	}
+	report := &FleetDigestReport{Digest: v.reports.Digest(v.hosts, overview, o.warn)}
+	if !send {
+		return report, nil
+	}
+	settings, err := v.mailSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !report.Quiet() {
+		report.MailedTo, err = mail.Send(ctx, settings, mail.Message{
+			To: settings.To, Subject: report.Subject(), Text: report.Text(), Date: overview.Time, ID: fmt.Sprintf("digest.%d", overview.Time.UnixNano()),
+		})
+	}
+	return report, err
+}
+
+// fleetView is the hosts that some FleetOptions select.
+type fleetView struct {
+	FleetOptions
+	reports  *fleet.Store
+	settings fleet.Settings
+	hosts    []fleet.Host
+}
+
+func (o FleetOptions) warn(err error) { o.Warn(err.Error()) }
+
+func (o FleetOptions) open() (v fleetView, err error) {
+	var expr *classexpr.Expr
+	if o.Hosts != "" {
+		if expr, err = classexpr.Parse(o.Hosts); err != nil {
+			return v, badRequest(classexpr.PointAt(o.Hosts, err))
+		}
+	}
+	v = fleetView{FleetOptions: o, reports: &fleet.Store{Dirs: o.Dirs}}
+	if v.settings, err = v.reports.Settings(); errors.Is(err, fleet.ErrNoHub) {
+		return v, badRequest(err)
+	} else if err != nil {
+		return v, err
+	}
+	if v.hosts, err = v.reports.Hosts(identity.Open(o.Dirs), o.warn); expr != nil {
+		v.hosts = fleet.Select(v.hosts, expr)
+	}
+	return v, err
+}
+
+func (v fleetView) judge(only []fleet.Condition) (fleet.Overview, error) {
+	served, err := hubRevisions(v.Dirs).Selection()
+	return fleet.Judge(v.hosts, served, v.settings.SilentAfter, only, time.Now()), err
+}
+
+func (v fleetView) mailSettings(ctx context.Context) (mail.Settings, error) {
+	const remedy = "add smtpserver = ( localhost ) and EmailTo = ( ops@example.org ) to the control section of "
+	src, err := loadServerPolicy(v.settings.Policy, nil)
+	if err != nil {
+		return mail.Settings{}, fmt.Errorf("%w; to mail the digest, %s that file", err, remedy)
+	}
+	s := &serving{source: src}
+	if err := s.evaluate(ctx, ServeOptions{Dirs: v.Dirs, Log: v.Warn}); err != nil {
+		return mail.Settings{}, err
+	}
+	settings, problems := schedule.MailSettings(s.scope.List, hostclass.Local().Name)
+	if len(problems) > 0 {
+		return settings, refusalOf(src, []rule.Problem{{Place: problems[0].Place, Problem: problems[0].Problem, Remedy: problems[0].Remedy}})
+	}
+	if !settings.Configured() {
+		return settings, badRequest(errors.New("there is nowhere to mail the digest; " + remedy + v.settings.Policy))
+	}
+	return settings, nil
+}
+
+// remotePaths spells a path of another host, for which this one's links and working folder mean nothing.
+func remotePaths(path string) []string {
+	if path == "" {
+		return nil
+	}
+	return []string{path, filepath.Clean(path)}
+}
+
+// hostHistory is History from the records that a host has sent to this hub.
+func hostHistory(o HistoryOptions) (*HistoryReport, error) {
+	host, err := identity.Open(o.Dirs).Find(o.Host)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	question := history.Question{Since: o.Since, Until: o.Until, Paths: remotePaths(o.Path)}
+	answer, err := history.Ask(question, func(visit func(history.Record)) error {
+		return (&fleet.Store{Dirs: o.Dirs}).Records(host.Fingerprint, visit)
+	})
+	if err != nil && !answer.Oldest.IsZero() {
+		o.Warn(err.Error())
+		err = nil
+	}
+	return &HistoryReport{*answer}, err
+}

@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"homeostat/agent/internal/fleet"
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/peer"
+	"homeostat/internal/feed"
+	"homeostat/internal/hostclass"
+	"homeostat/internal/timeclass"
+)
+
+// A hub that is away delays the end of a run by hubPatience, and a long queue by reportingTime.
+const (
+	hubPatience   = 10 * time.Second
+	reportingTime = time.Minute
+)
+
+// tellHubs sends each hub that the host has joined the records that it lacks. Trouble never fails the run.
+func (r *runner) tellHubs(ctx context.Context) {
+	if r.recorder.Off || ctx.Err() != nil {
+		return
+	}
+	hubs, err := identity.Open(r.Dirs).Hubs()
+	if err != nil {
+		r.warn("this run is not reported: " + err.Error())
+	}
+	if len(hubs) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportingTime)
+	defer cancel()
+	state, errs := r.state(time.Now()), make([]error, len(hubs))
+	var senders sync.WaitGroup
+	for i, hub := range hubs {
+		senders.Go(func() {
+			client, err := peer.Dial(r.Dirs, string(hub.Fingerprint))
+			if errs[i] = err; err == nil {
+				client.Patience = hubPatience
+				errs[i] = fleet.Send(ctx, client, r.recorder.Log, state)
+				_ = client.Close() // It can only fail to note that the hub was seen.
+			}
+		})
+	}
+	senders.Wait()
+	for i, err := range errs {
+		if errors.Is(err, fleet.ErrTrimmed) {
+			r.warn(err.Error())
+		} else if err != nil {
+			r.warn(fmt.Sprintf("the report for %s waits for the next run: %v", hubs[i].Name, err))
+		}
+	}
+}
+
+func (r *runner) state(now time.Time) fleet.State {
+	classes := hostclass.Local().Classes()
+	if r.engine != nil && r.engine.Classes != nil {
+		classes = r.engine.Classes
+	}
+	ofTime := timeclass.At(r.report.Started)
+	f, _ := feed.ReadBest(r.Dirs.Feeds(), now) // Without a feed, the account says that there is no daemon.
+	return fleet.State{Time: now.UTC(), Daemon: f.Account(now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
+		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.isSet(class)
+	})}
+}
