@@ -61,7 +61,7 @@ func Join(ctx context.Context, o JoinOptions) (JoinReport, error) {
 		return JoinReport{}, err
 	}
 	if strings.ContainsAny(inputs, "\"$\\:\n") {
-		return JoinReport{}, badRequest(fmt.Errorf(`a policy cannot name the folder %q; choose one without " $ \ or :`, inputs))
+		return JoinReport{}, badRequest(fmt.Errorf(`a policy cannot name the folder %q; choose one without a quote, dollar sign, backslash or colon`, inputs))
 	}
 	store := identity.Open(o.Dirs)
 	if err := store.CanTrust(hub); err != nil {

@@ -34,7 +34,7 @@ const (
 var ErrWrongKey = errors.New("the server has another key")
 
 // Refusal is a server's answer with a status of 400 or more.
-type Refusal struct {
+type Refusal struct { //nolint:errname // The noun says it.
 	Peer   string
 	Status int
 	// Reason is the server's text, safe for a terminal.

@@ -8,9 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/peer"
 	"homeostat/internal/statedir"
@@ -37,9 +34,9 @@ func New(t testing.TB, name string) *Host {
 	root := t.TempDir()
 	dirs := statedir.Under(root)
 	key, err := identity.EnsureKey(dirs)
-	require.NoError(t, err)
+	check(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
+	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	store := identity.Open(dirs)
 	return &Host{
@@ -52,7 +49,7 @@ func New(t testing.TB, name string) *Host {
 func (h *Host) Trust(others ...*Host) {
 	h.t.Helper()
 	for _, other := range others {
-		require.NoError(h.t, h.Store.Trust(other.Peer))
+		check(h.t, h.Store.Trust(other.Peer))
 	}
 }
 
@@ -62,7 +59,7 @@ func (h *Host) Join(hub *Host) {
 	hub.Trust(h)
 	joined := hub.Peer
 	joined.Hub = true
-	require.NoError(h.t, h.Store.Trust(joined))
+	check(h.t, h.Store.Trust(joined))
 }
 
 // Serve answers until stop is called or the test ends. After stop, the port refuses connections.
@@ -72,7 +69,9 @@ func (h *Host) Serve() (stop func()) {
 	go func() { ended <- h.Server.Serve(ctx, h.listener) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
-		assert.NoError(h.t, <-ended)
+		if err := <-ended; err != nil {
+			h.t.Error(err)
+		}
 	})
 	h.t.Cleanup(stop)
 	return stop
@@ -82,7 +81,14 @@ func (h *Host) Serve() (stop func()) {
 func (h *Host) Dial(name string) *peer.Client {
 	h.t.Helper()
 	client, err := peer.Dial(h.Dirs, name)
-	require.NoError(h.t, err)
+	check(h.t, err)
 	h.t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
