@@ -151,7 +151,7 @@ func cfservdRemedy(name string) string {
 	case "allowconnectionsfrom", "denyconnectionsfrom", "allowusers", "skipverify", "hostnamekeys":
 		return "peers are known by their keys alone: use admit and deny, or a firewall"
 	case "cfruncommand", "autoexeccommand", "autoexecinterval":
-		return "a server runs nothing but this host's own policy"
+		return "a server runs nothing but this host's own policy: name who may ask for that in PokePeers"
 	case "allowmultipleconnectionsfrom", "denybadclocks", "logallconnections", "logencryptedtransfers", "checksumdatabase":
 		return "remove it"
 	}

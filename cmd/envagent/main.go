@@ -22,5 +22,6 @@ func main() {
 	root.AddCommand(verifyCommand(stateDir), verifyInsideCommand())
 	root.AddCommand(fleetCommand(stateDir))
 	root.AddCommand(keyCommand(stateDir), joinCommand(stateDir), serveCommand(stateDir))
+	root.AddCommand(pokeCommand(stateDir))
 	os.Exit(cli.Execute(root))
 }

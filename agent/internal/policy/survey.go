@@ -82,7 +82,7 @@ func (s *Scope) surveyTruth(key string) truth {
 	switch {
 	case s.survey.isTime(key), s.isFeedClass(key):
 		return maybe
-	case s.survey.anything, s.survey.later[key], key == "from_cfexecd", key == "scheduled_run":
+	case s.survey.anything, s.survey.later[key], key == "from_cfexecd", key == "scheduled_run", key == "poked":
 		return max(maybe, s.classes[key])
 	}
 	return s.classes[key]

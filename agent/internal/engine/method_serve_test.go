@@ -1,0 +1,24 @@
+package engine
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"pgregory.net/rapid"
+
+	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/rule"
+)
+
+func TestAnInvitationFixesItsTextAndLeavesTheHostsPartOpen(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		written := rapid.StringMatching(`[a.+$(\\]{1,4}`)
+		before, after, asked := written.Draw(t, "before"), written.Draw(t, "after"), rapid.String().Draw(t, "asked")
+		plain := rule.Value{Text: before + "own" + after}
+		open := rule.Value{Text: plain.Text, Data: []command.Span{{Start: len(before), End: len(before) + len("own")}}}
+		assert.True(t, accepts(open, before+asked+after))
+		assert.Equal(t, asked == "own", accepts(plain, before+asked+after))
+		assert.False(t, accepts(open, "x"+plain.Text))
+		assert.False(t, accepts(open, plain.Text+"\n"))
+	})
+}
