@@ -71,6 +71,8 @@ type CheckOptions struct {
 	Defined, Negated []string
 	// Warn is told of trouble that is not the policy's.
 	Warn func(message string)
+	// forOthers is for a hub, which checks a policy that other hosts will run.
+	forOthers bool
 }
 
 // CheckReport is what a check found.
@@ -117,6 +119,7 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 	if len(problems) == 0 {
 		now := time.Now()
 		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
+		world.Env.ForOthers = o.forOthers
 		problems = engine.Check(src, world.Env)
 		if !policy.HasErrors(problems) && !o.Graph {
 			problems = append(problems, schedule.Check(src, world.Env, hostclass.Local().Name)...)

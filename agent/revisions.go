@@ -25,7 +25,7 @@ func checkRevision(dirs statedir.Dirs, folder string) (warnings []string, err er
 		if _, err := os.Lstat(path); err != nil && name == updatePolicyName {
 			continue
 		}
-		found, err := Check(CheckOptions{Policy: path, Dirs: dirs, Warn: func(string) {}})
+		found, err := Check(CheckOptions{Policy: path, Dirs: dirs, Warn: func(string) {}, forOthers: true})
 		if err != nil {
 			faults = append(faults, plaintext.Safe(inRepository(err.Error())))
 		}

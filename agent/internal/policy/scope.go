@@ -33,6 +33,8 @@ type Env struct {
 	Parameters []rule.Value
 	// Serving is true for the policy of a server, which has admit and deny in place of actions.
 	Serving bool
+	// ForOthers is true for a check on behalf of other hosts, which may have imports that this one lacks.
+	ForOthers bool
 }
 
 // Scope is an evaluated policy: its classes, variables and items. It is not safe for concurrent use.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"homeostat/agent/internal/parse"
@@ -158,11 +159,14 @@ func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 			w.include(in)
 			continue
 		}
-		remedy := "mend the file, or remove the import"
+		remedy, here := "mend the file, or remove the import", in.now == yes
 		if errors.Is(err, fs.ErrNotExist) {
 			remedy = "give a name that is absolute, or relative to the main file's folder"
+			if w.env.ForOthers && (len(name.Data) > 0 || filepath.IsAbs(each)) {
+				remedy, here = "that is so on this host; each other host looks for its own", false
+			}
 		}
-		w.failIf(in.now == yes, name.Place, "cannot import: "+err.Error(), remedy)
+		w.failIf(here, name.Place, "cannot import: "+err.Error(), remedy)
 		if in.now != no {
 			w.survey.allowAnything()
 		}

@@ -154,5 +154,5 @@ func writeFile(root *os.Root, name string, mode fs.FileMode, source io.Reader, s
 		return err
 	}
 	_, err = io.CopyN(file, source, size)
-	return errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
+	return errors.Join(err, file.Chmod(mode), file.Close())
 }

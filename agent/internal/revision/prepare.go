@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"homeostat/internal/atomicfile"
 )
 
@@ -97,7 +99,7 @@ func (s *Store) ensure(ctx context.Context, from, commit string) (Stamp, error) 
 	if err := os.Rename(draft, s.folder(commit)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return Stamp{}, err
 	}
-	return stamp, settle(s.trees(), 0o700)
+	return stamp, flush(s.trees())
 }
 
 func writeOut(ctx context.Context, r repository, commit, folder string) (Stamp, error) {
@@ -123,19 +125,30 @@ func writeOut(ctx context.Context, r repository, commit, folder string) (Stamp, 
 	if err := atomicfile.Write(filepath.Join(folder, StampName), stamp.encode(), 0o644); err != nil {
 		return Stamp{}, err
 	}
-	return stamp, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return err
-		}
-		return settle(path, 0o755)
-	})
+	return stamp, settle(folder)
 }
 
-// settle gives a folder its mode, whatever the umask, and waits until its entries are on disk.
-func settle(path string, mode fs.FileMode) error {
-	folder, err := os.Open(path)
+// settle gives the folders of a tree their mode, whatever the umask, and waits until all of it is on
+// disk. Many waits at once share the file system's commits.
+func settle(folder string) error {
+	var waits errgroup.Group
+	waits.SetLimit(64)
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = os.Chmod(path, 0o755)
+		}
+		if err == nil && entry.Type() != fs.ModeSymlink {
+			waits.Go(func() error { return flush(path) })
+		}
+		return err
+	})
+	return errors.Join(err, waits.Wait())
+}
+
+func flush(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Chmod(mode), folder.Sync(), folder.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
