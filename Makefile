@@ -7,7 +7,7 @@ RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build run demo test lint bench picture clean
+.PHONY: build run demo test lint soak bench picture clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
@@ -28,6 +28,10 @@ lint:
 		test -z "$$untidy" || { echo "run gofmt -w on:" $$untidy >&2; exit 1; }
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
+
+# Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
+soak: build
+	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags soak -count=1 -p 1 -timeout 2h -v -run '^TestSoak' ./envd ./soak $(ARGS)
 
 # Needs root, for namespaces of its own. See docs/benchmarks.md.
 bench: build

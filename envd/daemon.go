@@ -28,12 +28,13 @@ type host interface {
 // daemon belongs to the goroutine that calls step. A rebuild, and the slow parts of
 // requests, run beside it on views of history.
 type daemon struct {
-	dirs     statedir.Dirs
-	settings Settings
-	config   *config.Config
-	now      func() time.Time
-	logf     func(format string, args ...any)
-	host     host
+	dirs      statedir.Dirs
+	settings  Settings
+	config    *config.Config
+	now       func() time.Time
+	newTicker func(time.Duration) *time.Ticker
+	logf      func(format string, args ...any)
+	host      host
 	// maxSampleTime keeps a slow sensor from tripping systemd's watchdog.
 	maxSampleTime time.Duration
 
@@ -74,7 +75,7 @@ func open(o Options, now func() time.Time, newHost func(sensors.Settings) (host,
 		return nil, err
 	}
 	d := &daemon{
-		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, logf: o.Logf,
+		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, newTicker: time.NewTicker, logf: o.Logf,
 		maxSampleTime: math.MaxInt64, patience: rebuildPatience, folder: folder, series: map[string]*series{},
 		inspector: sensors.NewInspector(""),
 		notices:   notices{logf: o.Logf, current: map[string]feed.Notice{}},

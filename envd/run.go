@@ -68,7 +68,7 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 	if oldest, _ := d.history.Bounds(); oldest.IsZero() {
 		period = min(period, secondLook)
 	}
-	ticker := time.NewTicker(period)
+	ticker := d.newTicker(period)
 	defer ticker.Stop()
 	keepPace := func() {
 		if period != d.config.Interval {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 )
 
 // Isolated returns a command that runs a program in new mount, network and PID namespaces, with
@@ -22,7 +23,8 @@ func Isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
 
 // Load is a set of idle processes and connections. The zero value is empty.
 type Load struct {
-	sleepers []*exec.Cmd
+	// sleepers are process ids. An os.Process would hold a file open for each.
+	sleepers []int
 }
 
 // Processes returns how many processes the load has, with those that hold its connections.
@@ -84,17 +86,17 @@ func (l *Load) sleep(holding []*os.File) error {
 	if err := sleeper.Start(); err != nil {
 		return err
 	}
-	l.sleepers = append(l.sleepers, sleeper)
-	return nil
+	l.sleepers = append(l.sleepers, sleeper.Process.Pid)
+	return sleeper.Process.Release()
 }
 
 // Stop ends the processes, and with them the connections.
 func (l *Load) Stop() {
 	for _, sleeper := range l.sleepers {
-		_ = sleeper.Process.Kill()
+		_ = syscall.Kill(sleeper, syscall.SIGKILL)
 	}
 	for _, sleeper := range l.sleepers {
-		_ = sleeper.Wait() // It reports the kill.
+		_, _ = syscall.Wait4(sleeper, nil, 0, nil)
 	}
 	l.sleepers = nil
 }

@@ -1,0 +1,130 @@
+//go:build soak && linux
+
+package envd
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd/internal/store"
+	"homeostat/internal/feed"
+	"homeostat/internal/soaktest"
+	"homeostat/internal/statedir"
+)
+
+const hurriedSeries = 10
+
+// hurriedValue depends on nothing else, so that every process sees the same host.
+func hurriedValue(name string, t time.Time) float64 {
+	random := rand.New(rand.NewPCG(uint64(t.Unix()), uint64(name[1])))
+	return 100 + 10*random.NormFloat64()
+}
+
+// hurry opens a daemon whose every sample is an hour after the last that it stored. So it does
+// little but write checkpoints and evidence, seal blocks and prune them.
+func hurry(t *testing.T, root string) *simulation {
+	s := &simulation{t: t, root: root, interval: time.Hour, clock: monday}
+	require.NoError(t, statedir.Under(root).MakeForDaemon())
+	s.writeSettings("retention = '3d'")
+	s.start()
+	if _, newest := s.history.Bounds(); !newest.IsZero() {
+		s.clock = newest.Add(s.interval)
+	}
+	return s
+}
+
+func (s *simulation) hurryUntil(end time.Time) {
+	for values := map[string]float64{}; s.clock.Before(end); s.log = nil {
+		for i := range hurriedSeries {
+			name := fmt.Sprint("x", i)
+			values[name] = hurriedValue(name, s.clock)
+		}
+		s.sample(values)
+	}
+}
+
+// A real daemon spends too little of its time on upkeep for a random kill to find it there.
+func TestSoakDaemonKillsInUpkeep(t *testing.T) {
+	const victim = "HOMEOSTAT_SOAK_VICTIM"
+	if root := os.Getenv(victim); root != "" {
+		fmt.Println()
+		hurry(t, root).hurryUntil(monday.AddDate(100, 0, 0))
+	}
+	if !soaktest.Isolated(t) {
+		return
+	}
+	root, random := t.TempDir(), soaktest.Random()
+	var inBlock, inFile int
+	var end time.Time
+	for range *soaktest.Kills {
+		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env, child.Stderr = append(os.Environ(), victim+"="+root), os.Stderr
+		begun, err := child.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, child.Start())
+		_, err = begun.Read(make([]byte, 1))
+		require.NoError(t, err)
+		time.Sleep(time.Duration(random.Int64N(int64(120 * time.Millisecond))))
+		require.NoError(t, child.Process.Kill())
+		require.EqualError(t, child.Wait(), "signal: killed")
+
+		files, _ := soaktest.Files(root)
+		if slices.ContainsFunc(files, func(path string) bool { return strings.Contains(path, ".tmp/") }) {
+			inBlock++
+		} else if slices.Contains(files, "envd/.checkpoint.tmp") {
+			inFile++
+		}
+		if published, err := feed.Read(statedir.Under(root).Run); err == nil {
+			end = published.Time
+			requireWholeHistory(t, root, end)
+		} else {
+			require.ErrorIs(t, err, os.ErrNotExist)
+		}
+	}
+
+	killed, undisturbed := hurry(t, root), hurry(t, soaktest.Tmpfs(t, "size=64m"))
+	for _, s := range []*simulation{killed, undisturbed} {
+		s.hurryUntil(end.Add(2 * day))
+		s.stop()
+	}
+	for name, s := range undisturbed.series {
+		want, err := s.model.MarshalBinary()
+		require.NoError(t, err)
+		got, err := killed.series[name].model.MarshalBinary()
+		require.NoError(t, err)
+		require.True(t, slices.Equal(want, got), "the model of %s differs from that of a daemon that was never killed", name)
+	}
+	files, _ := soaktest.Files(root)
+	require.Empty(t, slices.DeleteFunc(files, func(path string) bool { return !strings.Contains(path, ".tmp") }), "left behind")
+	_, setAside := killed.folder.Damaged()
+	soaktest.NewTable(t, "Kills", "In a block's writing or pruning", "In a checkpoint's writing", "Simulated days", "Set aside").
+		Row(*soaktest.Kills, inBlock, inFile, int(end.Sub(monday)/day), setAside)
+}
+
+// requireWholeHistory looks for every sample of the three days up to end. It reads a copy, since
+// opening a folder tidies it.
+func requireWholeHistory(t *testing.T, root string, end time.Time) {
+	dir := t.TempDir()
+	defer os.RemoveAll(dir)
+	require.NoError(t, os.CopyFS(dir+"/history", os.DirFS(root+"/envd/history")))
+	folder, err := store.Lock(dir)
+	require.NoError(t, err)
+	defer folder.Close()
+	history, err := folder.OpenHistory(3*day, nil)
+	require.NoError(t, err)
+	defer history.Close()
+	found := 0
+	require.NoError(t, history.Scan(end.Add(-3*day), end, func(name string, at time.Time, value float64) {
+		require.Equal(t, hurriedValue(name, at), value)
+		found++
+	}))
+	require.Equal(t, hurriedSeries*int(min(3*day, end.Sub(monday)+time.Hour)/time.Hour), found)
+}

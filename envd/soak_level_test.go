@@ -1,0 +1,87 @@
+//go:build soak && linux
+
+package envd
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/soaktest"
+)
+
+// footprint is what the process holds at the end of a week.
+type footprint struct{ heap, resident, open, goroutines, disk, files, series, periods int }
+
+func (y *year) footprint() (f footprint) {
+	for busy := true; busy; time.Sleep(20 * time.Millisecond) {
+		y.between(func() { busy = y.rebuild != nil || y.incidents.Looked() != nil })
+	}
+	y.between(func() {
+		runtime.GC()
+		runtime.GC() // The second empties the pools.
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		open, _ := os.ReadDir("/proc/self/fd")
+		files, bytes := soaktest.Files(y.root)
+		f = footprint{
+			heap: int(memory.HeapAlloc), open: len(open), goroutines: runtime.NumGoroutine(),
+			disk: int(bytes), files: len(files), series: len(y.series), periods: len(y.journal.Periods()),
+		}
+	})
+	self, err := procfs.Self()
+	require.NoError(y.t, err)
+	stat, err := self.Stat()
+	require.NoError(y.t, err)
+	f.resident = stat.ResidentMemory()
+	return f
+}
+
+func TestSoakDaemonYear(t *testing.T) {
+	if !soaktest.Isolated(t) {
+		return
+	}
+	debug.SetGCPercent(50) // As envd run does.
+	y := newYear(t)
+	table := soaktest.NewTable(t, "Week", "Live heap, MiB", "Resident, MiB", "Open files", "Goroutines", "Disk, MiB", "Files", "Series", "Journal lines")
+	var weeks []footprint
+	for n := 1; n <= 52; n++ {
+		y.liveUntil(y.truth.Add(day))
+		y.mishap(n)
+		y.liveUntil(y.start.AddDate(0, 0, 7*n))
+		f := y.footprint()
+		y.visit()
+		if weeks = append(weeks, f); n == 1 || n == 6 || n%13 == 0 {
+			table.Row(n, soaktest.MiB(f.heap), soaktest.MiB(f.resident), f.open, f.goroutines, soaktest.MiB(f.disk), f.files, f.series, f.periods)
+		}
+	}
+	y.shutDown()
+
+	for name, of := range map[string]func(footprint) int{
+		"heap": func(f footprint) int { return f.heap }, "resident memory": func(f footprint) int { return f.resident },
+		"open files": func(f footprint) int { return f.open }, "goroutines": func(f footprint) int { return f.goroutines },
+		"disk": func(f footprint) int { return f.disk }, "files": func(f footprint) int { return f.files },
+		"series": func(f footprint) int { return f.series }, "journal": func(f footprint) int { return f.periods },
+	} {
+		median := func(quarter []footprint) int {
+			return of(slices.SortedFunc(slices.Values(quarter), func(a, b footprint) int { return of(a) - of(b) })[len(quarter)/2])
+		}
+		earlier, later := median(weeks[26:39]), median(weeks[39:])
+		assert.LessOrEqual(t, later, earlier+earlier/20+1, "%s is still growing in the last quarter", name)
+	}
+	learned := y.series["loadavg"].model.Learned()
+	require.Greater(t, learned, 9*week, "the model has come through every step of the clock")
+	for _, notice := range y.published.Notices {
+		assert.False(t, notice.Failing && notice.Source != "webhook", "%v", notice)
+	}
+	require.Positive(t, y.alerts.Load())
+	require.NoDirExists(t, y.dirs.Daemon+"/damaged")
+	soaktest.NewTable(t, "Samples", "Alerts delivered").Row(y.samples, y.alerts.Load())
+}

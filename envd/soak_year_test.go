@@ -1,0 +1,196 @@
+//go:build soak && linux
+
+package envd
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/datasets"
+	"homeostat/internal/soaktest"
+	"homeostat/internal/statedir"
+	"homeostat/sensors"
+)
+
+var yearInterval = flag.Duration("interval", 5*time.Minute, "time between the samples of the simulated year")
+
+const week = 7 * day
+
+// year drives the daemon's real loop, with its socket, page and senders, by a scripted clock and host.
+type year struct {
+	*simulation
+	world *datasets.Host
+	// truth is the real time, and skew how far the host's clock is ahead of it.
+	start, truth time.Time
+	skew         time.Duration
+
+	ticks    chan time.Time
+	reloads  chan os.Signal
+	session  *session
+	shutDown func()
+
+	hookDown atomic.Bool
+	alerts   atomic.Int64
+	samples  int
+}
+
+func newYear(t *testing.T) *year {
+	zone, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	y := &year{start: time.Date(2026, 1, 5, 0, 0, 0, 0, zone), ticks: make(chan time.Time), reloads: make(chan os.Signal)}
+	y.simulation = &simulation{t: t, root: soaktest.Tmpfs(t, "size=1g"), interval: *yearInterval, boot: y.start.Add(-day)}
+	var incidents []datasets.Incident
+	for n := 2; n < 52; n += 2 {
+		from := y.start.AddDate(0, 0, 7*n)
+		incidents = append(incidents, datasets.PlanIncidents(uint64(n), from, from.Add(week))...)
+	}
+	y.world = datasets.NewHost(datasets.HostOptions{Seed: 1, Start: y.start, Interval: y.interval, Zone: zone, Incidents: incidents})
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if y.hookDown.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		} else {
+			y.alerts.Add(1)
+		}
+	}))
+	t.Cleanup(hook.Close)
+	y.writeSettings(fmt.Sprintf("timezone = 'Europe/Berlin'\n[webhook]\nurl = %q\n[[maintenance]]\nwhen = 'Sunday.Hr02'\npause_learning = true", hook.URL))
+	require.NoError(t, statedir.Under(y.root).MakeForDaemon())
+	y.advance()
+	y.powerOn()
+	return y
+}
+
+func (y *year) powerOn() {
+	settings, err := LoadSettings(filepath.Join(y.root, "envd.toml"), y.interval)
+	require.NoError(y.t, err)
+	started, ended := make(chan struct{}), make(chan error)
+	o := Options{
+		Dirs: statedir.Under(y.root), Settings: settings, Reload: y.reloads,
+		Logf: func(string, ...any) {}, Started: func(Status) { close(started) },
+	}
+	y.daemon, err = open(o, func() time.Time { return y.clock }, func(sensors.Settings) (host, error) { return y.simulation, nil })
+	require.NoError(y.t, err)
+	y.newTicker = func(time.Duration) *time.Ticker {
+		ticker := time.NewTicker(day)
+		ticker.C = y.ticks
+		return ticker
+	}
+	ctx, cancel := context.WithCancel(y.t.Context())
+	go func() { ended <- y.serve(ctx, o) }()
+	<-started
+	y.session = y.requests.newSession()
+	y.shutDown = func() {
+		cancel()
+		require.NoError(y.t, <-ended)
+	}
+}
+
+// between runs a job in the loop, when the sample under way has ended.
+func (y *year) between(job func()) {
+	require.NoError(y.t, y.session.inLoop(func() error { job(); return nil }))
+}
+
+// advance moves the world on by one interval. Each day it has a mount that is never seen again,
+// and every tenth a sensor that fails for hours.
+func (y *year) advance() {
+	var values []float64
+	y.truth, values = y.world.Next()
+	y.clock, y.readings, y.health = y.truth.Add(y.skew), y.readings[:0], nil
+	for i, name := range y.world.Names() {
+		y.readings = append(y.readings, sensors.Observable{Name: name, MinChange: 5}.Is(values[i]))
+	}
+	if y.truth.Hour() < 6 {
+		y.readings = append(y.readings, sensors.Observable{Name: fmt.Sprint("diskfree_job", y.truth.YearDay())}.Is(50))
+		if y.truth.YearDay()%10 == 0 {
+			y.readings[0].Known, y.health = false, []sensors.Health{{Sensor: "processes", Problem: "no answer in time"}}
+		}
+	}
+}
+
+func (y *year) skip(length time.Duration) {
+	for range length / y.interval {
+		y.advance()
+	}
+}
+
+func (y *year) liveUntil(end time.Time) {
+	for y.truth.Before(end) {
+		y.between(y.advance)
+		y.ticks <- time.Time{}
+		y.samples++
+	}
+}
+
+func (y *year) reboot(outage time.Duration) {
+	y.shutDown()
+	require.NoError(y.t, os.RemoveAll(y.dirs.Run))
+	require.NoError(y.t, y.dirs.MakeForDaemon())
+	y.skip(outage)
+	y.boot = y.clock.Add(-time.Minute)
+	y.powerOn()
+}
+
+// misdate sets the clock wrong for a while.
+func (y *year) misdate(skew, length time.Duration) {
+	y.between(func() { y.skew = skew })
+	y.liveUntil(y.truth.Add(length))
+	y.between(func() { y.skew = 0 })
+}
+
+// mishap is that of a week. From week 14 on there is no restart, which would hide a leak.
+func (y *year) mishap(n int) {
+	switch {
+	case n < 14 && n%2 == 1:
+		y.reboot(time.Duration(n*n) * time.Hour / 2)
+	case n%12 == 2:
+		y.misdate(-6*time.Hour, day)
+	case n%12 == 4:
+		y.misdate(72*365*day, time.Hour)
+	case n%12 == 6:
+		y.between(func() { y.skip(3 * day) }) // The machine is suspended.
+	case n%12 == 8:
+		y.misdate(-56*365*day, time.Hour)
+	case n%12 == 10:
+		y.misdate(40*time.Minute, day)
+	}
+	y.hookDown.Store(n%8 == 2)
+}
+
+// visit does what a user and a scraper would.
+func (y *year) visit() {
+	y.reloads <- syscall.SIGHUP
+	link, err := Link(y.dirs)
+	require.NoError(y.t, err)
+	site, token, _ := strings.Cut(link, "/?token=")
+	for _, path := range []string{"/metrics", "/api/now"} {
+		request, err := http.NewRequestWithContext(y.t.Context(), http.MethodGet, site+path, nil)
+		require.NoError(y.t, err)
+		request.Close = true
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(y.t, err)
+		_, err = io.Copy(io.Discard, response.Body)
+		require.NoError(y.t, err)
+		require.NoError(y.t, response.Body.Close())
+		require.Equal(y.t, http.StatusOK, response.StatusCode, path)
+	}
+	archive, err := OpenArchive(y.t.Context(), ArchiveOptions{Dirs: y.dirs, Settings: y.settings, Logf: y.t.Logf})
+	require.NoError(y.t, err)
+	stored, err := archive.Export(y.t.Context(), io.Discard, []string{"loadavg"}, Range{From: y.truth.Add(-day), To: y.truth})
+	require.NoError(y.t, err)
+	require.NoError(y.t, archive.Close())
+	require.EqualValues(y.t, day/y.interval, stored, "the day before %v is stored whole", y.truth)
+}

@@ -1,0 +1,88 @@
+//go:build soak && linux
+
+package soak
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd"
+	"homeostat/internal/soaktest"
+	"homeostat/internal/testenv"
+)
+
+// The feed is on the full disk too, which is the harder case.
+func TestSoakDaemonFullDisk(t *testing.T) {
+	if !soaktest.Isolated(t) {
+		return
+	}
+	table := soaktest.NewTable(t, "The disk has", "Then", "Published while full", "Of those, lost")
+	for _, lack := range []struct {
+		name     string
+		fileSize int
+	}{{"no bytes", 1 << 20}, {"no inodes", 0}} {
+		for _, ending := range []string{"room returns", "a restart", "a kill"} {
+			t.Run(lack.name+", "+ending, func(t *testing.T) {
+				published, lost := fillDisk(t, lack.fileSize, ending)
+				table.Row(lack.name, ending, published, lost)
+			})
+		}
+	}
+}
+
+func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
+	d := newDaemon(t, soaktest.Tmpfs(t, "size=16m,nr_inodes=400"))
+	refused := func(s envd.Status) bool { return hasNotice(s, "history") }
+	// watch takes back, after each sample, any room that the daemon has let go.
+	watch := func(samples int) (times []int64, free func()) {
+		for len(times) < samples {
+			d.awaitSample()
+			if s := d.status(); observable(s, "dial").Value != nil {
+				times = append(times, s.Time.UnixMilli())
+			}
+			free = soaktest.Fill(t, d.state, fileSize)
+		}
+		return times, free
+	}
+	d.start()
+	d.awaitSample()
+	before := d.storedTimes("dial")
+
+	soaktest.Fill(t, d.state, fileSize)
+	d.await("the complaint", refused)
+	require.Contains(t, d.log(), "no space left on device")
+	d.set("gauge", 500)
+	whileFull, free := watch(5)
+	d.awaitClass("gauge_high_limit")
+	testenv.Eventually(t, "the alert", func() bool { return len(d.hook.about("gauge")) > 0 })
+
+	kept := whileFull
+	if ending != "room returns" {
+		map[string]func(){"a restart": d.stop, "a kill": d.kill}[ending]()
+		d.start()
+		d.await("the complaint after a start", refused)
+		kept, free = watch(2)
+		whileFull = slices.Concat(whileFull, kept)
+	}
+	free()
+	d.await("recovery", func(s envd.Status) bool { return !refused(s) })
+	d.kill()
+
+	d.start()
+	stored := d.storedTimes("dial")
+	for at := range before {
+		require.True(t, stored[at], "a sample from before the disk filled is lost")
+	}
+	for _, at := range whileFull {
+		if !stored[at] {
+			require.NotContains(t, kept, at, "the sample of %v waited in memory, and is lost", time.UnixMilli(at))
+			lost++
+		}
+	}
+	require.NoDirExists(t, d.state+"/envd/damaged")
+	d.stop()
+	return len(whileFull), lost
+}
