@@ -76,6 +76,7 @@ func (s *serving) assemble() error {
 		s.servePokes,
 		s.serveRevisions,
 		s.serveReports,
+		s.serveRollouts,
 		s.serveFiles,
 	} {
 		if err := part(); err != nil || policy.HasErrors(s.problems) {

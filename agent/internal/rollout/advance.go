@@ -1,12 +1,10 @@
 package rollout
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/revision"
 )
 
@@ -14,23 +12,21 @@ import (
 type moment struct {
 	now time.Time
 	// awake is since when the hub has been listening. No host is blamed for the time before.
-	awake   time.Time
-	windows revision.Windows
-	hosts   []Host
-	fleet   Fleet
+	awake       time.Time
+	windows     revision.Windows
+	hosts       []Host
+	silentAfter time.Duration
+	fleet       Fleet
 }
 
 // advance takes in what hosts have reported, and makes at most one change to Want.
-// A host whose reports cannot be read is waited for, and the others are judged all the same.
-func (r *Rollout) advance(m moment) error {
-	var err error
+func (r *Rollout) advance(m moment) {
 	if r.Active() && r.Given {
-		err = r.weigh(m)
+		r.weigh(m)
 	}
 	if r.State == Running && !r.Given {
 		r.give(m)
 	}
-	return err
 }
 
 // give begins a step, once its hosts' daemons can watch and a window is open.
@@ -61,11 +57,11 @@ func (r *Rollout) give(m moment) {
 	r.serve(want, revision.Why{Reason: r.stepName()})
 	r.Given, r.Since, r.Watched = true, m.now, nil
 	for _, h := range judges {
-		p := Progress{Host: h.Name, Seen: h.Latest}
+		p := Progress{Host: h.Name, Seen: h.latest()}
 		if earlier := r.Touched[h.Name]; earlier.Commit == step.Commit {
 			p.Arrived = earlier.Arrived
 		}
-		_, p.Waiting = p.judge(step, Host{}, false)
+		_, p.Waiting = p.judge(step, h, false)
 		r.Watched = append(r.Watched, p)
 	}
 	r.touch(hosts, step.Commit)
@@ -78,12 +74,12 @@ func (r *Rollout) ready(judges []Host, m moment) bool {
 	r.Watched, r.Delay = nil, ""
 	halt := ""
 	for _, h := range judges {
-		blind := blindness(r.step(), h, h.Daemon.Sampled)
+		blind := blindness(r.step(), h, h.State.Daemon.Sampled)
 		if blind == "" {
 			continue
 		}
-		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: h.Latest, Waiting: "at its last report, " + blind})
-		if halt == "" && (h.Heard.After(r.Since) || r.overdue(r.Since, m)) {
+		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: h.latest(), Waiting: "at its last report, " + blind})
+		if halt == "" && (h.Heard.After(r.Since) || r.silent(h, m)) {
 			halt = h.Name + ": " + blind
 		}
 	}
@@ -100,7 +96,7 @@ func (r *Rollout) touch(hosts []Host, commit string) {
 	for _, h := range hosts {
 		t, again := r.Touched[h.Name]
 		if !again {
-			t.Before = h.Latest
+			t.Before = h.latest()
 		}
 		if t.Commit != commit {
 			t.Commit, t.Arrived = commit, time.Time{}
@@ -109,33 +105,30 @@ func (r *Rollout) touch(hosts []Host, commit string) {
 	}
 }
 
-// overdue reports whether the step's timeout has passed since a time, with the hub listening.
-func (r *Rollout) overdue(since time.Time, m moment) bool {
-	return min(m.now.Sub(since), m.now.Sub(r.Since), m.now.Sub(m.awake)) > r.step().Timeout
+// waited is how long the present step has had, with the hub listening.
+func (r *Rollout) waited(m moment) time.Duration { return min(m.now.Sub(r.Since), m.now.Sub(m.awake)) }
+
+func (r *Rollout) silent(h Host, m moment) bool {
+	return min(r.waited(m), m.now.Sub(h.Heard)) > min(m.silentAfter, r.step().Timeout)
 }
 
 // weigh judges each host of the step, and acts on the worst finding.
-func (r *Rollout) weigh(m moment) error {
+func (r *Rollout) weigh(m moment) {
 	step, known := r.step(), byName(m.hosts)
 	worst, reason := passed, ""
-	var errs []error
 	for i := range r.Watched {
 		p := &r.Watched[i]
 		h, present := known[p.Host]
-		var err error
-		if present && !h.Latest.equal(p.Seen) {
-			err = runsAfter(m.fleet, p.Host, p.Seen, func(run history.Record) { p.take(run, step.Commit) })
-			errs = append(errs, err)
+		if present {
+			p.catchUp(h, m.fleet, step.Commit)
 		}
-		found, why := p.judge(step, h, r.overdue(r.Since, m))
+		found, why := p.judge(step, h, r.waited(m) > step.Timeout)
 		switch {
 		case found == failing || found == passed:
 		case !present:
 			found, why = halting, "the hub no longer knows it"
-		case err != nil:
-			found, why = waiting, "its reports cannot be read"
-		case r.overdue(h.Heard, m):
-			found, why = halting, "it is silent: it has not reported for "+span(step.Timeout)
+		case r.silent(h, m):
+			found, why = halting, "it is silent: its last report was at "+h.Heard.UTC().Format(time.RFC3339)
 		}
 		if p.Waiting = why; found > worst {
 			worst, reason = found, p.Host+": "+why
@@ -150,7 +143,6 @@ func (r *Rollout) weigh(m moment) error {
 	case worst == passed:
 		r.pass(m.now)
 	}
-	return errors.Join(errs...)
 }
 
 func (r *Rollout) pass(now time.Time) {

@@ -104,14 +104,13 @@ func (d *Director) drive(ctx context.Context, r *Rollout, command func(*Rollout,
 	// A debt that cannot be paid must not keep a command from sending the rollout back.
 	_ = d.reconcile(ctx, r, m)
 	refused := command(r, m)
-	var unread error
 	if refused == nil && r.Owed == nil {
-		unread = r.advance(m)
+		r.advance(m)
 	}
 	if err := save(); err != nil {
 		return err
 	}
-	return errors.Join(refused, unread, d.reconcile(ctx, r, m), save())
+	return errors.Join(refused, d.reconcile(ctx, r, m), save())
 }
 
 func (d *Director) look() (moment, error) {
@@ -123,7 +122,7 @@ func (d *Director) look() (moment, error) {
 	if m.awake.IsZero() {
 		m.awake = m.now
 	}
-	m.hosts, err = d.Fleet.Hosts()
+	m.hosts, m.silentAfter, err = d.Fleet.Hosts()
 	return m, err
 }
 

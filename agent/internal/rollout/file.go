@@ -20,10 +20,11 @@ import (
 )
 
 const (
-	maxFileBytes   = 64 << 10
-	maxSteps       = 32
-	longestWait    = 30 * 24 * time.Hour
-	defaultTimeout = time.Hour
+	maxFileBytes = 64 << 10
+	maxSteps     = 32
+	longestWait  = 30 * 24 * time.Hour
+	// defaultTimeout lets a host on the hourly schedule run three times.
+	defaultTimeout = 4 * time.Hour
 	everyHost      = "any"
 )
 

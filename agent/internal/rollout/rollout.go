@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent/internal/fleet"
 	"homeostat/agent/internal/revision"
 )
 
@@ -67,7 +68,7 @@ type Rollout struct {
 // Touch is what is kept of a host from step to step.
 type Touch struct {
 	// Before is its last run before the rollout reached it.
-	Before Mark `json:"before"`
+	Before fleet.Mark `json:"before"`
 	// Commit is what it was last given. Arrived is as in Progress, once it has passed a step with that.
 	Commit  string    `json:"commit"`
 	Arrived time.Time `json:"arrived,omitzero"`
@@ -148,7 +149,7 @@ func (r *Rollout) resume(by string, without []string, hosts []Host, now time.Tim
 		}
 		r.Watched[i] = Progress{Host: p.Host, Seen: p.Seen}
 		if h, ok := known[p.Host]; ok {
-			r.Watched[i].Seen = h.Latest
+			r.Watched[i].Seen = h.latest()
 		}
 		if !r.Failed { // After a failure, whoever resumes has accepted the anomalies so far.
 			r.Watched[i].Arrived = p.Arrived

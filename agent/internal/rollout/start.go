@@ -94,7 +94,7 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 	}
 	var classes []string
 	for _, h := range all {
-		classes = append(append(classes, classexpr.Canonify(h.Name)), h.Classes...)
+		classes = append(append(classes, classexpr.Canonify(h.Name)), h.State.Classes...)
 	}
 	slices.Sort(classes)
 	classes = slices.Compact(classes)
@@ -116,7 +116,7 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 	}
 	observed := map[string]bool{}
 	for _, h := range judges {
-		for _, group := range h.Daemon.Groups {
+		for _, group := range h.State.Daemon.Groups {
 			for _, name := range group.Names {
 				observed[name] = true
 			}
@@ -127,8 +127,8 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 			problems = append(problems, "none of its hosts observes "+name+perhaps(name, slices.Sorted(maps.Keys(observed))))
 		}
 	}
-	if blind := slices.DeleteFunc(judges, func(h Host) bool { return blindness(s, h, h.Daemon.Sampled) == "" }); len(blind) > 0 {
-		doubts = append(doubts, fmt.Sprintf("as things stand, it will halt at %s (%s)", some(names(blind)), blindness(s, blind[0], blind[0].Daemon.Sampled)))
+	if blind := slices.DeleteFunc(judges, func(h Host) bool { return blindness(s, h, h.State.Daemon.Sampled) == "" }); len(blind) > 0 {
+		doubts = append(doubts, fmt.Sprintf("as things stand, it will halt at %s (%s)", some(names(blind)), blindness(s, blind[0], blind[0].State.Daemon.Sampled)))
 	}
 	return problems, doubts
 }
@@ -164,7 +164,7 @@ func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool)
 	}
 	return d.drive(ctx, r, func(r *Rollout, m moment) error {
 		if closed := m.windows.Refusal(m.now); closed != nil && !force {
-			return closed
+			return fmt.Errorf("refused %w. --force overrides this, and is logged", closed)
 		}
 		r.State, r.Force, r.Want, r.Since = Running, force, r.Before, m.now
 		r.note(m.now, "started by "+by)

@@ -48,7 +48,7 @@ func (d *Director) Latest() (*Rollout, error) {
 
 // Status describes a rollout. It writes nothing.
 func (d *Director) Status(r *Rollout) (Status, error) {
-	hosts, err := d.Fleet.Hosts()
+	hosts, _, err := d.Fleet.Hosts()
 	if err != nil {
 		return Status{}, err
 	}
@@ -72,9 +72,9 @@ func (d *Director) Status(r *Rollout) (Status, error) {
 		s.Delay = "the hub to change its revisions; see the log of envagent serve"
 	}
 	if r.State == RolledBack || r.State == Aborted {
-		s.Aftermath, err = r.aftermath(d.Fleet)
+		s.Aftermath = r.aftermath(d.Fleet)
 	}
-	return s, err
+	return s, nil
 }
 
 // words is empty for what is no State.

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"errors"
 	"slices"
 
 	"homeostat/agent/internal/history"
@@ -28,9 +27,8 @@ type Aftermath struct {
 }
 
 // aftermath is worked out from the records whenever it is asked for, so it includes reports that came late.
-func (r *Rollout) aftermath(fleet Fleet) (*Aftermath, error) {
+func (r *Rollout) aftermath(fleet Fleet) *Aftermath {
 	a := &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
-	var errs []error
 	for _, host := range r.touched() {
 		t := trail{host: host, home: r.Want.For(host), index: map[[2]string]int{}}
 		for _, step := range r.Steps[:r.At+1] {
@@ -41,7 +39,9 @@ func (r *Rollout) aftermath(fleet Fleet) (*Aftermath, error) {
 		if len(t.withdrawn) == 0 {
 			continue
 		}
-		errs = append(errs, runsAfter(fleet, host, r.Touched[host].Before, t.take))
+		for _, run := range runsAfter(fleet, host, r.Touched[host].Before) {
+			t.take(run)
+		}
 		if !t.back {
 			a.Returning = append(a.Returning, host)
 		}
@@ -53,7 +53,7 @@ func (r *Rollout) aftermath(fleet Fleet) (*Aftermath, error) {
 			}
 		}
 	}
-	return a, errors.Join(errs...)
+	return a
 }
 
 // trail follows one host out to the withdrawn commits, and home again.

@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"homeostat/agent/internal/fleet"
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/rollout"
+	"homeostat/internal/plaintext"
+	"homeostat/internal/statedir"
+)
+
+// rolloutPace is how often the server, and a command that waits, look at a rollout.
+const rolloutPace = 500 * time.Millisecond
+
+// Rollouts directs the staged changes of a hub, which has one at a time. Its server moves it on.
+// An error for a mistake in a file or a name matches ErrBadRequest, and may have several lines.
+type Rollouts struct {
+	Dirs statedir.Dirs
+	// By names the user, for the log.
+	By string
+	// Warn is given text that is safe for a terminal.
+	Warn func(message string)
+}
+
+// RolloutReport is how a rollout stands. String gives it in text that is safe for a terminal.
+type RolloutReport struct{ rollout.Status }
+
+// Done reports whether every step has passed.
+func (r RolloutReport) Done() bool { return r.State == rollout.Done }
+
+// Start checks a rollout's file and, unless dry, begins it. force overrides the maintenance windows.
+func (o Rollouts) Start(ctx context.Context, file string, force, dry bool) (RolloutReport, error) {
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) {
+		r, err := d.Plan(ctx, file, o.Warn)
+		if err != nil || dry {
+			return r, err
+		}
+		return r, d.Start(ctx, r, o.By, force)
+	})
+}
+
+// Status describes the latest rollout, and writes nothing.
+func (o Rollouts) Status() (RolloutReport, error) { return o.do((*rollout.Director).Latest) }
+
+// Wait is Status, once the rollout has stopped running or ctx has ended.
+func (o Rollouts) Wait(ctx context.Context) (RolloutReport, error) {
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) {
+		for {
+			r, err := d.Latest()
+			if err != nil || r.State != rollout.Running && r.Owed == nil || ctx.Err() != nil {
+				return r, err
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(rolloutPace):
+			}
+		}
+	})
+}
+
+// Resume lets a halted rollout go on. It no longer waits for the hosts in without.
+func (o Rollouts) Resume(ctx context.Context, without []string) (RolloutReport, error) {
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Resume(ctx, o.By, without) })
+}
+
+// Abort gives every host the revision that it had before the rollout.
+func (o Rollouts) Abort(ctx context.Context) (RolloutReport, error) {
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Abort(ctx, o.By) })
+}
+
+func (o Rollouts) do(command func(*rollout.Director) (*rollout.Rollout, error)) (RolloutReport, error) {
+	d := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn)
+	r, err := command(d)
+	if _, ok := errors.AsType[rollout.Mistake](err); ok {
+		err = badRequest(err)
+	}
+	if err != nil {
+		return RolloutReport{}, err
+	}
+	if _, err := os.Lstat(addressFile(o.Dirs)); err != nil && r.Active() {
+		o.Warn("envagent serve is not running, and the rollout waits until it is")
+	}
+	status, err := d.Status(r)
+	return RolloutReport{status}, err
+}
+
+// newDirector warns once of each report that cannot be read, however often it looks.
+func newDirector(revisions *revision.Store, reports *fleet.Store, trust *identity.Store, warn func(string)) *rollout.Director {
+	var told sync.Map
+	once := func(err error) {
+		if _, again := told.LoadOrStore(err.Error(), true); !again {
+			warn(plaintext.Safe(err.Error()))
+		}
+	}
+	return &rollout.Director{Revisions: revisions, Fleet: rollout.Reports{Store: reports, Trust: trust, Warn: once}, Now: time.Now}
+}
+
+// serveRollouts has a hub move its rollout on, also one that an earlier server began.
+func (s *serving) serveRollouts() error {
+	if s.revisions == nil {
+		return nil
+	}
+	s.background(func(ctx context.Context) {
+		d := newDirector(s.revisions, s.reports, s.store, func(message string) { s.log("warning: " + message) })
+		d.Awake = time.Now()
+		d.Run(ctx, rolloutPace, s.log)
+	})
+	return nil
+}
