@@ -18,8 +18,8 @@ const isolatedVar = "HOMEOSTAT_BENCH_ISOLATED"
 
 // bench is what every comparison is given.
 type bench struct {
-	bin, scratch                   string
-	processes, connections, rounds int
+	bin, scratch                          string
+	processes, connections, rounds, hosts int
 }
 
 // table is a comparison's result. Its first row is the heading.
@@ -37,6 +37,7 @@ type comparison struct {
 func comparisons() []comparison {
 	return []comparison{
 		{"sampling", sampling}, {"gate", gate}, {"converged", converged}, {"packet-file", packetFile}, {"packets-live", packetsLive},
+		{"fleet", fleet},
 	}
 }
 
@@ -46,6 +47,7 @@ func main() {
 	flag.IntVar(&b.processes, "processes", 2000, "sleeping processes on the host")
 	flag.IntVar(&b.connections, "connections", 10000, "loopback connections on the host")
 	flag.IntVar(&b.rounds, "rounds", 20, "samples that each monitor takes")
+	flag.IntVar(&b.hosts, "hosts", 2000, "simulated hosts of the hub")
 	only := flag.String("only", "", "run just the comparison of this `name`")
 	flag.Parse()
 	var err error
