@@ -154,6 +154,7 @@ func (r *runner) update(ctx context.Context, path string) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return
 	}
+	defer r.guardInputs()()
 	if _, err := r.run(ctx, path, policy.LoadOptions{}); err != nil {
 		r.report.Errors = append(r.report.Errors, Mistake{File: path, Problem: err.Error()})
 	}

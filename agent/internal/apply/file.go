@@ -32,6 +32,8 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 		return touch(c)
 	case plan.Write:
 		return a.write(ctx, c)
+	case plan.Swap:
+		return a.swap(ctx, c)
 	case plan.Truncate:
 		return truncate(ctx, c)
 	case plan.Compress:

@@ -45,3 +45,8 @@ func openNameless(dir *safefs.Dir) (int, error) {
 func nameNameless(fd int, dir *safefs.Dir, name string) error {
 	return unix.Linkat(unix.AT_FDCWD, procName(fd), dir.FD, name, unix.AT_SYMLINK_FOLLOW)
 }
+
+// exchange gives each of two objects in a folder the other's name, atomically.
+func exchange(dir *safefs.Dir, one, other string) error {
+	return unix.Renameat2(dir.FD, one, dir.FD, other, unix.RENAME_EXCHANGE)
+}

@@ -35,3 +35,5 @@ func (p pinned) setTimes(times []unix.Timespec) error {
 func openNameless(*safefs.Dir) (int, error) { return -1, errors.ErrUnsupported }
 
 func nameNameless(int, *safefs.Dir, string) error { return errors.ErrUnsupported }
+
+func exchange(*safefs.Dir, string, string) error { return errors.ErrUnsupported }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/lock"
 	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/policy"
@@ -50,6 +51,8 @@ type Engine struct {
 	Waiting func(delay time.Duration)
 	// Rehearsal is set only on a throwaway view of the host.
 	Rehearsal *Rehearsal
+	// Inputs is set while update.conf runs.
+	Inputs *rule.Inputs
 	// Applying, unless nil, is told of each step before it is applied. acts is true for a command or signal.
 	Applying func(of *report.Rule, step report.Step, acts bool)
 	// Classes are those that were set when the latest policy ended.
@@ -59,6 +62,7 @@ type Engine struct {
 	names   ruleNames
 	pretend pretence
 	splayed bool
+	servers map[identity.Fingerprint]fileServer
 	peers   cooperation
 	// shuffles is nil until an order has been drawn.
 	shuffles *rand.Rand
@@ -73,8 +77,9 @@ type World struct {
 	Seen time.Time
 }
 
-// Close frees the locks.
+// Close frees the locks and connections.
 func (e *Engine) Close() error {
+	e.closeServers()
 	if e.locks == nil {
 		return nil
 	}

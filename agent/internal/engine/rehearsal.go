@@ -80,7 +80,12 @@ func (h *Rehearsal) excuse(r rule.Rule) string {
 		return "the host's services are not in the view"
 	case "disks", "required":
 		return "the view's free space is not the host's"
-	case "shellcommands", "alerts", "copy": // The subject is not what these change.
+	case "copy": // The subject is not what it changes.
+		if slices.ContainsFunc(r.Options, func(o rule.Option) bool { return o.Name == "server" && !strings.EqualFold(o.Value.Text, "localhost") }) {
+			return "other hosts are not in the view"
+		}
+		return ""
+	case "shellcommands", "alerts": // Nor is it what these change.
 		return ""
 	}
 	if !h.Faithful(r.Subject.Text) {

@@ -87,7 +87,7 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 	t.noteUnknownGuard()
 	verdict, err := t.planInService(ctx, action, &rule.Host{
 		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Dry: r.Dry, Query: r.Applier.Runner.Run,
-		Piece:  t.piece,
+		Piece: t.piece, Server: r.server, Inputs: r.Inputs,
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
 	})
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})

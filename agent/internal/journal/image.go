@@ -48,6 +48,9 @@ func (j *Journal) Note(changes []plan.Change) error {
 		if rename, ok := change.(plan.Rename); ok && rename.File.Type == safefs.Folder {
 			err = errors.New("a folder that is renamed could not be put back; take partof= off this rule")
 		}
+		if _, ok := change.(plan.Swap); ok {
+			err = errors.New("a new policy could not be put back; take partof= off this rule")
+		}
 		for _, target := range targets(change) {
 			if err == nil {
 				err = j.note(target)

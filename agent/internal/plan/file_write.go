@@ -16,7 +16,10 @@ import (
 )
 
 // maxDiffBytes bounds each side of a diff.
-const maxDiffBytes = 1 << 20
+const (
+	maxDiffBytes   = 1 << 20
+	tooLargeToDiff = "no diff: larger than 1 MiB\n"
+)
 
 // CandidateMark stands for the candidate's path in a validator. Without it, the path is the last argument.
 const CandidateMark = "%s"
@@ -24,6 +27,14 @@ const CandidateMark = "%s"
 // Content is what a file is to hold. A safefs.Entry is one. It may be opened more than once.
 type Content interface {
 	Open() (io.ReadCloser, error)
+}
+
+// Distant is Content that is costly to read, and that has a source on another host.
+type Distant interface {
+	Content
+	Stat() (size int64, mode uint32)
+	// Keep is given all of it if that was read for a diff.
+	Keep(content Bytes)
 }
 
 // Bytes is Content in memory.
@@ -89,6 +100,12 @@ func (c Write) Diff() (text string, private bool) {
 	if source, ok := c.Content.(safefs.Entry); ok && source.Mode&0o004 == 0 {
 		private = true
 	}
+	if source, ok := c.Content.(Distant); ok {
+		size, mode := source.Stat()
+		if private = private || mode&0o004 == 0; size > maxDiffBytes {
+			return tooLargeToDiff, private
+		}
+	}
 	var before, why string
 	label := "/dev/null"
 	if c.File.Type == safefs.Plain {
@@ -112,11 +129,14 @@ func diffable(content Content) (text, whyNot string) {
 	}
 	defer reader.Close()
 	data, err := io.ReadAll(io.LimitReader(reader, maxDiffBytes+1))
+	if source, ok := content.(Distant); ok && err == nil && len(data) <= maxDiffBytes {
+		source.Keep(data)
+	}
 	switch {
 	case err != nil:
 		return "", fmt.Sprintf("no diff: %v\n", err)
 	case len(data) > maxDiffBytes:
-		return "", "no diff: larger than 1 MiB\n"
+		return "", tooLargeToDiff
 	case bytes.IndexByte(data, 0) >= 0:
 		return "", "no diff: binary content\n"
 	case !utf8.Valid(data):

@@ -24,7 +24,9 @@ func (x *expander) rules(item *Item) []rule.Rule {
 	}
 	switch node := item.node.(type) {
 	case *parse.Rule:
-		x.subjects(item.Section, node.Subject, node.Options, func(subject rule.Value) { add(rule.Rule{Subject: subject}, node.Options) })
+		x.subjects(item.Section, node.Subject, node.Options, func(subject rule.Value) {
+			add(rule.Rule{Subject: subject, Arguments: x.operands(node.Operands)}, node.Options)
+		})
 	case *parse.Link:
 		lists := []parse.Text{node.Path}
 		if node.Children {
@@ -62,12 +64,12 @@ func (x *expander) rules(item *Item) []rule.Rule {
 // subjects visits each path, command or name that a subject stands for.
 func (x *expander) subjects(section string, subject parse.Text, options []parse.Option, visit func(rule.Value)) {
 	place := x.file.place(subject.Pos)
-	if section == "alerts" || subject.Parts == nil && !strings.Contains(subject.Value, x.separator) && servers(options) == nil {
+	if section == "alerts" || subject.Parts == nil && !strings.Contains(subject.Value, x.separator) && collected(options) == nil {
 		visit(x.value(subject))
 		return
 	}
 	isPath := section != "shellcommands" && section != "packages" && section != "services"
-	x.each(append([]parse.Text{subject}, servers(options)...), func() {
+	x.each(append([]parse.Text{subject}, collected(options)...), func() {
 		whole := x.text(subject)
 		paths := whole.split(x.separator, written)
 		if !isPath || slices.ContainsFunc(paths, func(t text) bool { return !strings.HasPrefix(t.value(place, x.separator).Text, "/") }) {
@@ -89,14 +91,43 @@ func servers(options []parse.Option) []parse.Text {
 	return texts
 }
 
-// options expands a rule's options. One that names files by pattern is repeated for a list.
+// collected returns a copy's server if its destination names that too. Each member of a list then has a
+// copy of its own, where otherwise the list is one of stand-ins.
+func collected(options []parse.Option) []parse.Text {
+	return slices.DeleteFunc(servers(options), func(server parse.Text) bool {
+		return !slices.ContainsFunc(options, func(o parse.Option) bool {
+			return o.Name == "destination" && slices.ContainsFunc(o.Value.Parts, func(part parse.Part) bool {
+				return part.Variable != nil && slices.ContainsFunc(server.Parts, func(p parse.Part) bool { return variableName(p) == variableName(part) })
+			})
+		})
+	})
+}
+
+// variableName is empty for a part that is no variable.
+func variableName(part parse.Part) (name string) {
+	for _, inner := range part.Variable {
+		name += inner.Literal
+	}
+	return name
+}
+
+// operands expands the peers of admit and deny, with one value for each member of a list.
+func (x *expander) operands(texts []parse.Text) (values []rule.Value) {
+	for _, t := range texts {
+		x.each([]parse.Text{t}, func() { values = append(values, x.value(t)) })
+	}
+	return values
+}
+
+// options expands a rule's options. One that names files by pattern, or a copy's servers, is repeated for a list.
 func (x *expander) options(section string, options []parse.Option) []rule.Option {
 	expanded := make([]rule.Option, 0, len(options))
 	for _, option := range options {
 		add := func() {
 			expanded = append(expanded, rule.Option{Place: x.file.place(option.Pos), Name: option.Name, Value: x.value(option.Value)})
 		}
-		if option.Value.Parts != nil && section != "processes" && slices.Contains([]string{"pattern", "include", "exclude", "ignore", "filter"}, option.Name) {
+		repeats := slices.Contains([]string{"pattern", "include", "exclude", "ignore", "filter"}, option.Name) && section != "processes"
+		if option.Value.Parts != nil && (repeats || section == "copy" && option.Name == "server") {
 			x.each([]parse.Text{option.Value}, add)
 		} else {
 			add()

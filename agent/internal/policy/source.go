@@ -31,6 +31,10 @@ type LoadOptions struct {
 	Snapshot map[string]string
 	// AnyOwner makes a file that others could have written a warning, for a policy that will not be run.
 	AnyOwner bool
+	// Staged, unless zero, stands in for one folder of the disk.
+	Staged Staged
+
+	home *home
 }
 
 // Source is a policy's files, parsed.
@@ -68,6 +72,9 @@ func (f *file) place(pos parse.Pos) rule.Place {
 // variables. The error is for a file that is unreadable, too large or not to be trusted. The Source
 // can explain the problems, but must not be checked or evaluated if there are any.
 func Load(path string, o LoadOptions) (*Source, []rule.Problem, error) {
+	if o.home == nil {
+		o.home = homeOf(path)
+	}
 	s := &Source{options: o, files: map[string]*file{}, methods: map[string]*Source{}, resolved: map[rule.Place][]string{}}
 	s.unforeseen = map[rule.Place]bool{}
 	var err error
@@ -96,6 +103,7 @@ func (s *Source) Has(path string) bool {
 		_, saved := s.options.Snapshot[path]
 		return saved
 	}
+	path, _ = s.options.onDisk(path)
 	_, err := os.Lstat(path)
 	return err == nil
 }
@@ -136,15 +144,22 @@ func (s *Source) readText(f *file, orDisk bool) error {
 	if s.options.Snapshot != nil && !orDisk {
 		return &fs.PathError{Op: "open", Path: f.name, Err: fs.ErrNotExist}
 	}
-	if err := checkPlain(f.name); err != nil {
+	name := f.name
+	path, isStaged := s.options.onDisk(f.path)
+	if isStaged {
+		name = path
+	}
+	if err := checkPlain(name); err != nil {
 		return err
 	}
-	if f.untrusted = trust.Check(f.path); f.untrusted != nil && !s.options.AnyOwner {
+	if f.untrusted = trust.Check(path); f.untrusted != nil && !s.options.AnyOwner {
 		return f.untrusted
 	}
-	text, err := plaintext.ReadFile(f.name, parse.MaxSize)
-	f.text = string(text)
-	return err
+	text, err := plaintext.ReadFile(name, parse.MaxSize)
+	if f.text = string(text); err != nil || s.options.Snapshot != nil {
+		return err
+	}
+	return s.options.home.unchanged()
 }
 
 // checkPlain keeps the agent from waiting on a pipe or reading a device.

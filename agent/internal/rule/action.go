@@ -7,6 +7,7 @@ import (
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/share"
 	"homeostat/internal/statedir"
 )
 
@@ -58,6 +59,15 @@ type Policy interface {
 	Expand(text string) Value
 }
 
+// Inputs is the policy's own folder, which a copy from a server replaces whole or not at all.
+type Inputs struct {
+	Folder string
+	// Keep names the file in it that is never purged, since it fetches the rest.
+	Keep string
+	// Check judges a new version of the folder, which lies at another path.
+	Check func(twin string) error
+}
+
 // Host is all that an Action may use.
 type Host struct {
 	FS     safefs.FS
@@ -73,6 +83,10 @@ type Host struct {
 	// Query runs one of the agent's own read-only questions, such as to a package manager, even in
 	// a dry run. A command from the policy is never a query: it is submitted.
 	Query func(ctx context.Context, spec command.Spec) (command.Result, error)
+	// Server returns the run's client for a peer's name or fingerprint.
+	Server func(word string) (*share.Client, error)
+	// Inputs is nil, except in update.conf.
+	Inputs *Inputs
 	// Submit reports a step and, unless this is a dry run, applies it before returning.
 	Submit func(step plan.Step) plan.Result
 }

@@ -80,7 +80,7 @@ type Rule struct {
 	Children, Force bool
 	// Restart belongs to processes, and is nil if there is no command.
 	Restart *Value
-	// IsCall is true in alerts and methods for Name(Arguments).
+	// IsCall is true in alerts and methods for Name(Arguments). In admit and deny, Arguments are the peers.
 	IsCall    bool
 	Arguments []Value
 	// Edits belongs to editfiles. Those whose guard is false are left out, except while checking.

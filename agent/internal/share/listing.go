@@ -66,7 +66,7 @@ type Entry struct {
 	Kind Kind `json:"kind"`
 	// Mode is at most 0777.
 	Mode uint32 `json:"mode"`
-	// Mtime and Ctime are in nanoseconds since 1970. In a Snapshot they are 0.
+	// Mtime and Ctime are in nanoseconds since 1970. Below a Mount they are 0.
 	Mtime int64 `json:"mtime,omitempty"`
 	Ctime int64 `json:"ctime,omitempty"`
 	// Size and SHA256 belong to a plain file, and Target to a link.

@@ -64,3 +64,10 @@ func (v view) allows(file string) bool { return covers(v.admitted, file) && !cov
 func covers(folders []string, file string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { _, ok := within(file, folder); return ok })
 }
+
+// Mention reports whether anything at or below a path is admitted to anybody.
+func (r Rules) Mention(folder string) bool {
+	return slices.ContainsFunc(r.Admit, func(rule Rule) bool {
+		return covers([]string{rule.Path}, folder) || covers([]string{folder}, rule.Path)
+	})
+}

@@ -17,21 +17,18 @@ import (
 // signOfLife is how often a client hears from a server that is busy with digests.
 const signOfLife = 5 * time.Second
 
-// Mount returns the folder that a peer is to see now. It is called for each request, from many
-// goroutines, and its error is told to the peer.
-type Mount func(from identity.Peer) (*Snapshot, error)
-
 // Server shares files. Its fields must not change once it answers.
 type Server struct {
 	Rules Rules
 	// Mounts stand in for the disk at some paths, such as /policy. The Rules govern them too.
 	Mounts map[string]Mount
-	// Private paths are denied to everybody.
+	// Private paths of the disk are denied to everybody.
 	Private []string
 	// Log, unless nil, is told of each refusal.
 	Log func(message string)
 
 	digests digests
+	mounted mounted
 }
 
 // Register adds the routes.
@@ -44,10 +41,9 @@ func (s *Server) Register(to *peer.Server) {
 type request struct {
 	*http.Request
 	view view
-	path string
-	// snapshot is nil for a path on the disk, and else holds it at relative.
-	snapshot *Snapshot
-	relative string
+	// asked is the path as the peer wrote it, and path the one on the disk.
+	asked, path string
+	isMounted   bool
 }
 
 // answer takes a function that fails only before it has written anything.
@@ -64,7 +60,7 @@ func (s *Server) answer(respond func(http.ResponseWriter, request) error) peer.H
 		case errors.Is(err, errNotShared):
 			status = http.StatusForbidden
 			if s.Log != nil {
-				s.Log(fmt.Sprintf("refused %.200q to %s: %.400q", req.path, from.Name, err))
+				s.Log(fmt.Sprintf("refused %.200q to %s: %.400q", req.asked, from.Name, err))
 			}
 		case errors.Is(err, fs.ErrNotExist):
 			status = http.StatusNotFound
@@ -73,19 +69,21 @@ func (s *Server) answer(respond func(http.ResponseWriter, request) error) peer.H
 	}
 }
 
-func (s *Server) admit(r *http.Request, from identity.Peer) (req request, err error) {
-	req = request{Request: r, view: s.Rules.viewOf(from), path: r.URL.Query().Get("path")}
-	req.view.denied = append(req.view.denied, s.Private...)
-	if !isClean(req.path) || !req.view.allows(req.path) {
+func (s *Server) admit(r *http.Request, from identity.Peer) (request, error) {
+	asked := r.URL.Query().Get("path")
+	req := request{Request: r, view: s.Rules.viewOf(from), asked: asked, path: asked}
+	if !isClean(asked) || !req.view.allows(asked) {
 		return req, errNotShared
 	}
-	for at, mount := range s.Mounts {
-		if relative, ok := within(req.path, at); ok {
-			req.relative = relative
-			req.snapshot, err = mount(from)
+	for shown, mount := range s.Mounts {
+		if relative, ok := within(asked, shown); ok {
+			folder, err := mount(from)
+			req.view, req.path, req.isMounted = req.view.moved(shown, folder), path.Join(folder, relative), true
+			return req, err
 		}
 	}
-	return req, err
+	req.view.denied = append(req.view.denied, s.Private...)
+	return req, nil
 }
 
 func (s *Server) list(w http.ResponseWriter, r request) (err error) {
@@ -94,16 +92,15 @@ func (s *Server) list(w http.ResponseWriter, r request) (err error) {
 	if q.Depth, err = strconv.Atoi(values.Get("depth")); err != nil || q.Depth < 0 || q.Depth > MaxDepth {
 		return fmt.Errorf("the depth must be from 0 to %d", MaxDepth)
 	}
-	var entries []Entry
-	if r.snapshot != nil {
-		entries, err = r.snapshot.list(r.relative, q, func(below string) bool { return covers(r.view.denied, path.Join(r.path, below)) })
-	} else {
-		entries, err = s.listDisk(w, r, q)
+	var listing Listing
+	if r.isMounted {
+		listing, err = s.mounted.listing(r.view, q, func() ([]Entry, error) { return s.entries(w, r, q) })
+	} else if listing.Entries, err = s.entries(w, r, q); err == nil {
+		listing = newListing(listing.Entries)
 	}
 	if err != nil {
 		return err
 	}
-	listing := newListing(entries)
 	if listing.Tag == values.Get("known") {
 		listing.Entries = nil
 	}
@@ -111,7 +108,8 @@ func (s *Server) list(w http.ResponseWriter, r request) (err error) {
 	return nil
 }
 
-func (s *Server) listDisk(w http.ResponseWriter, r request, q Query) ([]Entry, error) {
+// entries keeps the client from giving up while it reads large files.
+func (s *Server) entries(w http.ResponseWriter, r request, q Query) ([]Entry, error) {
 	found, err := newDisk(r.view).survey(r.Context(), q)
 	if err != nil {
 		return nil, err
@@ -135,7 +133,11 @@ func (s *Server) listDisk(w http.ResponseWriter, r request, q Query) ([]Entry, e
 }
 
 func (s *Server) content(w http.ResponseWriter, r request) error {
-	file, err := r.open()
+	e, err := newDisk(r.view).find(r.path)
+	if err != nil {
+		return err
+	}
+	file, err := e.Open()
 	if err != nil {
 		return err
 	}
@@ -143,15 +145,4 @@ func (s *Server) content(w http.ResponseWriter, r request) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	_, _ = io.CopyN(w, file, MaxFileBytes) // The client knows the size and the digest, and so sees any failure.
 	return nil
-}
-
-func (r request) open() (io.ReadCloser, error) {
-	if r.snapshot != nil {
-		return r.snapshot.open(r.relative)
-	}
-	e, err := newDisk(r.view).find(r.path)
-	if err != nil {
-		return nil, err
-	}
-	return e.Open()
 }

@@ -12,7 +12,7 @@ func (a action) Claims(isFolder func(string) bool) []claim.Claim {
 		return nil
 	}
 	files := claim.At(a.destinationOfFile(), safefs.Plain)
-	tree := a.selection.Depth > 1 || a.purge || a.selection.Include != nil || isFolder(a.from)
+	tree := a.selection.Depth > 1 || a.purge || a.selection.Include != nil || a.servers == nil && isFolder(a.from)
 	if tree {
 		files = claim.Files{Path: a.to, Below: a.selection, Some: true, Types: files.Types}
 	}

@@ -14,6 +14,9 @@ const compareBlockBytes = 64 << 10
 // mayBeStale is false if the times alone show that a copy is current. Equal times show nothing, since
 // two writes may fall within one tick of the clock.
 func mayBeStale(comparison string, from, to safefs.Info) bool {
+	if from.Mtime.IsZero() { // A hub's revision has no times.
+		return true
+	}
 	switch comparison {
 	case "mtime":
 		return !to.Mtime.After(from.Mtime)
@@ -25,6 +28,9 @@ func mayBeStale(comparison string, from, to safefs.Info) bool {
 
 // sameContent does not trust a source's size of 0, which is what the files of /proc report.
 func sameContent(ctx context.Context, o original, at safefs.Entry) (bool, error) {
+	if far, ok := o.content.(*remoteFile); ok {
+		return far.sameAs(ctx, at)
+	}
 	if o.Size != at.Size && o.Size != 0 {
 		return false, nil
 	}

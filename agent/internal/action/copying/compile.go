@@ -2,7 +2,6 @@
 package copying
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -33,6 +32,8 @@ type action struct {
 	// linked names the files to link to instead of copying.
 	linked   selection.Selection
 	failover []string
+	// servers are tried in turn. A copy within this host has none.
+	servers []string
 	// validators judge each plain file that is copied.
 	validators []command.Spec
 
@@ -84,7 +85,7 @@ func Compile(r *rule.Reader) rule.Action {
 		a.failover = strings.FieldsFunc(v.Text, func(c rune) bool { return strings.ContainsRune(":,.", c) })
 	}
 	r.Bool("stealth", true) // A source's access time is always spared.
-	readServer(r)
+	a.readServers(r)
 	return a
 }
 
@@ -115,19 +116,6 @@ func defaults(r *rule.Reader, comparisonOption string) action {
 		a.inPlace = r.Truth(v, "WriteInPlace", false)
 	}
 	return a
-}
-
-func readServer(r *rule.Reader) {
-	server, named := r.Value("server")
-	if named && !strings.EqualFold(server.Text, "localhost") {
-		r.Fail(server, fmt.Sprintf("copying from the server %q is not carried out", server.Text),
-			"bring the files to this host first, and remove server=")
-	}
-	for _, name := range []string{"trustkey", "encrypt", "verify", "forceipv4", "oldserver", "findertype"} {
-		if v, ok := r.Value(name); ok && (!named || name == "findertype" || strings.EqualFold(server.Text, "localhost")) {
-			r.Warn(v.Place, name+"= has no effect on a copy within this host", "remove the option")
-		}
-	}
 }
 
 // destinationOfFile is where the copy goes if the source is no folder.

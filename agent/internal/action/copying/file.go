@@ -35,15 +35,20 @@ func (c copier) object(ctx context.Context, o original, at safefs.Entry) error {
 
 // update brings a copy that exists up to date.
 func (c copier) update(ctx context.Context, o original, at safefs.Entry) error {
-	changes := c.goal.Fix(at)
+	changes, base := c.goal.Fix(at), plan.AccessOf(at)
+	if c.policy != "" && placing.Inside(at.Path, c.policy) && (o.Mode^at.Mode)&0o100 != 0 { // A revision may make a module executable.
+		if base.Mode = o.Mode; c.goal.Access(base, safefs.Plain).Mode != at.Mode {
+			changes = []plan.Change{plan.SetAccess{File: at, To: c.goal.Access(base, safefs.Plain)}}
+		}
+	}
 	if mayBeStale(c.comparison, o.Info, at.Info) {
 		same, err := sameContent(ctx, o, at)
 		switch {
 		case err != nil:
 			return err
 		case !same:
-			changes = []plan.Change{c.write(o, at, plan.AccessOf(at))}
-		case c.keepTimes && o.Mtime.Unix() != at.Mtime.Unix(): // File systems differ below the second.
+			changes = []plan.Change{c.write(o, at, base)}
+		case c.keepTimes && !o.Mtime.IsZero() && o.Mtime.Unix() != at.Mtime.Unix(): // File systems differ below the second.
 			changes = append(changes, plan.Touch{File: at, Atime: o.Atime, Mtime: o.Mtime})
 		}
 	}

@@ -19,6 +19,8 @@ type copier struct {
 	action
 	placing.Placer
 	goal attribute.Goal
+	// policy is the path of the policy's folder, while update.conf copies from a server.
+	policy string
 }
 
 // one copies from a source without wildcards.

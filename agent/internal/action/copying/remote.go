@@ -1,0 +1,150 @@
+package copying
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"time"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/share"
+	"homeostat/internal/plaintext"
+)
+
+// remoteSource is a server's listing.
+type remoteSource struct {
+	copier
+	server  string
+	client  *share.Client
+	entries []share.Entry
+	byPath  map[share.Name]*share.Entry
+}
+
+func newRemoteSource(c copier, server string, client *share.Client, listing share.Listing) remoteSource {
+	s := remoteSource{copier: c, server: server, client: client, entries: listing.Entries, byPath: map[share.Name]*share.Entry{}}
+	for i, e := range s.entries {
+		s.byPath[e.Path] = &s.entries[i]
+	}
+	return s
+}
+
+func unreadable(server, problem string) error {
+	return fmt.Errorf("%s cannot read it: %.300s", server, plaintext.Safe(problem))
+}
+
+func typeOf(e share.Entry) safefs.Type {
+	switch e.Kind {
+	case share.Folder:
+		return safefs.Folder
+	case share.Link:
+		return safefs.Link
+	}
+	return safefs.Plain
+}
+
+// original has no owners, since the server's users are not this host's.
+func (s remoteSource) original(ctx context.Context, e share.Entry) original {
+	o := original{path: path.Join(s.from, string(e.Path)), depth: e.Depth(), target: string(e.Target)}
+	o.name, o.Info = path.Base(o.path), safefs.Info{Type: typeOf(e), Mode: e.Mode, UID: plan.Keep, GID: plan.Keep, Size: e.Size}
+	if e.Mtime != 0 {
+		o.Mtime, o.Ctime = time.Unix(0, e.Mtime), time.Unix(0, e.Ctime)
+	}
+	o.content = &remoteFile{Entry: e, fetch: func() (io.ReadCloser, error) { return s.client.Open(ctx, s.from, e) }}
+	return o
+}
+
+func (s remoteSource) walk(ctx context.Context, visit func(original) error) error {
+	reach := s.selection.Depth // Entries that lie deeper are in a folder that is not entered.
+	for _, e := range s.entries[1:] {
+		if err := errors.Join(ctx.Err(), s.client.Lost()); err != nil {
+			return err
+		}
+		if e.Depth() > reach {
+			continue
+		}
+		o := s.original(ctx, e)
+		if reach = o.depth; !s.wants(o) {
+			continue
+		}
+		var err error
+		if e.Error != "" {
+			err = unreadable(s.server, e.Error)
+		} else if err = visit(o); err == nil {
+			reach = s.selection.Depth
+		}
+		if !errors.Is(err, fs.SkipDir) {
+			s.Fail(o.path, err)
+		}
+	}
+	return s.client.Lost()
+}
+
+func (s remoteSource) wants(o original) bool {
+	switch {
+	case s.selection.Ignores(s.Host, o.path):
+		return false
+	case o.Type == safefs.Folder:
+		return o.depth < s.selection.Depth
+	}
+	return s.selection.Names(o.path) && (s.Piece == nil || s.Piece(o.path))
+}
+
+func (s remoteSource) kind(relative string) (safefs.Type, error) {
+	e := s.byPath[share.Name(relative)]
+	switch {
+	case e == nil:
+		return safefs.Missing, nil
+	case e.Error != "": // The walk has told of it, and purge must keep out.
+		return safefs.Missing, fs.SkipDir
+	}
+	return typeOf(*e), nil
+}
+
+// remoteFile is plan.Distant.
+type remoteFile struct {
+	share.Entry
+	fetch func() (io.ReadCloser, error)
+	// near is the content, once it was fetched for a diff.
+	near plan.Bytes
+}
+
+// Open implements plan.Content.
+func (f *remoteFile) Open() (io.ReadCloser, error) {
+	if f.near != nil || f.Size == 0 {
+		return f.near.Open()
+	}
+	return f.fetch()
+}
+
+// Stat implements plan.Distant.
+func (f *remoteFile) Stat() (size int64, mode uint32) { return f.Size, f.Mode }
+
+// Keep implements plan.Distant.
+func (f *remoteFile) Keep(content plan.Bytes) { f.near = content }
+
+// sameAs asks the server nothing.
+func (f *remoteFile) sameAs(ctx context.Context, at safefs.Entry) (bool, error) {
+	if f.Size != at.Size {
+		return false, nil
+	}
+	file, err := at.Open()
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	for ctx.Err() == nil {
+		if _, err := io.CopyN(sum, file, 16<<20); errors.Is(err, io.EOF) {
+			return hex.EncodeToString(sum.Sum(nil)) == f.SHA256, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, ctx.Err()
+}

@@ -1,0 +1,136 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/statefile"
+)
+
+func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
+	lock, err := a.lockSwaps()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	parent, err := enter(c.Folder)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+
+	t := &twin{Applier: a, of: c.Folder}
+	defer t.discard() // After an exchange, this is the old folder.
+	if err = t.make(ctx); err == nil {
+		err = t.alter(ctx, c.Steps, t.path)
+	}
+	if err == nil {
+		err = c.Check(a.FS.Root + t.path)
+	}
+	if err != nil {
+		return fmt.Errorf("the policy in %s stays as it is: %w", c.Folder.Path, err)
+	}
+	if _, err := parent.Recheck(c.Folder); err != nil {
+		return err
+	}
+	if !t.apart && exchange(parent, filepath.Base(t.path), c.Folder.Name()) == nil {
+		return syncFolder(parent)
+	}
+	// A mount point cannot be exchanged, nor can anything on some systems. All is at hand and checked, though.
+	return t.alter(context.WithoutCancel(ctx), c.Steps, c.Folder.Path)
+}
+
+func (a *Applier) lockSwaps() (*os.File, error) {
+	if err := a.Dirs.MakeForAgent(); err != nil {
+		return nil, err
+	}
+	lock, err := statefile.Open(filepath.Join(a.Dirs.Agent, "fetch.lock"), os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		err = errors.New("another run is fetching the policy")
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// alter makes the steps' changes below root: first in the twin and then, if need be, in the folder itself.
+func (t *twin) alter(ctx context.Context, steps []plan.Step, root string) error {
+	for _, step := range steps {
+		for _, change := range step.Changes {
+			at, err := t.counterpart(step.Object, root)
+			if err != nil {
+				return err
+			}
+			moved, err := t.move(ctx, change, at, root)
+			if err == nil {
+				err = t.file(ctx, moved)
+			}
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				return fmt.Errorf("%s: %w", strings.TrimPrefix(step.Object, t.of.Path+"/"), err)
+			}
+		}
+	}
+	return nil
+}
+
+// move aims a change at another entry.
+func (t *twin) move(ctx context.Context, change plan.Change, at safefs.Entry, root string) (_ plan.FileChange, err error) {
+	switch c := change.(type) {
+	case plan.Write:
+		if root != t.path {
+			c.Validators = nil
+			c.Content, err = t.counterpart(at.Path, t.path)
+		}
+		c.File, c.Backup = at, t.below(root, c.Backup)
+		return c, err
+	case plan.Symlink:
+		c.File, c.Backup = at, t.below(root, c.Backup)
+		return c, nil
+	case plan.Rename:
+		c.File, c.To = at, t.below(root, c.To)
+		return c, nil
+	case plan.Mkdir:
+		c.File = at
+		return c, nil
+	case plan.Remove:
+		c.File = at
+		return c, nil
+	case plan.SetAccess:
+		c.File, err = t.unshare(ctx, at, root)
+		return c, err
+	case plan.Touch:
+		c.File, err = t.unshare(ctx, at, root)
+		return c, err
+	}
+	return nil, fmt.Errorf("cannot apply %T to a whole folder", change)
+}
+
+// below gives the path that stands under root where another does in the folder. Paths outside it stay.
+func (t *twin) below(root, path string) string {
+	if rest, ok := strings.CutPrefix(path+"/", t.of.Path+"/"); ok {
+		return filepath.Join(root, rest)
+	}
+	return path
+}
+
+// counterpart describes what is at such a path, which must lead through no link.
+func (t *twin) counterpart(path, root string) (safefs.Entry, error) {
+	path = t.below(root, path)
+	e, err := t.FS.Lstat(path)
+	if err == nil && e.Path != path {
+		err = fmt.Errorf("%s: %w", path, safefs.ErrChanged)
+	}
+	return e, err
+}

@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"strings"
+
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/share"
+)
+
+// serveFiles shares what admit and deny allow. On a hub, /policy is each host's revision.
+func (s *serving) serveFiles() error {
+	files := &share.Server{
+		Rules:   share.Rules{Admit: s.accessRules("admit"), Deny: s.accessRules("deny")},
+		Private: []string{s.dirs.Agent},
+		Log:     s.log,
+	}
+	if hub := s.revisions; hub != nil {
+		files.Mounts = map[string]share.Mount{revision.Shared: func(from identity.Peer) (string, error) { return hub.Folder(from.Name) }}
+		if !files.Rules.Mention(revision.Shared) {
+			s.log("warning: no host may fetch the policy; add admit: " + revision.Shared + " * to " + s.source.Path())
+		}
+	}
+	files.Register(s.server)
+	return nil
+}
+
+// accessRules reads the rules of admit or deny whose guards hold now. Whatever is doubtful in one is
+// an error, since a rule that was passed over could share too much.
+func (s *serving) accessRules(section string) (rules []share.Rule) {
+	for _, item := range s.scope.Items(section) {
+		guard := s.scope.Guard(item)
+		if guard.Err != nil {
+			s.fail(item.Place, guard.Err.Error(), "mend the guard")
+		}
+		if !guard.Holds {
+			continue
+		}
+		written, problems := s.scope.Rules(item)
+		s.problems = append(s.problems, problems...)
+		for _, one := range written {
+			r := rule.NewReader(one, s.scope)
+			rules = append(rules, readAccessRule(r))
+			s.problems = append(s.problems, r.Finish()...)
+		}
+	}
+	return rules
+}
+
+func readAccessRule(r *rule.Reader) share.Rule {
+	access := share.Rule{Path: r.WholePath(r.Rule.Subject)}
+	if strings.ContainsAny(access.Path, "*?") {
+		r.Fail(r.Rule.Subject, "the path of "+r.Rule.Section+" cannot hold wildcards", "name each file or folder")
+	}
+	r.Bool("encrypt", true) // Everything is.
+	if v, ok := r.Value("root"); ok {
+		r.Fail(v, "root= is not carried out: an admitted peer reads all that the server can", "remove it, and deny what other peers must not read")
+	} else if len(r.Rule.Arguments) == 0 {
+		r.Fail(r.Rule.Subject, "this path has no peers", "name them after it, or write * for all that are trusted")
+	}
+	for _, v := range r.Rule.Arguments {
+		for _, word := range strings.FieldsFunc(v.Text, func(c rune) bool { return c == ',' || c == ' ' }) {
+			peer, err := share.ParsePeer(word)
+			if err != nil {
+				r.Fail(v, err.Error(), "use the names or fingerprints of envagent key list, or * for all")
+			}
+			access.Peers = append(access.Peers, peer)
+		}
+	}
+	return access
+}
