@@ -22,7 +22,7 @@ type span struct {
 	end                     End
 }
 
-func spans(t *rapid.T, records []Record) (got []span) {
+func spans(t require.TestingT, records []Record) (got []span) {
 	answer, err := Ask(Question{}, func(visit func(Record)) error {
 		for _, r := range records {
 			visit(r)
@@ -119,6 +119,22 @@ func TestASpreadRuleFindsRightWhatAWholeRoundDidNotReport(t *testing.T) {
 	piece(time.Time{})
 	piece(began)
 	assert.Equal(t, FoundRight, h.ask(Question{}).Wrong[0].End)
+}
+
+func TestTwoFailuresOfOneObjectInARunAreOneSpell(t *testing.T) {
+	var s standing
+	var records []Record
+	for n := range 2 {
+		now := epoch.Add(time.Duration(n) * time.Hour)
+		rules := []report.Rule{surveyed("shop",
+			report.Step{Object: "shop", Error: "no answer", Time: now},
+			report.Step{Object: "shop", Error: "put back", Time: now.Add(time.Second)})}
+		r := Record{Started: now, Ending: Finished}
+		r.Repairs, r.Wrong = new(scribe).findings(&report.Run{Rules: rules})
+		s.advance(&r, rules)
+		records = append(records, r)
+	}
+	assert.Equal(t, []span{{since: epoch, until: epoch.Add(time.Hour + time.Second)}}, spans(t, records))
 }
 
 func TestARuleThatFailsAsAWholeClearsNothing(t *testing.T) {

@@ -44,8 +44,10 @@ func (s *standing) advance(r *Record, rules []report.Rule) {
 		}
 	}
 	for i := range r.Wrong {
-		s.date(&r.Wrong[i], before)
-		wrong[r.Wrong[i].matter()] = true
+		f := &r.Wrong[i]
+		s.date(f, before)
+		// An object may fail twice in one run, as a service that is put back does. That is one spell.
+		wrong[f.matter()], before[f.matter()] = true, *f
 	}
 	c := coverageOf(r, rules, s.Hash)
 	for _, f := range s.Wrong {

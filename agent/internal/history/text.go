@@ -58,7 +58,7 @@ func (a *Answer) Text(style Style) string {
 }
 
 // first reports whether this run was the first to see something wrong.
-func (r Record) first(f Finding) bool { return f.Since.Equal(f.Time) && !f.Time.Before(r.Started) }
+func (r Record) first(f Finding) bool { return !f.Since.Before(r.Started) && !f.Time.Before(r.Started) }
 
 func (p *page) run(r Record, revised bool, style Style) {
 	p.linef("%s  %s", moment(r.Started), r.heading(revised))
