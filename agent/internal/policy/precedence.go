@@ -90,7 +90,11 @@ func (s *Scope) allTies() []*ties {
 	var all []*ties
 	for _, section := range append(actionSections(), "alerts") {
 		for _, item := range s.items[section] {
-			all = append(all, s.tiesOf(item))
+			t := s.tiesOf(item)
+			if s.tieParts(t); item.PartOf != "" { // Its classes are set once its service has had its turn.
+				t.Gives = nil
+			}
+			all = append(all, t)
 		}
 	}
 	return all

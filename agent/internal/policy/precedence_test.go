@@ -32,17 +32,20 @@ func TestStrategiesFollowTheirWeightsFromSeedToSeed(t *testing.T) {
 func TestWhichCyclesAreErrors(t *testing.T) {
 	const head = "control: actionsequence = ( shellcommands editfiles ) shellcommands: "
 	for text, want := range map[string]string{
-		`"/a" id=a after=b "/b" id=b after=a`:                                        "error",
-		`"/a" after=b define=x x:: "/b" id=b`:                                        "error",
-		`x:: "/a" define=y y.linux:: "/b" elsedefine=x`:                              "error",
-		`"/a" id=a after=e editfiles: { /f Id "e" After "a" }`:                       "error",
-		`x|linux:: "/a" define=y y:: "/b" define=x`:                                  "warning",
-		`!x:: "/a" define=y !y:: "/b" define=x`:                                      "warning",
-		`"/c" define=x x:: "/a" define=y y:: "/b" define=x`:                          "warning",
-		`x:: "/a" define=y y:: "/b" define=x classes: x = ( solaris )`:               "warning",
-		`x:: "/a" define=y y:: "/b" define=x alerts: linux:: SetState(x,5,Preserve)`: "warning",
-		`!done:: "/a" define=done "/b" define=done`:                                  "",
-		`"/a" id=a "/b" id=a "/c" after=a`:                                           "",
+		`"/a" id=a after=b "/b" id=b after=a`:                                             "error",
+		`"/a" after=b define=x x:: "/b" id=b`:                                             "error",
+		`x:: "/a" define=y y.linux:: "/b" elsedefine=x`:                                   "error",
+		`"/a" id=a after=e editfiles: { /f Id "e" After "a" }`:                            "error",
+		`x|linux:: "/a" define=y y:: "/b" define=x`:                                       "warning",
+		`!x:: "/a" define=y !y:: "/b" define=x`:                                           "warning",
+		`"/c" define=x x:: "/a" define=y y:: "/b" define=x`:                               "warning",
+		`x:: "/a" define=y y:: "/b" define=x classes: x = ( solaris )`:                    "warning",
+		`x:: "/a" define=y y:: "/b" define=x alerts: linux:: SetState(x,5,Preserve)`:      "warning",
+		`x:: "/a" id=a services: s after=a directories: /d partof=s define=x`:             "error",
+		`"/a" after=s define=x services: s id=s directories: x:: /d partof=s`:             "warning",
+		`y:: "/a" services: s directories: /d partof=s define=x x:: /e partof=s define=y`: "",
+		`!done:: "/a" define=done "/b" define=done`:                                       "",
+		`"/a" id=a "/b" id=a "/c" after=a`:                                                "",
 	} {
 		got := ""
 		for _, p := range Check(load(t, head+text), testEnv("linux")) {
