@@ -77,6 +77,7 @@ func TestWhatFights(t *testing.T) {
 
 		"records: /hosts assert='::1 me'\neditfiles: { /hosts DeleteLinesContaining 'me' }":  `has assert="::1 me" for /hosts; deletes the line "::1 me" in /hosts`,
 		"records: /hosts assert='::1 me'\neditfiles: { /hosts AppendIfNoSuchLine '::2 me' }": `changes or retracts the line "::2 me" in /hosts; adds the line "::2 me" to /hosts`,
+		"records: /hosts protect='::1 me'\ndisable: /hosts":                                  "keeps records in /hosts; disables /hosts",
 		"records: /hosts retract=me\neditfiles: { /hosts AppendIfNoSuchLine '::2 me' }":      `changes or retracts the line "::2 me" in /hosts; adds the line "::2 me" to /hosts`,
 	} {
 		var found []string

@@ -1,6 +1,8 @@
 package records
 
 import (
+	"slices"
+
 	"homeostat/agent/internal/claim"
 	"homeostat/agent/internal/recordfile"
 	"homeostat/agent/internal/safefs"
@@ -32,6 +34,8 @@ func (a *action) Claims(func(string) bool) []claim.Claim {
 	}
 	if edits && a.create {
 		claims = append(claims, claim.Claim{Kind: claim.Creation, Does: "creates %s", Files: file})
+	} else if slices.ContainsFunc(a.claims, func(c recordfile.Claim) bool { return c.Verb != recordfile.Retract }) {
+		claims = append(claims, claim.Claim{Kind: claim.Creation, Does: "keeps records in %s", Files: file})
 	}
 	return claims
 }

@@ -108,6 +108,8 @@ func text(content plan.Content) (string, error) {
 		return "", fmt.Errorf("a file of records may have %d MiB at most", maxSize>>20)
 	case bytes.IndexByte(data, 0) >= 0:
 		return "", errors.New("it holds NUL bytes, so it is binary or UTF-16; convert it to UTF-8")
+	case bytes.IndexByte(data, '\r') >= 0 && bytes.IndexByte(data, '\n') < 0:
+		return "", errors.New("its lines end in CR alone, so the system reads it as one line; convert it with mac2unix")
 	}
 	return string(data), nil
 }
