@@ -17,10 +17,12 @@ import (
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/revision/revisiontest"
 	"homeostat/internal/statedir"
+	"homeostat/internal/testenv"
 )
 
 func newHub(t *testing.T, windows ...string) *revisiontest.Hub {
 	t.Helper()
+	testenv.NeedProgram(t, "git")
 	return revisiontest.New(t, statedir.Under(t.TempDir()), windows...)
 }
 

@@ -10,11 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"homeostat/agent/internal/revision"
 	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
 )
 
 // Hub has a repository, and a Store that checks nothing.
@@ -26,13 +23,12 @@ type Hub struct {
 	commits int
 }
 
-// New makes an empty repository, and a hub of dirs on which nothing is live.
+// New makes an empty repository, and a hub of dirs on which nothing is live. It needs the program git.
 func New(t testing.TB, dirs statedir.Dirs, windows ...string) *Hub {
 	t.Helper()
-	testenv.NeedProgram(t, "git")
 	h := &Hub{Store: &revision.Store{Dirs: dirs}, Repository: t.TempDir(), t: t}
 	h.Git("init", "--quiet", "--initial-branch=main")
-	require.NoError(t, h.Store.Start(t.Context(), revision.Settings{Repository: h.Repository, Windows: windows}, func(string) {}))
+	h.must(h.Store.Start(t.Context(), revision.Settings{Repository: h.Repository, Windows: windows}, func(string) {}))
 	return h
 }
 
@@ -43,7 +39,9 @@ func (h *Hub) Git(args ...string) string {
 	git := exec.CommandContext(h.t.Context(), "git", append(settings, args...)...)
 	git.Dir, git.Env = h.Repository, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	output, err := git.CombinedOutput()
-	require.NoError(h.t, err, "%s", output)
+	if err != nil {
+		h.t.Fatalf("git %s: %v: %s", args[0], err, output)
+	}
 	return strings.TrimSpace(string(output))
 }
 
@@ -52,8 +50,8 @@ func (h *Hub) Commit(files map[string]string) string {
 	h.t.Helper()
 	for name, text := range files {
 		path := filepath.Join(h.Repository, name)
-		require.NoError(h.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		require.NoError(h.t, os.WriteFile(path, []byte(text), 0o600))
+		h.must(os.MkdirAll(filepath.Dir(path), 0o700))
+		h.must(os.WriteFile(path, []byte(text), 0o600))
 	}
 	h.commits++
 	h.Git("add", "--all")
@@ -65,9 +63,16 @@ func (h *Hub) Commit(files map[string]string) string {
 func (h *Hub) Switch(name string) {
 	h.t.Helper()
 	r, err := h.Store.Prepare(h.t.Context(), name)
-	require.NoError(h.t, err)
+	h.must(err)
 	selection, err := h.Store.Selection()
-	require.NoError(h.t, err)
+	h.must(err)
 	_, err = h.Store.Set(h.t.Context(), selection.Everywhere(r.Commit), revision.Why{By: "test", Force: true}, time.Now())
-	require.NoError(h.t, err)
+	h.must(err)
+}
+
+func (h *Hub) must(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
 }
