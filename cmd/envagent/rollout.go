@@ -33,7 +33,7 @@ converged and their daemons have seen no new anomaly for as long as it says:
   revision = "v42"
   hosts = "canary"
   watch = "30m"
-  observables = ["cpu", "load"]
+  observables = ["cpu", "loadavg"]
 
   [[step]]
   hosts = "any"

@@ -27,7 +27,8 @@ type Aftermath struct {
 }
 
 // aftermath is worked out from the records whenever it is asked for, so it includes reports that came late.
-func (r *Rollout) aftermath(fleet Fleet) *Aftermath {
+// movedOn is true if the revisions have been changed since: a host may then have the withdrawn one by choice.
+func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
 	a := &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
 	for _, host := range r.touched() {
 		t := trail{host: host, home: r.Want.For(host), index: map[[2]string]int{}}
@@ -40,9 +41,12 @@ func (r *Rollout) aftermath(fleet Fleet) *Aftermath {
 			continue
 		}
 		for _, run := range runsAfter(fleet, host, r.Touched[host].Before) {
+			if movedOn && t.back && len(t.changes) > 0 && run.Revision.Commit != t.home {
+				break
+			}
 			t.take(run)
 		}
-		if !t.back {
+		if !t.back && !movedOn {
 			a.Returning = append(a.Returning, host)
 		}
 		for i, change := range t.changes {

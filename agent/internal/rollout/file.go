@@ -132,7 +132,7 @@ func (w writtenStep) read() (Step, []string) {
 	}
 	switch {
 	case w.Watch != "" && w.Observables == nil:
-		fail(`it names nothing to watch; add observables = ["cpu", "load"], or observables = [] to do without the daemons`)
+		fail(`it names nothing to watch; add observables = ["cpu", "loadavg"], or observables = [] to do without the daemons`)
 	case w.Watch == "" && len(s.Observables) > 0:
 		fail(`it does not say how long to watch; add watch = "30m"`)
 	}
@@ -172,7 +172,7 @@ func explainDecoding(path string, err error) error {
 	case len(key) < 2:
 		problem = "start each step with a line [[step]]"
 	case key[1] == "observables":
-		problem = `observables: give a list of names, as in ["cpu", "load"]`
+		problem = `observables: give a list of names, as in ["cpu", "loadavg"]`
 	default:
 		problem = key[1] + `: give text in quotes; a time needs its unit, as in "30m"`
 	}

@@ -72,7 +72,8 @@ func (d *Director) Status(r *Rollout) (Status, error) {
 		s.Delay = "the hub to change its revisions; see the log of envagent serve"
 	}
 	if r.State == RolledBack || r.State == Aborted {
-		s.Aftermath = r.aftermath(d.Fleet)
+		served, err := d.Revisions.Selection()
+		s.Aftermath = r.aftermath(d.Fleet, err == nil && served.Sequence != r.Want.Sequence)
 	}
 	return s, nil
 }
