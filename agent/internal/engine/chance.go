@@ -53,6 +53,9 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 		if r.Dry {
 			return nil
 		}
+		if !acted && !timer.Due.After(now) { // This run is about to see to it, and needs no other.
+			return timers.Put(t.name, timer, now)
+		}
 		path, _ := filepath.Abs(r.Report.Policy) // Without it, no scheduler is woken.
 		var unlocked time.Time
 		if wait := t.options.limits.IfElapsed; acted && wait > 0 {

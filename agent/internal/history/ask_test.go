@@ -177,3 +177,8 @@ func TestASpellThatIsLostSightOfDoesNotStayOpen(t *testing.T) {
 	h.run(surveyed("a"))
 	assert.Equal(t, Unwatched, h.ask(Question{}).Wrong[0].End)
 }
+
+func TestTheDaemonIsNotToldAValidatorsArguments(t *testing.T) {
+	f := Finding{Object: "/f", Changes: []string{"replace the content, subject to /bin/judge --password=secret %s"}}
+	assert.Equal(t, "/f: replace the content, subject to /bin/judge", f.headline())
+}

@@ -45,6 +45,8 @@ func (f Finding) headline() string {
 	for i, change := range f.Changes {
 		if changes[i] = change; strings.HasPrefix(change, "run ") {
 			changes[i] = "run " + program(change[len("run "):])
+		} else if effect, validator, ok := strings.Cut(change, ", subject to "); ok {
+			changes[i] = effect + ", subject to " + program(validator)
 		}
 	}
 	if f.isCommand() {
