@@ -60,7 +60,11 @@ func (r *policyRun) findPeer(store *identity.Store, word string) (found identity
 func (r *policyRun) methodPeers() (peers []identity.Peer) {
 	store := identity.Open(r.Applier.Dirs)
 	for _, word := range r.peers.clients {
-		switch found, isSelf, err := r.findPeer(store, word); {
+		found, isSelf, err := r.findPeer(store, word)
+		if err == nil && !isSelf { // A peer that is away is passed over quietly, but one with no address would be for ever.
+			_, err = r.dial(found)
+		}
+		switch {
 		case err != nil:
 			r.Warn("MethodPeers: " + err.Error())
 		case !isSelf && !slices.ContainsFunc(peers, func(p identity.Peer) bool { return p.Fingerprint == found.Fingerprint }):
