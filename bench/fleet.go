@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"homeostat/internal/statedir"
 )
@@ -49,7 +50,18 @@ func fleet(b bench) (table, error) {
 		}
 	}
 	result := table{title: fmt.Sprintf("One hub and %d hosts; after kill -9 it had every record, once", b.hosts)}
-	return result, json.Unmarshal(output, &result.rows)
+	if err := json.Unmarshal(output, &result.rows); err != nil {
+		return table{}, err
+	}
+	for _, view := range []string{"fleet", "fleet wrong /etc/motd"} {
+		cmd, begun := exec.Command(envagent, append(strings.Fields(view), "--state-dir", state)...), time.Now()
+		if err := cmd.Run(); err != nil {
+			return table{}, fmt.Errorf("envagent %s: %w", view, err)
+		}
+		cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		result.rows = append(result.rows, []string{"envagent " + view, "", fmt.Sprintf("%.1f", time.Since(begun).Seconds()), fmt.Sprintf("%.1f", cpu.Seconds())})
+	}
+	return result, nil
 }
 
 // writeFleetPolicy writes the hub's file, and a policy of ten files and about 50 KiB.
