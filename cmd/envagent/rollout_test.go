@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/agent"
+	"homeostat/internal/feed"
+	"homeostat/internal/statedir"
+)
+
+// watchedHost has a feed, in which the test plays the daemon.
+type watchedHost struct {
+	keyHolder
+	watch feed.Watch
+}
+
+// run takes a sample of rootprocs at a level, and then runs the policy.
+func (h *watchedHost) run(level string) {
+	now, dirs := time.Now(), statedir.Under(h.top+"/state")
+	h.watch.Note(now, time.Hour, level, feed.High)
+	require.NoError(h.t, dirs.MakeForDaemon())
+	require.NoError(h.t, feed.Write(dirs.Run, feed.Feed{
+		Time: now, IntervalSeconds: 3600, Observables: []feed.Observable{{Name: "rootprocs", Level: level, Watch: h.watch}},
+	}))
+	h.exits(0, "run", "-K", "-q")
+}
+
+func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
+	t.Parallel()
+	hub, canary, web := newKeyHolder(t), &watchedHost{keyHolder: newKeyHolder(t)}, &watchedHost{keyHolder: newKeyHolder(t)}
+	assert.Contains(t, hub.exits(1, "fleet", "rollout"), "not a hub")
+	commit := func(folder string) string {
+		return commitPolicy(t, hub.top+"/repo", folder, "control: actionsequence = ( directories )\ndirectories: $(CFINPUTS)/../"+folder+"\n")
+	}
+	first, good, bad := commit("first"), commit("good"), commit("bad")
+	writeFile(t, hub.top+"/inputs/cfservd.conf", "control: PolicyRepository = ( "+hub.top+"/repo )\nadmit: /policy *\n")
+	server, await := hub.serve("--listen", "127.0.0.1:0")
+	address := strings.Fields(await("serving on "))[0]
+	hub.exits(0, "fleet", "switch", first)
+	for name, h := range map[string]*watchedHost{"canary": canary, "web": web} {
+		h.exits(0, hub.invite(address, "--name", name)...)
+		h.run(feed.Normal)
+	}
+	file := hub.top + "/change.toml"
+	plan := func(commit, watch string) {
+		writeFile(t, file, "[[step]]\nrevision='"+commit+"'\nhosts='canary'\nwatch='"+watch+"'\nobservables=['rootprocs']\n[[step]]\nhosts='any'\n")
+	}
+
+	plan(good, "soon")
+	assert.Contains(t, hub.exits(2, "fleet", "rollout", "start", file), `step 1: watch cannot be "soon"`)
+	plan(good, "1ms")
+	assert.Contains(t, hub.exits(0, "fleet", "rollout", "start", "-n", file), "to canary, web")
+	assert.Contains(t, hub.exits(1, "fleet", "rollout", "status"), "there is no rollout")
+	assert.Contains(t, hub.exits(0, "fleet", "rollout", "start", file), "Waiting for\n  canary: it has not yet reported")
+	assert.Contains(t, hub.exits(1, "fleet", "rollout", "wait", "--timeout", "1ms"), "running")
+	web.run(feed.Normal)
+	assert.NoDirExists(t, web.top+"/good")
+	for range 3 {
+		canary.run(feed.Normal)
+	}
+	await("step 2 (any)")
+	for _, h := range []*watchedHost{canary, web, web} {
+		h.run(feed.Normal)
+	}
+	assert.Contains(t, hub.exits(0, "fleet", "rollout", "wait", "--timeout", "1m"), good[:8]+" is live")
+	assert.DirExists(t, web.top+"/good")
+
+	plan(bad, "1h")
+	hub.exits(0, "fleet", "rollout", "start", file)
+	canary.run(feed.Normal)
+	require.NoError(t, server.Process.Kill())
+	_ = server.Wait()
+	canary.watch.Note(time.Now(), time.Hour, feed.Anomalous, feed.High)
+	_, await = hub.serve("--listen", address)
+	await("serving on ")
+	canary.run(feed.Normal)
+	assert.Contains(t, await("rolled back: "), "canary: rootprocs_high_anomalous")
+	canary.run(feed.Normal)
+	web.run(feed.Normal)
+	assert.NoDirExists(t, web.top+"/bad")
+	policy, err := os.ReadFile(canary.top + "/inputs/cfagent.conf")
+	require.NoError(t, err)
+	assert.Contains(t, string(policy), "good")
+
+	var report agent.RolloutReport
+	require.NoError(t, json.Unmarshal([]byte(hub.exits(1, "fleet", "rollout", "wait", "--json")), &report))
+	assert.Empty(t, report.Returning)
+	require.Len(t, report.NotUndone, 1)
+	assert.Equal(t, canary.top+"/bad", report.NotUndone[0].Object)
+	t.Log(hub.exits(0, "fleet", "rollout"), hub.exits(0, "fleet", "log"))
+}
