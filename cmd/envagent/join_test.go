@@ -26,6 +26,8 @@ func newKeyHolder(t *testing.T) keyHolder {
 	return keyHolder{t, testenv.Binary(t, "envagent"), t.TempDir()}
 }
 
+func (h keyHolder) another() keyHolder { return keyHolder{h.t, h.binary, h.t.TempDir()} }
+
 func (h keyHolder) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(h.t.Context(), h.binary, append(args, "--state-dir", h.top+"/state")...)
 	cmd.Env = append(os.Environ(), "CFINPUTS="+h.top+"/inputs")
@@ -70,7 +72,8 @@ func (h keyHolder) invite(address string, flags ...string) []string {
 
 func TestJoinEnrolsAHostInOneCommand(t *testing.T) {
 	t.Parallel()
-	hub, web, late := newKeyHolder(t), newKeyHolder(t), newKeyHolder(t)
+	hub := newKeyHolder(t)
+	web, late := hub.another(), hub.another()
 	_, await := hub.serve("--listen", "127.0.0.1:0")
 	address := strings.Fields(await("serving on "))[0]
 	join := hub.invite(address, "--name", "web1")
@@ -116,7 +119,7 @@ func TestServeReloadsAndKeepsItsLastGoodPolicy(t *testing.T) {
 		for _, text := range step[1:] {
 			await(text)
 		}
-		newKeyHolder(t).exits(0, hub.invite(address, "--name", "web1")...)
+		hub.another().exits(0, hub.invite(address, "--name", "web1")...)
 		hub.exits(0, "key", "revoke", "web1")
 	}
 	require.NoError(t, server.Process.Signal(syscall.SIGTERM))
