@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"slices"
 	"strings"
 
 	"homeostat/agent/internal/identity"
@@ -49,15 +50,16 @@ func (s *serving) accessRules(section string) (rules []share.Rule) {
 }
 
 func readAccessRule(r *rule.Reader) share.Rule {
-	access := share.Rule{Path: r.WholePath(r.Rule.Subject)}
+	access := share.Rule{Path: r.Path(r.Rule.Subject)}
+	if slices.ContainsFunc(r.Rule.Subject.Gaps, func(g rule.Gap) bool { return !g.Undefined }) {
+		r.Fail(r.Rule.Subject, "the path holds an empty variable, and so names a folder higher up", "give the variable a value, or guard the rule")
+	}
 	if strings.ContainsAny(access.Path, "*?") {
 		r.Fail(r.Rule.Subject, "the path of "+r.Rule.Section+" cannot hold wildcards", "name each file or folder")
 	}
 	r.Bool("encrypt", true) // Everything is.
 	if v, ok := r.Value("root"); ok {
 		r.Fail(v, "root= is not carried out: an admitted peer reads all that the server can", "remove it, and deny what other peers must not read")
-	} else if len(r.Rule.Arguments) == 0 {
-		r.Fail(r.Rule.Subject, "this path has no peers", "name them after it, or write * for all that are trusted")
 	}
 	for _, v := range r.Rule.Arguments {
 		for _, word := range strings.FieldsFunc(v.Text, func(c rune) bool { return c == ',' || c == ' ' }) {
@@ -67,6 +69,9 @@ func readAccessRule(r *rule.Reader) share.Rule {
 			}
 			access.Peers = append(access.Peers, peer)
 		}
+	}
+	if len(access.Peers) == 0 {
+		r.Fail(r.Rule.Subject, "this path has no peers", "name them after it, or write * for all that are trusted")
 	}
 	return access
 }
