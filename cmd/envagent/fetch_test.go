@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -125,4 +126,17 @@ func TestPolicyIsFetchedIntoAMountPoint(t *testing.T) {
 		assert.Equal(t, "mine", contentOf(t, f.inputs+"/local/notes"))
 		assert.NoDirExists(t, f.top+"/.inputs.new")
 	}
+}
+
+func TestAFetchTurnsFilesIntoFoldersAndBackInOneRun(t *testing.T) {
+	t.Parallel()
+	f := newFetcher(t)
+	f.publish("v1")
+	for _, name := range []string{"site", "data/deep/file", "cfagent.conf/local"} {
+		writeFile(t, f.inputs+"/"+name, "old")
+	}
+	assert.Contains(t, f.exits(0, "run", "-K"), "running v1 with v1")
+	aside, _ := filepath.Glob(f.inputs + "/*.cf-moved")
+	assert.Equal(t, []string{f.inputs + "/cfagent.conf.cf-moved"}, aside, "only what holds an ignored file stays")
+	assert.NotContains(t, f.exits(0, "run", "-K", "-I"), "repaired")
 }
