@@ -42,9 +42,9 @@ const (
 	Line
 	// LineRemoval takes away the lines that Removes is true of.
 	LineRemoval
-	// RecordLine and RecordRemoval are a Line and a LineRemoval of records, as edits meet them. Among
-	// themselves, records fight by key.
+	// RecordLine is an asserted record as edits meet it. Among themselves, records fight by key.
 	RecordLine
+	// RecordRemoval is likewise the LineRemoval of a rule's records.
 	RecordRemoval
 )
 

@@ -55,10 +55,15 @@ func (g *Graph) DOT() string {
 			}
 		}
 	}
+	return b.String() + g.partArrows() + "}\n"
+}
+
+func (g *Graph) partArrows() string {
+	var b strings.Builder
 	for _, pair := range g.parts {
 		fmt.Fprintf(&b, "  n%d -> n%d [style=dotted, arrowhead=diamond, label=\"partof\"];\n", pair[0], pair[1])
 	}
-	return b.String() + "}\n"
+	return b.String()
 }
 
 // quote makes a label, in which no character of the lines means anything to Graphviz.
