@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"homeostat/internal/testenv"
 )
 
 // partner is a host that serves, and sets the class of its name in its runs.
@@ -21,8 +23,8 @@ type partner struct {
 }
 
 // newPartner takes the control section of cfservd.conf.
-func newPartner(t *testing.T, name, control string) partner {
-	p := partner{keyHolder: newKeyHolder(t), name: name}
+func newPartner(t *testing.T, binary, name, control string) partner {
+	p := partner{keyHolder: keyHolder{t: t, binary: binary, top: t.TempDir()}, name: name}
 	p.input("cfservd.conf", "control: "+control+"\n")
 	p.server, p.await = p.serve("--listen", "127.0.0.1:0")
 	words := strings.Fields(p.await("serving on "))
@@ -104,12 +106,13 @@ moduleresult::
 )
 
 func paperHosts(t *testing.T, names ...string) (server partner, clients []partner) {
-	server = newPartner(t, "server_host", "")
+	binary := testenv.Binary(t, "envagent")
+	server = newPartner(t, binary, "server_host", "")
 	server.input("update.conf", paperUpdate)
 	server.input("cfagent.conf", paperPolicy)
 	server.input("cf.methodtest", paperMethod)
 	for _, name := range names {
-		client := newPartner(t, name, "")
+		client := newPartner(t, binary, name, "")
 		client.input("cfagent.conf", paperPolicy)
 		server.meet(client)
 		client.name = "client_host"
@@ -186,7 +189,8 @@ func TestARemoteMethodNeedsBothInvitations(t *testing.T) {
 
 func TestOnlyWhatBothDeclareCrossesAndOnlyAsData(t *testing.T) {
 	t.Parallel()
-	server, client := newPartner(t, "store", ""), newPartner(t, "web", "")
+	binary := testenv.Binary(t, "envagent")
+	server, client := newPartner(t, binary, "store", ""), newPartner(t, binary, "web", "")
 	server.meet(client)
 	server.input("cfagent.conf", `control: actionsequence = ( methods ) MethodPeers = ( web store )
 methods: Echo(*,"from $(host)") action=cf.echo server=`+server.key+` sendclasses=a,b returnvars=echo,extra returnclasses=x,y`)
@@ -243,7 +247,8 @@ func TestARemoteMethodFailsOrExpiresAloud(t *testing.T) {
 
 func TestFriendStatusReportsSilentPeers(t *testing.T) {
 	t.Parallel()
-	hub, near, far := newPartner(t, "hub", ""), newPartner(t, "near", ""), newPartner(t, "far", "")
+	binary := testenv.Binary(t, "envagent")
+	hub, near, far := newPartner(t, binary, "hub", ""), newPartner(t, binary, "near", ""), newPartner(t, binary, "far", "")
 	hub.input("cfagent.conf", "alerts: all:: FriendStatus(0) !all:: FriendStatus(24)")
 	assert.Empty(t, hub.run(0, "-K", "-D", "all"))
 	hub.meet(near, far)

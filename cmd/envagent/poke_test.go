@@ -10,12 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
+	"homeostat/internal/testenv"
 )
 
 func TestPokeRunsAHostsOwnPolicyOnItsOwnTerms(t *testing.T) {
 	t.Parallel()
-	hub, closed := newPartner(t, "hub", ""), newPartner(t, "closed", "")
-	web := newPartner(t, "web", "PokePeers = ( other hub ) PokeClasses = ( urgent broken )")
+	binary := testenv.Binary(t, "envagent")
+	hub, closed := newPartner(t, binary, "hub", ""), newPartner(t, binary, "closed", "")
+	web := newPartner(t, binary, "web", "PokePeers = ( other hub ) PokeClasses = ( urgent broken )")
 	hub.meet(web, closed)
 	for _, host := range []partner{web, closed} {
 		host.input("update.conf", "control: actionsequence = ( directories ) directories: TOP/updated")
@@ -55,7 +57,8 @@ shellcommands: broken:: "/bin/sh -c 'exit 3'"`)
 
 func TestPokesAreSentInParallel(t *testing.T) {
 	t.Parallel()
-	hub, a, b := newPartner(t, "hub", ""), newPartner(t, "a", "PokePeers = ( hub )"), newPartner(t, "b", "PokePeers = ( hub )")
+	binary := testenv.Binary(t, "envagent")
+	hub, a, b := newPartner(t, binary, "hub", ""), newPartner(t, binary, "a", "PokePeers = ( hub )"), newPartner(t, binary, "b", "PokePeers = ( hub )")
 	hub.meet(a, b)
 	// Neither end of a pipe opens without the other.
 	require.NoError(t, syscall.Mkfifo(hub.top+"/pipe", 0o600))
@@ -66,7 +69,8 @@ func TestPokesAreSentInParallel(t *testing.T) {
 
 func TestAPokedRunOutlastsItsCallerAndAReload(t *testing.T) {
 	t.Parallel()
-	hub, web := newPartner(t, "hub", ""), newPartner(t, "web", "PokePeers = ( hub ) PokePolicy = ( slow.cf )")
+	binary := testenv.Binary(t, "envagent")
+	hub, web := newPartner(t, binary, "hub", ""), newPartner(t, binary, "web", "PokePeers = ( hub ) PokePolicy = ( slow.cf )")
 	hub.meet(web)
 	require.NoError(t, syscall.Mkfifo(web.top+"/pipe", 0o600))
 	web.input("slow.cf", `control: actionsequence = ( shellcommands directories ) shellcommands: "/bin/cat TOP/pipe" timeout=60 directories: TOP/made`)

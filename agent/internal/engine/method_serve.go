@@ -126,12 +126,12 @@ func declared(allowed, offered []string) []string {
 func isOpen(invited rule.Value) bool { return invited.Text == "*" || len(invited.Data) > 0 }
 
 // accepts reports whether an invitation's argument allows a request's. What came from this host, such as
-// $(host), differs on the client, and so stands for any text.
+// $(host), differs on the client, and so stands for any text within a line.
 func accepts(invited rule.Value, asked string) bool {
 	if invited.Text == "*" || invited.Text == asked {
 		return true
 	}
-	pattern, from := "(?s)^", 0
+	pattern, from := "^", 0
 	for _, data := range invited.Data {
 		pattern += regexp.QuoteMeta(invited.Text[from:max(from, data.Start)]) + ".*"
 		from = data.End
