@@ -27,6 +27,8 @@ const (
 	maxResident = 200 << 20
 )
 
+var errOverBudget = errors.New("over the budget")
+
 // round is one visit of every host. Each has made some runs since its last.
 type round struct {
 	name         string
@@ -59,6 +61,7 @@ func run(hub statedir.Dirs, address string, pid int, scratch string, count int, 
 	if err != nil {
 		return err
 	}
+	var missed error
 	rows := [][]string{{"round", "at once", "seconds", "hub's CPU, s", "hub's peak, MiB", "records"}}
 	for _, r := range []round{
 		{"fetch a new revision, and report", 1, 200, false},
@@ -67,7 +70,9 @@ func run(hub statedir.Dirs, address string, pid int, scratch string, count int, 
 		{"report an hour's queue", 12, 200, false},
 	} {
 		row, err := r.measure(hosts, process)
-		if err != nil {
+		if errors.Is(err, errOverBudget) {
+			missed = errors.Join(missed, fmt.Errorf("%s: %w", r.name, err))
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
 		rows = append(rows, row)
@@ -79,7 +84,7 @@ func run(hub statedir.Dirs, address string, pid int, scratch string, count int, 
 	if err := audit(&fleet.Store{Dirs: hub}, hosts); err != nil {
 		return err
 	}
-	return json.NewEncoder(out).Encode(rows)
+	return errors.Join(json.NewEncoder(out).Encode(rows), missed)
 }
 
 func (r round) measure(hosts []*host, hub procfs.Proc) ([]string, error) {
@@ -108,12 +113,12 @@ func (r round) measure(hosts []*host, hub procfs.Proc) ([]string, error) {
 		return nil, err
 	}
 	if r.timed && took > maxTime || status.VmHWM > maxResident {
-		return nil, fmt.Errorf("%v and %d MiB are over the budget of %v and %d MiB", took, status.VmHWM>>20, maxTime, maxResident>>20)
+		err = fmt.Errorf("%w of %v and %d MiB; if the hub's CPU time is well below that, other work held it up", errOverBudget, maxTime, maxResident>>20)
 	}
 	return []string{
 		r.name, fmt.Sprint(r.atOnce), fmt.Sprintf("%.1f", took.Seconds()), fmt.Sprintf("%.1f", after.CPUTime()-before.CPUTime()),
 		fmt.Sprint(status.VmHWM >> 20), fmt.Sprint(r.runs * len(hosts)),
-	}, nil
+	}, err
 }
 
 // audit checks that the hub has each record of each host, once and in order.
