@@ -29,7 +29,13 @@ type FleetOptions struct {
 }
 
 // FleetReport is how a hub's hosts stand.
-type FleetReport struct{ fleet.Overview }
+type FleetReport struct {
+	fleet.Overview
+	dirs statedir.Dirs
+}
+
+// Metrics is the report for Prometheus, with the state of the latest rollout.
+func (r *FleetReport) Metrics() string { return r.Overview.Metrics() + rolloutMetrics(r.dirs) }
 
 // FleetWrongReport is which hosts had something wrong, and for how long.
 type FleetWrongReport struct{ fleet.Wrongs }
@@ -54,7 +60,7 @@ func Fleet(o FleetOptions, states []string) (*FleetReport, error) {
 		return nil, err
 	}
 	overview, err := v.judge(only)
-	return &FleetReport{overview}, err
+	return &FleetReport{overview, o.Dirs}, err
 }
 
 // FleetWrong finds the spells of a path, or with "" of everything. Zero times set no limit.

@@ -77,7 +77,7 @@ func (o Rollouts) Abort(ctx context.Context) (RolloutReport, error) {
 func (o Rollouts) do(command func(*rollout.Director) (*rollout.Rollout, error)) (RolloutReport, error) {
 	d := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn)
 	r, err := command(d)
-	if _, ok := errors.AsType[rollout.Mistake](err); ok {
+	if _, ok := errors.AsType[rollout.RequestError](err); ok {
 		err = badRequest(err)
 	}
 	if err != nil {
@@ -99,6 +99,10 @@ func newDirector(revisions *revision.Store, reports *fleet.Store, trust *identit
 		}
 	}
 	return &rollout.Director{Revisions: revisions, Fleet: rollout.Reports{Store: reports, Trust: trust, Warn: once}, Now: time.Now}
+}
+
+func rolloutMetrics(dirs statedir.Dirs) string {
+	return (&rollout.Director{Revisions: hubRevisions(dirs)}).Metrics()
 }
 
 // serveRollouts has a hub move its rollout on, also one that an earlier server began.

@@ -95,5 +95,5 @@ func (s *serving) metrics(revisions *revision.Store, silentAfter time.Duration) 
 		return "", err
 	}
 	served, err := revisions.Selection()
-	return fleet.Judge(hosts, served, silentAfter, nil, time.Now()).Metrics(), err
+	return fleet.Judge(hosts, served, silentAfter, nil, time.Now()).Metrics() + rolloutMetrics(s.dirs), err
 }

@@ -21,13 +21,13 @@ type watchedHost struct {
 	watch feed.Watch
 }
 
-// run takes a sample of rootprocs at a level, and then runs the policy.
-func (h *watchedHost) run(level string) {
+// run takes a normal sample of rootprocs, and then runs the policy.
+func (h *watchedHost) run() {
 	now, dirs := time.Now(), statedir.Under(h.top+"/state")
-	h.watch.Note(now, time.Hour, level, feed.High)
+	h.watch.Note(now, time.Hour, feed.Normal, "")
 	require.NoError(h.t, dirs.MakeForDaemon())
 	require.NoError(h.t, feed.Write(dirs.Run, feed.Feed{
-		Time: now, IntervalSeconds: 3600, Observables: []feed.Observable{{Name: "rootprocs", Level: level, Watch: h.watch}},
+		Time: now, IntervalSeconds: 3600, Observables: []feed.Observable{{Name: "rootprocs", Level: feed.Normal, Watch: h.watch}},
 	}))
 	h.exits(0, "run", "-K", "-q")
 }
@@ -46,7 +46,7 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	hub.exits(0, "fleet", "switch", first)
 	for name, h := range map[string]*watchedHost{"canary": canary, "web": web} {
 		h.exits(0, hub.invite(address, "--name", name)...)
-		h.run(feed.Normal)
+		h.run()
 	}
 	file := hub.top + "/change.toml"
 	plan := func(commit, watch string) {
@@ -60,30 +60,30 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	assert.Contains(t, hub.exits(1, "fleet", "rollout", "status"), "there is no rollout")
 	assert.Contains(t, hub.exits(0, "fleet", "rollout", "start", file), "Waiting for\n  canary: it has not yet reported")
 	assert.Contains(t, hub.exits(1, "fleet", "rollout", "wait", "--timeout", "1ms"), "running")
-	web.run(feed.Normal)
+	web.run()
 	assert.NoDirExists(t, web.top+"/good")
 	for range 3 {
-		canary.run(feed.Normal)
+		canary.run()
 	}
 	await("step 2 (any)")
 	for _, h := range []*watchedHost{canary, web, web} {
-		h.run(feed.Normal)
+		h.run()
 	}
 	assert.Contains(t, hub.exits(0, "fleet", "rollout", "wait", "--timeout", "1m"), good[:8]+" is live")
 	assert.DirExists(t, web.top+"/good")
 
 	plan(bad, "1h")
 	hub.exits(0, "fleet", "rollout", "start", file)
-	canary.run(feed.Normal)
+	canary.run()
 	require.NoError(t, server.Process.Kill())
 	_ = server.Wait()
 	canary.watch.Note(time.Now(), time.Hour, feed.Anomalous, feed.High)
 	_, await = hub.serve("--listen", address)
 	await("serving on ")
-	canary.run(feed.Normal)
+	canary.run()
 	assert.Contains(t, await("rolled back: "), "canary: rootprocs_high_anomalous")
-	canary.run(feed.Normal)
-	web.run(feed.Normal)
+	canary.run()
+	web.run()
 	assert.NoDirExists(t, web.top+"/bad")
 	policy, err := os.ReadFile(canary.top + "/inputs/cfagent.conf")
 	require.NoError(t, err)
@@ -94,5 +94,7 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	assert.Empty(t, report.Returning)
 	require.Len(t, report.NotUndone, 1)
 	assert.Equal(t, canary.top+"/bad", report.NotUndone[0].Object)
-	t.Log(hub.exits(0, "fleet", "rollout"), hub.exits(0, "fleet", "log"))
+	assert.Empty(t, report.Revisited)
+	assert.Contains(t, hub.exits(0, "fleet", "metrics"), `homeostat_fleet_rollout{state="rolled_back"} 1`)
+	assert.Contains(t, hub.exits(0, "fleet", "log"), "rollback by rollout change")
 }

@@ -24,8 +24,28 @@ func (r *Rollout) advance(m moment) {
 	if r.Active() && r.Given {
 		r.weigh(m)
 	}
+	if r.Active() && !r.Given && r.At > 0 {
+		r.lookBack(m)
+	}
 	if r.State == Running && !r.Given {
 		r.give(m)
+	}
+}
+
+// lookBack keeps the hosts of the last step in view until the next begins, which may be days later.
+// What the next step would hold against them also fails now, before more hosts have the revision.
+func (r *Rollout) lookBack(m moment) {
+	for _, step := range r.Steps[r.At-1 : r.At+1] {
+		for _, h := range matching(matching(m.hosts, step.Hosts), step.WaitFor) {
+			t := r.Touched[h.Name]
+			if t.Commit != step.Commit || slices.Contains(r.Excused, h.Name) {
+				continue
+			}
+			if anomaly := newAnomaly(step, h, t.Arrived); anomaly != "" {
+				r.fail(h.Name+": "+anomaly, m.now)
+				return
+			}
+		}
 	}
 }
 

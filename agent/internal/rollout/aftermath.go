@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"path/filepath"
 	"slices"
 
 	"homeostat/agent/internal/history"
@@ -32,7 +33,7 @@ func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
 	a := &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
 	for _, host := range r.touched() {
 		t := trail{host: host, home: r.Want.For(host), index: map[[2]string]int{}}
-		for _, step := range r.Steps[:r.At+1] {
+		for _, step := range r.begun() {
 			if step.Commit != t.home {
 				t.withdrawn = append(t.withdrawn, step.Commit)
 			}
@@ -81,6 +82,9 @@ func (t *trail) take(run history.Record) {
 	}
 	t.back = !away
 	for _, f := range run.Repairs {
+		if f.Section == "copy" && f.Object == filepath.Dir(run.Policy) {
+			continue // The fetch of the revision itself.
+		}
 		key := [2]string{"", f.Object}
 		if f.Section == "shellcommands" || f.Section == "processes" {
 			key[0] = f.Section

@@ -174,7 +174,7 @@ func (d *Director) Resume(ctx context.Context, by string, without []string) (*Ro
 		known := slices.Concat(names(m.hosts), r.touched())
 		for _, name := range without {
 			if !slices.Contains(known, name) {
-				return Mistake{fmt.Errorf("no host is named %q%s", name, perhaps(name, known))}
+				return RequestError{fmt.Errorf("no host is named %q%s", name, perhaps(name, known))}
 			}
 		}
 		r.resume(by, without, m.hosts, m.now)

@@ -99,7 +99,7 @@ func TestMistakesAreFoundBeforeAnyHostChanges(t *testing.T) {
 	} {
 		err := s.try(strings.Replace(twoSteps, c.old, c.new, 1), false)
 		assert.ErrorContains(t, err, c.says)
-		assert.ErrorAs(t, err, new(Mistake), c.says)
+		assert.ErrorAs(t, err, new(RequestError), c.says)
 	}
 	assert.True(t, s.served().Same(revision.Selection{Live: s.v1}))
 }

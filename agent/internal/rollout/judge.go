@@ -22,7 +22,7 @@ const (
 
 // judge weighs what a host has reported. overdue is true once the step's timeout has run out.
 func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
-	if anomaly := p.newAnomaly(step, h); anomaly != "" {
+	if anomaly := newAnomaly(step, h, p.Arrived); anomaly != "" {
 		return failing, anomaly
 	}
 	// Runs from a queue come before the account of the daemon, and may have failed only for want of the hub.
@@ -52,12 +52,12 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 	return p.watch(step, h)
 }
 
-func (p *Progress) newAnomaly(step Step, h Host) string {
+func newAnomaly(step Step, h Host, arrived time.Time) string {
 	for _, name := range step.Observables {
 		group, _ := h.sight(name)
-		if a := group.Watch.Anomaly; !p.Arrived.IsZero() && !a.First.Before(p.Arrived) {
+		if a := group.Watch.Anomaly; !arrived.IsZero() && !a.First.Before(arrived) {
 			return fmt.Sprintf("%s, %s after it first ran %s", feed.DirectedClass(name, a.Direction, feed.Anomalous),
-				span(a.First.Sub(p.Arrived)), revision.Short(step.Commit))
+				span(a.First.Sub(arrived)), revision.Short(step.Commit))
 		}
 	}
 	return ""

@@ -85,7 +85,16 @@ func (r *Rollout) Active() bool { return r.State == Running || r.State == Halted
 
 func (r *Rollout) step() Step { return r.Steps[r.At] }
 
-func (r *Rollout) stepName() string { return fmt.Sprintf("step %d (%s)", r.At+1, r.step().Name) }
+func (r *Rollout) begun() []Step {
+	if r.Given {
+		return r.Steps[:r.At+1]
+	}
+	return r.Steps[:r.At]
+}
+
+func (r *Rollout) stepName() string { return r.nameOf(r.At) }
+
+func (r *Rollout) nameOf(i int) string { return fmt.Sprintf("step %d (%s)", i+1, r.Steps[i].Name) }
 
 func (r *Rollout) note(now time.Time, text string) {
 	r.Events = append(r.Events[max(0, len(r.Events)-maxEvents+1):], Event{now.UTC(), text})
@@ -104,10 +113,11 @@ func (r *Rollout) serve(want revision.Selection, why revision.Why) {
 	r.Want, r.Owed = want, &why
 }
 
-// fail takes the present step's way out.
+// fail takes the way out of the latest step that has begun.
 func (r *Rollout) fail(reason string, now time.Time) {
-	step := r.step()
-	reason = r.stepName() + " failed: " + reason
+	begun := r.begun()
+	step := begun[len(begun)-1]
+	reason = r.nameOf(len(begun)-1) + " failed: " + reason
 	if step.OnFailure == stay {
 		if !r.Failed {
 			r.become(Halted, reason, now)
@@ -118,11 +128,12 @@ func (r *Rollout) fail(reason string, now time.Time) {
 	want := r.Before
 	switch {
 	case step.Fallback == "":
-	case slices.ContainsFunc(r.Steps[:r.At+1], func(s Step) bool { return s.Hosts == everyHost }):
+	case slices.ContainsFunc(begun, func(s Step) bool { return s.Hosts == everyHost }):
 		want = want.Everywhere(step.Fallback)
 	default:
 		want = want.With(step.Fallback, r.touched()...)
 	}
+	r.At, r.Given = len(begun)-1, true
 	r.serve(want, revision.Why{Reason: reason, Back: true})
 	r.become(RolledBack, reason, now)
 }
@@ -142,6 +153,12 @@ func (r *Rollout) resume(by string, without []string, hosts []Host, now time.Tim
 	if r.State != Halted {
 		return
 	}
+	if r.Failed { // Whoever resumes has accepted the anomalies so far.
+		for name, t := range r.Touched {
+			t.Arrived = time.Time{}
+			r.Touched[name] = t
+		}
+	}
 	known := byName(hosts)
 	for i, p := range r.Watched {
 		if p.Passed && !r.Failed {
@@ -151,7 +168,7 @@ func (r *Rollout) resume(by string, without []string, hosts []Host, now time.Tim
 		if h, ok := known[p.Host]; ok {
 			r.Watched[i].Seen = h.latest()
 		}
-		if !r.Failed { // After a failure, whoever resumes has accepted the anomalies so far.
+		if !r.Failed {
 			r.Watched[i].Arrived = p.Arrived
 		}
 	}

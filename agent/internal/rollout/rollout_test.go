@@ -221,6 +221,19 @@ func TestHostsThatAreNotWaitedFor(t *testing.T) {
 	s.expect(s.resume("web2"), Done, "is live")
 }
 
+func TestTheCanaryIsWatchedUntilTheNextStepBegins(t *testing.T) {
+	s := newSite(t, "Hr10.Q1")
+	s.start(twoSteps)
+	s.run(s.canary)
+	s.pass(time.Hour)
+	require.NotEmpty(t, s.run(s.canary).Delay)
+	s.canary.level = feed.Anomalous
+	s.pass(23 * time.Hour)
+	s.expect(s.run(s.canary), RolledBack, "step 1 (canary) failed")
+	assert.True(t, s.served().Same(revision.Selection{Live: s.v1}))
+	assert.Contains(t, s.director().Metrics(), "\n"+stateMetric+`{state="rolled_back"} 1`+"\n")
+}
+
 func TestLaterStepsWaitForAWindow(t *testing.T) {
 	s := newSite(t, "Hr11.Q1")
 	require.ErrorIs(t, s.try(twoSteps, false), revision.ErrOutsideWindow)

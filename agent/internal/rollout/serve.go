@@ -10,17 +10,18 @@ import (
 	"homeostat/internal/plaintext"
 )
 
+const stateMetric = "homeostat_fleet_rollout"
+
 // Run advances the hub's rollouts until ctx ends, and logs their turns. While there is none under
 // way, a look costs one stat.
 func (d *Director) Run(ctx context.Context, every time.Duration, log func(message string)) {
-	ticker := time.NewTicker(every)
-	defer ticker.Stop()
 	var (
 		idle    fs.FileInfo
 		told    = d.Awake
 		trouble string
 	)
 	for {
+		began := time.Now()
 		if info, err := os.Lstat(d.file().Path()); err == nil && !sameVersion(info, idle) {
 			r, err := d.Advance(ctx)
 			if idle = nil; err == nil && !r.Active() && r.Owed == nil {
@@ -39,9 +40,28 @@ func (d *Director) Run(ctx context.Context, every time.Duration, log func(messag
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(max(every, min(10*time.Since(began), 20*every))): // A step with thousands of hosts takes a tenth of a core.
 		}
 	}
+}
+
+// Metrics says for Prometheus how the latest rollout stands. It is empty if there is none that can be read.
+func (d *Director) Metrics() string {
+	r, err := d.read()
+	if err != nil {
+		return ""
+	}
+	var t text
+	t.line("# HELP %s 1 for the state of the latest rollout.", stateMetric)
+	t.line("# TYPE %s gauge", stateMetric)
+	for _, state := range []State{Running, Halted, Done, RolledBack, Aborted} {
+		value := 0
+		if state == r.State {
+			value = 1
+		}
+		t.line("%s{state=%q} %d", stateMetric, state, value)
+	}
+	return t.String()
 }
 
 // tell logs the events after told, and returns the time of the last.

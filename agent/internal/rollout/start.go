@@ -16,17 +16,17 @@ import (
 	"homeostat/internal/suggest"
 )
 
-// Mistake is an error in a rollout's file, or in what a command asks.
-type Mistake struct{ error }
+// RequestError is an error in a rollout's file, or in what a command asks.
+type RequestError struct{ error }
 
-func (m Mistake) Unwrap() error { return m.error }
+func (m RequestError) Unwrap() error { return m.error }
 
 // Plan reads a rollout's file, checks each revision that it names, and tries its steps on the hosts
 // as they last reported. No host's revision changes.
 func (d *Director) Plan(ctx context.Context, path string, warn func(message string)) (*Rollout, error) {
 	steps, err := ReadFile(path)
 	if err != nil {
-		return nil, Mistake{err}
+		return nil, RequestError{err}
 	}
 	m, err := d.look()
 	if err != nil {
@@ -43,10 +43,10 @@ func (d *Director) Plan(ctx context.Context, path string, warn func(message stri
 		}
 	}
 	if len(errs) > 0 {
-		return nil, Mistake{errors.Join(errs...)}
+		return nil, RequestError{errors.Join(errs...)}
 	}
 	if err := d.prepare(ctx, steps, warn); errors.Is(err, revision.ErrUnfit) {
-		return nil, Mistake{fmt.Errorf("%s: %w", path, err)}
+		return nil, RequestError{fmt.Errorf("%s: %w", path, err)}
 	} else if err != nil {
 		return nil, err
 	}
