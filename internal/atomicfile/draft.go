@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,6 +13,12 @@ import (
 type draft struct {
 	fd   int
 	name string
+}
+
+// IsDraft reports whether a file's name is that of a draft. One whose writer was killed stays until
+// the same file is written again.
+func IsDraft(name string) bool {
+	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp")
 }
 
 // newDraft creates the draft for a file. It has the same name every time and is locked while in

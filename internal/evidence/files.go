@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/feed"
 )
 
@@ -45,7 +45,7 @@ func (f Folder) Path(id string) string { return filepath.Join(string(f), id+exte
 // Write replaces the incident's file, and makes the folder if need be. It does not wait for the disk.
 func (f Folder) Write(i Incident) error {
 	i.Version = Version
-	data, err := json.Marshal(i)
+	data, err := checkedjson.Marshal(i)
 	if err != nil {
 		return fmt.Errorf("encode incident %s: %w", i.ID, err)
 	}
@@ -56,6 +56,16 @@ func (f Folder) Write(i Incident) error {
 		return err
 	}
 	return atomicfile.Replace(f.Path(i.ID), append(data, '\n'), 0o600)
+}
+
+// RemoveDrafts deletes what a writer that was killed has left. Only the folder's one writer may call it.
+func (f Folder) RemoveDrafts() {
+	entries, _ := os.ReadDir(string(f)) // IDs reports a folder that cannot be read.
+	for _, entry := range entries {
+		if atomicfile.IsDraft(entry.Name()) {
+			_ = os.Remove(filepath.Join(string(f), entry.Name())) // It is tried again at the next start.
+		}
+	}
 }
 
 // IDs lists the incidents of the named observables, or of all, oldest first. A folder that does
@@ -106,7 +116,7 @@ func (f Folder) Read(id string) (Incident, error) {
 		return Incident{}, err
 	}
 	var i Incident
-	err = json.Unmarshal(data, &i)
+	err = checkedjson.Unmarshal(data, &i)
 	switch {
 	case i.Version > Version:
 		return Incident{}, fmt.Errorf("%s has format %d, and this program reads %d; upgrade it", f.Path(id), i.Version, Version)

@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
 
@@ -108,7 +108,7 @@ func checkTrust(what string, info fs.FileInfo) error {
 
 func decode(data []byte) (Feed, error) {
 	var doc document
-	err := json.Unmarshal(data, &doc)
+	err := checkedjson.Unmarshal(data, &doc)
 	switch {
 	case doc.Version > Version:
 		return Feed{}, fmt.Errorf("it has format %d, and this program reads %d; upgrade envd and envagent together", doc.Version, Version)

@@ -1,13 +1,13 @@
 package feed
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 // MaxBytes is the largest feed that is written or read: room for over 10,000 observables.
@@ -35,7 +35,7 @@ func Write(runDir string, f Feed) error {
 		}
 		o.Score = max(-math.MaxFloat64, min(o.Score, math.MaxFloat64))
 	}
-	data, err := json.Marshal(document{Feed: f, Written: currentUptime()})
+	data, err := checkedjson.Marshal(document{Feed: f, Written: currentUptime()})
 	if err != nil {
 		return fmt.Errorf("encode the feed: %w", err)
 	}

@@ -33,6 +33,7 @@ type shelf struct {
 }
 
 func (s *shelf) load(damaged func(error), visit func(evidence.Incident)) {
+	s.folder.RemoveDrafts()
 	ids, err := s.folder.IDs()
 	if err != nil {
 		damaged(err)

@@ -17,6 +17,7 @@ import (
 
 	"homeostat/envd/internal/alert"
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 const (
@@ -60,7 +61,7 @@ func read(path string) (c contents, state alert.State, err error) {
 		return c, state, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &c)
+		err = checkedjson.Unmarshal(data, &c)
 	}
 	if err == nil && c.Version != version {
 		err = fmt.Errorf("format %d is unknown to this envd", c.Version)
@@ -130,7 +131,7 @@ func (b *Box) Save() error {
 	if !b.unsaved {
 		return nil
 	}
-	data, err := json.Marshal(b.contents)
+	data, err := checkedjson.Marshal(b.contents)
 	if err == nil {
 		err = atomicfile.Write(b.path, data, 0o600)
 	}

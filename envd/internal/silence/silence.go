@@ -4,7 +4,6 @@ package silence
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,9 +17,11 @@ import (
 	"time"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 const (
+	version = 1
 	// maxFiles bounds what the daemon reads at each sample.
 	maxFiles = 256
 	maxBytes = 64 << 10
@@ -56,6 +57,12 @@ type Silence struct {
 	Comment  string `json:"comment,omitempty"`
 }
 
+// stored is a silence as it stands in its file.
+type stored struct {
+	Version int `json:"version"`
+	Silence
+}
+
 // Folder is where silences are kept.
 type Folder string
 
@@ -81,7 +88,7 @@ func (f Folder) Add(s Silence) (Silence, error) {
 		return s, fmt.Errorf("there are %d silences already, which is the limit; cancel some", maxFiles)
 	}
 	s.ID = strings.ToLower(rand.Text()[:6])
-	data, err := json.Marshal(s)
+	data, err := checkedjson.Marshal(stored{version, s})
 	if err != nil {
 		return s, err
 	}
@@ -154,7 +161,15 @@ func read(root *os.Root, name string) (s Silence, held bool, err error) {
 		return s, false, err
 	}
 	defer file.Close()
-	err = json.NewDecoder(io.LimitReader(file, maxBytes)).Decode(&s)
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes))
+	if err != nil {
+		return s, false, err
+	}
+	var saved stored
+	if err = checkedjson.Unmarshal(data, &saved); saved.Version > version {
+		err = fmt.Errorf("it has format %d, and this envd reads %d", saved.Version, version)
+	}
+	s = saved.Silence
 	s.ID = strings.TrimSuffix(name, ".json")
 	return s, s.Job != "" && errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK), err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 const journalVersion = 1
@@ -59,10 +59,11 @@ func (f *Folder) OpenJournal() (*Journal, error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	j := &Journal{folder: f}
+	emptied := err == nil && len(data) == 0 // Save leaves no file rather than an empty one.
+	j := &Journal{folder: f, damaged: emptied, unsaved: emptied}
 	for text := range bytes.Lines(data) {
 		var line journalLine
-		switch err := json.Unmarshal(text, &line); {
+		switch err := checkedjson.Unmarshal(text, &line); {
 		case err == nil && line.Version > journalVersion:
 			return nil, fmt.Errorf("%s was written by a newer envd; upgrade, or move it away", f.path(journalFile))
 		case err != nil || !line.To.After(line.From):
@@ -92,11 +93,13 @@ func (j *Journal) Save() error {
 	if !j.unsaved {
 		return nil
 	}
-	var data bytes.Buffer
+	var data []byte
 	for _, p := range j.periods {
-		if err := json.NewEncoder(&data).Encode(journalLine{journalVersion, p}); err != nil {
+		line, err := checkedjson.Marshal(journalLine{journalVersion, p})
+		if err != nil {
 			return err
 		}
+		data = append(append(data, line...), '\n')
 	}
 	path := j.folder.path(journalFile)
 	if j.damaged {
@@ -105,7 +108,12 @@ func (j *Journal) Save() error {
 		}
 		j.damaged = false
 	}
-	err := j.folder.WithReserve(func() error { return atomicfile.Write(path, data.Bytes(), 0o600) })
+	var err error
+	if len(data) > 0 {
+		err = j.folder.WithReserve(func() error { return atomicfile.Write(path, data, 0o600) })
+	} else if err = os.Remove(path); err == nil || errors.Is(err, os.ErrNotExist) {
+		err = syncDir(j.folder.dir)
+	}
 	j.unsaved = err != nil
 	return err
 }

@@ -1,14 +1,18 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
-const namesFile = "names.json"
+const (
+	namesFile    = "names.json"
+	namesVersion = 1
+)
 
 // savedNames are the names that sensors gave to instances, such as mounts whose paths clash.
 type savedNames struct {
@@ -25,7 +29,10 @@ func (f *Folder) LoadNames() (map[string]string, error) {
 		return nil, err
 	}
 	var saved savedNames
-	if json.Unmarshal(data, &saved) != nil {
+	switch err := checkedjson.Unmarshal(data, &saved); {
+	case saved.Version > namesVersion:
+		return nil, fmt.Errorf("%s was written by a newer envd; upgrade, or move it away", f.path(namesFile))
+	case err != nil:
 		return nil, f.setAsideDamaged(f.path(namesFile))
 	}
 	return saved.Names, nil
@@ -33,7 +40,7 @@ func (f *Folder) LoadNames() (map[string]string, error) {
 
 // SaveNames keeps the names of instances, so that each stays with its history.
 func (f *Folder) SaveNames(names map[string]string) error {
-	data, err := json.Marshal(savedNames{Version: 1, Names: names})
+	data, err := checkedjson.Marshal(savedNames{Version: namesVersion, Names: names})
 	if err != nil {
 		return err
 	}
