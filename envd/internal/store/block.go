@@ -83,12 +83,14 @@ func openBlock(dir string) (block, error) {
 	if err := json.Unmarshal(data, &meta); err != nil {
 		return block{}, err
 	}
-	if meta.MaxTime <= meta.MinTime {
-		return block{}, errors.New("meta.json has no time range")
-	}
 	r := newBlockReader(dir)
 	r.close()
-	return block{dir, span{meta.MinTime, meta.MaxTime - 1}}, r.damage
+	b := block{dir, span{meta.MinTime, meta.MaxTime - 1}}
+	// Only the index has checksums. A wrong range would prune sound blocks, or hide the log.
+	if r.damage == nil && r.held() != b.span {
+		return block{}, errors.New("meta.json and the index differ on the time range")
+	}
+	return b, r.damage
 }
 
 // group is blocks that overlap, as an imported one may with one that was sampled here.

@@ -71,6 +71,17 @@ func (r *blockReader) listSeries() (damage error) {
 	return cmp.Or(damage, postings.Err())
 }
 
+// held is the range of the samples that the index lists.
+func (r *blockReader) held() span {
+	held := span{always.last, always.first}
+	for _, metas := range r.series {
+		for _, meta := range metas {
+			held = span{min(held.first, meta.MinTime), max(held.last, meta.MaxTime)}
+		}
+	}
+	return held
+}
+
 type sample struct {
 	t int64
 	v float64

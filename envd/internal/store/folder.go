@@ -19,7 +19,7 @@ const (
 	damagedDir     = "damaged"
 	futureDir      = "future"
 	lockFile       = "lock"
-	reserveFile    = "reserve"
+	reserveDir     = "reserve"
 	checkpointFile = "checkpoint"
 	journalFile    = "journal.jsonl"
 	outdatedFile   = "relearn"
@@ -32,8 +32,8 @@ var ErrLocked = errors.New("another envd is running")
 type Folder struct {
 	dir  string
 	lock *os.File
-	// reserved is the size of the reserve file.
-	reserved int64
+	// reserved counts the files in the reserve.
+	reserved int
 }
 
 // Lock takes an existing folder. The kernel releases it when the process ends, however it ends.
@@ -53,9 +53,7 @@ func Lock(dir string) (*Folder, error) {
 	// The process id only improves the message above, so a full disk may refuse it.
 	_, _ = fmt.Fprintf(lock, "%-10d\n", os.Getpid())
 	f.lock = lock
-	if info, err := os.Stat(f.path(reserveFile)); err == nil {
-		f.reserved = info.Size()
-	}
+	f.countReserve()
 	return f, nil
 }
 

@@ -13,6 +13,8 @@ const (
 	// A block is sealed when it would span a day, or hold more than is cheap to read back.
 	blockSpan    = int64(24 * time.Hour / time.Millisecond)
 	blockLogSize = 12 << 20
+	// blockLogFiles seals one too: each start adds a file to the log, and reading opens them all.
+	blockLogFiles = 100
 	// blockGap also seals a block, so that its span measures samples held and not time away.
 	blockGap = int64(2 * time.Hour / time.Millisecond)
 	// maxBacklog is how many values wait in memory while the disk refuses them.
@@ -147,7 +149,7 @@ func (h *History) flush(now int64) error {
 
 func (h *History) mustSealBefore(t int64) bool {
 	w := h.wal
-	return w.damaged || !w.empty() && (t-w.first >= blockSpan || t-w.last > blockGap || w.bytes > blockLogSize)
+	return w.damaged || !w.empty() && (t-w.first >= blockSpan || t-w.last > blockGap || w.bytes > blockLogSize || w.inherited >= blockLogFiles)
 }
 
 // upkeep runs a costly job, unless one has just failed.

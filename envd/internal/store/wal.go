@@ -23,6 +23,8 @@ type wal struct {
 	// samples if it is named twice.
 	declared map[chunks.HeadSeriesRef]string
 	bytes    int
+	// inherited counts the files that the log had when it was read.
+	inherited int
 	span
 	// damaged is set when part of the log is unreadable.
 	damaged bool

@@ -37,6 +37,7 @@ type walReader struct {
 func (w *wal) read(known map[chunks.HeadSeriesRef]string, visit visitor) (size int, err error) {
 	files, err := w.openSegments()
 	defer closeAll(files)
+	w.inherited = len(files)
 	return w.readSegments(files, known, visit), err
 }
 
