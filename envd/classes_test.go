@@ -127,17 +127,17 @@ func TestStatusNamesAMisspeltObservableInAMaintenanceWindow(t *testing.T) {
 func TestTransientSeriesAreCappedAndExpire(t *testing.T) {
 	s := simulate(t, time.Hour, "")
 	s.skipCheckpoints()
-	for round := range 10 {
+	for round := range 4 {
 		values := map[string]float64{"a": 1}
-		for i := range 1000 {
-			values[fmt.Sprintf("veth%d", round*1000+i)] = float64(i)
+		for i := range maxSeries {
+			values[fmt.Sprintf("veth%d", round*maxSeries+i)] = float64(i)
 		}
 		s.sample(values)
 		require.LessOrEqual(t, len(s.series), maxSeries)
 		require.NotContains(t, s.classes(), feed.AnyAnomalous)
 	}
-	require.Contains(t, s.notice("observables"), "limit of 512")
-	require.EqualValues(t, 10, s.observable("a").Samples)
+	require.Contains(t, s.notice("observables"), "limit of 2048")
+	require.EqualValues(t, 4, s.observable("a").Samples)
 	for range expireAfter/time.Hour + 1 {
 		s.sample(map[string]float64{"a": 1})
 	}

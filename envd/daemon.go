@@ -94,10 +94,12 @@ func (d *daemon) load(newHost func(sensors.Settings) (host, error)) (err error) 
 		return err
 	}
 	d.restoreCheckpoint()
-	d.resumeHolds()
+	last := d.lastFeed()
+	d.resumeHolds(last)
 	if d.history, err = d.folder.OpenHistory(d.config.Retention, d.seriesNames()); err != nil {
 		return err
 	}
+	d.reportEnding(last)
 	settings := d.config.Sensors
 	settings.Names = d.names
 	d.host, err = newHost(settings)

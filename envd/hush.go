@@ -74,6 +74,7 @@ func (d *daemon) paused(scopes []silence.Scope) (names []string, pause bool) {
 }
 
 // pauseLearning makes the journal agree with the silences from now on, so that a rebuild skips the same samples.
+// It drops the periods that the daemon added once their history is gone.
 func (d *daemon) pauseLearning(now time.Time, scopes []silence.Scope) {
 	names, pause := d.paused(scopes)
 	oldest, _ := d.history.Bounds()
@@ -82,9 +83,9 @@ func (d *daemon) pauseLearning(now time.Time, scopes []silence.Scope) {
 	for i, p := range slices.Backward(d.journal.Periods()) {
 		current := !p.From.After(now) && p.To.After(now)
 		switch same := pause && current && slices.Equal(p.Observables, names); {
-		case p.Reason != reasonSilence:
-		case p.To.Before(oldest):
+		case p.To.Before(oldest) && (p.Reason == reasonSilence || p.Reason == reasonReboot):
 			d.journal.Remove(i)
+		case p.Reason != reasonSilence:
 		case same && p.To.Sub(now) > 2*d.config.Interval:
 			pause = false
 		case same:

@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"homeostat/envd/internal/cfengine"
-	"homeostat/envd/internal/classes"
 	"homeostat/envd/internal/incidents"
 	"homeostat/internal/feed"
 	"homeostat/internal/units"
 	"homeostat/learn"
-	"homeostat/sensors"
 )
 
 // The feed is copied to the state folder, where it outlasts a reboot: every feedCopyHeld while a
@@ -146,19 +144,3 @@ func (d *daemon) writeFeed() {
 
 // copyFeed can fail only as history does, which is reported.
 func (d *daemon) copyFeed() { _ = feed.Write(d.dirs.Daemon, d.published) }
-
-// resumeHolds takes over the classes that the last daemon held, and its watches, however it ended.
-func (d *daemon) resumeHolds() {
-	last, err := feed.Read(d.dirs.Run)
-	if err != nil {
-		last, _ = feed.Read(d.dirs.Daemon)
-	}
-	for _, o := range last.Observables {
-		if d.series[o.Name] == nil && len(d.series) < maxSeries {
-			d.series[o.Name] = newSeries(sensors.Observable{Name: o.Name}, d.config)
-		}
-		if s := d.series[o.Name]; s != nil {
-			s.reading.Unit, s.holds, s.watch = o.Unit, classes.Resume(o.Classes), o.Watch
-		}
-	}
-}

@@ -19,7 +19,7 @@ import (
 
 const (
 	// maxSeries bounds memory, whatever comes and goes on the host.
-	maxSeries = 512
+	maxSeries = 2048
 	// An observable that has been absent for expireAfter is forgotten: long enough for a disk
 	// that is mounted once a week. At the cap, evictAfter is enough.
 	expireAfter = 15 * 24 * time.Hour
