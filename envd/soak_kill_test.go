@@ -3,6 +3,7 @@
 package envd
 
 import (
+	"bufio"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -55,24 +56,27 @@ func (s *simulation) hurryUntil(end time.Time) {
 func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 	const victim = "HOMEOSTAT_SOAK_VICTIM"
 	if root := os.Getenv(victim); root != "" {
-		fmt.Println()
-		hurry(t, root).hurryUntil(monday.AddDate(100, 0, 0))
+		for s := hurry(t, root); ; s.hurryUntil(s.clock.Add(s.interval)) {
+			_, err := os.Stdout.Write([]byte{byte(s.clock.UTC().Hour())})
+			require.NoError(t, err)
+		}
 	}
 	if !soaktest.Isolated(t) {
 		return
 	}
-	root, random := t.TempDir(), soaktest.Random()
+	root, random := soaktest.Tmpfs(t, "size=64m"), soaktest.Random()
 	var inBlock, inFile int
 	var end time.Time
 	for range *soaktest.Kills {
 		child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env, child.Stderr = append(os.Environ(), victim+"="+root), os.Stderr
-		begun, err := child.StdoutPipe()
+		hours, err := child.StdoutPipe()
 		require.NoError(t, err)
 		require.NoError(t, child.Start())
-		_, err = begun.Read(make([]byte, 1))
+		// Half of the kills are aimed at midnight's sample, which seals a block.
+		_, err = bufio.NewReader(hours).ReadBytes(byte(random.IntN(2) * random.IntN(24)))
 		require.NoError(t, err)
-		time.Sleep(time.Duration(random.Int64N(int64(120 * time.Millisecond))))
+		time.Sleep(time.Duration(random.Int64N(int64(15 * time.Millisecond))))
 		require.NoError(t, child.Process.Kill())
 		require.EqualError(t, child.Wait(), "signal: killed")
 
@@ -89,6 +93,8 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 			require.ErrorIs(t, err, os.ErrNotExist)
 		}
 	}
+
+	require.Positive(t, min(inBlock, inFile), "the kills missed their aim")
 
 	killed, undisturbed := hurry(t, root), hurry(t, soaktest.Tmpfs(t, "size=64m"))
 	for _, s := range []*simulation{killed, undisturbed} {

@@ -25,7 +25,7 @@ import (
 	"homeostat/sensors"
 )
 
-var yearInterval = flag.Duration("interval", 5*time.Minute, "time between the samples of the simulated year")
+var yearInterval = flag.Duration("interval", 10*time.Minute, "time between the samples of the simulated year")
 
 const week = 7 * day
 
@@ -128,7 +128,11 @@ func (y *year) skip(length time.Duration) {
 
 func (y *year) liveUntil(end time.Time) {
 	for y.truth.Before(end) {
-		y.between(y.advance)
+		y.between(func() {
+			if y.advance(); y.sinceCheckpoint == 0 {
+				y.sinceCheckpoint = checkpointEvery - 6*time.Hour // At the real pace they would take most of the time.
+			}
+		})
 		y.ticks <- time.Time{}
 		y.samples++
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd"
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/evidence"
 	"homeostat/internal/soaktest"
 	"homeostat/internal/testenv"
@@ -44,7 +45,7 @@ func stateFiles() []stateFile {
 		{"run/feed.json", ""},
 		{"envd/link", ""},
 		{"envd/lock", ""},
-		{"envd/reserve", ""},
+		{"envd/reserve/*", ""},
 	}
 }
 
@@ -69,9 +70,9 @@ func TestSoakDaemonDamage(t *testing.T) {
 	table := soaktest.NewTable(t, "File", "Trials", "Reported", "With a loss", "What was lost")
 	for _, file := range stateFiles() {
 		matches := func(path string) bool { ok, _ := filepath.Match(file.glob, path); return ok }
-		first := slices.IndexFunc(unvisited, matches)
-		require.GreaterOrEqual(t, first, 0, "there is no %s to damage", file.glob)
-		path := unvisited[first]
+		found := slices.DeleteFunc(slices.Clone(unvisited), func(path string) bool { return !matches(path) })
+		require.NotEmpty(t, found, "there is no %s to damage", file.glob)
+		path := found[len(found)-1]
 		unvisited = slices.DeleteFunc(unvisited, matches)
 		data, err := os.ReadFile(filepath.Join(sound, path))
 		require.NoError(t, err)
@@ -119,6 +120,12 @@ func (d *daemon) gainExperience() time.Time {
 	d.set("old.csv", csv)
 	d.hook.reset(true)
 	d.start()
+	d.stop()
+	// The host may have no mount that needs a name.
+	names, err := checkedjson.Marshal(map[string]any{"version": 1, "names": map[string]string{"/srv/old": "srv_old_2"}})
+	require.NoError(d.t, err)
+	require.NoError(d.t, os.WriteFile(d.state+"/envd/names.json", names, 0o600))
+	d.start()
 	d.run("import", d.file("old.csv"))
 	d.run("forget", "--from=50h", "--to=49h", "dial")
 	d.run("forget", "--from=30h", "--to=29h")
@@ -162,8 +169,12 @@ func (d *daemon) recall(end time.Time) memory {
 
 	silences, _ := d.command("silence", "--list", "--json").Output() // It fails if one is unreadable.
 	m.other["a silence"] = string(silences)
-	incident, _ := evidence.In(d.state + "/envd").Read(ids[0])
-	m.other["an incident"] = fmt.Sprint(incident.ID, incident.Start, incident.Unit, incident.Direction)
+	var incidents []string
+	for _, id := range ids {
+		incident, _ := evidence.In(d.state + "/envd").Read(id)
+		incidents = append(incidents, fmt.Sprint(incident.ID, incident.Start, incident.Unit, incident.Direction))
+	}
+	m.other["an incident"] = incidents
 	var names struct{ Names map[string]string }
 	text, _ := os.ReadFile(d.state + "/envd/names.json")
 	_ = json.Unmarshal(text, &names)

@@ -36,35 +36,35 @@ func TestSoakDaemonFullDisk(t *testing.T) {
 func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
 	d := newDaemon(t, soaktest.Tmpfs(t, "size=16m,nr_inodes=400"))
 	refused := func(s envd.Status) bool { return hasNotice(s, "history") }
-	// watch takes back, after each sample, any room that the daemon has let go.
-	watch := func(samples int) (times []int64, free func()) {
+	watch := func(samples int) (times []int64) {
 		for len(times) < samples {
 			d.awaitSample()
 			if s := d.status(); observable(s, "dial").Value != nil {
 				times = append(times, s.Time.UnixMilli())
 			}
-			free = soaktest.Fill(t, d.state, fileSize)
 		}
-		return times, free
+		return times
 	}
 	d.start()
 	d.awaitSample()
 	before := d.storedTimes("dial")
 
-	soaktest.Fill(t, d.state, fileSize)
+	free := soaktest.Fill(t, d.state, fileSize)
 	d.await("the complaint", refused)
 	require.Contains(t, d.log(), "no space left on device")
 	d.set("gauge", 500)
-	whileFull, free := watch(5)
+	whileFull := watch(20)
 	d.awaitClass("gauge_high_limit")
 	testenv.Eventually(t, "the alert", func() bool { return len(d.hook.about("gauge")) > 0 })
 
 	kept := whileFull
 	if ending != "room returns" {
 		map[string]func(){"a restart": d.stop, "a kill": d.kill}[ending]()
+		soaktest.Fill(t, d.state, fileSize) // Whatever the daemon let go is taken too.
 		d.start()
 		d.await("the complaint after a start", refused)
-		kept, free = watch(2)
+		require.Contains(t, d.log(), "are missing from history")
+		kept = watch(20)
 		whileFull = slices.Concat(whileFull, kept)
 	}
 	free()
