@@ -15,13 +15,7 @@ import (
 	"homeostat/internal/plaintext"
 )
 
-const (
-	httpTimeout = 30 * time.Second
-	// RefreshEvery is how often Alertmanager, which keeps alerts only in memory, is told of open incidents.
-	RefreshEvery = time.Minute
-	// alertLife is how long an alert fires unrefreshed, so that a stopped daemon does not look like a recovery.
-	alertLife = 24 * time.Hour
-)
+const httpTimeout = 30 * time.Second
 
 // Endpoint is a [webhook] or [alertmanager] table. Its URL may hold a secret, so errors name only the host.
 type Endpoint struct {
@@ -58,17 +52,18 @@ func (e Endpoint) Token() (string, error) {
 }
 
 // post follows no redirect, which would turn it into a GET or take it where the user did not ask.
-func (e Endpoint) post(ctx context.Context, payload any) error {
+// serverTime is rounded down to the second, and zero if the server does not give it.
+func (e Endpoint) post(ctx context.Context, payload any) (serverTime time.Time, err error) {
 	body, encodeErr := json.Marshal(payload)
 	token, tokenErr := e.Token()
 	if err := errors.Join(e.CheckURL(), encodeErr, tokenErr); err != nil {
-		return err
+		return serverTime, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, httpTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.URL, bytes.NewReader(body))
 	if err != nil {
-		return errors.New("the url is malformed")
+		return serverTime, errors.New("the url is malformed")
 	}
 	request.Close = true
 	request.Header.Set("Content-Type", "application/json")
@@ -78,62 +73,25 @@ func (e Endpoint) post(ctx context.Context, payload any) error {
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s: %w; check the url, and that the server is running", request.URL.Host, errors.Unwrap(err))
+		return serverTime, fmt.Errorf("%s: %w; check the url, and that the server is running", request.URL.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("%s answered %d %s; check the url and token_file", request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
+		return serverTime, fmt.Errorf("%s answered %d %s; check the url and token_file", request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	return nil
+	serverTime, _ = http.ParseTime(response.Header.Get("Date"))
+	return serverTime, nil
 }
 
 // webhook sends the notice itself. Text is the key that chat services show.
 func (o Origin) webhook(ctx context.Context, e Endpoint, n alert.Notice) error {
 	l := compose(n, o, o.culprits(ctx, n))
-	return e.post(ctx, struct {
+	_, err := e.post(ctx, struct {
 		Version int    `json:"version"`
 		Host    string `json:"host"`
 		Text    string `json:"text"`
 		Details string `json:"details"`
 		alert.Notice
 	}{1, o.Host, l.subject, l.text(), n})
-}
-
-// postableAlert is an alert in Alertmanager's API v2.
-type postableAlert struct {
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations"`
-	StartsAt    time.Time         `json:"startsAt"`
-	EndsAt      time.Time         `json:"endsAt"`
-}
-
-func (o Origin) alertmanager(ctx context.Context, e Endpoint, n alert.Notice) error {
-	if n.Incident == "" { // What a full outbox folded is over, or is refreshed anyway.
-		return nil
-	}
-	l := compose(n, o, nil)
-	until := func(severity alert.Severity, end time.Time) postableAlert {
-		if end.Before(n.Start) { // The clock was set back.
-			end = n.Start
-		}
-		return postableAlert{
-			Labels:      map[string]string{"alertname": "HomeostatIncident", "instance": o.Host, "incident": n.Incident, "severity": string(severity)},
-			Annotations: map[string]string{"summary": l.title, "description": l.text()},
-			StartsAt:    n.Start, EndsAt: end,
-		}
-	}
-	end := n.Time.Add(alertLife)
-	switch n.Kind {
-	case alert.Recovered:
-		end = n.Time
-	case alert.Test:
-		end = n.Time.Add(5 * time.Minute)
-	}
-	alerts := []postableAlert{until(n.Severity, end)}
-	if n.Kind == alert.Escalated { // Labels are identity, so the warning is another alert, and ends here.
-		alerts = append(alerts, until(alert.Warning, n.Time))
-	}
-	const path = "/api/v2/alerts"
-	e.URL = strings.TrimSuffix(strings.TrimRight(e.URL, "/"), path) + path
-	return e.post(ctx, alerts)
+	return err
 }

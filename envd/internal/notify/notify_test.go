@@ -107,25 +107,30 @@ func startAlertmanager(t *testing.T) (url string) {
 	return "http://" + address
 }
 
-func TestRealAlertmanagerFiresEscalatesAndResolves(t *testing.T) {
+func TestRealAlertmanagerFiresEscalatesAndResolvesWhateverTheHostsClock(t *testing.T) {
 	url := startAlertmanager(t)
-	deliver := Settings{Alertmanager: Endpoint{URL: url}}.Deliverer(Alertmanager, origin())
-	firingAfter := func(kind alert.Kind, severity alert.Severity) (severities []string) {
-		testenv.Eventually(t, "Alertmanager to accept", func() bool {
-			_, err := deliver(t.Context(), flood(kind, severity))
-			return err == nil
-		})
-		response, err := http.Get(url + "/api/v2/alerts")
-		require.NoError(t, err)
-		defer response.Body.Close()
-		var alerts []postableAlert
-		require.NoError(t, json.NewDecoder(response.Body).Decode(&alerts))
-		for _, a := range alerts {
-			severities = append(severities, a.Labels["severity"])
+	deliver := Settings{Alertmanager: Endpoint{URL: url + "/?tenant=a"}}.Deliverer(Alertmanager, origin())
+	for _, ahead := range []time.Duration{0, 30 * time.Second, time.Hour, -time.Hour} {
+		start := time.Now().Add(ahead - time.Minute)
+		firingAfter := func(kind alert.Kind, severity alert.Severity) (severities []string) {
+			item := flood(kind, severity)
+			item.Notice.Incident, item.Notice.Start, item.Notice.Time = ahead.String(), start, time.Now().Add(ahead)
+			testenv.Eventually(t, "Alertmanager to accept", func() bool {
+				_, err := deliver(t.Context(), item)
+				return err == nil
+			})
+			response, err := http.Get(url + "/api/v2/alerts")
+			require.NoError(t, err)
+			defer response.Body.Close()
+			var alerts []postableAlert
+			require.NoError(t, json.NewDecoder(response.Body).Decode(&alerts))
+			for _, a := range alerts {
+				severities = append(severities, a.Labels["severity"])
+			}
+			return severities
 		}
-		return severities
+		require.Equal(t, []string{"warning"}, firingAfter(alert.Opened, alert.Warning), ahead)
+		require.Equal(t, []string{"critical"}, firingAfter(alert.Escalated, alert.Critical), ahead)
+		require.Empty(t, firingAfter(alert.Recovered, alert.Critical), ahead)
 	}
-	require.Equal(t, []string{"warning"}, firingAfter(alert.Opened, alert.Warning))
-	require.Equal(t, []string{"critical"}, firingAfter(alert.Escalated, alert.Critical))
-	require.Empty(t, firingAfter(alert.Recovered, alert.Critical))
 }
