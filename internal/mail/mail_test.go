@@ -85,3 +85,25 @@ func TestSendmailGetsRecipientsAsArgumentsAndItsComplaintIsReported(t *testing.T
 	require.ErrorContains(t, err, "exit status 67: unknown user")
 	require.ErrorIs(t, err, mail.ErrRecipient)
 }
+
+func TestEnvelopeKeepsQuotesAndAsksForUTF8OnlyForAnAddressThatNeedsIt(t *testing.T) {
+	server := mailtest.Start(t, mail.StartTLS)
+	for _, to := range []string{`Zoë <"night shift"@example.org>`, "zoë@example.org"} {
+		m := hello(to)
+		m.Subject, m.Text = "47 °C", "47 °C"
+		_, err := mail.Send(t.Context(), server.Settings, m)
+		require.NoError(t, err)
+	}
+	got := server.Mails()
+	require.Equal(t, []string{"night shift@example.org"}, got[0].To)
+	require.False(t, got[0].UTF8)
+	require.True(t, got[1].UTF8)
+}
+
+func TestServerThatShutsDownIsNotTakenForABadAddress(t *testing.T) {
+	server := mailtest.Start(t, mail.StartTLS)
+	reached, err := mail.Send(t.Context(), server.Settings, hello("ops@example.org", "closing@example.org"))
+	require.ErrorContains(t, err, "421")
+	require.NotErrorIs(t, err, mail.ErrRecipient)
+	require.Empty(t, reached)
+}

@@ -78,18 +78,23 @@ func seal(s Settings, m Message) (e envelope, err error) {
 	if err != nil {
 		return e, fmt.Errorf("mail.from: %w", err)
 	}
-	e.from = from.Address
+	e.from = mailbox(from)
 	for _, text := range m.To {
 		to, err := netmail.ParseAddress(text)
 		if err != nil {
 			return e, fmt.Errorf("recipient %q: %w", text, err)
 		}
-		if !slices.Contains(m.Reached, to.Address) && !slices.Contains(e.to, to.Address) {
-			e.to = append(e.to, to.Address)
+		if box := mailbox(to); !slices.Contains(m.Reached, box) && !slices.Contains(e.to, box) {
+			e.to = append(e.to, box)
 		}
 	}
 	e.data, err = m.encode(from.String())
 	return e, err
+}
+
+// mailbox is the bare address, with the quotes that parsing took off a name such as "night shift".
+func mailbox(a *netmail.Address) string {
+	return strings.Trim((&netmail.Address{Address: a.Address}).String(), "<>")
 }
 
 func (m Message) encode(from string) ([]byte, error) {

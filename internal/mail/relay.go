@@ -1,6 +1,7 @@
 package mail
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -8,13 +9,18 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/textproto"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/wneessen/go-mail/smtp"
 
 	"homeostat/internal/plaintext"
 )
+
+// closingChannel is the reply of a server that is going away, whatever it was asked (RFC 5321, 3.8).
+const closingChannel = 421
 
 // conversation is one delivery by SMTP. It knows its stage, so that a failure can name it.
 type conversation struct {
@@ -96,15 +102,23 @@ func (c *conversation) authenticate() error {
 // deliver goes on past a refused recipient, so that one stale address does not cost the rest their mail.
 func (c *conversation) deliver(e envelope) (reached []string, err error) {
 	c.begin("sender "+e.from, "check mail.from, and whether the server wants mail.username or another mail.helo")
+	// The client would ask for SMTPUTF8 wherever it is offered, and a later relay that lacks it may then
+	// bounce the mail. RFC 6531, 3.4, keeps it for mail that needs it.
+	c.client.SkipSMTPUTF8(!bytes.ContainsFunc(e.data, func(r rune) bool { return r > unicode.MaxASCII }))
 	if err := c.client.Mail("<" + e.from + ">"); err != nil {
 		return nil, err
 	}
 	var refusal error
+	c.begin("naming the recipients", "see the server's log")
 	for _, to := range e.to {
-		if err := c.client.Rcpt("<" + to + ">"); err != nil {
-			refusal = fmt.Errorf("%s: %w", to, err)
-		} else {
+		err := c.client.Rcpt("<" + to + ">")
+		switch reply, answered := errors.AsType[*textproto.Error](err); {
+		case err == nil:
 			reached = append(reached, to)
+		case answered && reply.Code != closingChannel:
+			refusal = fmt.Errorf("%s: %w", to, err)
+		default:
+			return nil, err
 		}
 	}
 	if len(reached) > 0 {

@@ -14,8 +14,9 @@ import (
 
 // Mail is a message as the standard library reads it.
 type Mail struct {
-	// To is from the envelope.
+	// To and UTF8, which is whether SMTPUTF8 was asked for, are from the envelope.
 	To      []string
+	UTF8    bool
 	Header  mail.Header
 	Subject string
 	// Parts are decoded, and keyed by Content-ID or else by media type.

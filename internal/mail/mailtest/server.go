@@ -43,6 +43,7 @@ const (
 )
 
 // Server refuses the greeting "localhost", and recipients whose address starts with "gone".
+// To one that starts with "closing" it says that it is shutting down.
 type Server struct {
 	// Settings reach it, and send to ops@example.org.
 	Settings mail.Settings
@@ -63,6 +64,7 @@ func Start(t testing.TB, mode string) *Server {
 	must(t, os.WriteFile(s.Settings.PasswordFile, []byte(Password+"\n"), 0o600))
 	certificate := certify(t, s.Settings.CAFile)
 	server := smtp.NewServer(smtp.BackendFunc(s.greet))
+	server.EnableSMTPUTF8 = true
 	server.ErrorLog = log.New(io.Discard, "", 0)
 	server.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		for Mood(s.mood.Load()) == Stalling {
@@ -125,6 +127,7 @@ func (s *Server) greet(c *smtp.Conn) (smtp.Session, error) {
 type session struct {
 	server *Server
 	known  bool
+	utf8   bool
 	to     []string
 }
 
@@ -141,7 +144,8 @@ func (s *session) Auth(string) (sasl.Server, error) {
 	}), nil
 }
 
-func (s *session) Mail(string, *smtp.MailOptions) error {
+func (s *session) Mail(_ string, options *smtp.MailOptions) error {
+	s.utf8 = options.UTF8
 	if !s.known {
 		return smtp.ErrAuthRequired
 	}
@@ -155,6 +159,9 @@ func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
 	if strings.HasPrefix(to, "gone") {
 		return &smtp.SMTPError{Code: 550, Message: "no such user"}
 	}
+	if strings.HasPrefix(to, "closing") {
+		return &smtp.SMTPError{Code: 421, Message: "shutting down"}
+	}
 	s.to = append(s.to, to)
 	return nil
 }
@@ -166,7 +173,7 @@ func (s *session) Data(r io.Reader) error {
 	}
 	m, err := Parse(bytes.NewReader(data))
 	if err == nil {
-		m.To = s.to
+		m.To, m.UTF8 = s.to, s.utf8
 		s.server.mutex.Lock()
 		defer s.server.mutex.Unlock()
 		s.server.mails = append(s.server.mails, m)
