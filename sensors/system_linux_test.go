@@ -126,6 +126,28 @@ func TestStackedDevicesAreNotCountedTwice(t *testing.T) {
 	}
 }
 
+func TestPathsToOneDiskAndFunctionsUnderOneInterfaceAreNotCountedTwice(t *testing.T) {
+	f := newFixture(t)
+	for _, device := range []string{
+		"block/nvme0n1", "block/nvme0c0n1", "block/nvme0c1n1", "block/nvme1n1",
+		"class/net/eth0", "class/net/enP1s1", "class/net/enP1s1/master", "class/net/bonded",
+	} {
+		f.write("sys/"+device+"/device", "")
+	}
+	f.write("sys/class/net/bonded/master/mtu", "")
+	var got result
+	for _, n := range []int64{0, 10} {
+		row := func(name string, reads int64) string {
+			return fmt.Sprintf("259 0 %s %d 0 0 0 0 0 0 0 0 0 0\n", name, reads)
+		}
+		f.write("proc/diskstats", row("nvme0n1", 3*n)+row("nvme0c0n1", n)+row("nvme0c1n1", 2*n)+row("nvme1n1", 4*n))
+		f.write("proc/net/dev", netDev(map[string]int64{"eth0": 2 * n, "enP1s1": n, "bonded": 4 * n}))
+		got = f.sample()
+	}
+	got.is("io_reads", 70)
+	got.is("net_in", 60)
+}
+
 func TestMemorySaysWhenItIsAContainers(t *testing.T) {
 	const gibibyte = 1 << 30
 	limited := func(dir string) map[string]string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/prometheus/procfs"
@@ -13,6 +14,9 @@ import (
 )
 
 const hasIOWait = true
+
+// nvmePath matches nvme0c1n2, which is controller 1's path to nvme0n2.
+var nvmePath = regexp.MustCompile(`^(nvme\d+)c\d+(n\d+)$`)
 
 func readBootTime(round probe.Round) (uint64, error) {
 	stat, err := fromProc(round, procfs.FS.Stat)
@@ -56,6 +60,12 @@ func readDisks(round probe.Round) (counters, error) {
 			}
 		}
 	}
+	// NVMe's own multipath lists a namespace and each path to it. Only newer kernels count on the namespace too.
+	for name := range disks {
+		if path := nvmePath.FindStringSubmatch(name); path != nil {
+			delete(disks, path[1]+path[2])
+		}
+	}
 	return disks, err
 }
 
@@ -69,7 +79,10 @@ func readInterfaces(round probe.Round) (counters, error) {
 		switch {
 		case name == "lo":
 		case !strings.HasPrefix(name, "veth") && exists(round.Path("sys/class/net", name, "device")):
-			physical[name] = values
+			// A virtual function under a paravirtual interface (netvsc, virtio's failover) is in its master's count.
+			if !exists(round.Path("sys/class/net", name, "master/device")) {
+				physical[name] = values
+			}
 		default:
 			virtual[name] = values
 		}
