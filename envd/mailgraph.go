@@ -39,6 +39,9 @@ func newOrigin(settings *config.Config, dirs statedir.Dirs, points pointSource) 
 			Name: c.Name, Unit: string(c.Unit), Source: o.Host, Zone: o.Zone, Points: points(ctx, c, from, until),
 			Incidents: []graph.Incident{{From: c.Since, To: until}},
 		}
+		if c.Cause == alert.Limit {
+			s.Limit = &c.Reference
+		}
 		var png bytes.Buffer
 		if len(s.Points) == 0 || graph.Small(&png, s) != nil {
 			return nil

@@ -105,8 +105,28 @@ func small(t *testing.T, s Series) image.Image {
 	require.NoError(t, Small(&data, s))
 	picture, err := png.Decode(&data)
 	require.NoError(t, err)
-	require.Equal(t, image.Rect(0, 0, SmallWidth, SmallHeight), picture.Bounds())
+	require.Equal(t, image.Rect(0, 0, smallWidth, smallHeight), picture.Bounds())
 	return picture
+}
+
+func TestLimitIsDrawnAcrossThePictureEvenIfNoSampleIsNearIt(t *testing.T) {
+	widestRedRow := func(s Series) (widest int) {
+		picture := small(t, s)
+		for y := range smallHeight {
+			count := 0
+			for x := range smallWidth {
+				if red, green, blue, _ := picture.At(x, y).RGBA(); red > green+0x3000 && red > blue+0x6000 {
+					count++
+				}
+			}
+			widest = max(widest, count)
+		}
+		return widest
+	}
+	s := learned(50, func(int) float64 { return 2 })
+	require.Less(t, widestRedRow(s), smallWidth/10)
+	s.Limit = new(5.0)
+	require.Greater(t, widestRedRow(s), smallWidth*3/4)
 }
 
 // inked reports whether anything darker than the grid lies in a part of the picture.

@@ -22,14 +22,14 @@ func History(w io.Writer, format Format, series ...Series) error {
 
 // The size of Small's picture in pixels. It is meant to be shown at four fifths of that.
 const (
-	SmallWidth  = 800
-	SmallHeight = 350
+	smallWidth  = 800
+	smallHeight = 350
 )
 
 // Small is History as a PNG for a mail. Its memory does not grow with the number of points.
 func Small(w io.Writer, s Series) error {
 	const scale = 1.25
-	sheet := chart.NewPNG(SmallWidth/scale, SmallHeight/scale, scale)
+	sheet := chart.NewPNG(smallWidth/scale, smallHeight/scale, scale)
 	historyPage(sheet, 0, sheet.Height, s)
 	return sheet.Write(w)
 }
@@ -38,7 +38,11 @@ func historyPage(sheet *chart.Sheet, top, height float64, s Series) {
 	heading(sheet, top, s, during(s.period()))
 	bottom := top + height
 	panel := historyPanel(sheet, chart.Box{Left: margin, Top: top + 68, Right: sheet.Width - margin, Bottom: bottom - 52}, textSize, s)
-	sheet.Legend(chart.XY{X: panel.Left, Y: bottom - 17}, textSize, bandKeys("Measured"))
+	keys := bandKeys("Measured")
+	if s.Limit != nil {
+		keys = append(keys, chart.Key{Label: "Limit", Ink: vermilion, Line: true})
+	}
+	sheet.Legend(chart.XY{X: panel.Left, Y: bottom - 17}, textSize, keys)
 }
 
 func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) chart.Panel {
@@ -50,14 +54,21 @@ func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) cha
 		panel.Notice("No samples in this period")
 		return panel
 	}
+	extent := valueExtent(points)
+	if s.Limit != nil {
+		extent.Add(*s.Limit)
+	}
 	panel := chart.NewPanel(sheet, box, chart.TimeAxis(from, to, int((box.Right-box.Left)/(6.5*size))),
-		chart.ValueAxis(withBand(valueExtent(points), points, limits), s.Unit, valueSteps(box)), size)
+		chart.ValueAxis(withBand(extent, points, limits), s.Unit, valueSteps(box)), size)
 	all, incidents := runs(points, chart.Seconds), s.incidentsIn(from, to)
 	drawBands(panel, all, chart.Seconds, limits)
 	shadeIncidents(panel, incidents, chart.Seconds)
 	panel.Axes()
 	for _, tick := range panel.X.Ticks {
 		panel.Upright(tick.At)
+	}
+	if s.Limit != nil {
+		panel.Line(vermilion, 1.2, panel.At(panel.X.Low, *s.Limit), panel.At(panel.X.High, *s.Limit))
 	}
 	drawLines(panel, all, all, chart.Seconds)
 	markPeaks(panel, peaks(points, incidents), chart.Seconds, s.Unit)

@@ -29,6 +29,8 @@ type Series struct {
 	Points []Point
 	// Incidents are shaded, and their peaks are marked.
 	Incidents []Incident
+	// Limit, if not nil, is a fixed limit, which recent history shows as a line.
+	Limit *float64
 	// From and To bound the recent history. They default to the first and the last point.
 	// The week that holds To is "this week".
 	From, To time.Time
