@@ -33,14 +33,17 @@ func (r *Rollout) advance(m moment) {
 }
 
 // lookBack keeps the hosts of the last step in view until the next begins, which may be days later.
-// What the next step would hold against them also fails now, before more hosts have the revision.
+// If it would no longer pass, it is the present step again. What the next step would hold against
+// them also fails now, before more hosts have the revision.
 func (r *Rollout) lookBack(m moment) {
-	for _, step := range r.Steps[r.At-1 : r.At+1] {
-		for _, h := range matching(matching(m.hosts, step.Hosts), step.WaitFor) {
-			t := r.Touched[h.Name]
-			if t.Commit != step.Commit || slices.Contains(r.Excused, h.Name) {
-				continue
-			}
+	if worst, _ := r.examine(r.Steps[r.At-1], r.Earlier, m); worst != passed {
+		r.At, r.Given, r.Watched, r.Earlier, r.Delay = r.At-1, true, r.Earlier, nil, ""
+		r.weigh(m)
+		return
+	}
+	step := r.step()
+	for _, h := range r.judges(matching(m.hosts, step.Hosts)) {
+		if t := r.Touched[h.Name]; t.Commit == step.Commit {
 			if anomaly := newAnomaly(step, h, t.Arrived); anomaly != "" {
 				r.fail(h.Name+": "+anomaly, m.now)
 				return
@@ -49,16 +52,20 @@ func (r *Rollout) lookBack(m moment) {
 	}
 }
 
+// judges are those of the present step's hosts that decide it.
+func (r *Rollout) judges(hosts []Host) []Host {
+	return slices.DeleteFunc(matching(hosts, r.step().WaitFor), func(h Host) bool { return slices.Contains(r.Excused, h.Name) })
+}
+
 // give begins a step, once its hosts' daemons can watch and a window is open.
 func (r *Rollout) give(m moment) {
 	step := r.step()
 	hosts := matching(m.hosts, step.Hosts)
-	judges := matching(hosts, step.WaitFor)
+	judges := r.judges(hosts)
 	if len(judges) == 0 {
 		r.become(Halted, r.stepName()+" has no host left to wait for", m.now)
 		return
 	}
-	judges = slices.DeleteFunc(judges, func(h Host) bool { return slices.Contains(r.Excused, h.Name) })
 	if !r.ready(judges, m) {
 		return
 	}
@@ -75,7 +82,7 @@ func (r *Rollout) give(m moment) {
 		want = r.Want.Everywhere(step.Commit)
 	}
 	r.serve(want, revision.Why{Reason: r.stepName()})
-	r.Given, r.Since, r.Watched = true, m.now, nil
+	r.Given, r.Since, r.Watched, r.Earlier = true, m.now, nil, nil
 	for _, h := range judges {
 		p := Progress{Host: h.Name, Seen: h.latest()}
 		if earlier := r.Touched[h.Name]; earlier.Commit == step.Commit {
@@ -99,7 +106,7 @@ func (r *Rollout) ready(judges []Host, m moment) bool {
 			continue
 		}
 		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: h.latest(), Waiting: "at its last report, " + blind})
-		if halt == "" && (h.Heard.After(r.Since) || r.silent(h, m)) {
+		if halt == "" && (h.Heard.After(r.Since) || r.silent(r.step(), h, m)) {
 			halt = h.Name + ": " + blind
 		}
 	}
@@ -128,32 +135,46 @@ func (r *Rollout) touch(hosts []Host, commit string) {
 // waited is how long the present step has had, with the hub listening.
 func (r *Rollout) waited(m moment) time.Duration { return min(m.now.Sub(r.Since), m.now.Sub(m.awake)) }
 
-func (r *Rollout) silent(h Host, m moment) bool {
-	return min(r.waited(m), m.now.Sub(h.Heard)) > min(m.silentAfter, r.step().Timeout)
+// stale is true if a host's last report is too old to tell how it is now.
+func stale(step Step, h Host, m moment) bool {
+	return m.now.Sub(h.Heard).Abs() > min(m.silentAfter, step.Timeout)
 }
 
-// weigh judges each host of the step, and acts on the worst finding.
-func (r *Rollout) weigh(m moment) {
-	step, known := r.step(), byName(m.hosts)
-	worst, reason := passed, ""
-	for i := range r.Watched {
-		p := &r.Watched[i]
+// silent is stale, once the host has had as long to report.
+func (r *Rollout) silent(step Step, h Host, m moment) bool {
+	return stale(step, h, m) && r.waited(m) > min(m.silentAfter, step.Timeout)
+}
+
+// examine judges each host of a step, and returns the worst finding.
+func (r *Rollout) examine(step Step, watched []Progress, m moment) (worst finding, reason string) {
+	known := byName(m.hosts)
+	for i := range watched {
+		p := &watched[i]
 		h, present := known[p.Host]
 		if present {
 			p.catchUp(h, m.fleet, step.Commit)
 		}
 		found, why := p.judge(step, h, r.waited(m) > step.Timeout)
 		switch {
-		case found == failing || found == passed:
+		case found == failing:
 		case !present:
 			found, why = halting, "the hub no longer knows it"
-		case r.silent(h, m):
+		case r.silent(step, h, m):
 			found, why = halting, "it is silent: its last report was at "+h.Heard.UTC().Format(time.RFC3339)
+		case found == passed && stale(step, h, m):
+			found, why = waiting, "it has not reported since "+h.Heard.UTC().Format(time.RFC3339)
 		}
-		if p.Waiting = why; found > worst {
+		p.Passed, p.Waiting = p.Passed && found != halting, why
+		if found > worst {
 			worst, reason = found, p.Host+": "+why
 		}
 	}
+	return worst, reason
+}
+
+// weigh acts on the worst finding of the present step.
+func (r *Rollout) weigh(m moment) {
+	worst, reason := r.examine(r.step(), r.Watched, m)
 	switch {
 	case worst == failing:
 		r.fail(reason, m.now)
@@ -175,7 +196,7 @@ func (r *Rollout) pass(now time.Time) {
 	r.note(now, r.stepName()+" passed")
 	switch last := r.step(); {
 	case r.At+1 < len(r.Steps):
-		r.At, r.Given, r.Since, r.Watched = r.At+1, false, now, nil
+		r.At, r.Given, r.Since, r.Watched, r.Earlier = r.At+1, false, now, nil, r.Watched
 	case r.Want.Live == last.Commit:
 		r.become(Done, last.label()+" is live", now)
 	default:

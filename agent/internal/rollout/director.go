@@ -177,6 +177,9 @@ func (d *Director) Resume(ctx context.Context, by string, without []string) (*Ro
 				return RequestError{fmt.Errorf("no host is named %q%s", name, perhaps(name, known))}
 			}
 		}
+		if r.Given && len(except(r.Watched, without)) == 0 {
+			return RequestError{fmt.Errorf("%s would have no host left to vouch for it; abort the rollout, or overrule it with envagent fleet switch", r.stepName())}
+		}
 		r.resume(by, without, m.hosts, m.now)
 		return nil
 	})

@@ -32,16 +32,16 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 		return waiting, "more of its reports are on their way"
 	case !queued && p.Failures >= fairTries:
 		return failing, fmt.Sprintf("in %d runs in a row, %s", p.Failures, p.Lack)
-	case p.Passed:
-		return passed, ""
 	}
 	lack := cmp.Or(p.Lack, "it has not yet reported a run of "+revision.Short(step.Commit))
 	if !p.Began.IsZero() {
-		if blind := blindness(step, h, p.Began); blind != "" {
+		if blind := cmp.Or(blindness(step, h, p.Began), p.broken(step, h)); blind != "" {
 			return halting, blind
 		}
 	}
 	switch {
+	case p.Passed:
+		return passed, ""
 	case overdue && p.Converged.IsZero() && p.Tries >= fairTries:
 		return failing, fmt.Sprintf("after %s and %d runs, %s", span(step.Timeout), p.Tries, lack)
 	case overdue && p.Converged.IsZero():
@@ -82,6 +82,21 @@ func blindness(step Step, h Host, since time.Time) string {
 			return fmt.Sprintf("its daemon was silent or learning for part of the step: it has judged %s only since %s",
 				name, group.Watch.Since.UTC().Format(time.RFC3339))
 		}
+	}
+	return ""
+}
+
+// broken finds the one break that blindness cannot: a clock that was set back dates the daemon's new
+// stretch, and any anomaly in it, before the step.
+func (p *Progress) broken(step Step, h Host) string {
+	var since time.Time
+	for _, name := range step.Observables {
+		if group, _ := h.sight(name); group.Watch.Since.After(since) {
+			since = group.Watch.Since
+		}
+	}
+	if p.Unbroken = cmp.Or(p.Unbroken, since); !p.Unbroken.Equal(since) {
+		return "its clock was set back during the step"
 	}
 	return ""
 }

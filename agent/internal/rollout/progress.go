@@ -27,6 +27,8 @@ type Progress struct {
 	Arrived time.Time `json:"arrived,omitzero"`
 	// Began is the same within this step. The daemon must have watched without a break since.
 	Began time.Time `json:"began,omitzero"`
+	// Unbroken is since when the daemon had judged all of the step's observables, as it first said after Began.
+	Unbroken time.Time `json:"unbroken,omitzero"`
 	// Converged is the start of the first run that found nothing to repair. The watch counts from there.
 	Converged time.Time `json:"converged,omitzero"`
 	// Tries counts its runs of the revision.
@@ -57,19 +59,19 @@ func (p *Progress) take(run history.Record, commit string) {
 	p.Seen = markOf(run)
 	switch {
 	case run.Revision.Commit == "":
-		p.Lack = cmp.Or(failureOf(run), "it runs "+run.Policy+", which is not from the hub")
+		p.stray(cmp.Or(failureOf(run), "it runs "+run.Policy+", which is not from the hub"))
 		return
 	case run.Revision.Commit != commit:
-		p.Converged, p.Lack = time.Time{}, "it still runs "+revision.Short(run.Revision.Commit)
+		p.stray("it still runs " + revision.Short(run.Revision.Commit))
 		if problem := failureOf(run); problem != "" {
 			p.Lack += ", and " + problem
 		}
 		return
 	case run.Paused != "":
-		p.Lack = "it is paused: " + run.Paused
+		p.stray("it is paused: " + run.Paused)
 		return
 	case run.Dry:
-		p.Lack = "its last run was dry"
+		p.stray("its last run was dry")
 		return
 	}
 	p.Arrived, p.Began = cmp.Or(p.Arrived, run.Started), cmp.Or(p.Began, run.Started)
@@ -84,7 +86,7 @@ func (p *Progress) take(run history.Record, commit string) {
 	repair := slices.IndexFunc(run.Repairs, func(f history.Finding) bool { return !slices.Contains(routine, f.Section) })
 	switch {
 	case run.Revision.Modified:
-		p.Lack = "its copy of the revision has been altered"
+		p.stray("its copy of the revision has been altered")
 	case !p.Converged.IsZero(): // Drift that is repaired is the agent's everyday work.
 	case repair >= 0:
 		p.Lack = "it has not converged: its last run repaired " + run.Repairs[repair].Object
@@ -92,6 +94,10 @@ func (p *Progress) take(run history.Record, commit string) {
 		p.Converged = run.Started
 	}
 }
+
+// stray notes a run that did not put the revision to the test. It counts neither for the watch nor
+// against the revision.
+func (p *Progress) stray(why string) { p.Converged, p.Tries, p.Lack = time.Time{}, 0, why }
 
 // failureOf also finds what failed earlier, and was not tried again by this run.
 func failureOf(run history.Record) string {

@@ -53,6 +53,8 @@ type Rollout struct {
 	Delay string `json:"delay,omitempty"`
 	// Watched are the hosts that decide the step, in order of name.
 	Watched []Progress `json:"watched,omitempty"`
+	// Earlier are those of the step before, until this one is Given.
+	Earlier []Progress `json:"earlier,omitempty"`
 	// Excused hosts are not waited for in any step.
 	Excused []string `json:"excused,omitempty"`
 	// Touched has each host that was given a revision.
@@ -104,7 +106,7 @@ func (r *Rollout) become(state State, reason string, now time.Time) {
 	r.State, r.Reason, r.Delay = state, reason, ""
 	r.note(now, state.words()+": "+reason)
 	if !r.Active() {
-		r.Watched = nil
+		r.Watched, r.Earlier = nil, nil
 	}
 }
 
@@ -143,11 +145,15 @@ func (r *Rollout) abort(by string, now time.Time) {
 	r.become(Aborted, by+" sent it back", now)
 }
 
+func except(watched []Progress, hosts []string) []Progress {
+	return slices.DeleteFunc(slices.Clone(watched), func(p Progress) bool { return slices.Contains(hosts, p.Host) })
+}
+
 // resume lets a halted rollout go on, with its watch begun anew, and stops waiting for some hosts.
 func (r *Rollout) resume(by string, without []string, hosts []Host, now time.Time) {
 	if len(without) > 0 {
 		r.Excused = slices.Compact(slices.Sorted(slices.Values(append(r.Excused, without...))))
-		r.Watched = slices.DeleteFunc(r.Watched, func(p Progress) bool { return slices.Contains(without, p.Host) })
+		r.Watched, r.Earlier = except(r.Watched, without), except(r.Earlier, without)
 		r.note(now, by+" excused "+some(without))
 	}
 	if r.State != Halted {

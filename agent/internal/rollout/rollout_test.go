@@ -244,6 +244,6 @@ func TestLaterStepsWaitForAWindow(t *testing.T) {
 	assert.Equal(t, "a maintenance window, which opens at 2026-03-03 11:00", s.run(s.canary).Delay)
 	assert.Equal(t, s.v1, s.served().Live)
 	s.pass(23 * time.Hour)
-	s.expect(s.look(), Running, "not yet reported")
+	s.expect(s.run(s.canary), Running, "not yet reported")
 	assert.Equal(t, s.v2, s.served().Live)
 }
