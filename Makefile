@@ -1,16 +1,49 @@
 GO ?= go
 GOLANGCI_LINT ?= $(firstword $(wildcard .tools/bin/golangci-lint) golangci-lint)
 PACKAGES ?= ./...
+PREFIX ?= /usr/local
+ARCHES ?= amd64 arm64
+# nfpm makes the deb and the rpm. It is a tool, so it stays out of go.mod.
+NFPM_VERSION = v2.48.0
+NFPM ?= .tools/nfpm-$(NFPM_VERSION)/nfpm
+# The commit is recorded for --version wherever git can tell it, whatever GOFLAGS says.
+BUILD = CGO_ENABLED=0 $(GO) build -ldflags='-s -w' -buildvcs=$(if $(shell git rev-parse HEAD 2>/dev/null),auto,false)
 # The race detector needs a C compiler. The programs themselves never do.
 RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo -race)
 
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build run demo test lint soak bench picture clean
+.PHONY: build install uninstall dist run demo test lint e2e-fleet soak fuzz bench picture clean
 
 build:
-	CGO_ENABLED=0 $(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
+	$(BUILD) -o bin/ ./cmd/...
+
+# After make, this needs no Go, which sudo's PATH often lacks. See docs/install.md.
+install: bin/envd bin/envagent
+	@tree=$$(mktemp -d) && trap 'rm -rf "$$tree"' EXIT && packaging/stage bin bin "$$tree" && \
+		PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' "$$tree/install"
+
+uninstall:
+	@PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' packaging/install --remove
+
+bin/envd bin/envagent: go.mod $(shell find agent cmd datasets envd graph internal learn sensors \
+		-name testdata -prune -o -type f ! -name '*_test.go' ! -name '.*' -print)
+	$(BUILD) -o bin/ ./cmd/...
+
+# Programs that run on this machine write the manual pages and completions for every architecture.
+dist: $(NFPM)
+	rm -rf dist
+	$(BUILD) -trimpath -o dist/build/native/ ./cmd/...
+	set -e; for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(BUILD) -trimpath -o dist/build/$$arch/ ./cmd/...; \
+		NFPM='$(abspath $(NFPM))' packaging/pack dist/build/native dist/build/$$arch $$arch dist; \
+	done
+	rm -r dist/build
+	cd dist && sha256sum homeostat* >SHA256SUMS
+
+.tools/nfpm-$(NFPM_VERSION)/nfpm:
+	CGO_ENABLED=0 GOBIN='$(abspath $(@D))' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 # Options go in ARGS, as in: make run ARGS='--interval 5s'
 run: build
@@ -29,9 +62,23 @@ lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
 
+# A hub and three hosts. Needs root, for namespaces of its own, and git and iproute2.
+e2e-fleet: build
+	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -v ./internal/e2e/fleet
+
 # Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
 soak: build
 	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags soak -count=1 -p 1 -timeout 2h -v -run '^TestSoak' ./envd ./soak $(ARGS)
+
+# Fuzzes each target in turn. See docs/soak.md. A shorter look: make fuzz FUZZTIME=30s PACKAGES=./agent/...
+FUZZTIME ?= 10m
+fuzz:
+	@failed=; for dir in $$($(GO) list -f '{{.Dir}}' $(PACKAGES)); do \
+		for target in $$(cat "$$dir"/*_test.go 2>/dev/null | sed -n 's/^func \(Fuzz[A-Za-z0-9]*\)(.*/\1/p'); do \
+			echo "$$dir: $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$dir" $(ARGS) || failed="$$failed $$dir:$$target"; \
+		done; \
+	done; test -z "$$failed" || { echo "failed:$$failed" >&2; exit 1; }
 
 # Needs root, for namespaces of its own. See docs/benchmarks.md.
 bench: build

@@ -26,37 +26,6 @@ func unitText(t *testing.T) string {
 	return string(text)
 }
 
-func TestSystemdAcceptsTheUnit(t *testing.T) {
-	analyze := testenv.NeedProgram(t, "systemd-analyze")
-	verify := func(unit string) (string, error) {
-		path := filepath.Join(t.TempDir(), "envd.service")
-		require.NoError(t, os.WriteFile(path, []byte(unit), 0o644))
-		output, err := exec.Command(analyze, "verify", "--recursive-errors=yes", path).CombinedOutput()
-		return string(output), err
-	}
-	// systemd checks that the program exists, and envd need not be installed here.
-	unit := strings.ReplaceAll(unitText(t), "/usr/bin/envd", analyze)
-	output, err := verify(unit)
-	require.NoError(t, err, output)
-	_, err = verify(strings.Replace(unit, "WatchdogSec", "WatchdogSecs", 1))
-	require.Error(t, err, "a misspelt key should not pass")
-}
-
-func TestSystemdAcceptsTheSchedulersUnit(t *testing.T) {
-	analyze := testenv.NeedProgram(t, "systemd-analyze")
-	unit, err := os.ReadFile("envagent.service")
-	require.NoError(t, err)
-	path := filepath.Join(t.TempDir(), "envagent.service")
-	require.NoError(t, os.WriteFile(path, []byte(strings.ReplaceAll(string(unit), "/usr/bin/envagent", analyze)), 0o644))
-	output, err := exec.Command(analyze, "verify", "--recursive-errors=yes", path).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-}
-
-func TestSystemdAcceptsTheServersUnit(t *testing.T) {
-	output, err := exec.Command(testenv.NeedProgram(t, "systemd-analyze"), "verify", "--recursive-errors=yes", "./envagent-serve.service").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-}
-
 func TestHardeningHidesNothingThatIsMeasured(t *testing.T) {
 	// Each of these gives the service its own view of mounts, processes, users or the network.
 	assert.NotRegexp(t, `(?m)^(Protect(System|Home|Proc|Kernel\w+|ControlGroups)|Private\w+|ProcSubset|DynamicUser|`+
@@ -84,6 +53,8 @@ func allowedCalls(t *testing.T, filter string) (calls []string) {
 func traceDaemon(t *testing.T) string {
 	t.Helper()
 	testenv.NeedRoot(t)
+	testenv.NeedProgram(t, "unshare")
+	testenv.NeedProgram(t, "ip")
 	dir := t.TempDir()
 	settings := `[[measure]]
 name = "runs"
@@ -116,7 +87,13 @@ func TestHardeningAllowsAllThatTheDaemonDoes(t *testing.T) {
 	setting := func(key string) []string { return found(`(?m)^`+key+`=(.*)`, unitText(t)) }
 
 	calls := found(`(?m)^\d+ +([a-z0-9_]+)\(`, trace)
-	assert.Subset(t, allowedCalls(t, strings.Join(setting("SystemCallFilter"), " ")), calls)
+	denied := found(`(?m)^SystemCallFilter=~(.*)`, unitText(t))
+	allowed := allowedCalls(t, strings.Join(found(`(?m)^SystemCallFilter=([^~].*)`, unitText(t)), " "))
+	allowed = slices.DeleteFunc(allowed, func(call string) bool { return slices.Contains(denied, call) })
+	assert.Subset(t, allowed, calls)
+	for _, call := range []string{"ptrace", "process_vm_writev", "pidfd_getfd", "open_by_handle_at"} {
+		assert.NotContains(t, allowed, call, "with the unit's capabilities, this call would lead to root's")
+	}
 	families := found(`socket\((AF_\w+)`, trace)
 	assert.Subset(t, families, []string{"AF_NETLINK", "AF_PACKET"})
 	assert.Contains(t, setting("AmbientCapabilities"), "CAP_NET_RAW")

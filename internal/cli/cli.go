@@ -54,10 +54,11 @@ func SetErrorCode(cmd *cobra.Command, code int) {
 	cmd.Annotations[errorCodeKey] = strconv.Itoa(code)
 }
 
-// Execute adds --version to root, runs it, prints any error and returns the exit code.
+// Execute adds --version and the manual page to root, runs it, prints any error and returns the exit code.
 // What cobra refuses (commands, flags, arguments) exits 2, and a plain error from RunE exits 1.
 func Execute(root *cobra.Command) int {
-	root.Version = Version()
+	root.Version = versionAndCommit()
+	root.AddCommand(manPageCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	started := false
 	noteStart(root, &started)

@@ -4,21 +4,12 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"homeostat/internal/statedir"
 )
-
-// Version returns the version that the Go toolchain recorded in this binary.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
 
 // StateDirFlag adds --state-dir to root and all its subcommands. Pass its value to statedir.Resolve.
 func StateDirFlag(root *cobra.Command) *string {

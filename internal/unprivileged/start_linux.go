@@ -1,7 +1,6 @@
 package unprivileged
 
 import (
-	"errors"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -9,14 +8,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Start keeps what the daemon was granted from passing to the command.
-// The ambient set belongs to a thread and matters only at exec, so the daemon loses nothing.
+// Start keeps what the daemon was granted from passing to the command. Emptying the inheritable set
+// empties the ambient set too. Both belong to a thread and matter only at exec, so the daemon loses nothing.
 func Start(cmd *exec.Cmd) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
-	if err != nil && !errors.Is(err, unix.EINVAL) { // EINVAL: the kernel has no ambient set
-		return fmt.Errorf("dropping ambient capabilities: %w", err)
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&header, &sets[0])
+	if err == nil && sets[0].Inheritable|sets[1].Inheritable != 0 {
+		sets[0].Inheritable, sets[1].Inheritable = 0, 0
+		err = unix.Capset(&header, &sets[0])
+	}
+	if err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
 	}
 	return cmd.Start()
 }
