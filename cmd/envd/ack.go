@@ -20,7 +20,7 @@ func ackCommand(stateDir *string) *cobra.Command {
 		Example: `  envd ack 20260302-2114-7    # as the mail gives it
   envd ack diskfree
   envd ack                    # the only open incident, or else a list of them`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cli.Args(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dirs, err := statedir.Resolve(*stateDir)
 			if err != nil {

@@ -25,7 +25,7 @@ func backtestCommand(stateDir *string) *cobra.Command {
 History is judged from its start, with the present settings. Nothing is changed.`,
 		Example: `  envd backtest 'wwws_in_high_anomalous.!(Saturday|Sunday)'
   envd backtest --from 2w 'Hr06.!any_anomalous'`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.Args(1, 1),
 	}
 	archive, period := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every episode, as JSON")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -15,11 +16,17 @@ func checkConfigCommand() *cobra.Command {
 	var configPath string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "check-config",
+		Use:     "check-config [FILE]",
 		Short:   "Check envd.toml, without touching the daemon",
-		Example: "  envd check-config --config envd.toml && systemctl reload envd",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Example: "  envd check-config && systemctl reload envd\n  envd check-config draft.toml",
+		Args:    cli.Args(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if configPath != "" {
+					return cli.BadInput(errors.New("give FILE or --config, not both"))
+				}
+				configPath = args[0]
+			}
 			settings, err := envd.LoadSettings(configPath, 0)
 			if err == nil {
 				err = settings.CheckFiles()

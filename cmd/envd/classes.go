@@ -16,7 +16,7 @@ func classesCommand(stateDir *string) *cobra.Command {
 		Short:   "List the classes that are set, one a line",
 		Long:    "List the classes that are set. With the daemon down, held classes last until they expire.",
 		Example: "  envd classes | grep anomalous",
-		Args:    cobra.NoArgs,
+		Args:    cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := readStatus(*stateDir)
 			if err != nil {

@@ -46,7 +46,7 @@ func (s *site) write(name, text string) {
 }
 
 func (s *site) start() {
-	daemon := exec.Command(s.bin, "run", "--interval", s.interval, "--state-dir", s.state, "--config", s.files+"/envd.toml")
+	daemon := exec.Command(s.bin, "run", "--listen", "127.0.0.1:0", "--interval", s.interval, "--state-dir", s.state, "--config", s.files+"/envd.toml")
 	daemon.Stderr, daemon.Env = s.t.Output(), append(os.Environ(), s.env...)
 	started := time.Now()
 	require.NoError(s.t, daemon.Start())
@@ -186,7 +186,7 @@ func TestRootLeavesNoFilesOfItsOwnInAnotherUsersFolder(t *testing.T) {
 	s := newSite(t, "")
 	require.NoError(t, os.Chmod(filepath.Dir(s.state), 0o755))
 	require.NoError(t, os.Chown(s.state, owner, owner))
-	daemon := exec.Command(s.bin, "run", "--state-dir", s.state, "--config", s.files+"/envd.toml")
+	daemon := exec.Command(s.bin, "run", "--listen", "127.0.0.1:0", "--state-dir", s.state, "--config", s.files+"/envd.toml")
 	require.NoError(t, daemon.Start())
 	t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })
 	s.daemon = daemon

@@ -24,7 +24,7 @@ and run the daemon on it. Its state is in a scratch folder, or an empty one give
 removed when you stop it with Ctrl-C.`,
 		Example: `  envd demo
   envd demo --listen 127.0.0.1:8080`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt, syscall.SIGHUP)
 			defer stop()

@@ -24,7 +24,7 @@ func evalCommand() *cobra.Command {
 DIR holds CSV files, gzipped or not, each with a time, a value and a label: 0 for a normal sample.
 It may also be a checkout of the Numenta Anomaly Benchmark.`,
 		Example: "  envd eval labelled/\n  envd eval --sensitivity 1.5 --json NAB/",
-		Args:    cobra.ExactArgs(1),
+		Args:    cli.Args(1, 1),
 	}
 	learning := addLearnFlags(cmd)
 	reading.addSpelling(cmd)

@@ -30,12 +30,9 @@ A period that is still to come, such as planned maintenance, will not be learned
 	cmd.Flags().BoolVar(&list, "list", false, "list the periods that are not learned")
 	cmd.Flags().IntVar(&undo, "undo", 0, "learn the period with this `number` in the list after all")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
-	cmd.MarkFlagsOneRequired("from", "list", "undo")
-	cmd.MarkFlagsRequiredTogether("from", "to")
-	cmd.MarkFlagsMutuallyExclusive("from", "list", "undo")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if len(names) > 0 && !cmd.Flags().Changed("from") {
-			return cli.BadInput(errors.New("--list and --undo take no observables"))
+		if err := checkForget(cmd.Flags().Changed, names); err != nil {
+			return cli.BadInput(err)
 		}
 		return archive.use(cmd, func(a *envd.Archive) (err error) {
 			var report any
@@ -62,6 +59,19 @@ A period that is still to come, such as planned maintenance, will not be learned
 		})
 	}
 	return cmd
+}
+
+func checkForget(given func(flag string) bool, names []string) error {
+	other := given("list") || given("undo")
+	switch {
+	case given("list") && given("undo"), other && (given("from") || given("to")):
+		return errors.New("give a period, --list or --undo, but only one of them")
+	case other && len(names) > 0:
+		return errors.New("--list and --undo take no observables")
+	case !other && (!given("from") || !given("to")):
+		return errors.New("give both ends of the period, as in --from 2h --to now; --list shows what is forgotten")
+	}
+	return nil
 }
 
 func writeForgotten(w io.Writer, r envd.ForgetReport, a *envd.Archive) {

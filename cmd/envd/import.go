@@ -28,7 +28,7 @@ sysstat's columns, and series named like an observable, are taken by default; ot
 What history already has stays as it is, so importing again changes nothing.`,
 		Example: `  for f in /var/log/sysstat/sa??; do sadf -d $f -- -A -F MOUNT; done | envd import -
   envd import --map node_load1=loadavg --map 'eth0 kB/s=net_in*1024' grafana.csv`,
-		Args: cobra.MinimumNArgs(1),
+		Args: cli.Args(1, cli.Unlimited),
 	}
 	archive, reading := addArchiveFlags(cmd, stateDir), addReadFlags(cmd)
 	archive.create = true

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,13 +11,14 @@ import (
 )
 
 func linkCommand(stateDir *string) *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use:   "link",
 		Short: "Print the link to the web page",
 		Long:  "Print the link to the web page, as the daemon last served it. Whoever has the link can read all evidence.",
 		Example: `  envd link
   sudo envd link    # of the system's daemon`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dirs, err := statedir.Resolve(*stateDir)
 			if err != nil {
@@ -31,8 +31,9 @@ func linkCommand(stateDir *string) *cobra.Command {
 			if status, err := envd.ReadStatus(dirs, time.Now()); err == nil && !status.Fresh {
 				cli.Warnf(cmd, "warning: the daemon is not running")
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), link)
-			return err
+			return printReport(cmd, asJSON, map[string]string{"link": link}, link+"\n")
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the link as JSON")
+	return cmd
 }

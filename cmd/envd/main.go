@@ -20,26 +20,18 @@ func rootCommand() *cobra.Command {
   envd status    # now against normal, strangest first`,
 	}
 	stateDir := cli.StateDirFlag(root)
-	root.AddCommand(
-		runCommand(stateDir),
-		demoCommand(stateDir),
-		linkCommand(stateDir),
-		statusCommand(stateDir),
-		classesCommand(stateDir),
-		showCommand(stateDir),
-		graphCommand(stateDir),
-		quietCommand(stateDir),
-		replayCommand(),
-		evalCommand(),
-		packetsCommand(),
-		importCommand(stateDir),
-		exportCommand(stateDir),
-		forgetCommand(stateDir),
-		backtestCommand(stateDir),
-		silenceCommand(stateDir),
-		ackCommand(stateDir),
-		testAlertCommand(),
-		checkConfigCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Running", runCommand(stateDir), demoCommand(stateDir), checkConfigCommand())
+	group("Looking", statusCommand(stateDir), classesCommand(stateDir), showCommand(stateDir), linkCommand(stateDir),
+		graphCommand(stateDir), quietCommand(stateDir))
+	group("Alerts", silenceCommand(stateDir), ackCommand(stateDir), testAlertCommand())
+	group("History", importCommand(stateDir), exportCommand(stateDir), forgetCommand(stateDir), backtestCommand(stateDir))
+	group("Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
 	return root
 }

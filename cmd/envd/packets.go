@@ -29,7 +29,7 @@ func packetsCommand() *cobra.Command {
 FILE is pcap or pcapng, gzipped or not; - is standard input. Packets to a local address
 are _in, those from one are _out, and those between other hosts are _fwd.`,
 		Example: "  envd packets night.pcap --local 192.0.2.7\n  tcpdump -c 1000 -w - | envd packets - --local 10.0.0.0/8,2001:db8::/32 --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    cli.Args(1, 1),
 	}
 	cmd.Flags().StringSliceVar(&local, "local", nil, "`address` or network of the host; repeat it, or use commas, for several")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts as JSON")

@@ -26,7 +26,7 @@ Each comes with the time fields of a cron line that starts the job then, and a c
 for envagent that holds throughout. It exits 1 if too little has been learned to tell.`,
 		Example: `  envd quiet --for 45m
   envd quiet --for 2h --by cpu,www_in --json`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	archive := addArchiveFlags(cmd, stateDir)
 	cmd.Flags().Var((*units.Duration)(&options.For), "for", "how long the job takes, such as 45m")

@@ -32,7 +32,7 @@ The week is counted in the zone that --timezone gives.`,
 		Example: `  envd replay requests.csv --plot requests.png
   envd replay --counter node_network_receive_bytes_total --format csv range.json.gz
   sadf -d /var/log/sysstat/sa01 -- -u | envd replay --series 'CPU[all]/%user' --min-change 20 -`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.Args(1, 1),
 	}
 	reading, learning := addReadFlags(cmd), addLearnFlags(cmd)
 	cmd.Flags().StringVar(&format, "format", "text", "text lists the incidents; csv and json give every sample's verdict")

@@ -34,7 +34,7 @@ func runCommand(stateDir *string) *cobra.Command {
 SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 		Example: `  envd run
   envd run --interval 1s --state-dir /tmp/try    # learns enough to judge in two minutes`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()

@@ -35,7 +35,7 @@ OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be an
 		Example: `  envd show
   envd show cpu
   envd show incoming.icmp --resolve`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cli.Args(0, 1),
 	}
 	archive := addArchiveFlags(cmd, stateDir)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, or every incident with its evidence, as JSON")

@@ -24,10 +24,10 @@ func statusCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show now against normal, strangest first",
-		Long:  "Show now against normal, strangest first. With the daemon down, show its last sample.",
+		Long:  "Show now against normal, strangest first. With the daemon down, show its last sample.\nFor one observable in full, use `envd show`.",
 		Example: `  envd status
   envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := readStatus(*stateDir)
 			if err != nil {

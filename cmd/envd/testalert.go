@@ -20,7 +20,7 @@ func testAlertCommand() *cobra.Command {
 		Short: "Send a sample alert to every destination, and explain any failure",
 		Example: `  envd test-alert --config envd.toml
   sudo -u homeostat envd test-alert    # with the service's own access to files`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := envd.LoadSettings(configPath, 0)
 			if err != nil {

@@ -22,10 +22,11 @@ func TestExitCodeTellsAWrongCallFromAFailure(t *testing.T) {
 		{"job", fmt.Errorf("file: %w", BadInput(errors.New("bad"))), 2, "prog: file: bad\n"},
 		{"job", Exit(75, nil), 75, ""},
 		{"job --bogus", nil, 2, "prog: unknown flag: --bogus\nSee 'prog job --help'.\n"},
+		{"job a b", nil, 2, "prog: unexpected argument \"b\"; the form is: prog job [FILE] [flags]\nSee 'prog job --help'.\n"},
 		{"bogus", nil, 2, "prog: unknown command \"bogus\" for \"prog\"\nSee 'prog --help'.\n"},
 	} {
 		root := &cobra.Command{Use: "prog"}
-		root.AddCommand(&cobra.Command{Use: "job", RunE: func(*cobra.Command, []string) error { return c.result }})
+		root.AddCommand(&cobra.Command{Use: "job [FILE]", Args: Args(0, 1), RunE: func(*cobra.Command, []string) error { return c.result }})
 		var stderr strings.Builder
 		root.SetErr(&stderr)
 		root.SetArgs(strings.Fields(c.call))

@@ -63,6 +63,9 @@ func (d *Duration) String() string {
 	if *d == 0 {
 		return "0" // Help leaves out a default that reads so.
 	}
+	if short, err := ParseDuration(FormatDuration(time.Duration(*d))); err == nil && short == time.Duration(*d) {
+		return strings.ReplaceAll(FormatDuration(short), " ", "")
+	}
 	return time.Duration(*d).String()
 }
 

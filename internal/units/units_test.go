@@ -36,3 +36,11 @@ func TestDurationsTakeDaysAndWeeks(t *testing.T) {
 		assert.Error(t, err, text)
 	}
 }
+
+func TestFlagShowsItsDurationShortlyButExactly(t *testing.T) {
+	for _, text := range []string{"14d", "1h30m", "100ms", "1h0m1s"} {
+		var d Duration
+		require.NoError(t, d.Set(text))
+		require.Equal(t, text, d.String())
+	}
+}

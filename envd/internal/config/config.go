@@ -14,6 +14,7 @@ import (
 
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
+	"homeostat/internal/units"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -94,7 +95,7 @@ func find() string {
 // CheckInterval says why d cannot be the time between samples, or returns nil.
 func CheckInterval(d time.Duration) error {
 	if d < minInterval || d > maxInterval {
-		return fmt.Errorf("%v is out of range; use 100ms to 1h", d)
+		return fmt.Errorf("%v is out of range; use 100ms to 1h", new(units.Duration(d)))
 	}
 	return nil
 }
