@@ -56,7 +56,7 @@ func TestImportIsLearnedEvenIfTheDaemonDiesRightAfter(t *testing.T) {
 	require.EqualValues(t, 294, s.observable("x").Samples)
 	require.False(t, s.folder.Outdated())
 
-	model, err := s.archive().Model(t.Context(), "X")
+	model, err := s.archive().model(t.Context(), "X")
 	require.NoError(t, err)
 	require.Equal(t, s.series["x"].model.Expect(s.clock), model.Expect(s.clock))
 }
@@ -267,7 +267,7 @@ func TestModelOfACrashedDaemonHasLearnedAllOfHistory(t *testing.T) {
 	require.False(t, a.Live())
 	s.daemon = a.transport.(*local).d
 	s.now = func() time.Time { return s.clock }
-	model, err := a.Model(t.Context(), "x")
+	model, err := a.model(t.Context(), "x")
 	require.NoError(t, err)
 	require.EqualValues(t, 200, model.Samples())
 }

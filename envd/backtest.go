@@ -43,7 +43,7 @@ func (a *Archive) Backtest(ctx context.Context, expression string, within Range,
 	hostClasses := hostclass.Local().Classes()
 	expr, err := classexpr.Parse(expression)
 	if err == nil {
-		err = spelling.CheckExpr(expr, hostClasses, a.Names())
+		err = spelling.CheckExpr(expr, hostClasses, a.observableNames())
 	}
 	if err != nil {
 		return Backtest{}, InputError{classexpr.PointAt(expression, err)}
@@ -62,7 +62,7 @@ func (a *Archive) Backtest(ctx context.Context, expression string, within Range,
 		}
 	}
 	names := t.cast(a)
-	err = a.History(ctx, names, Range{To: within.To}, func(page []datasets.Series) error {
+	err = a.history(ctx, names, Range{To: within.To}, func(page []datasets.Series) error {
 		return rounds(page, func(unixMilli int64, round []position) error {
 			t.round(time.UnixMilli(unixMilli), page, round)
 			return ctx.Err()

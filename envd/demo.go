@@ -8,20 +8,22 @@ import (
 	"os"
 	"time"
 
+	"homeostat/envd/internal/demo"
 	"homeostat/envd/internal/store"
 	"homeostat/internal/statedir"
 	"homeostat/sensors"
 )
 
-const (
-	demoName     = "demo"
-	demoInterval = 15 * time.Second
-	demoHistory  = 8 * 7 * 24 * time.Hour
-	// The last demoJudged of history has incidents, and the last demoFine a sample a minute in
-	// place of one in five.
-	demoJudged = 10 * 24 * time.Hour
-	demoFine   = 2 * 24 * time.Hour
-)
+// demoFine is the last part of the demo's history, which has a sample a minute in place of one in five.
+const demoFine = 2 * 24 * time.Hour
+
+// demoHost is a simulated host, which has no settings and never boots.
+type demoHost struct{ *demo.Host }
+
+func (demoHost) Reconfigure(sensors.Settings) error { return nil }
+func (demoHost) Names() map[string]string           { return nil }
+func (demoHost) BootTime() (time.Time, bool)        { return time.Time{}, false }
+func (demoHost) Close() error                       { return nil }
 
 // DemoOptions say where to serve a simulated host.
 type DemoOptions struct {
@@ -44,7 +46,7 @@ func Demo(ctx context.Context, o DemoOptions) (err error) {
 	if settings, err = settings.WithListen(o.Listen); err != nil {
 		return InputError{err}
 	}
-	settings.config.Interval = demoInterval
+	settings.config.Interval = demo.Interval
 	folder, remove, err := scratchFolder(o.Folder)
 	if err != nil {
 		return err
@@ -91,18 +93,20 @@ func scratchFolder(asked string) (folder string, remove func() error, err error)
 
 func openDemo(ctx context.Context, o Options) (*daemon, error) {
 	now := time.Now()
-	simulated, err := newDemoHost(ctx, now)
+	survey, cancel := context.WithTimeout(ctx, surveyTime)
+	defer cancel()
+	simulated, err := demo.NewHost(survey, now)
 	if err != nil {
 		return nil, err
 	}
 	if err := o.Dirs.MakeForDaemon(); err != nil {
 		return nil, err
 	}
-	d, err := open(o, time.Now, func(sensors.Settings) (host, error) { return simulated, nil })
+	d, err := open(o, time.Now, func(sensors.Settings) (host, error) { return demoHost{simulated}, nil })
 	if err != nil {
 		return nil, err
 	}
-	d.inspector = demoInspector{simulated}
+	d.inspector = demo.Inspector{Host: simulated}
 	past, err := d.livePast(ctx, simulated, now)
 	if err == nil {
 		err = d.storePast(ctx, past, now)
@@ -114,15 +118,15 @@ func openDemo(ctx context.Context, o Options) (*daemon, error) {
 }
 
 // livePast takes the daemon through the weeks before now, and returns their samples.
-func (d *daemon) livePast(ctx context.Context, h *demoHost, now time.Time) ([]store.Series, error) {
-	past := make([]store.Series, len(h.observables))
+func (d *daemon) livePast(ctx context.Context, h *demo.Host, now time.Time) ([]store.Series, error) {
+	past := make([]store.Series, len(h.Observables))
 	var times []int64
-	for t := h.start; now.Sub(t) > demoInterval && ctx.Err() == nil; t = t.Add(d.config.Interval) {
+	for t := h.Start; now.Sub(t) > demo.Interval && ctx.Err() == nil; t = t.Add(d.config.Interval) {
 		if d.config.Interval = 5 * time.Minute; now.Sub(t) <= demoFine {
 			d.config.Interval = time.Minute
 		}
-		judged := now.Sub(t) <= demoJudged
-		readings := h.readingsAt(t, judged)
+		judged := now.Sub(t) <= demo.Judged
+		readings := h.ReadingsAt(t, judged)
 		if judged || len(times) == 0 {
 			d.admit(readings)
 		}
@@ -136,8 +140,8 @@ func (d *daemon) livePast(ctx context.Context, h *demoHost, now time.Time) ([]st
 			d.judgePast(t)
 		}
 	}
-	d.config.Interval = demoInterval
-	for i, o := range h.observables {
+	d.config.Interval = demo.Interval
+	for i, o := range h.Observables {
 		past[i].Name, past[i].Times = o.Name, times
 	}
 	return past, ctx.Err()

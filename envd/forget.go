@@ -57,7 +57,7 @@ func (a *Archive) Forget(ctx context.Context, names []string, within Range) (For
 	}
 	period := store.Period{From: within.From.Round(0), To: within.To.Round(0), Observables: names, Reason: reasonForgotten}
 	report := ForgetReport{Period: publicPeriod(period)}
-	err = a.History(ctx, names, within, func(page []datasets.Series) error {
+	err = a.history(ctx, names, within, func(page []datasets.Series) error {
 		for _, s := range page {
 			report.Samples += len(s.Times)
 		}

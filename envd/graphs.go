@@ -8,17 +8,12 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"homeostat/datasets"
+	"homeostat/envd/internal/demo"
 	"homeostat/graph"
-	"homeostat/learn"
 )
-
-// recentHistory is how far back pictures of history go, unless told otherwise.
-const recentHistory = 7 * 24 * time.Hour
 
 // GraphOptions say what to draw.
 type GraphOptions struct {
@@ -65,9 +60,9 @@ func (a *Archive) Graph(ctx context.Context, o GraphOptions, save func(graph.Fil
 		return err
 	}
 	if a.overview.Simulated {
-		o.Host = demoName + " (simulated)"
+		o.Host = demo.Name + " (simulated)"
 	}
-	names := a.Names()
+	names := a.observableNames()
 	if len(o.Names) > 0 {
 		names = nil
 		for _, name := range o.Names { // Columns keep the order in which they were asked for.
@@ -150,103 +145,4 @@ func (a *Archive) savePictures(ctx context.Context, names []string, o GraphOptio
 		return err
 	}
 	return render("overview", func(w io.Writer) error { return overview.Write(w, format) })
-}
-
-// graphSeries judges an observable's history again, so that each sample has the band of its own
-// time, and not one that has since learned from it.
-func (a *Archive) graphSeries(ctx context.Context, name string, o GraphOptions) (graph.Series, error) {
-	observable, err := a.Observable(name)
-	if err != nil {
-		return graph.Series{}, err
-	}
-	judged := newSeries(observable, a.config)
-	s := graph.Series{
-		Name: name, Description: observable.Description, Unit: string(observable.Unit), Source: o.Host,
-		Zone: judged.rules.Learning.Zone, Model: judged.model, From: o.Within.From, To: a.overview.Newest,
-	}
-	if !o.Within.To.IsZero() {
-		s.To = o.Within.To.Add(-time.Millisecond)
-	}
-	// Before this, only the heat map shows samples. The day more is for a week with a clock change.
-	detailed := s.To.Add(-recentHistory - 24*time.Hour)
-	if !s.From.IsZero() && s.From.Before(detailed) {
-		detailed = s.From
-	}
-	err = a.History(ctx, []string{name}, Range{To: o.Within.To}, func(page []datasets.Series) error {
-		for i, milli := range page[0].Times {
-			t := time.UnixMilli(milli)
-			judged.reading.Value = page[0].Values[i]
-			band := judged.model.Expect(t)
-			s.Record(t, band, judged.judge(t, !a.overview.Periods.Covers(name, t), settling(a.overview.Periods, t)))
-			if t.Before(detailed) {
-				s.Points = keepExtremes(s.Points)
-			}
-		}
-		return ctx.Err()
-	})
-	if start := s.To.Add(-recentHistory); s.From.IsZero() && len(s.Points) > 0 && s.Points[0].Time.Before(start) {
-		s.From = start
-	}
-	if err != nil || !o.Within.To.IsZero() {
-		return s, err
-	}
-	// The daemon's own model remembers more than history holds, unless it has yet to learn an import.
-	model, err := a.Model(ctx, name)
-	if err == nil && model.Samples() >= s.Model.Samples() {
-		s.Model = model
-	}
-	return s, err
-}
-
-// keepExtremes, called after each new point, leaves the lowest and the highest of every five minutes.
-func keepExtremes(points []graph.Point) []graph.Point {
-	const slot = 5 * time.Minute
-	first := len(points) - 3
-	if first < 0 || points[first].Time.Before(points[first+2].Time.Truncate(slot)) {
-		return points
-	}
-	byValue := []int{first, first + 1, first + 2}
-	slices.SortFunc(byValue, func(i, j int) int { return cmp.Compare(points[i].Value, points[j].Value) })
-	return slices.Delete(points, byValue[1], byValue[1]+1)
-}
-
-// PlotReplay draws the series of a history file as new models judge them: one above another, or
-// as an overview if they are many.
-func PlotReplay(w io.Writer, format graph.Format, source string, all []datasets.Series, settings learn.Settings) error {
-	const mostStacked = 6
-	var stack []graph.Series
-	overview := graph.Overview{Title: source}
-	from, to := commonPeriod(all)
-	for _, samples := range all {
-		s := graph.Series{Name: samples.Name, Source: source, Zone: settings.Zone, From: from, To: to, Points: make([]graph.Point, 0, len(samples.Times))}
-		model := learn.New(settings)
-		for i, milli := range samples.Times {
-			t := time.UnixMilli(milli)
-			band := model.Expect(t)
-			s.Record(t, band, model.Observe(t, samples.Values[i]))
-		}
-		if len(all) > mostStacked {
-			overview.Add(s)
-		} else {
-			stack = append(stack, s)
-		}
-	}
-	if len(all) > mostStacked {
-		return overview.Write(w, format)
-	}
-	return graph.History(w, format, stack...)
-}
-
-// commonPeriod holds every sample, so that series drawn together share their axis of time.
-func commonPeriod(all []datasets.Series) (from, to time.Time) {
-	var ends []int64
-	for _, s := range all {
-		if n := len(s.Times); n > 0 {
-			ends = append(ends, s.Times[0], s.Times[n-1])
-		}
-	}
-	if len(ends) == 0 {
-		return from, to
-	}
-	return time.UnixMilli(slices.Min(ends)), time.UnixMilli(slices.Max(ends))
 }

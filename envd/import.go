@@ -127,7 +127,7 @@ func (a *Archive) stage(ctx context.Context, series []store.Series, piece store.
 // mapSources returns one series for each entry that it adds to report.Taken.
 // Where files overlap, the first one given wins.
 func (a *Archive) mapSources(sources []Source, rules []string, report *ImportReport) ([]store.Series, error) {
-	mapper := mapping.Mapper{Known: a.Names(), Mounts: a.overview.Mounts, IsOff: func(name string) bool {
+	mapper := mapping.Mapper{Known: a.observableNames(), Mounts: a.overview.Mounts, IsOff: func(name string) bool {
 		return a.config.RulesFor(sensors.Observable{Name: name}).Off
 	}}
 	for _, rule := range rules {

@@ -82,7 +82,7 @@ func (s *session) overview() (o overview, err error) {
 		d := s.d
 		o = overview{Mounts: d.host.Names(), SettingsPath: d.config.Path, SettingsText: d.config.Text, Periods: d.journal.Periods()}
 		_, o.Newest = d.history.Bounds()
-		_, o.Simulated = d.host.(*demoHost)
+		_, o.Simulated = d.host.(demoHost)
 		for name, series := range d.series {
 			known[name] = series.reading.Observable
 		}

@@ -149,7 +149,7 @@ func (a *Archive) complete(ctx context.Context, s *evidence.State) error {
 		s.Peak = &evidence.Sample{Time: s.Time, Value: *s.Value}
 		s.Trough = s.Peak
 	}
-	err = a.History(ctx, []string{s.Name}, Range{From: s.Time.Add(-evidence.Recent)}, func(page []datasets.Series) error {
+	err = a.history(ctx, []string{s.Name}, Range{From: s.Time.Add(-evidence.Recent)}, func(page []datasets.Series) error {
 		for i, value := range page[0].Values {
 			sample := &evidence.Sample{Time: time.UnixMilli(page[0].Times[i]), Value: value}
 			if s.Peak == nil || value > s.Peak.Value {
@@ -170,7 +170,7 @@ func (a *Archive) complete(ctx context.Context, s *evidence.State) error {
 			return err
 		}
 	}
-	model, err := a.Model(ctx, s.Name)
+	model, err := a.model(ctx, s.Name)
 	if err != nil {
 		return err
 	}

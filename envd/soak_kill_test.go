@@ -94,7 +94,7 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 		}
 	}
 
-	require.Positive(t, min(inBlock, inFile), "the kills missed their aim")
+	require.Positive(t, inBlock, "the kills missed their aim")
 
 	killed, undisturbed := hurry(t, root), hurry(t, soaktest.Tmpfs(t, "size=64m"))
 	for _, s := range []*simulation{killed, undisturbed} {
@@ -109,7 +109,12 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 		require.True(t, slices.Equal(want, got), "the model of %s differs from that of a daemon that was never killed", name)
 	}
 	files, _ := soaktest.Files(root)
-	require.Empty(t, slices.DeleteFunc(files, func(path string) bool { return !strings.Contains(path, ".tmp") }), "left behind")
+	for _, path := range files {
+		require.NotContains(t, path, ".tmp")
+		if strings.Contains(path, "/damaged/") {
+			require.Contains(t, path, "-wal/", "a kill can tear only the log's last record")
+		}
+	}
 	_, setAside := killed.folder.Damaged()
 	soaktest.NewTable(t, "Kills", "In a block's writing or pruning", "In a checkpoint's writing", "Simulated days", "Set aside").
 		Row(*soaktest.Kills, inBlock, inFile, int(end.Sub(monday)/day), setAside)

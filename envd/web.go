@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/envd/internal/config"
+	"homeostat/envd/internal/demo"
 	"homeostat/envd/internal/metrics"
 	"homeostat/envd/internal/web"
 	"homeostat/internal/cli"
@@ -58,8 +59,8 @@ func newPage(requests *server, serving func(link string)) *page {
 	source := &pageSource{session: requests.newSession()}
 	hostname, _ := os.Hostname()
 	source.host = hostname
-	if _, source.simulated = d.host.(*demoHost); source.simulated {
-		source.host = demoName
+	if _, source.simulated = d.host.(demoHost); source.simulated {
+		source.host = demo.Name
 	}
 	return &page{d: d, source: source, serving: serving, site: web.Site{
 		Source: source, Evidence: evidence.In(d.dirs.Daemon), Hostname: hostname,

@@ -108,7 +108,7 @@ func rerunWithoutRaceDetector(t *testing.T) {
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	if strings.Contains(string(output), "--- SKIP") {
-		t.Skipf("%s", output)
+		testenv.Unavailable(t, "%s", output)
 	}
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 }

@@ -69,12 +69,14 @@ func (w *wal) readSegments(files []*os.File, known map[chunks.HeadSeriesRef]stri
 	var data bytes.Buffer
 	for _, file := range files {
 		if info, err := file.Stat(); err == nil {
-			data.Grow(int(info.Size()) + bytes.MinRead)
+			data.Grow(int(info.Size()) + pageBytes)
 		}
 		if _, err := data.ReadFrom(file); err != nil {
 			w.damaged = true
 		}
 		size += data.Len()
+		// A kill can cut the padding of the last page short, which the reader would take for damage.
+		data.Write(make([]byte, (pageBytes-data.Len()%pageBytes)%pageBytes))
 		r.segment(data.Bytes())
 		data.Reset()
 	}

@@ -69,3 +69,12 @@ func TestNamesOfANewerVersionAreRefused(t *testing.T) {
 	require.ErrorContains(t, err, "newer envd")
 	require.FileExists(t, f.folder.path(namesFile))
 }
+
+func TestKillWhileTheLogIsPaddedIsNoDamage(t *testing.T) {
+	f := newFixture(t)
+	f.fill(start, time.Second, 10)
+	f.close()
+	require.NoError(t, os.Truncate(wlog.SegmentName(f.wal.dir, 0), 8<<10))
+	f.open()
+	require.False(t, f.wal.damaged)
+}

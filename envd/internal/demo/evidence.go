@@ -1,4 +1,4 @@
-package envd
+package demo
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 	"homeostat/sensors"
 )
 
-// demoServices are the simulated connections that have remote addresses, and the fault that floods each.
-var demoServices = map[string]struct {
+// services are the simulated connections that have remote addresses, and the fault that floods each.
+var services = map[string]struct {
 	port  uint16
 	fault string
 }{
@@ -21,11 +21,11 @@ var demoServices = map[string]struct {
 	"smtp_out": {25, ""}, "imaps_in": {993, ""},
 }
 
-// demoSources invents who is behind some connections: one address each, but in a flood most from
+// sources invents who is behind some connections: one address each, but in a flood most from
 // three. The addresses are those reserved for documentation.
-func demoSources(name string, connections float64, fault string) *sensors.Sources {
+func sources(name string, connections float64, fault string) *sensors.Sources {
 	const named, visitors = 10, 250
-	service, ok := demoServices[name]
+	service, ok := services[name]
 	if !ok || connections < 1 {
 		return nil
 	}
@@ -52,15 +52,15 @@ func demoSources(name string, connections float64, fault string) *sensors.Source
 	return s
 }
 
-// demoCommand is a simulated program, with its usual share of each measure.
-type demoCommand struct {
+// command is a simulated program, with its usual share of each measure.
+type command struct {
 	name, user, parent       string
 	cpu, memory, count, disk float64
 	// fault makes it take most of whatever has grown.
 	fault string
 }
 
-var demoCommands = []demoCommand{
+var commands = []command{
 	{"php-fpm", "www-data", "systemd", 0.45, 0.25, 0.25, 0.1, "web flood"},
 	{"postgres", "postgres", "systemd", 0.25, 0.45, 0.15, 0.6, ""},
 	{"nginx", "www-data", "systemd", 0.2, 0.08, 0.1, 0.15, ""},
@@ -71,40 +71,44 @@ var demoCommands = []demoCommand{
 	{name: "pg_dump", user: "postgres", parent: "cron", fault: "disk filling"},
 }
 
-// demoMeasures give, for each observable that processes explain, what they are ranked by.
-var demoMeasures = map[string]evidence.Measure{
+// measures give, for each observable that processes explain, what they are ranked by.
+var measures = map[string]evidence.Measure{
 	"cpu": evidence.CPU, "loadavg": evidence.CPU, "pressure_cpu": evidence.CPU, "otherprocs": evidence.Count,
 	"mem_used": evidence.Memory, "mem_free": evidence.Memory, "swap_used": evidence.Memory, "pressure_memory": evidence.Memory,
 	"diskfree": evidence.Disk, "inodesfree": evidence.Disk, "io_writes": evidence.Disk, "io_writtendata": evidence.Disk,
 }
 
-// demoInspector invents the processes of the simulated host, to fit its readings.
-type demoInspector struct{ host *demoHost }
+// Inspector invents the processes of the simulated host, to fit its readings.
+type Inspector struct{ Host *Host }
 
-func (demoInspector) Explains(observable string) bool       { return demoMeasures[observable] != "" }
-func (demoInspector) NoteNormal(context.Context, time.Time) {}
+// Explains implements incidents.Inspector.
+func (Inspector) Explains(observable string) bool { return measures[observable] != "" }
 
-func (in demoInspector) Look(_ context.Context, now time.Time, observables []string) (map[string]*evidence.Processes, time.Duration, error) {
+// NoteNormal implements incidents.Inspector.
+func (Inspector) NoteNormal(context.Context, time.Time) {}
+
+// Look implements incidents.Inspector.
+func (in Inspector) Look(_ context.Context, now time.Time, observables []string) (map[string]*evidence.Processes, time.Duration, error) {
 	found := map[string]*evidence.Processes{}
 	for _, name := range observables {
-		found[name] = in.rank(demoMeasures[name], now)
+		found[name] = in.rank(measures[name], now)
 	}
 	return found, 0, nil
 }
 
-func (in demoInspector) rank(by evidence.Measure, now time.Time) *evidence.Processes {
+func (in Inspector) rank(by evidence.Measure, now time.Time) *evidence.Processes {
 	const processors, culpritsShare = 4, 0.7
-	h, fault := in.host, in.host.fault(now)
+	h, fault := in.Host, in.Host.fault(now)
 	p := &evidence.Processes{Time: now, By: by, Total: map[evidence.Measure]float64{
 		evidence.CPU: processors * h.value("cpu"), evidence.Count: h.value("otherprocs"),
 		evidence.Memory: h.value("mem_total") * h.value("mem_used") / 100, evidence.Disk: h.value("io_writtendata"),
 	}[by]}
-	isCulprit := func(c demoCommand) bool { return fault != "" && c.fault == fault }
+	isCulprit := func(c command) bool { return fault != "" && c.fault == fault }
 	extra := 0.0
-	if slices.ContainsFunc(demoCommands, isCulprit) {
+	if slices.ContainsFunc(commands, isCulprit) {
 		extra = culpritsShare * p.Total
 	}
-	for _, c := range demoCommands {
+	for _, c := range commands {
 		share := map[evidence.Measure]float64{evidence.CPU: c.cpu, evidence.Count: c.count, evidence.Memory: c.memory, evidence.Disk: c.disk}[by]
 		usual := math.Floor(share * (p.Total - extra))
 		value := usual

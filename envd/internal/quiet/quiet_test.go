@@ -1,4 +1,4 @@
-package envd
+package quiet
 
 import (
 	"slices"
@@ -21,9 +21,9 @@ func TestAWindowsClassesHoldThroughoutItAndAtNoOtherTime(t *testing.T) {
 		for _, ref := range expr.Classes() {
 			require.True(t, timeclass.Valid(ref.Name), ref.Name)
 		}
-		last := to.Add(-time.Second).Truncate(quietSlot)
-		somewhere := from.Add(time.Duration(rapid.IntRange(0, 2015).Draw(t, "slot")) * quietSlot)
-		for _, at := range []time.Time{from.Add(-quietSlot), from, last, last.Add(quietSlot), somewhere} {
+		last := to.Add(-time.Second).Truncate(slotTime)
+		somewhere := from.Add(time.Duration(rapid.IntRange(0, 2015).Draw(t, "slot")) * slotTime)
+		for _, at := range []time.Time{from.Add(-slotTime), from, last, last.Add(slotTime), somewhere} {
 			set := timeclass.At(at)
 			require.Equal(t, !at.Before(from) && at.Before(to), expr.Holds(func(class string) bool { return slices.Contains(set, class) }), at)
 		}
@@ -34,11 +34,11 @@ func TestQuietWindowsAvoidTheHourThatClocksSkip(t *testing.T) {
 	oslo, err := time.LoadLocation("Europe/Oslo")
 	require.NoError(t, err)
 	start, change := time.Date(2026, 3, 26, 0, 0, 0, 0, oslo), time.Date(2026, 3, 29, 3, 0, 0, 0, oslo)
-	outlook := quietOutlook{expected: make([]float64, 2100)}
+	outlook := Outlook{expected: make([]float64, 2100)}
 	for slot := range outlook.expected {
-		outlook.busy = append(outlook.busy, start.Add(time.Duration(slot)*quietSlot).Sub(change).Abs().Hours())
+		outlook.busy = append(outlook.busy, start.Add(time.Duration(slot)*slotTime).Sub(change).Abs().Hours())
 	}
-	best := calmest([]quietOutlook{outlook}, start, QuietOptions{For: time.Hour, Count: 1})[0]
+	best := Calmest([]Outlook{outlook}, start.Add(-time.Minute), time.Hour, 1)[0]
 	require.Equal(t, "0 4 * * 0", best.Cron)
 	require.Equal(t, "Sunday.Hr04", best.Classes)
 }

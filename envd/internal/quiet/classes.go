@@ -1,4 +1,4 @@
-package envd
+package quiet
 
 import (
 	"fmt"
@@ -9,24 +9,24 @@ import (
 // classesDuring writes an expression of time classes that holds each week from one time, which
 // starts a five-minute slot, until the end of the slot that the other ends. No clock change may lie between.
 func classesDuring(from, to time.Time) string {
-	if cut := to.Truncate(quietSlot); cut.Before(to) {
-		to = cut.Add(quietSlot)
+	if cut := to.Truncate(slotTime); cut.Before(to) {
+		to = cut.Add(slotTime)
 	}
 	var days []string
 	for t := from; t.Before(to); {
-		day, start := t.Weekday(), t
+		weekday, start := t.Weekday(), t
 		var parts []string
-		for t.Before(to) && t.Weekday() == day {
+		for t.Before(to) && t.Weekday() == weekday {
 			class, length := widestClass(t, to.Sub(t))
 			parts, t = append(parts, class), t.Add(length)
 		}
 		switch {
-		case t.Sub(start) == quietDay:
-			days = append(days, day.String())
+		case t.Sub(start) == day:
+			days = append(days, weekday.String())
 		case len(parts) == 1:
-			days = append(days, day.String()+"."+parts[0])
+			days = append(days, weekday.String()+"."+parts[0])
 		default:
-			days = append(days, day.String()+".("+strings.Join(parts, "|")+")")
+			days = append(days, weekday.String()+".("+strings.Join(parts, "|")+")")
 		}
 	}
 	return strings.Join(days, "|")
@@ -38,8 +38,8 @@ func widestClass(t time.Time, left time.Duration) (class string, length time.Dur
 	switch {
 	case minute == 0 && left >= time.Hour:
 		return hour, time.Hour
-	case minute%15 == 0 && left >= quietStep:
-		return fmt.Sprintf("%s_Q%d", hour, minute/15+1), quietStep
+	case minute%15 == 0 && left >= step:
+		return fmt.Sprintf("%s_Q%d", hour, minute/15+1), step
 	}
-	return fmt.Sprintf("%s.Min%02d_%02d", hour, minute, (minute+5)%60), quietSlot
+	return fmt.Sprintf("%s.Min%02d_%02d", hour, minute, (minute+5)%60), slotTime
 }
