@@ -120,8 +120,9 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 		now := time.Now()
 		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
 		world.Env.ForOthers = o.forOthers
-		problems = engine.Check(src, world.Env)
-		if !policy.HasErrors(problems) && !o.Graph {
+		if isServerPolicy(src) {
+			problems = checkServer(src, world.Env, o.Dirs)
+		} else if problems = engine.Check(src, world.Env); !policy.HasErrors(problems) && !o.Graph {
 			problems = append(problems, schedule.Check(src, world.Env, hostclass.Local().Name)...)
 			problems = append(problems, r.findConflicts(src, world.Env)...)
 		}

@@ -74,6 +74,18 @@ func (o Rollouts) Abort(ctx context.Context) (RolloutReport, error) {
 	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Abort(ctx, o.By) })
 }
 
+// LeftoversReport is what going back has not undone. String gives it in text that is safe for a terminal.
+type LeftoversReport struct{ rollout.Aftermath }
+
+// Leftovers lists what the latest rollback, by hand or by a rollout, has not undone. It writes nothing.
+func (o Rollouts) Leftovers() (*LeftoversReport, error) {
+	left, err := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn).Leftovers()
+	if err != nil {
+		return nil, err
+	}
+	return &LeftoversReport{*left}, nil
+}
+
 func (o Rollouts) do(command func(*rollout.Director) (*rollout.Rollout, error)) (RolloutReport, error) {
 	d := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn)
 	r, err := command(d)

@@ -84,7 +84,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	r.start(path)
 	r.engine.ShowPrivate = o.Dry // A run that a pause or the policy makes dry may well be mailed.
 	defer r.engine.Close()
-	if whole || o.Update {
+	if (whole || o.Update) && o.Snapshot == "" {
 		r.update(ctx, filepath.Join(filepath.Dir(path), updatePolicyName))
 	}
 	var load policy.LoadOptions
@@ -94,6 +94,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 			return r.report, err
 		}
 		path, load.Snapshot = snapshot.Policy, snapshot.Files
+		r.recallUpdate(ctx, path)
 	}
 	ran, err := r.run(ctx, path, load)
 	r.report.Refused = !ran
@@ -157,6 +158,18 @@ func (r *runner) update(ctx context.Context, path string) {
 	defer r.guardInputs()()
 	if _, err := r.run(ctx, path, policy.LoadOptions{}); err != nil {
 		r.report.Errors = append(r.report.Errors, Mistake{File: path, Problem: err.Error()})
+	}
+}
+
+// recallUpdate is for a saved copy of a policy. The run that refused the original has carried out update.conf,
+// and told of its mistakes.
+func (r *runner) recallUpdate(ctx context.Context, main string) {
+	if filepath.Base(main) != mainPolicyName {
+		return
+	}
+	src, problems, err := policy.Load(filepath.Join(filepath.Dir(main), updatePolicyName), policy.LoadOptions{})
+	if err == nil && len(problems) == 0 {
+		r.engine.TakeMethodPeers(ctx, src)
 	}
 }
 

@@ -48,6 +48,9 @@ type serving struct {
 	program []string
 	log     func(message string)
 
+	// checking has the parts read their settings, and touch nothing.
+	checking bool
+
 	source *policy.Source
 	scope  *policy.Scope
 	// asked are the settings that mean something, and problems the mistakes found in the policy.
@@ -79,7 +82,7 @@ func (s *serving) assemble() error {
 		s.serveRollouts,
 		s.serveFiles,
 	} {
-		if err := part(); err != nil || policy.HasErrors(s.problems) {
+		if err := part(); err != nil || policy.HasErrors(s.problems) && !s.checking {
 			return err
 		}
 	}

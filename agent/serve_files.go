@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/share"
@@ -20,7 +21,10 @@ func (s *serving) serveFiles() error {
 	if hub := s.revisions; hub != nil {
 		files.Mounts = map[string]share.Mount{revision.Shared: func(from identity.Peer) (string, error) { return hub.Folder(from.Name) }}
 		if !files.Rules.Mention(revision.Shared) {
-			s.log("warning: no host may fetch the policy; add admit: " + revision.Shared + " * to " + s.source.Path())
+			repository, _ := s.setting(revision.RepositorySetting)
+			s.problems = append(s.problems, rule.Problem{
+				Place: repository.Place, Warning: true, Problem: "no host may fetch the policy", Remedy: "add admit: " + revision.Shared + " *",
+			})
 		}
 	}
 	files.Register(s.server)
@@ -31,22 +35,46 @@ func (s *serving) serveFiles() error {
 // an error, since a rule that was passed over could share too much.
 func (s *serving) accessRules(section string) (rules []share.Rule) {
 	for _, item := range s.scope.Items(section) {
-		guard := s.scope.Guard(item)
-		if guard.Err != nil {
-			s.fail(item.Place, guard.Err.Error(), "mend the guard")
-		}
-		if !guard.Holds {
-			continue
-		}
-		written, problems := s.scope.Rules(item)
+		written, problems := s.rulesInForce(item)
 		s.problems = append(s.problems, problems...)
 		for _, one := range written {
 			r := rule.NewReader(one, s.scope)
 			rules = append(rules, readAccessRule(r))
 			s.problems = append(s.problems, r.Finish()...)
+			s.doubtDomains(one, rules[len(rules)-1])
 		}
 	}
 	return rules
+}
+
+func (s *serving) rulesInForce(item *policy.Item) ([]rule.Rule, []rule.Problem) {
+	if s.checking {
+		return s.scope.RulesAnywhere(item)
+	}
+	guard := s.scope.Guard(item)
+	if guard.Err != nil {
+		s.fail(item.Place, guard.Err.Error(), "mend the guard")
+	}
+	if !guard.Holds {
+		return nil, nil
+	}
+	return s.scope.Rules(item)
+}
+
+// doubtDomains warns of cfservd's DNS names, which look like peers' names but admit or deny nobody.
+func (s *serving) doubtDomains(written rule.Rule, access share.Rule) {
+	for _, word := range access.Peers {
+		if !strings.Contains(word, ".") {
+			continue
+		}
+		peers, _ := s.store.All() // A server does not start without them.
+		if !slices.ContainsFunc(peers, func(p identity.Peer) bool { return share.Matches(word, p) }) {
+			s.problems = append(s.problems, rule.Problem{
+				Place: written.Place, Warning: true, Problem: word + " matches no peer's name, and " + written.Section + " never asks DNS",
+				Remedy: "use the names of envagent key list",
+			})
+		}
+	}
 }
 
 func readAccessRule(r *rule.Reader) share.Rule {
@@ -61,7 +89,8 @@ func readAccessRule(r *rule.Reader) share.Rule {
 	if v, ok := r.Value("root"); ok {
 		r.Fail(v, "root= is not carried out: an admitted peer reads all that the server can", "remove it, and deny what other peers must not read")
 	}
-	for _, v := range r.Rule.Arguments {
+	pending := func(v rule.Value) bool { return v.Pending }
+	for _, v := range slices.DeleteFunc(slices.Clone(r.Rule.Arguments), pending) {
 		for _, word := range strings.FieldsFunc(v.Text, func(c rune) bool { return c == ',' || c == ' ' }) {
 			peer, err := share.ParsePeer(word)
 			if err != nil {
@@ -70,7 +99,7 @@ func readAccessRule(r *rule.Reader) share.Rule {
 			access.Peers = append(access.Peers, peer)
 		}
 	}
-	if len(access.Peers) == 0 {
+	if len(access.Peers) == 0 && !slices.ContainsFunc(r.Rule.Arguments, pending) {
 		r.Fail(r.Rule.Subject, "this path has no peers", "name them after it, or write * for all that are trusted")
 	}
 	return access

@@ -7,7 +7,9 @@ import (
 
 	"homeostat/agent/internal/board"
 	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/poke"
+	"homeostat/agent/internal/revision"
 	"homeostat/internal/classexpr"
 )
 
@@ -19,19 +21,19 @@ func (s *serving) serveBoard() error {
 
 // servePokes lets PokePeers have this host run its own policy.
 func (s *serving) servePokes() error {
-	s.asked = append(s.asked, "PokePeers", "PokeClasses")
 	policy := s.pokedPolicy()
 	receiver := &poke.Receiver{Log: s.log, Run: func(classes []string) (poke.Outcome, error) {
-		return poke.Run(s.life, s.program, policy(), classes)
+		path := policy()
+		return poke.Run(s.life, s.program, path, classes, func() string { return s.standIn(path, classes) })
 	}}
-	for _, v := range s.scope.List("PokePeers") {
+	for _, v := range s.list("PokePeers") {
 		_, notName := identity.ParseName(v.Text)
 		if _, notKey := identity.ParseFingerprint(v.Text); notName != nil && notKey != nil {
 			s.fail(v.Place, fmt.Sprintf("%q is not a peer's name or fingerprint", v.Text), "write it as envagent key list does")
 		}
 		receiver.Peers = append(receiver.Peers, v.Text)
 	}
-	for _, v := range s.scope.List("PokeClasses") {
+	for _, v := range s.list("PokeClasses") {
 		for _, class := range v.Classes() {
 			if classexpr.Canonify(class) != class {
 				s.fail(v.Place, fmt.Sprintf("%q is not a class", class), "name each class that a poke may set")
@@ -48,6 +50,18 @@ func (s *serving) servePokes() error {
 	return nil
 }
 
+// standIn is the path of the scheduler's last good copy of a policy that is broken, or else empty.
+// A good policy that declines to run, by AbortClasses, has none.
+func (s *serving) standIn(policy string, classes []string) string {
+	report, _ := Check(CheckOptions{Policy: policy, Dirs: s.dirs, Defined: append([]string{"poked"}, classes...), Warn: func(string) {}})
+	main, _ := filepath.Abs(report.File)
+	saved := lastgood.Path(s.dirs, main)
+	if _, err := lastgood.Read(saved); err != nil || report.OK {
+		return ""
+	}
+	return saved
+}
+
 // pokedPolicy returns a function, since a policy may be fetched after the server has started.
 func (s *serving) pokedPolicy() func() string {
 	home := filepath.Dir(s.source.Path())
@@ -59,6 +73,10 @@ func (s *serving) pokedPolicy() func() string {
 			v.Text = filepath.Dir(v.Text)
 		}
 		return func() string { return v.Text }
+	}
+	if repository, _ := s.setting(revision.RepositorySetting); repository.Text != "" {
+		// What lies beside a hub's file may be the repository's working tree, which nobody has switched to.
+		return func() string { return filepath.Dir(defaultPolicy()) }
 	}
 	return func() string {
 		for _, name := range []string{mainPolicyName, updatePolicyName} {

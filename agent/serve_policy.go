@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,16 @@ func (s *serving) evaluate(ctx context.Context, o ServeOptions) error {
 // setting returns a variable of control, in any letter case. Names that are nearly it draw a warning.
 func (s *serving) setting(name string) (rule.Value, bool) {
 	s.asked = append(s.asked, name)
-	return s.scope.Setting(name)
+	if v, ok := s.scope.Setting(name); !v.Pending {
+		return v, ok
+	}
+	return rule.Value{}, false
+}
+
+// list is setting for all the members.
+func (s *serving) list(name string) []rule.Value {
+	s.asked = append(s.asked, name)
+	return slices.DeleteFunc(slices.Clone(s.scope.List(name)), func(v rule.Value) bool { return v.Pending })
 }
 
 // fail records a mistake in the policy, which keeps the server from starting.
@@ -133,6 +143,9 @@ func (s *serving) verdict() error {
 		}
 		s.problems = append(s.problems, rule.Problem{Place: assigned[name], Problem: name + " has no effect as a setting", Remedy: remedy, Warning: true})
 	}
+	slices.SortStableFunc(s.problems, func(a, b rule.Problem) int {
+		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), cmp.Compare(a.Place.Line, b.Place.Line))
+	})
 	var told []rule.Problem
 	for _, p := range s.problems {
 		if p.Warning && !slices.Contains(told, p) {
@@ -152,7 +165,7 @@ func cfservdRemedy(name string) string {
 		return "peers are known by their keys alone: use admit and deny, or a firewall"
 	case "cfruncommand", "autoexeccommand", "autoexecinterval":
 		return "a server runs nothing but this host's own policy: name who may ask for that in PokePeers"
-	case "allowmultipleconnectionsfrom", "denybadclocks", "logallconnections", "logencryptedtransfers", "checksumdatabase":
+	case "allowmultipleconnectionsfrom", "multipleconnections", "denybadclocks", "logallconnections", "logencryptedtransfers", "checksumdatabase":
 		return "remove it"
 	}
 	return ""

@@ -40,6 +40,10 @@ func (s *serving) serveReports() error {
 			s.log("warning: " + err.Error())
 		}
 	})
+	if s.checking {
+		s.setting("MetricsListen") // Only listening can tell whether it will do.
+		return nil
+	}
 	if err := s.reports.SaveSettings(settings); err != nil {
 		s.log("warning: " + err.Error()) // A full disk is no reason to withhold policy.
 	}

@@ -36,9 +36,11 @@ type SwitchReport struct {
 	Changed  bool `json:"changed"`
 	Forced   bool `json:"forced"`
 	Dry      bool `json:"dry_run"`
+	// Leftovers is nil except after a rollback. No host has yet returned, so it has all that the revision changed.
+	Leftovers *LeftoversReport `json:"leftovers,omitempty"`
 }
 
-// String is one line that is safe for a terminal.
+// String is safe for a terminal.
 func (r SwitchReport) String() string {
 	live := revision.Describe(r.Live, r.Subject)
 	if !r.Changed {
@@ -59,6 +61,9 @@ func (r SwitchReport) String() string {
 	}
 	if r.Dry {
 		return "would be live: " + live
+	}
+	if r.Leftovers != nil {
+		live += "\n\n" + r.Leftovers.String() + "\n\nAs hosts return, envagent fleet leftovers shows what is still left"
 	}
 	return "now live: " + live
 }
@@ -81,7 +86,7 @@ func SwitchRevision(ctx context.Context, o SwitchOptions) (SwitchReport, error) 
 	if err != nil {
 		return SwitchReport{}, err
 	}
-	now, want := time.Now(), current.Everywhere(chosen.Commit)
+	now, want := settings.OnHub(time.Now()), current.Everywhere(chosen.Commit)
 	report := SwitchReport{Live: chosen.Commit, Subject: chosen.Subject, Former: current.Live, Changed: !want.Same(current), Dry: o.Dry}
 	for _, hosts := range current.Pinned {
 		report.Unpinned += len(hosts)
@@ -97,6 +102,12 @@ func SwitchRevision(ctx context.Context, o SwitchOptions) (SwitchReport, error) 
 	_, err = store.Set(ctx, want, revision.Why{By: o.By, Reason: o.Reason, Back: o.Back, Force: o.Force, Unchecked: o.Unchecked}, now)
 	if errors.Is(err, revision.ErrOutsideWindow) {
 		err = fmt.Errorf("refused %w. --force overrides this, and is logged", err)
+	}
+	if err == nil && o.Back && report.Changed {
+		var unread error
+		if report.Leftovers, unread = (Rollouts{Dirs: o.Dirs, Warn: o.Warn}).Leftovers(); unread != nil {
+			o.Warn("cannot list what going back does not undo: " + unread.Error())
+		}
 	}
 	return report, err
 }

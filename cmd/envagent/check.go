@@ -18,6 +18,7 @@ func checkCommand(stateDir *string) *cobra.Command {
 		Short: "Find the mistakes in a policy, without running it",
 		Long: `Find the mistakes in a cfengine 2 policy and its imports, under every guard. Nothing is executed.
 It also finds rules that fight each other, and rules that can never run.
+A cfservd.conf, a hub.conf, or a file with no rules but admit and deny, is checked as envagent serve reads it.
 Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there are warnings.`,
 		Example: `  envagent check -f cfagent.conf
   envagent check -f cfagent.conf -D webserver

@@ -183,3 +183,66 @@ func TestServeRefusesRulesThatCouldShareTooMuch(t *testing.T) {
 		assert.Contains(t, hub.exits(2, "serve", "--listen", "127.0.0.1:0"), want)
 	}
 }
+
+func TestARuleSucceedsIfTheNextServerFinishesIt(t *testing.T) {
+	t.Parallel()
+	web := newKeyHolder(t)
+	master, first := web.fileServer("one", "admit: MASTER *")
+	web.fileServer("two", "admit: "+master+" *")
+	for _, name := range []string{"a", "b", "c"} {
+		writeFile(t, master+"/"+name, strings.Repeat(name, 2<<20))
+	}
+	first.allow(3 << 20)
+	output := web.copies(0, master+" dest=TOP/out server=$(both) failover=away\nalerts: away:: \"nobody answers\"", "-v")
+	assert.Contains(t, output, "copied from two, since the transfer from one was cut")
+	assert.NotContains(t, output, "\nnobody answers")
+	assert.NotContains(t, web.exits(0, "history"), "failed")
+	for _, name := range []string{"a", "b", "c"} {
+		assert.True(t, contentOf(t, master+"/"+name) == contentOf(t, web.top+"/out/"+name), name) //nolint:testifylint // A diff would be megabytes.
+	}
+}
+
+func TestCheckReadsAServersFileAsServeDoes(t *testing.T) {
+	t.Parallel()
+	hub := newKeyHolder(t)
+	check := func(code int, name, text string) string {
+		writeFile(t, hub.top+"/"+name, strings.ReplaceAll(text, "TOP", hub.top))
+		return hub.exits(code, "check", "-f", hub.top+"/"+name)
+	}
+	assert.Equal(t, hub.top+"/site.cf: the policy is valid\n", check(0, "site.cf", `control: PolicyRepository = ( TOP/repo )
+  Port = ( ExecResult(/usr/bin/touch TOP/executed) ) PokePeers = ( ExecResult(/usr/bin/touch TOP/executed) )
+  MetricsListen = ( 127.0.0.1:0 )
+  solaris:: root = ( /export ) friends = ( a:b )
+groups: solaris = ( sun1 )
+grant: /policy * 
+  /srv $(PokePeers)
+  solaris:: $(root)/x $(friends)`))
+	assert.NoFileExists(t, hub.top+"/executed")
+	assert.NoDirExists(t, hub.top+"/state")
+
+	output := check(2, "cfservd.conf", "control: Port = ( 70000 ) PokePeers = ( 192.0.2.1 ) SilentAfter = ( 5x )\nadmit: solaris:: /srv 192.0.2.*")
+	for _, want := range []string{"Port cannot be", "not a peer's name", "SilentAfter cannot be", "known by its key"} {
+		assert.Contains(t, output, want)
+	}
+	assert.Contains(t, check(2, "hub.conf", "tidy: /x pattern=*"), "a server does not carry out tidy")
+	assert.Contains(t, check(0, "hub.conf", "control: PolicyRepository = ( TOP/repo )"), "no host may fetch")
+	assert.Contains(t, check(0, "cfagent.conf", "admit: /srv *"), "admit is for a file server")
+
+	const old = "control: TrustKeysFrom = ( 192.0.2.1 )\nadmit: /srv *\ndeny: /srv *.dmz.example.org"
+	assert.Regexp(t, `(?s)TrustKeysFrom has no effect.*dmz.example.org matches no peer`, check(0, "cfservd.conf", old))
+	hub.exits(0, "key", "trust", "a.dmz.example.org", strings.TrimSpace(hub.another().exits(0, "key")))
+	assert.NotContains(t, check(0, "cfservd.conf", old), "matches no peer")
+}
+
+// The example of section 1.4 of Burgess's overview of cfengine, which calls it unclear. Only the paths are moved.
+func TestThePapersListsOfServersAndModes(t *testing.T) {
+	t.Parallel()
+	web := newKeyHolder(t)
+	master, _ := web.fileServer("host2", "control: list = ( host1,web1,host3 )\nadmit: MASTER/passwd $(list)")
+	writeFile(t, master+"/passwd", "root")
+	writeFile(t, web.top+"/lists.cf", "control: actionsequence = ( copy )\nlist = ( host1,host2,host3 )\nperms = ( 0644,0645,0700 )\ncopy:\n"+
+		master+"/passwd\ndest="+web.top+"/passwd\nserver=$(list)\nmode=$(perms)\n")
+	assert.Contains(t, web.exits(0, "check", "-f", web.top+"/lists.cf"), "only 0700 counts")
+	web.exits(0, "run", "-f", web.top+"/lists.cf")
+	assert.Contains(t, snapshot(t, web.top+"/passwd"), "mode=100700")
+}

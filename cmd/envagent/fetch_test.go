@@ -140,3 +140,30 @@ func TestAFetchTurnsFilesIntoFoldersAndBackInOneRun(t *testing.T) {
 	assert.Equal(t, []string{f.inputs + "/cfagent.conf.cf-moved"}, aside, "only what holds an ignored file stays")
 	assert.NotContains(t, f.exits(0, "run", "-K", "-I"), "repaired")
 }
+
+func TestAFetchStartsAfreshIfThePolicyChangesMeanwhile(t *testing.T) {
+	t.Parallel()
+	f := newFetcher(t)
+	// The validator runs between the transfers of two files, and puts the next version in place once.
+	f.publish("v2")
+	require.NoError(t, os.Rename(f.master, f.top+"/next"))
+	f.publish("v1")
+	writeFile(t, f.top+"/switch", "cd "+f.top+"; test ! -d next || { mv "+f.master+" last; mv next "+f.master+"; }\n")
+	writeFile(t, f.inputs+"/update.conf", contentOf(t, f.inputs+"/update.conf")+`validate="/bin/sh `+f.top+`/switch $(candidate)"`)
+	assert.Contains(t, f.exits(0, "run", "-K"), "running v2 with v2")
+	assert.DirExists(t, f.top+"/last")
+	assert.NoFileExists(t, f.inputs+"/site/cf.v1")
+}
+
+func TestAFetchSparesProtectedRecords(t *testing.T) {
+	t.Parallel()
+	f := newFetcher(t)
+	f.publish("v1")
+	writeFile(t, f.master+"/hosts", "192.0.2.1 hub\n")
+	f.exits(0, "run", "-K")
+	writeFile(t, f.inputs+"/update.conf", contentOf(t, f.inputs+"/update.conf")+"records: "+f.inputs+`/hosts format=hosts protect="192.0.2.1 hub"`)
+	f.publish("v2")
+	output := f.exits(1, "run", "-K")
+	assert.Contains(t, output, "the change is refused")
+	assert.Contains(t, output, "running v1 with v1")
+}

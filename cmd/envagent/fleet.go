@@ -11,6 +11,6 @@ func fleetCommand(stateDir *string) *cobra.Command {
   envagent fleet rollback`,
 		Args: cobra.NoArgs,
 	}
-	cmd.AddCommand(switchCommand(stateDir), rollbackCommand(stateDir), revisionLogCommand(stateDir), rolloutCommand(stateDir))
+	cmd.AddCommand(switchCommand(stateDir), rollbackCommand(stateDir), leftoversCommand(stateDir), revisionLogCommand(stateDir), rolloutCommand(stateDir))
 	return withReports(cmd, stateDir)
 }

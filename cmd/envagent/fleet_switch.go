@@ -44,11 +44,35 @@ func rollbackCommand(stateDir *string) *cobra.Command {
 		Long: `Go back to the revision that was live before this one. Each rollback goes one
 further back. If a rollout has moved some hosts, the first one returns those to the
 live revision. Hosts then converge on the old policy, which does not undo the
-changes that it has no rule for.`,
+changes that it has no rule for. It lists what the hosts reported as changed.`,
 		Example: `  envagent fleet rollback --reason "nginx will not start"
   envagent fleet rollback --force`,
 		Args: cobra.NoArgs,
 	}, stateDir, &agent.SwitchOptions{Back: true})
+}
+
+func leftoversCommand(stateDir *string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "leftovers",
+		Short: "List the changes that the latest rollback has not undone",
+		Long: `List what the withdrawn revisions changed on each host, and the old one has not
+changed again. Exits 1 if the latest change of revision was not a rollback.`,
+		Example: "  envagent fleet leftovers",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dirs, err := statedir.Resolve(*stateDir)
+		if err != nil {
+			return err
+		}
+		report, err := agent.Rollouts{Dirs: dirs, Warn: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }}.Leftovers()
+		if err != nil {
+			return err
+		}
+		return printReport(cmd, *asJSON, report, report.String())
+	}
+	return cmd
 }
 
 func withSwitching(cmd *cobra.Command, stateDir *string, o *agent.SwitchOptions) *cobra.Command {

@@ -78,9 +78,12 @@ func TestHostsFollowTheChosenRevision(t *testing.T) {
 	got, _ := lastRun()
 	assert.Equal(t, two, got, "the host checks for itself, and does not claim what it refused")
 
+	assert.Contains(t, hub.exits(1, "fleet", "leftovers"), "was not a rollback")
 	hub.exits(0, "fleet", "rollback")
-	hub.exits(0, "fleet", "rollback")
+	change := "\n  web1: " + web.top + "/motd: replace the content\n"
+	assert.Contains(t, hub.exits(0, "fleet", "rollback"), "gone back to: web1\n\nGoing back does not undo"+change)
 	converges("one", one)
+	assert.Equal(t, "No reported change is left that going back does not undo\n\nChanged again since going back"+change, hub.exits(0, "fleet", "leftovers"))
 	assert.Contains(t, hub.exits(1, "fleet", "rollback"), "no earlier revision")
 	assert.Regexp(t, `(?s)Say one.*Say two.*: ticket 7.*Slip.*unchecked.*Say two.*rollback by.*until now +`+one[:8], hub.exits(0, "fleet", "log", "--host", "web1"))
 	assert.Contains(t, hub.exits(0, "fleet", "log", "--at", "1d"), "the log begins at")

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -84,4 +85,41 @@ func TestAPokedRunOutlastsItsCallerAndAReload(t *testing.T) {
 	web.await("reloaded")
 	require.NoError(t, os.WriteFile(web.top+"/pipe", nil, 0o600))
 	assert.Contains(t, web.await("the poked run ended"), "2 repaired")
+}
+
+func TestAPokeFallsBackOnTheLastGoodPolicy(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Binary(t, "envagent")
+	hub, web := newPartner(t, binary, "hub", ""), newPartner(t, binary, "web", "PokePeers = ( hub )")
+	hub.meet(web)
+	web.input("update.conf", `control: MethodPeers = ( stranger ) IfElapsed = ( 0 ) alerts: poked:: "updating"`)
+	web.input("cf.m", "control: MethodName = ( M )")
+	web.input("cfagent.conf", `control: actionsequence = ( methods directories ) directories: poked:: TOP/made
+methods: poked:: M() action=cf.m server=`+web.key)
+	web.exits(0, "schedule", "--once")
+
+	web.input("cfagent.conf", "control: AbortClasses = ( poked )")
+	assert.Contains(t, hub.exits(1, "poke", "web"), "its policy was refused")
+	assert.NoDirExists(t, web.top+"/made", "a policy that declines is not broken")
+
+	web.input("cfagent.conf", "control: x = (")
+	output := hub.exits(1, "poke", "web")
+	assert.Regexp(t, `(?s)1 repaired.*last good one was run.*cfagent.conf:1`, output)
+	assert.Equal(t, 1, strings.Count(output, "updating"))
+	assert.Regexp(t, "MethodPeers: .*stranger", output, "those of update.conf still count")
+	assert.DirExists(t, web.top+"/made")
+}
+
+func TestAPokedHubDoesNotRunItsWorkingTree(t *testing.T) {
+	t.Parallel()
+	binary := testenv.Binary(t, "envagent")
+	admin, hub := newPartner(t, binary, "admin", ""), partner{keyHolder: keyHolder{t, binary, t.TempDir()}, name: "hub"}
+	writeFile(t, hub.top+"/repo/cfservd.conf", "control: PolicyRepository = ( "+hub.top+"/repo ) PokePeers = ( admin )")
+	writeFile(t, hub.top+"/repo/cfagent.conf", `alerts: poked:: "a draft"`)
+	hub.input("cfagent.conf", `alerts: poked:: "its own"`)
+	_, await := hub.serve("--listen", "127.0.0.1:0", "-f", hub.top+"/repo")
+	words := strings.Fields(await("serving on "))
+	hub.address, hub.key = words[0], words[len(words)-1]
+	admin.meet(hub)
+	assert.Contains(t, admin.exits(0, "poke", "hub"), "its own")
 }

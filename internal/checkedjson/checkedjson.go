@@ -29,8 +29,23 @@ func Marshal(v any) ([]byte, error) {
 	if !bytes.HasPrefix(data, []byte(`{"`)) {
 		return nil, fmt.Errorf("a %T has no members to put a checksum after", v)
 	}
-	body := data[:len(data)-1]
-	return append(body, ending(body)...), nil
+	return seal(data), nil
+}
+
+// MarshalLine is Marshal for a line of a log, which people search: it leaves <, > and & as they are.
+func MarshalLine(v any) ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return nil, err
+	}
+	return append(seal(bytes.TrimSpace(line.Bytes())), '\n'), nil
+}
+
+func seal(object []byte) []byte {
+	body := object[:len(object)-1]
+	return append(body, ending(body)...)
 }
 
 // Unmarshal leaves v alone if the checksum is wrong, so that damage cannot pass for a newer version.

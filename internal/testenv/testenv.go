@@ -2,10 +2,13 @@
 package testenv
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -54,23 +57,50 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 }
 
 // BinDir returns a folder that holds the named programs, "envd" or "envagent". `make test` builds
-// them once and names the folder in $HOMEOSTAT_TEST_BIN; otherwise each call builds them.
+// them once and names the folder in $HOMEOSTAT_TEST_BIN; otherwise a process builds each once.
 func BinDir(t testing.TB, programs ...string) string {
 	t.Helper()
 	if dir := os.Getenv("HOMEOSTAT_TEST_BIN"); dir != "" {
 		return dir
 	}
 	dir := t.TempDir()
-	args := []string{"build", "-ldflags=-s -w", "-o", dir}
 	for _, program := range programs {
-		args = append(args, "homeostat/cmd/"+program)
-	}
-	build := exec.CommandContext(t.Context(), "go", args...)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build %v: %v\n%s", programs, err, output)
+		if err := install(t.Context(), program, filepath.Join(dir, program)); err != nil {
+			t.Fatalf("build %s: %v", program, err)
+		}
 	}
 	return dir
+}
+
+// built holds programs in memory, since no folder outlasts one test and is still cleaned up.
+var built struct { //nolint:gochecknoglobals // It is shared by all the tests of a process.
+	sync.Mutex
+	programs map[string][]byte
+}
+
+func install(ctx context.Context, program, path string) error {
+	built.Lock()
+	defer built.Unlock()
+	if content, ok := built.programs[program]; ok {
+		// A child that inherited the open file would make it "text file busy".
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+		return os.WriteFile(path, content, 0o755) //nolint:gosec // It is a program.
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path, "homeostat/cmd/"+program)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if built.programs == nil {
+		built.programs = map[string][]byte{}
+	}
+	built.programs[program] = content
+	return nil
 }
 
 // Binary returns the path of one program, as BinDir finds or builds it.

@@ -4,6 +4,7 @@ package attribute
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
@@ -31,6 +32,8 @@ func readMode(r *rule.Reader, v rule.Value) mode {
 	m, ok := parseMode(v.Text)
 	if !ok {
 		r.Fail(v, fmt.Sprintf("mode cannot be %q", v.Text), "write it in octal, as 644, or as for chmod, as u+rw,go-w")
+	} else if last := strings.LastIndex(v.Text, ","); last >= 0 && strings.Trim(v.Text, "01234567,") == "" {
+		r.Warn(v.Place, "a file has one mode, so of "+v.Text+" only "+v.Text[last+1:]+" counts", "give one mode")
 	}
 	return m
 }

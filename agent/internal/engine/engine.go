@@ -109,7 +109,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			e.Warn(err.Error())
 		}
 		r.recallDebts()
-		r.noteMethodPeers()
+		r.noteMethodPeers(r.scope)
 		r.all(ctx)
 		r.warnOfUninvited()
 		r.storeDebts()

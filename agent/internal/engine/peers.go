@@ -12,6 +12,7 @@ import (
 	"homeostat/agent/internal/board"
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/peer"
+	"homeostat/agent/internal/policy"
 	"homeostat/internal/classexpr"
 )
 
@@ -35,11 +36,24 @@ type pull struct {
 	invited map[string]bool
 }
 
-func (r *policyRun) noteMethodPeers() {
-	for _, v := range r.scope.List("MethodPeers") {
-		if !slices.Contains(r.peers.clients, v.Text) {
-			r.peers.clients = append(r.peers.clients, v.Text)
+func (e *Engine) noteMethodPeers(scope *policy.Scope) {
+	for _, v := range scope.List("MethodPeers") {
+		if !slices.Contains(e.peers.clients, v.Text) {
+			e.peers.clients = append(e.peers.clients, v.Text)
 		}
+	}
+}
+
+// TakeMethodPeers reads the MethodPeers of an update.conf, and carries out none of its rules.
+// One with errors names nobody.
+func (e *Engine) TakeMethodPeers(ctx context.Context, src *policy.Source) {
+	env := e.Observe().Env
+	if policy.HasErrors(Check(src, env)) {
+		return
+	}
+	env.Compile = Compile
+	if scope, problems := policy.Evaluate(ctx, src, env); !policy.HasErrors(problems) {
+		e.noteMethodPeers(scope)
 	}
 }
 

@@ -47,6 +47,8 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 	switch {
 	case result.Err == nil:
 		t.define(step.Define)
+	case step.Retried != nil && step.Retried():
+		return result
 	case r.Dry && r.pretend.explains(result.Err):
 		shown.Unknown = fmt.Sprintf("%v, but an earlier rule may see to that", result.Err)
 		t.skipped = "a dry run cannot know what an earlier rule leaves"

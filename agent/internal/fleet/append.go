@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -15,6 +13,7 @@ import (
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 // fileBytes is the size at which a host's newer file of records replaces its older.
@@ -42,20 +41,19 @@ func (s *Store) Add(key identity.Fingerprint, report Report, now time.Time) (Mar
 	if err != nil || !report.After.Is(next.Last) || len(report.Records) == 0 {
 		return next.Last, err
 	}
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
+	var lines []byte
 	ofPolicy := false
 	for _, r := range report.Records {
-		if err := encoder.Encode(r); err != nil {
+		line, err := checkedjson.MarshalLine(r)
+		if err != nil {
 			return Mark{}, err
 		}
-		ofPolicy = next.add(r)
+		lines, ofPolicy = append(lines, line...), next.add(r)
 	}
 	if ofPolicy && report.State != nil {
 		next.hear(*report.State, now.UTC())
 	}
-	if next.Bytes, err = s.append(key, next.Bytes, lines.Bytes()); err != nil {
+	if next.Bytes, err = s.append(key, next.Bytes, lines); err != nil {
 		return Mark{}, err
 	}
 	return next.Last, s.save(key, next)
@@ -86,7 +84,7 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 		if err != nil {
 			return stored{}, err
 		}
-		rebuilt.Bytes, err = scan(file, func(r history.Record) {
+		rebuilt.Bytes, err = scan(file, nil, func(r history.Record) {
 			if rebuilt.add(r); markOf(r).Is(old.Last) {
 				rebuilt.Status = old.Status // It knows of records that have since been dropped.
 			}

@@ -43,7 +43,7 @@ func (s *Store) Receive(server *peer.Server, now func() time.Time, log func(mess
 			}
 		}
 		var report Report
-		if !peer.ReadJSON(w, r, &report) {
+		if !peer.ReadJSON(w, r, (*sentReport)(&report)) {
 			return
 		}
 		if err := report.check(); err != nil {

@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"bufio"
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +14,7 @@ import (
 	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/statefile"
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
 
@@ -83,6 +84,33 @@ func (s *Store) read(key identity.Fingerprint) (stored, error) {
 // Records gives visit a host's records, of all its policies, in the order in which it stored them. It
 // visits all that can be read even if it returns an error.
 func (s *Store) Records(key identity.Fingerprint, visit func(history.Record)) error {
+	return s.records(key, nil, visit)
+}
+
+// RecordsFrom is Records from the one that has a mark, or all of them if none has.
+// It does not decode the earlier ones, which is most of the cost of reading.
+func (s *Store) RecordsFrom(key identity.Fingerprint, mark Mark, visit func(history.Record)) error {
+	number, reached, found := fmt.Appendf(nil, `"sequence":%d,`, mark.Sequence), false, false
+	err := s.records(key, func(line []byte) bool {
+		reached = reached || bytes.Contains(line, number)
+		return reached
+	}, func(r history.Record) {
+		if found = found || markOf(r).Is(mark); found {
+			visit(r)
+		}
+	})
+	if !found {
+		return s.Records(key, visit)
+	}
+	return err
+}
+
+// Repairs is Records, of the runs that changed something or tried to.
+func (s *Store) Repairs(key identity.Fingerprint, visit func(history.Record)) error {
+	return s.records(key, func(line []byte) bool { return bytes.Contains(line, []byte(`"repairs":`)) }, visit)
+}
+
+func (s *Store) records(key identity.Fingerprint, wanted func(line []byte) bool, visit func(history.Record)) error {
 	// The newer is opened first: if it becomes the older meanwhile, it is met twice, and not missed.
 	newer, newErr := openRecords(s.path(key, newRecords))
 	older, oldErr := openRecords(s.path(key, oldRecords))
@@ -91,10 +119,10 @@ func (s *Store) Records(key identity.Fingerprint, visit func(history.Record)) er
 	a, _ := newer.Stat() // A nil file has no info, and is the same as no other.
 	b, _ := older.Stat()
 	if oldErr == nil && !os.SameFile(a, b) {
-		_, oldErr = scan(older, visit)
+		_, oldErr = scan(older, wanted, visit)
 	}
 	if newErr == nil {
-		_, newErr = scan(newer, visit)
+		_, newErr = scan(newer, wanted, visit)
 	}
 	return errors.Join(oldErr, newErr)
 }
@@ -109,11 +137,12 @@ func openRecords(path string) (*os.File, error) {
 }
 
 // scan returns the length of the whole lines. What follows them is being written, or was torn by a crash.
-func scan(file *os.File, visit func(history.Record)) (whole int64, trouble error) {
+// Unless wanted is nil, it decodes only the lines which that accepts.
+func scan(file *os.File, wanted func(line []byte) bool, visit func(history.Record)) (whole int64, trouble error) {
 	if file == nil {
 		return 0, nil
 	}
-	lines := bufio.NewReader(io.LimitReader(file, fileBytes+8*reportBytes))
+	lines := bufio.NewReaderSize(io.LimitReader(file, fileBytes+8*reportBytes), 64<<10)
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
@@ -121,9 +150,11 @@ func scan(file *os.File, visit func(history.Record)) (whole int64, trouble error
 		} else if err != nil {
 			return whole, err
 		}
-		whole += int64(len(line))
+		if whole += int64(len(line)); wanted != nil && !wanted(line) {
+			continue
+		}
 		var r history.Record
-		switch err := json.Unmarshal(line, &r); {
+		switch err := checkedjson.Unmarshal(line, &r); {
 		case r.Version > history.Version:
 			return whole, fmt.Errorf("%s:%d was %w; upgrade", file.Name(), number, statefile.ErrNewer)
 		case err == nil && r.Version > 0:

@@ -2,7 +2,6 @@ package history
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/statefile"
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
 
@@ -116,7 +116,7 @@ func readFile(path string) (records []Record, err error) {
 }
 
 func decode(line []byte) (r Record, err error) {
-	err = json.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), &r)
+	err = checkedjson.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), &r)
 	switch {
 	case r.Version > Version:
 		return Record{}, statefile.ErrNewer
@@ -127,10 +127,6 @@ func decode(line []byte) (r Record, err error) {
 }
 
 func encode(r Record) ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
 	r.Version = Version
-	err := encoder.Encode(r)
-	return line.Bytes(), err
+	return checkedjson.MarshalLine(r)
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"homeostat/agent/internal/identity"
@@ -25,6 +26,10 @@ type door struct {
 	// other connections get little, so that it cannot keep the queue long.
 	loiterer string
 	pardon   time.Time
+	// welcome is the address from which a trusted key last came, and welcomed when. While such keys
+	// keep coming, the strangers of that address are a crowd that waits its turn.
+	welcome  string
+	welcomed time.Time
 	// vacancy is signalled when a guest leaves.
 	vacancy chan struct{}
 }
@@ -40,6 +45,8 @@ type guest struct {
 	since  time.Time
 	busy   bool
 	cancel context.CancelFunc
+	// answered is true once it has spoken enough TLS to get a reply. The mutex does not guard it.
+	answered atomic.Bool
 }
 
 func newDoor(listener net.Listener, limits Limits) *door {
@@ -85,6 +92,7 @@ func (d *door) admit(g *guest) (admitted, closed bool) {
 		for other := range d.guests {
 			if d.mustMakeWay(other, now) {
 				d.remove(other)
+				break
 			}
 		}
 	}
@@ -96,14 +104,20 @@ func (d *door) admit(g *guest) (admitted, closed bool) {
 }
 
 func (d *door) mustMakeWay(g *guest, now time.Time) bool {
+	grace := d.limits.Grace
+	if g.answered.Load() { // On a busy machine, the rest of a handshake or the next request may take seconds.
+		grace *= 4
+	}
 	switch stay := now.Sub(g.since); {
 	case g.key != "":
-		return !g.busy && stay >= d.limits.Grace
-	case stay >= d.limits.Grace:
+		return !g.busy && stay >= grace
+	case g.from == d.welcome && now.Sub(d.welcomed) < d.limits.Grace:
+		return false
+	case stay >= grace:
 		d.loiterer, d.pardon = g.from, now.Add(time.Minute)
 		return true
 	default:
-		return g.from == d.loiterer && now.Before(d.pardon) && stay >= d.limits.Grace/10
+		return g.from == d.loiterer && now.Before(d.pardon) && stay >= grace/10
 	}
 }
 
@@ -165,12 +179,16 @@ func (g *guest) identify(key identity.Fingerprint) bool {
 	if _, present := d.guests[g]; present && g.key == "" && d.perKey[key] < d.limits.PerKey {
 		g.key = key
 		d.perKey[key]++
+		if d.welcome, d.welcomed = g.from, time.Now(); d.loiterer == g.from {
+			d.loiterer = ""
+		}
 	}
 	return g.key == key
 }
 
 // Write is given one TLS record at a time, so a long answer may take long if it keeps moving.
 func (g *guest) Write(p []byte) (int, error) {
+	g.answered.Store(true)
 	_ = g.SetWriteDeadline(time.Now().Add(g.door.limits.Stall))
 	n, err := g.Conn.Write(p)
 	if err != nil {

@@ -22,7 +22,8 @@ type Limits struct {
 	Connections, PerKey int
 	// Greeting is the time for a handshake, and again for a request's headers.
 	Greeting time.Duration
-	// Grace is how long a stranger's or an idle connection keeps its place while others wait.
+	// Grace is how long a silent connection keeps its place while others wait. A stranger that has
+	// begun its handshake, and an idle connection, have four times as long.
 	Grace time.Duration
 	// Upload is the time for a whole request to arrive.
 	Upload time.Duration

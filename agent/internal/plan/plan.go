@@ -70,6 +70,8 @@ type Step struct {
 	Note string
 	// Restores is true if the changes put back what was there, which no protection forbids.
 	Restores bool
+	// Retried, unless nil, is asked when the step fails. If the rule will plan the object anew, nothing is reported.
+	Retried func() bool
 	// Define names classes to set, provided that no change fails.
 	Define []string
 }

@@ -30,9 +30,25 @@ type runReport struct {
 
 // Run runs a policy, as `run -f` takes it, in a process of its own: so it holds locks, and may be ended
 // for ExpireAfter, like any other run. program is envagent, with any flag that it needs to find its state.
-func Run(ctx context.Context, program []string, policy string, classes []string) (Outcome, error) {
-	defined := strings.Join(append([]string{"poked"}, classes...), ",")
-	arguments := slices.Concat(program[1:], []string{"run", "--json", "--no-splay", "--file", policy, "--define", defined})
+// If the policy is refused, standIn is asked for the path of a saved copy to run in its place, and may give none.
+func Run(ctx context.Context, program []string, policy string, classes []string, standIn func() string) (Outcome, error) {
+	defined := "--define=" + strings.Join(append([]string{"poked"}, classes...), ",")
+	first, err := spawn(ctx, program, defined, "--file", policy)
+	if err != nil || !first.Refused {
+		return first, err
+	}
+	snapshot := standIn()
+	if snapshot == "" {
+		return first, nil
+	}
+	second, err := spawn(ctx, program, defined, "--file", policy, "--snapshot", snapshot)
+	second.OK = false
+	second.Output = cut("The policy is broken, so the last good one was run in its place.\n" + first.Output + second.Output)
+	return second, err
+}
+
+func spawn(ctx context.Context, program []string, flags ...string) (Outcome, error) {
+	arguments := slices.Concat(program[1:], []string{"run", "--json", "--no-splay"}, flags)
 	cmd := exec.CommandContext(ctx, program[0], arguments...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -70,8 +86,12 @@ func (r *runReport) text() string {
 			break
 		}
 	}
-	if text.Len() > maxOutputBytes {
-		return strings.ToValidUTF8(text.String()[:maxOutputBytes], "") + "\n[cut at 64 KiB; see envagent history on the host]\n"
+	return cut(text.String())
+}
+
+func cut(output string) string {
+	if len(output) > maxOutputBytes {
+		return strings.ToValidUTF8(output[:maxOutputBytes], "") + "\n[cut at 64 KiB; see envagent history on the host]\n"
 	}
-	return text.String()
+	return output
 }

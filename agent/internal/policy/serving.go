@@ -26,3 +26,33 @@ func (s *Scope) Assigned() map[string]rule.Place {
 	}
 	return places
 }
+
+// OnlyShares reports whether the main file has admit or deny, and nothing for a run to do.
+func (s *Source) OnlyShares() (shares bool) {
+	for _, section := range s.main.tree.Sections {
+		switch section.Name {
+		case "admit", "deny":
+			shares = true
+		case "control", "classes", "import":
+		default:
+			return false
+		}
+	}
+	return shares
+}
+
+// Foresee is Evaluate for a check. It executes nothing, so values may be Pending.
+func Foresee(src *Source, env Env) *Scope {
+	s := newScope(src, env)
+	s.survey = newSurvey()
+	s.walk()
+	s.takeProblems() // Check has told of them.
+	return s
+}
+
+// RulesAnywhere is Rules for a scope from Foresee, and an item whose guard need not hold on this host.
+func (s *Scope) RulesAnywhere(item *Item) ([]rule.Rule, []rule.Problem) {
+	x, _ := s.enter(item)
+	s.takeProblems() // Check has told of the guard's.
+	return x.rules(item), s.takeProblems()
+}

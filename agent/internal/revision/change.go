@@ -33,7 +33,7 @@ func (s *Store) Set(ctx context.Context, want Selection, why Why, now time.Time)
 		}
 		entry.Subjects[commit] = stamp.Subject
 	}
-	closed := settings.Windows.Refusal(now)
+	closed := settings.Windows.Refusal(settings.OnHub(now))
 	entry.Forced, entry.Refused = closed != nil && why.Force, closed != nil && !why.Force
 	l, logged, err := s.enter(entry)
 	switch {

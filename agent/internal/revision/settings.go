@@ -22,6 +22,8 @@ type Settings struct {
 	// Repository is the absolute path of a git repository, bare or not. It is empty on any other host.
 	Repository string  `json:"repository"`
 	Windows    Windows `json:"windows,omitempty"`
+	// Zone is the server's LocalZone.
+	Zone string `json:"zone,omitempty"`
 }
 
 // NewSettings takes the values from the policy. All its problems are errors.

@@ -30,13 +30,11 @@ type Aftermath struct {
 // aftermath is worked out from the records whenever it is asked for, so it includes reports that came late.
 // movedOn is true if the revisions have been changed since: a host may then have the withdrawn one by choice.
 func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
-	a := &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
+	a := newAftermath()
 	for _, host := range r.touched() {
-		t := trail{host: host, home: r.Want.For(host), index: map[[2]string]int{}}
+		t := newTrail(host, r.Want.For(host))
 		for _, step := range r.begun() {
-			if step.Commit != t.home {
-				t.withdrawn = append(t.withdrawn, step.Commit)
-			}
+			t.withdraw(step.Commit)
 		}
 		if len(t.withdrawn) == 0 {
 			continue
@@ -47,18 +45,26 @@ func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
 			}
 			t.take(run)
 		}
-		if !t.back && !movedOn {
-			a.Returning = append(a.Returning, host)
-		}
-		for i, change := range t.changes {
-			if t.revisited[i] {
-				a.Revisited = append(a.Revisited, change)
-			} else {
-				a.NotUndone = append(a.NotUndone, change)
-			}
-		}
+		a.add(t, !t.back && !movedOn)
 	}
 	return a
+}
+
+func newAftermath() *Aftermath {
+	return &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
+}
+
+func (a *Aftermath) add(t *trail, returning bool) {
+	if returning {
+		a.Returning = append(a.Returning, t.host)
+	}
+	for i, change := range t.changes {
+		if t.revisited[i] {
+			a.Revisited = append(a.Revisited, change)
+		} else {
+			a.NotUndone = append(a.NotUndone, change)
+		}
+	}
 }
 
 // trail follows one host out to the withdrawn commits, and home again.
@@ -70,6 +76,16 @@ type trail struct {
 	revisited  []bool
 	// index finds a change by its section, if that runs commands, and its object.
 	index map[[2]string]int
+}
+
+func newTrail(host, home string) *trail {
+	return &trail{host: host, home: home, index: map[[2]string]int{}}
+}
+
+func (t *trail) withdraw(commit string) {
+	if commit != t.home {
+		t.withdrawn = append(t.withdrawn, commit)
+	}
 }
 
 // maxWordings bounds what is kept of an object that was changed differently in every run.

@@ -118,7 +118,7 @@ func (d *Director) look() (moment, error) {
 	if err != nil {
 		return moment{}, err
 	}
-	m := moment{now: d.Now(), awake: d.Awake, windows: settings.Windows, fleet: d.Fleet}
+	m := moment{now: settings.OnHub(d.Now()), awake: d.Awake, windows: settings.Windows, fleet: d.Fleet}
 	if m.awake.IsZero() {
 		m.awake = m.now
 	}

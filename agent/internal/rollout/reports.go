@@ -13,8 +13,10 @@ import (
 type Fleet interface {
 	// Hosts are those that have reported, in order of name. One that has not for silentAfter is silent.
 	Hosts() (hosts []Host, silentAfter time.Duration, err error)
-	// Runs gives visit the records of a host's policy, in order.
-	Runs(host string, visit func(history.Record))
+	// Runs gives visit the records of a host's policy, in order. It may leave out those before from.
+	Runs(host string, from fleet.Mark, visit func(history.Record))
+	// Repairs gives it all those that changed something, and perhaps others.
+	Repairs(host string, visit func(history.Record))
 }
 
 // Reports is the Fleet of a hub's state folder.
@@ -42,14 +44,25 @@ func (r Reports) Hosts() ([]Host, time.Duration, error) {
 }
 
 // Runs implements Fleet.
-func (r Reports) Runs(host string, visit func(history.Record)) {
+func (r Reports) Runs(host string, from fleet.Mark, visit func(history.Record)) {
+	r.read(host, visit, func(key identity.Fingerprint, each func(history.Record)) error {
+		return r.Store.RecordsFrom(key, from, each)
+	})
+}
+
+// Repairs implements Fleet.
+func (r Reports) Repairs(host string, visit func(history.Record)) {
+	r.read(host, visit, r.Store.Repairs)
+}
+
+func (r Reports) read(host string, visit func(history.Record), records func(identity.Fingerprint, func(history.Record)) error) {
 	peer, err := r.Trust.Find(host)
 	var status fleet.Status
 	if err == nil {
 		status, err = r.Store.Status(peer.Fingerprint)
 	}
 	if err == nil {
-		err = r.Store.Records(peer.Fingerprint, func(run history.Record) {
+		err = records(peer.Fingerprint, func(run history.Record) {
 			if run.Policy == status.Run.Policy {
 				visit(run)
 			}
@@ -64,7 +77,7 @@ func (r Reports) Runs(host string, visit func(history.Record)) {
 // the mark will do, since a clock can be set back and a sequence can start again.
 func runsAfter(f Fleet, host string, mark fleet.Mark) (runs []history.Record) {
 	found := false
-	f.Runs(host, func(run history.Record) {
+	f.Runs(host, mark, func(run history.Record) {
 		switch {
 		case markOf(run).Is(mark):
 			runs, found = nil, true

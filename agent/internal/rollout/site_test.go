@@ -99,7 +99,9 @@ func (c *crowd) Hosts() (hosts []Host, silentAfter time.Duration, err error) {
 	return hosts, fleet.DefaultSilence, nil
 }
 
-func (c *crowd) Runs(host string, visit func(history.Record)) {
+func (c *crowd) Repairs(host string, visit func(history.Record)) { c.Runs(host, fleet.Mark{}, visit) }
+
+func (c *crowd) Runs(host string, _ fleet.Mark, visit func(history.Record)) {
 	if i := slices.IndexFunc(c.members, func(m *member) bool { return m.Name == host }); i >= 0 {
 		for _, run := range c.members[i].records {
 			visit(run)

@@ -43,14 +43,8 @@ func (s Status) String() string {
 	if len(s.Excused) > 0 {
 		t.heading("Not waiting for " + some(s.Excused))
 	}
-	if a := s.Aftermath; a != nil {
-		if len(a.Returning) > 0 {
-			t.heading("Yet to report from the revision gone back to: " + some(a.Returning))
-		}
-		if t.section("Going back does not undo", changes(a.NotUndone)); len(a.NotUndone) == 0 {
-			t.heading("No reported change is left that going back does not undo")
-		}
-		t.section("Changed again since going back", changes(a.Revisited))
+	if s.Aftermath != nil {
+		t.aftermath(*s.Aftermath)
 	}
 	if len(s.Events) > 0 {
 		t.line("")
@@ -78,6 +72,16 @@ func (s StepStatus) String() string {
 		line += "; passed"
 	}
 	return line
+}
+
+func (t *text) aftermath(a Aftermath) {
+	if len(a.Returning) > 0 {
+		t.heading("Yet to report from the revision gone back to: " + some(a.Returning))
+	}
+	if t.section("Going back does not undo", changes(a.NotUndone)); len(a.NotUndone) == 0 {
+		t.heading("No reported change is left that going back does not undo")
+	}
+	t.section("Changed again since going back", changes(a.Revisited))
 }
 
 func changes(all []Change) tally {

@@ -38,6 +38,8 @@ func (q Query) encode(known string) string {
 type Client struct {
 	peer *peer.Client
 	lost error
+	// stale is true if a file has turned out to differ from the last listing.
+	stale bool
 }
 
 // NewClient leaves it to the caller to close the connection.
@@ -47,12 +49,16 @@ func NewClient(to *peer.Client) *Client { return &Client{peer: to} }
 // policy of many rules waits for it only once.
 func (c *Client) Lost() error { return c.lost }
 
+// Stale reports whether a file has changed or gone since the last List, so that a new listing may help.
+func (c *Client) Stale() bool { return c.stale }
+
 // List returns a listing that is a well-formed tree. known, which may be empty, is an earlier answer
 // to the same Query: if nothing has changed, it is not sent again.
 func (c *Client) List(ctx context.Context, q Query, known Listing) (Listing, error) {
 	if c.lost != nil {
 		return Listing{}, c.lost
 	}
+	c.stale = false
 	var listing Listing
 	if err := c.peer.Call(ctx, http.MethodGet, listRoute+"?"+q.encode(known.Tag), nil, &listing, maxListingBytes); err != nil {
 		return Listing{}, c.note(ctx, err)
@@ -82,13 +88,16 @@ func (c *Client) Open(ctx context.Context, root string, e Entry) (io.ReadCloser,
 	}
 	query := url.Values{"path": {path.Join(root, string(e.Path))}}
 	response, err := c.peer.Do(ctx, http.MethodGet, contentRoute+"?"+query.Encode(), nil, nil) //nolint:bodyclose // The caller closes it.
+	if refusal, ok := errors.AsType[*peer.Refusal](err); ok && refusal.Status == http.StatusNotFound {
+		c.stale = true
+	}
 	if err != nil {
 		return nil, c.note(ctx, err)
 	}
 	cut := func(err error) error {
 		return c.note(ctx, fmt.Errorf("the transfer from %s was cut: %w", c.peer.Peer.Name, err))
 	}
-	return &transfer{ReadCloser: response.Body, left: e.Size, want: e.SHA256, sum: sha256.New(), cut: cut}, nil
+	return &transfer{ReadCloser: response.Body, left: e.Size, want: e.SHA256, sum: sha256.New(), cut: cut, stale: &c.stale}, nil
 }
 
 // ErrMismatch is for content that is not what its listing promised.
@@ -96,10 +105,11 @@ var ErrMismatch = errors.New("the server sent other content than it listed, as w
 
 type transfer struct {
 	io.ReadCloser
-	left int64
-	want string
-	sum  hash.Hash
-	cut  func(error) error
+	left  int64
+	want  string
+	sum   hash.Hash
+	cut   func(error) error
+	stale *bool
 	// err is given again to a caller that took it, along with the last bytes, for no error.
 	err error
 }
@@ -113,7 +123,7 @@ func (t *transfer) Read(p []byte) (n int, err error) {
 	ended := errors.Is(err, io.EOF)
 	switch t.left -= int64(n); {
 	case t.left < 0, ended && (t.left > 0 || hex.EncodeToString(t.sum.Sum(nil)) != t.want):
-		n, err = 0, ErrMismatch
+		n, err, *t.stale = 0, ErrMismatch, true
 	case err != nil && !ended:
 		err = t.cut(err)
 	}

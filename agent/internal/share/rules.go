@@ -39,6 +39,12 @@ func ParsePeer(word string) (string, error) {
 	return word, nil
 }
 
+// Matches reports whether a word from ParsePeer stands for a peer.
+func Matches(word string, p identity.Peer) bool {
+	matches, _ := path.Match(word, p.Name) // ParsePeer lets no malformed pattern through.
+	return matches || p.Is(word)
+}
+
 // view is the paths that the rules admit and deny to one peer.
 type view struct{ admitted, denied []string }
 
@@ -49,10 +55,7 @@ func (r Rules) viewOf(p identity.Peer) view {
 func pathsFor(rules []Rule, p identity.Peer) []string {
 	var paths []string
 	for _, rule := range rules {
-		if slices.ContainsFunc(rule.Peers, func(word string) bool {
-			matches, _ := path.Match(word, p.Name) // ParsePeer lets no malformed pattern through.
-			return matches || p.Is(word)
-		}) {
+		if slices.ContainsFunc(rule.Peers, func(word string) bool { return Matches(word, p) }) {
 			paths = append(paths, rule.Path)
 		}
 	}

@@ -1,9 +1,8 @@
-// Package statefile keeps the agent's small records: versioned JSON files of a bounded size, in its
-// private folder, replaced atomically.
+// Package statefile keeps the agent's small records: versioned, checksummed JSON files of a bounded size,
+// in its private folder, replaced atomically.
 package statefile
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"syscall"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
 
@@ -52,14 +52,13 @@ func (f File[T]) Read() (T, error) {
 	if err != nil {
 		return none, err
 	}
-	var head struct {
-		Version int `json:"version"`
-	}
-	if json.Unmarshal(data, &head) == nil && head.Version > f.Version {
-		return none, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", f.Path(), ErrNewer, head.Version)
-	}
 	var stored envelope[T]
-	if json.Unmarshal(data, &stored) != nil || stored.Version < 1 || stored.Content == nil {
+	// The version is set even if the content is of another shape.
+	err = checkedjson.Unmarshal(data, &stored)
+	if stored.Version > f.Version {
+		return none, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", f.Path(), ErrNewer, stored.Version)
+	}
+	if err != nil || stored.Version < 1 || stored.Content == nil {
 		return none, fmt.Errorf("%s is %w", f.Path(), ErrDamaged)
 	}
 	return *stored.Content, nil
@@ -77,7 +76,7 @@ func (f File[T]) Write(content T) error {
 func (f File[T]) Replace(content T) error { return f.write(content, atomicfile.Replace) }
 
 func (f File[T]) write(content T, replace func(string, []byte, fs.FileMode) error) error {
-	data, err := json.Marshal(envelope[T]{Version: f.Version, Content: &content})
+	data, err := checkedjson.Marshal(envelope[T]{Version: f.Version, Content: &content})
 	if err != nil {
 		return err
 	}

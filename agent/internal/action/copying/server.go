@@ -16,7 +16,11 @@ import (
 	"homeostat/agent/internal/share"
 )
 
-const thisHost = "localhost"
+const (
+	thisHost = "localhost"
+	// maxListings bounds how often a rule starts afresh because its source has changed meanwhile.
+	maxListings = 3
+)
 
 // readServers takes server= and the options that go with it. It needs the rest of the rule to be read.
 func (a *action) readServers(r *rule.Reader) {
@@ -88,6 +92,9 @@ func (a action) fromServers(ctx context.Context, host *rule.Host) error {
 	var reasons []string
 	for _, name := range a.servers {
 		served, err := c.fromServer(ctx, name)
+		if served && reasons != nil {
+			host.Submit(plan.Step{Object: a.from, Note: "copied from " + name + ", since " + strings.Join(reasons, "; ")})
+		}
 		if served || ctx.Err() != nil {
 			return err
 		}
@@ -112,6 +119,22 @@ func (c copier) fromServer(ctx context.Context, name string) (served bool, err e
 	if err != nil {
 		return false, err
 	}
+	for listings := 1; ; listings++ {
+		afresh := func() bool { return client.Stale() && listings < maxListings && ctx.Err() == nil }
+		if served, err = c.fromListing(ctx, name, client, afresh); !served || !afresh() {
+			return served, err
+		}
+	}
+}
+
+// fromListing leaves untold the failures that the next listing or the next server may make good.
+func (c copier) fromListing(ctx context.Context, name string, client *share.Client, afresh func() bool) (served bool, err error) {
+	host, submit := *c.Host, c.Submit
+	host.Submit = func(step plan.Step) plan.Result {
+		step.Retried = func() bool { return client.Lost() != nil || afresh() }
+		return submit(step)
+	}
+	c.Host = &host
 	q := share.Query{Path: c.from, Depth: min(c.selection.Depth, share.MaxDepth), FollowLinks: c.linkType == "copy"}
 	listing, err := share.Memory{Dirs: c.Dirs, ReadOnly: c.Dry}.List(ctx, client, q)
 	if err != nil {

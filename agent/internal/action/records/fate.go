@@ -33,6 +33,14 @@ func fatesOf(change plan.Change) []fate {
 			target = filepath.Join(filepath.Dir(c.File.Path), target)
 		}
 		return []fate{{c.File, contentAt(c.File.FS, target)}}
+	case plan.Swap:
+		var fates []fate
+		for _, step := range c.Steps {
+			for _, part := range step.Changes {
+				fates = append(fates, fatesOf(part)...)
+			}
+		}
+		return fates
 	case plan.Rename:
 		fates := []fate{{c.File, nothing}}
 		if replaced, err := c.File.FS.Lstat(c.To); err == nil {

@@ -66,7 +66,7 @@ func run(hub statedir.Dirs, address string, pid int, scratch string, count int, 
 	for _, r := range []round{
 		{"fetch a new revision, and report", 1, 200, false},
 		{"find nothing new, and report", 1, 200, true},
-		{"the same, in a rush", 1, 800, false},
+		{"the same, all in the same instant", 1, count, false},
 		{"report an hour's queue", 12, 200, false},
 	} {
 		row, err := r.measure(hosts, process)
