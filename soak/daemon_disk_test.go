@@ -55,7 +55,7 @@ func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
 	d.set("gauge", 500)
 	whileFull := watch(20)
 	d.awaitClass("gauge_high_limit")
-	testenv.Eventually(t, "the alert", func() bool { return len(d.hook.about("gauge")) > 0 })
+	testenv.Eventually(t, "the alert", func() bool { return len(d.hook.aboutGauge()) > 0 })
 
 	kept := whileFull
 	if ending != "room returns" {

@@ -3,6 +3,8 @@
 package soak
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +14,7 @@ import (
 
 	"homeostat/envd"
 	"homeostat/internal/soaktest"
+	"homeostat/internal/testenv"
 )
 
 const afterCrash = "did not stop in good order"
@@ -22,6 +25,7 @@ func TestSoakDaemonKills(t *testing.T) {
 	}
 	d, random := newDaemon(t, t.TempDir()), soaktest.Random()
 	upTo := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
+	d.hook.reset(true)
 	d.start()
 	d.await("the warm-up", func(s envd.Status) bool { return observable(s, "dial").Samples > 125 })
 	d.set("dial", 5000)
@@ -29,11 +33,18 @@ func TestSoakDaemonKills(t *testing.T) {
 	d.awaitClass("dial_high_anomalous")
 	heldFrom := time.Now()
 	d.set("dial", 10)
+	d.await("an alert to wait", func(s envd.Status) bool { return hasNotice(s, "webhook") })
 	d.kill()
 
 	published := map[int64]bool{}
 	var starting, sampling, stopping int
-	for range *soaktest.Kills {
+	for n := range *soaktest.Kills {
+		if n == *soaktest.Kills/2 { // The alert waits through half of the kills, and is old news in the rest.
+			d.hook.reset(false)
+			d.start()
+			testenv.Eventually(t, "the alert", func() bool { return len(d.hook.aboutGauge()) > 0 })
+			d.stop()
+		}
 		before := d.status()
 		d.launch()
 		switch random.IntN(3) {
@@ -45,7 +56,7 @@ func TestSoakDaemonKills(t *testing.T) {
 		case 2:
 			d.awaitSample()
 			require.NoError(t, d.process.Process.Signal(syscall.SIGTERM))
-			upTo(10 * time.Millisecond)
+			upTo(25 * time.Millisecond)
 		}
 		d.kill()
 
@@ -75,8 +86,8 @@ func TestSoakDaemonKills(t *testing.T) {
 		require.True(t, stored[at], "the sample published at %v is not in history", time.UnixMilli(at))
 	}
 	require.EqualValues(t, len(stored), observable(d.status(), "dial").Samples, "each stored sample is learned once")
-	alerts := len(d.hook.about("gauge"))
-	require.Contains(t, []int{1, 2}, alerts, "the limit is told once, or twice if a kill met its delivery")
+	opened := slices.DeleteFunc(d.hook.aboutGauge(), func(body []byte) bool { return !bytes.Contains(body, []byte(`"kind":"opened"`)) })
+	require.Len(t, opened, 1, "the limit is told once")
 	files, _ := soaktest.Files(d.state)
 	var setAside, segments int
 	for _, path := range files {
@@ -89,6 +100,6 @@ func TestSoakDaemonKills(t *testing.T) {
 		}
 	}
 	require.LessOrEqual(t, segments, 128, "each start adds a file to the log, and all are open while it is read")
-	soaktest.NewTable(t, "Kills", "Before the first sample", "While sampling", "In or after a stop", "Samples stored", "Alerts", "Files set aside").
-		Row(*soaktest.Kills, starting, sampling, stopping, len(stored), alerts, setAside)
+	soaktest.NewTable(t, "Kills", "Before the first sample", "After it", "After the last feed", "Samples stored", "Files set aside").
+		Row(*soaktest.Kills, starting, sampling, stopping, len(stored), setAside)
 }

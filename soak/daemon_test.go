@@ -202,9 +202,9 @@ func (h *webhook) reset(refusing bool) {
 	h.refusing, h.bodies = refusing, nil
 }
 
-// about returns the alerts that name an observable.
-func (h *webhook) about(name string) [][]byte {
+// aboutGauge returns the alerts that name that observable.
+func (h *webhook) aboutGauge() [][]byte {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	return slices.DeleteFunc(slices.Clone(h.bodies), func(body []byte) bool { return !bytes.Contains(body, []byte(name)) })
+	return slices.DeleteFunc(slices.Clone(h.bodies), func(body []byte) bool { return !bytes.Contains(body, []byte("gauge")) })
 }

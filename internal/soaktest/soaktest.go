@@ -1,4 +1,4 @@
-//go:build soak && linux
+//go:build linux
 
 // Package soaktest is what the tests of `make soak` share. See docs/soak.md.
 package soaktest
