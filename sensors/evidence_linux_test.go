@@ -43,7 +43,7 @@ func TestDiskWritesAreTracedToTheirCommand(t *testing.T) {
 	var filesystem unix.Statfs_t
 	require.NoError(t, unix.Statfs(dir, &filesystem))
 	if _, err := os.Stat("/proc/self/io"); err != nil || filesystem.Type == unix.TMPFS_MAGIC {
-		t.Skip("this needs a kernel that accounts for I/O, and a temporary folder on a disk")
+		testenv.Unavailable(t, "this needs a kernel that accounts for I/O, and a temporary folder on a disk")
 	}
 	// It rewrites one block, and ends by itself. Its children are too brief to be seen.
 	script := filepath.Join(dir, "scribbler")

@@ -38,9 +38,9 @@ func TestBurstFromOneHostHasLowEntropyAndNamesIt(t *testing.T) {
 		return
 	}
 	ping := joinTestNetwork(t)
-	me, dir := newAccount(t)
-	stop := me.startDaemon()
-	awaitSamples(t, statedir.Under(dir).Run, 125, "icmp_in")
+	me, service := installService(t)
+	stop := service.startDaemon()
+	awaitSamples(t, systemFeed, 125, "icmp_in")
 
 	for range burst {
 		ping(netip.MustParseAddr(loneSender))
@@ -57,7 +57,7 @@ func TestBurstFromOneHostHasLowEntropyAndNamesIt(t *testing.T) {
 	namesTheSender()
 	stop()
 	namesTheSender()
-	me.startDaemon()
+	service.startDaemon()
 	me.await("envd_fresh.icmp_in_high_anomalous.entropy_icmp_in_low")
 	namesTheSender()
 }
@@ -68,9 +68,9 @@ func TestBurstFromManyAddressesHasHighEntropy(t *testing.T) {
 		return
 	}
 	ping := joinTestNetwork(t)
-	me, dir := newAccount(t)
-	me.startDaemon()
-	awaitSamples(t, statedir.Under(dir).Run, 125, "icmp_in")
+	me, service := installService(t)
+	service.startDaemon()
+	awaitSamples(t, systemFeed, 125, "icmp_in")
 
 	for i := range burst {
 		ping(netip.AddrFrom4([4]byte{198, 18, byte(1 + i%500/250), byte(1 + i%250)}))
@@ -86,9 +86,9 @@ func TestForkStormIsTracedToItsCommand(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	me, dir := newAccount(t)
-	me.startDaemon()
-	awaitSamples(t, statedir.Under(dir).Run, 125, "rootprocs")
+	me, service := installService(t)
+	service.startDaemon()
+	awaitSamples(t, systemFeed, 125, "rootprocs")
 
 	// It holds 200 children, and then makes at most 30,000 that end at once. Its name would clear a terminal.
 	script := filepath.Join(t.TempDir(), "storm\x1b[2J")
@@ -120,11 +120,7 @@ wait
 		assert.NotContains(t, output, "swordfish")
 	}
 
-	require.NoError(t, os.Chmod(filepath.Dir(dir), 0o755))
-	require.NoError(t, os.Chmod(dir, 0o755))
-	stranger := me
-	stranger.user, stranger.bin = &syscall.Credential{Uid: 65534, Gid: 65534}, filepath.Join(dir, "bin")
-	require.NoError(t, os.CopyFS(stranger.bin, os.DirFS(me.bin)))
+	stranger := account{t: t, bin: me.bin, user: &syscall.Credential{Uid: userID, Gid: userID}, env: []string{"HOME=/run/home"}}
 	report = stranger.show("rootprocs")
 	assert.Contains(t, report, "rootprocs_high_anomalous")
 	assert.Contains(t, report, "sudo")

@@ -36,6 +36,9 @@ func isolated(t *testing.T) bool {
 	again.Env = append(os.Environ(), isolatedVar+"=1", "HOMEOSTAT_TEST_BIN="+testenv.BinDir(t, "envd", "envagent"))
 	output, err := again.CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	if strings.Contains(string(output), "--- SKIP") {
+		testenv.Unavailable(t, "%s", output)
+	}
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
 	return false
 }
@@ -47,10 +50,13 @@ type account struct {
 	env []string
 	// user is nil for the test's own.
 	user *syscall.Credential
+	// launcher is a command that the programs are run through.
+	launcher []string
 }
 
 func (a account) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(a.bin+"/"+program, args...)
+	argv := slices.Concat(a.launcher, []string{a.bin + "/" + program}, args)
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = "/"
 	cmd.Env = append([]string{"PATH=/usr/bin:/bin"}, a.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: a.user}

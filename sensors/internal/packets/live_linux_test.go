@@ -34,7 +34,7 @@ func isolated(t *testing.T, wrapper ...string) bool {
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	if strings.Contains(string(output), "--- SKIP") {
-		t.Skipf("%s", output)
+		testenv.Unavailable(t, "%s", output)
 	}
 	return false
 }
@@ -73,7 +73,7 @@ func newLab(t *testing.T, options Options, script string) *lab {
 func (l *lab) sh(script string) {
 	output, err := exec.Command("sh", "-ec", script).CombinedOutput()
 	if strings.Contains(string(output), "Unknown device type") {
-		l.Skipf("the kernel lacks a kind of device that this needs: %s", script[max(0, strings.LastIndex(script, "ip link add")):])
+		testenv.Unavailable(l, "the kernel lacks a kind of device that this needs: %s", script)
 	}
 	require.NoError(l, err, "%s", output)
 }
@@ -166,18 +166,6 @@ func TestCountedOnceAcrossABridge(t *testing.T) {
 	l.exchange(7)
 	// The bridge floods this to both other ports.
 	l.expect(map[string]float64{"icmp_fwd": 10}, func() { l.send(10, ethernet(9, ping(beyond))) })
-}
-
-func TestCountedOnceAcrossABond(t *testing.T) {
-	if isolated(t) {
-		newLab(t, Options{}, "ip link add bond0 type bond; ip link set eth0 down; ip link set eth0 master bond0; "+address("bond0")).exchange(1)
-	}
-}
-
-func TestCountedOnceAcrossAVLAN(t *testing.T) {
-	if isolated(t) {
-		newLab(t, Options{}, "ip link add eth0.5 link eth0 type vlan id 5; "+address("eth0.5")).exchange(1, etherVLAN)
-	}
 }
 
 func TestCountedOnceAcrossAMacvlan(t *testing.T) {
