@@ -10,7 +10,7 @@ import (
 	"homeostat/learn"
 )
 
-// Evaluation is how the learner did on labelled series. docs/files.md defines the figures.
+// Evaluation is how the learner did on labelled series. docs/history.md defines the figures.
 type Evaluation struct {
 	Series      int `json:"series"`
 	Samples     int `json:"samples"`

@@ -137,8 +137,6 @@ func TestEveryFaultInTheSettingsIsNamed(t *testing.T) {
 func TestManualListsEveryObservable(t *testing.T) {
 	manual, err := os.ReadFile("../docs/observables.md")
 	require.NoError(t, err)
-	packets, err := os.ReadFile("../docs/packets.md")
-	require.NoError(t, err)
 	rows := 0
 	for _, p := range (Settings{}).builtin(nil, nil) {
 		for _, o := range p.sensor.Observables() {
@@ -147,7 +145,7 @@ func TestManualListsEveryObservable(t *testing.T) {
 				if strings.HasSuffix(kind, "_new") {
 					kind = "SERVICE_new"
 				}
-				require.Regexp(t, fmt.Sprintf("\n\\| `%s` \\|.*\\| %v \\|\n", kind, o.MinChange), string(packets))
+				require.Regexp(t, fmt.Sprintf("\n\\| `%s` \\|.*\\| %v \\|\n", kind, o.MinChange), string(manual))
 				continue
 			}
 			if p.name == "sockets" {

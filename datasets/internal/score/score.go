@@ -1,4 +1,4 @@
-// Package score measures verdicts against labels. docs/files.md states the rules.
+// Package score measures verdicts against labels. docs/history.md states the rules.
 package score
 
 import "homeostat/learn"
