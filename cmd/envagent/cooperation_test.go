@@ -232,9 +232,7 @@ func TestARemoteMethodFailsOrExpiresAloud(t *testing.T) {
 	assert.NotContains(t, output, server.top)
 
 	client.run(0, "-K")
-	path := client.boards()[0]
-	stored := client.read(strings.TrimPrefix(path, client.top))
-	writeFile(t, path, regexp.MustCompile(`"(time|expires)":"\d{4}`).ReplaceAllString(stored, `"$1":"2004`))
+	backdate(t, client.boards()[0], "time|expires")
 	assert.NotContains(t, server.run(0, "-K", "-I"), "asks for")
 	assert.Contains(t, client.run(1), "server_host did not answer within 12h")
 
@@ -254,14 +252,17 @@ func TestFriendStatusReportsSilentPeers(t *testing.T) {
 	hub.meet(near, far)
 	assert.Empty(t, hub.run(0, "-K"), "a new peer is not yet late")
 
-	stored, err := filepath.Glob(hub.top + "/state/agent/*.json")
-	require.NoError(t, err)
-	for _, path := range stored {
-		writeFile(t, path, regexp.MustCompile(`"added":"\d{4}`).ReplaceAllString(hub.read(strings.TrimPrefix(path, hub.top)), `"added":"2004`))
-	}
+	backdate(t, hub.top+"/state/agent/peers.json", "added")
 	hub.exits(1, "poke", "near")
 	assert.Regexp(t, `^far has not been seen since it was trusted on 2004-.*\n$`, hub.run(0, "-K"))
 	assert.Regexp(t, `^far has not .*\nnear was last seen on .*\n$`, hub.run(0, "-K", "-D", "all"))
 	hub.exits(0, "key", "revoke", "far")
 	assert.Empty(t, hub.run(0, "-K"))
+}
+
+// backdate moves some times of a state file to 2004. As in any edit by hand, the checksum has to go.
+func backdate(t *testing.T, path, members string) {
+	t.Helper()
+	text := regexp.MustCompile(`,"crc32":"\w+"`).ReplaceAllString(contentOf(t, path), "")
+	writeFile(t, path, regexp.MustCompile(`"(`+members+`)":"\d{4}`).ReplaceAllString(text, `"$1":"2004`))
 }

@@ -149,7 +149,7 @@ func TestAFetchStartsAfreshIfThePolicyChangesMeanwhile(t *testing.T) {
 	require.NoError(t, os.Rename(f.master, f.top+"/next"))
 	f.publish("v1")
 	writeFile(t, f.top+"/switch", "cd "+f.top+"; test ! -d next || { mv "+f.master+" last; mv next "+f.master+"; }\n")
-	writeFile(t, f.inputs+"/update.conf", contentOf(t, f.inputs+"/update.conf")+`validate="/bin/sh `+f.top+`/switch $(candidate)"`)
+	writeFile(t, f.inputs+"/update.conf", contentOf(t, f.inputs+"/update.conf")+`validate="/bin/sh `+f.top+`/switch %s"`)
 	assert.Contains(t, f.exits(0, "run", "-K"), "running v2 with v2")
 	assert.DirExists(t, f.top+"/last")
 	assert.NoFileExists(t, f.inputs+"/site/cf.v1")
