@@ -100,9 +100,9 @@ linters:
         datasets:
           list-mode: lax
           files: ["${base-path}/datasets/**"]
-          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/testenv]
+          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/seriesname, homeostat/internal/testenv]
           deny:
-            - {pkg: homeostat/, desc: "datasets imports only learn, and plaintext so that every file is decoded one way"}
+            - {pkg: homeostat/, desc: "datasets imports only learn, and plaintext and seriesname so that files are decoded and names matched one way"}
         agent:
           list-mode: lax
           files: ["${base-path}/agent/**", "${base-path}/cmd/envagent/**"]

@@ -40,8 +40,8 @@ func TestAnExportIsKnownHoweverItWasSavedAgain(t *testing.T) {
 		"time,series,value\n1709287200,a,1\n":                       FormatExport,
 		"sep=;\ntime;series;value\n1709287200;a;1\n":                FormatExport,
 		"History\n\nTime,Series,Value,Remarks\n1709287200,a,1,ok\n": FormatExport,
-		"Series;Time;Value\na;1709287200;1\n":                       FormatCSV,
-		"time,series,value,expected\n1709287200,a,1,2\n":            FormatCSV,
+		"Series;Time;Value\na;1709287200;1\n":                       formatCSV,
+		"time,series,value,expected\n1709287200,a,1,2\n":            formatCSV,
 	} {
 		require.Equal(t, want, mustRead(t, text, ReadOptions{}).Format, text)
 	}

@@ -14,7 +14,7 @@ type Series struct {
 
 // File is what a history file holds.
 type File struct {
-	// Format is one of the Format constants.
+	// Format is FormatExport, FormatSadf, or the name of another.
 	Format string
 	// Series come in the order in which the file first names them. None is empty.
 	Series []Series
@@ -22,14 +22,14 @@ type File struct {
 	Notes []string
 }
 
-// The formats that Read tells apart.
+// The formats that Read tells apart. In the first two, the names of series have a known meaning.
 const (
-	FormatCSV        = "csv"
 	FormatExport     = "export" // CSV with the columns that CSVWriter writes.
 	FormatSadf       = "sadf"
-	FormatPrometheus = "prometheus"
-	FormatGraphite   = "graphite"
-	FormatRRD        = "rrdtool"
+	formatCSV        = "csv"
+	formatPrometheus = "prometheus"
+	formatGraphite   = "graphite"
+	formatRRD        = "rrdtool"
 )
 
 // ReadOptions settle what a file leaves open. The zero value reads times without a zone as UTC,

@@ -69,7 +69,7 @@ func TestReadsRealRRDtool(t *testing.T) {
 		commands = append(commands, "xport "+flags+span+columns)
 	}
 	for _, command := range commands {
-		require.Equal(t, File{Format: FormatRRD, Series: want}, mustRead(t, output(t, dir, "rrdtool "+command), ReadOptions{}), command)
+		require.Equal(t, File{Format: formatRRD, Series: want}, mustRead(t, output(t, dir, "rrdtool "+command), ReadOptions{}), command)
 	}
 }
 
@@ -99,6 +99,6 @@ func TestReadsRealPrometheus(t *testing.T) {
 		body, err = io.ReadAll(reply.Body)
 		return err == nil && reply.StatusCode == http.StatusOK
 	})
-	want := File{Format: FormatPrometheus, Series: []Series{{`sent_total{to="a"}`, []int64{1700000060000, 1700000120000}, []float64{1.5, 4}}}}
+	want := File{Format: formatPrometheus, Series: []Series{{`sent_total{to="a"}`, []int64{1700000060000, 1700000120000}, []float64{1.5, 4}}}}
 	require.Equal(t, want, mustRead(t, string(body), ReadOptions{Counters: []string{"sent_total"}}))
 }

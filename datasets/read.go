@@ -57,9 +57,9 @@ func parse(text *bufio.Reader, columns table.Columns, out *gather.Collector) (fo
 	switch start := bytes.TrimSpace(peek(text, 4<<10)); {
 	case jsonStart.Match(start):
 		source, err := nested.ReadJSON(text, out)
-		return map[nested.Source]string{nested.Prometheus: FormatPrometheus, nested.Graphite: FormatGraphite, nested.RRD: FormatRRD}[source], err
+		return map[nested.Source]string{nested.Prometheus: formatPrometheus, nested.Graphite: formatGraphite, nested.RRD: formatRRD}[source], err
 	case bytes.HasPrefix(start, []byte("<")):
-		return FormatRRD, nested.ReadXML(text, out)
+		return formatRRD, nested.ReadXML(text, out)
 	}
 	lines, err := table.NewLines(text)
 	switch {
@@ -68,11 +68,11 @@ func parse(text *bufio.Reader, columns table.Columns, out *gather.Collector) (fo
 	case table.IsSadf(lines):
 		return FormatSadf, table.ReadSadf(lines, out)
 	case table.IsFetch(lines):
-		return FormatRRD, table.ReadFetch(lines, out)
+		return formatRRD, table.ReadFetch(lines, out)
 	}
 	exported, err := table.ReadCSV(lines, columns, out)
 	if exported {
 		return FormatExport, err
 	}
-	return FormatCSV, err
+	return formatCSV, err
 }

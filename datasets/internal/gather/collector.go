@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/datasets/internal/cell"
+	"homeostat/internal/seriesname"
 )
 
 // Limits on any file.
@@ -135,28 +136,5 @@ func (d Distinct) Name(name string) string {
 }
 
 func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
-}
-
-// matches knows only *, since names are full of brackets and slashes. A Prometheus metric's name matches all its series.
-func matches(pattern, name string) bool {
-	metric, _, labelled := strings.Cut(name, "{")
-	if labelled && matches(pattern, metric) {
-		return true
-	}
-	head, pattern, wild := strings.Cut(pattern, "*")
-	name, ok := strings.CutPrefix(name, head)
-	if !ok || !wild {
-		return ok && name == ""
-	}
-	for {
-		part, rest, more := strings.Cut(pattern, "*")
-		if !more {
-			return strings.HasSuffix(name, part)
-		}
-		if _, name, ok = strings.Cut(name, part); !ok {
-			return false
-		}
-		pattern = rest
-	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return seriesname.Match(pattern, name) })
 }

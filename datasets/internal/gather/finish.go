@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"homeostat/datasets/internal/cell"
+	"homeostat/internal/seriesname"
 )
 
 // Series has strictly rising times, in Unix milliseconds.
@@ -75,7 +76,7 @@ func (c *Collector) noteUnits(decimal cell.Reading) {
 
 func (c *Collector) checkPatterns() error {
 	for i, pattern := range slices.Concat(c.Select, c.Counters) {
-		if !slices.ContainsFunc(c.names, func(name string) bool { return matches(pattern, name) }) {
+		if !slices.ContainsFunc(c.names, func(name string) bool { return seriesname.Match(pattern, name) }) {
 			flag := "--series"
 			if i >= len(c.Select) {
 				flag = "--counter"

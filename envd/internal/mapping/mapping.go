@@ -4,13 +4,13 @@ package mapping
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"homeostat/datasets"
 	"homeostat/internal/feed"
+	"homeostat/internal/seriesname"
 	"homeostat/internal/suggest"
 )
 
@@ -38,7 +38,6 @@ type Mapper struct {
 // rule is one --map.
 type rule struct {
 	text, series, observable string
-	pattern                  *regexp.Regexp
 	factor                   float64
 	used                     bool
 }
@@ -61,10 +60,8 @@ func (m *Mapper) AddRule(text string) error {
 	if err := m.checkTarget(r.observable); err != nil {
 		return fmt.Errorf("--map %q: %w", text, err)
 	}
-	var err error
-	r.pattern, err = regexp.Compile(`(?is)^` + strings.ReplaceAll(regexp.QuoteMeta(r.series), `\*`, `.*`) + `(\{.*\})?$`)
 	m.rules = append(m.rules, r)
-	return err
+	return nil
 }
 
 // checkTarget allows a name that is yet to be configured, but not a slip of the finger, since
@@ -175,7 +172,7 @@ func (r *rule) matches(series []datasets.Series) (found []datasets.Series) {
 		if s.Name == r.series {
 			return []datasets.Series{s}
 		}
-		if r.pattern.MatchString(s.Name) {
+		if seriesname.Match(strings.ToLower(r.series), strings.ToLower(s.Name)) {
 			found = append(found, s)
 		}
 	}
