@@ -82,8 +82,10 @@ func (p *page) listen() {
 	if p.server == nil && wanted != config.ListenOff {
 		ctx, cancel := context.WithTimeout(context.Background(), listenTime)
 		defer cancel()
-		p.site.Token = web.Token(p.d.dirs.Daemon)
 		var err error
+		if p.site.Token, err = web.Token(p.d.dirs.Daemon); errors.Is(err, web.ErrBadLink) {
+			p.d.logf("web: %v", err)
+		}
 		if p.server, err = web.Listen(ctx, wanted, p.site); err != nil {
 			p.d.notices.remark("web", fmt.Sprintf("warning: no page or metrics (%v); learning goes on; choose another address with --listen, or off", err))
 		} else {

@@ -43,7 +43,7 @@ func stateFiles() []stateFile {
 		{"envd/names.json", "names"},
 		{"envd/feed.json", "held classes"},
 		{"run/feed.json", ""},
-		{"envd/link", ""},
+		{"envd/link.json", "the token"},
 		{"envd/lock", ""},
 		{"envd/reserve/*", ""},
 	}
@@ -165,6 +165,7 @@ func (d *daemon) recall(end time.Time) memory {
 	m.other["a waiting alert"] = string(d.hook.aboutGauge()[0])
 	m.other["held classes"] = slices.Contains(d.status().Classes, "dial_high_anomalous")
 	m.other["the model"] = observable(d.status(), "dial").LearnedSeconds > (66 * time.Hour).Seconds()
+	_, m.other["the token"], _ = strings.Cut(d.run("link"), "token=")
 	d.stop()
 
 	silences, _ := d.command("silence", "--list", "--json").Output() // It fails if one is unreadable.

@@ -57,7 +57,7 @@ func (d *daemon) set(name string, content any) {
 }
 
 func (d *daemon) command(args ...string) *exec.Cmd {
-	if args[0] != "silence" {
+	if args[0] != "silence" && args[0] != "link" {
 		args = append(args, "--config", d.file("envd.toml"))
 	}
 	return exec.Command(d.bin, append(args, "--state-dir", d.state)...)

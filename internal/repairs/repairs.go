@@ -3,7 +3,6 @@
 package repairs
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"homeostat/internal/atomicfile"
+	"homeostat/internal/checkedjson"
 )
 
 const (
@@ -71,9 +71,12 @@ func Read(runDir string) ([]Repair, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Mode()&0o022 != 0 {
 		return nil, fmt.Errorf("%s is not a plain file that only its owner can write; the next repair replaces it", path)
 	}
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes))
+	if err != nil {
+		return nil, err
+	}
 	var doc document
-	err = json.NewDecoder(io.LimitReader(file, maxBytes)).Decode(&doc)
-	switch {
+	switch err := checkedjson.Unmarshal(data, &doc); {
 	case doc.Version > version:
 		return nil, fmt.Errorf("%s has format %d, and this program reads %d; %w", path, doc.Version, version, errNewer)
 	case err != nil || doc.Version != version:
@@ -90,7 +93,7 @@ func Publish(runDir string, run time.Time, made []Repair) error {
 		return err
 	}
 	all = slices.DeleteFunc(all, func(r Repair) bool { return r.Run.Equal(run) })
-	data, err := json.Marshal(document{Version: version, Repairs: bounded(append(all, made...))})
+	data, err := checkedjson.Marshal(document{Version: version, Repairs: bounded(append(all, made...))})
 	if err != nil {
 		return err
 	}

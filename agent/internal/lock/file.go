@@ -1,7 +1,6 @@
 package lock
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -56,8 +55,7 @@ func (t *Table) scan() (live []record, untidy bool, err error) {
 	if err != nil || len(data) == 0 {
 		return nil, true, err
 	}
-	var found int
-	_, _ = fmt.Fscanf(bytes.NewReader(data), headerFormat, &found) // Damage leaves zero.
+	found := decodeHeader(data)
 	if found > version {
 		return nil, false, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", t.file.Name(), statefile.ErrNewer, found)
 	}
@@ -98,8 +96,7 @@ func (t *Table) index(data []byte) (records []record, damaged bool) {
 // rewrite works in place, since the file's locks must stay. If it is cut short, each record is
 // still there at least once.
 func (t *Table) rewrite(records []record) error {
-	data := make([]byte, recordSize, (len(records)+1)*recordSize)
-	copy(data, fmt.Sprintf(headerFormat, version))
+	data := slices.Grow(encodeHeader(version), len(records)*recordSize)
 	for _, r := range records {
 		encoded := r.encode()
 		data = append(data, encoded[:]...)

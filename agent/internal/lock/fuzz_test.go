@@ -1,7 +1,6 @@
 package lock
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +15,7 @@ import (
 func FuzzFile(f *testing.F) {
 	now := time.Date(2026, 3, 7, 9, 5, 0, 0, time.UTC)
 	seed := record{key: keyOf("a"), finished: now.UnixNano(), keepDays: 1}.encode()
-	f.Add(fmt.Appendf(nil, "%-*s%s", recordSize, fmt.Sprintf(headerFormat, version), seed[:]))
+	f.Add(append(encodeHeader(version), seed[:]...))
 	path := filepath.Join(f.TempDir(), "locks")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		require.NoError(t, os.WriteFile(path, data, 0o600))

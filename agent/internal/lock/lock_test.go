@@ -260,12 +260,23 @@ func TestDamageCostsOnlyTheRecordsThatItHits(t *testing.T) {
 func TestNewerFileIsLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	w.run(false, "a", hourly)
-	require.NoError(t, os.WriteFile(w.path(), []byte("homeostat locks 2\n"), 0o600))
+	require.NoError(t, os.WriteFile(w.path(), encodeHeader(2), 0o600))
 	_, err := w.open(false)
 	require.ErrorIs(t, err, statefile.ErrNewer)
 	data, err := os.ReadFile(w.path())
 	require.NoError(t, err)
-	assert.Equal(t, "homeostat locks 2\n", string(data))
+	assert.Equal(t, encodeHeader(2), data)
+}
+
+func TestFlippedVersionIsDamage(t *testing.T) {
+	w := newWorld(t)
+	w.run(false, "a", hourly)
+	data, err := os.ReadFile(w.path())
+	require.NoError(t, err)
+	data[len("homeostat locks ")] ^= 2
+	require.NoError(t, os.WriteFile(w.path(), data, 0o600))
+	assert.NotEmpty(t, w.run(false, "a", hourly), "the rule's own record is sound")
+	assert.Len(t, w.warnings, 1)
 }
 
 func TestForgottenRulesAreDropped(t *testing.T) {

@@ -3,6 +3,7 @@ package lock
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"math"
 	"time"
@@ -51,12 +52,34 @@ func (r record) encode() (data [recordSize]byte) {
 	binary.LittleEndian.PutUint64(data[24:], uint64(r.started))
 	binary.LittleEndian.PutUint32(data[32:], r.holder)
 	binary.LittleEndian.PutUint16(data[36:], r.keepDays)
-	binary.LittleEndian.PutUint32(data[60:], crc32.ChecksumIEEE(data[:60]))
+	seal(data[:])
 	return data
 }
 
+// seal ends a record or the header with its checksum.
+func seal(data []byte) { binary.LittleEndian.PutUint32(data[60:], crc32.ChecksumIEEE(data[:60])) }
+
+func isSealed(data []byte) bool {
+	return len(data) >= recordSize && binary.LittleEndian.Uint32(data[60:]) == crc32.ChecksumIEEE(data[:60])
+}
+
+func encodeHeader(version int) []byte {
+	data := make([]byte, recordSize)
+	copy(data, fmt.Sprintf(headerFormat, version))
+	seal(data)
+	return data
+}
+
+// decodeHeader gives zero for damage, which must not pass for a newer version and so stop every rule.
+func decodeHeader(data []byte) (version int) {
+	if isSealed(data) {
+		_, _ = fmt.Sscanf(string(data[:recordSize]), headerFormat, &version)
+	}
+	return version
+}
+
 func decode(data []byte) (r record, intact bool) {
-	if len(data) < recordSize || binary.LittleEndian.Uint32(data[60:]) != crc32.ChecksumIEEE(data[:60]) {
+	if !isSealed(data) {
 		return record{}, false
 	}
 	return record{

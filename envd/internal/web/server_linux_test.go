@@ -47,7 +47,7 @@ func TestOnlyTheLinkOpensThePage(t *testing.T) {
 	}
 
 	assert.Equal(t, link+"\n", output(t, h.envd, "link", "--state-dir", h.state))
-	saved := filepath.Join(h.state, "envd", "link")
+	saved := filepath.Join(h.state, "envd", "link.json")
 	info, err := os.Stat(saved)
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
@@ -91,7 +91,7 @@ func TestReloadSwitchesThePageOnAndOff(t *testing.T) {
 	h := newHost(t, "listen = 'off'")
 	daemon := h.run(nil)
 	daemon.await("watching")
-	assert.NoFileExists(t, filepath.Join(h.state, "envd", "link"))
+	assert.NoFileExists(t, filepath.Join(h.state, "envd", "link.json"))
 
 	h.configure("listen = '127.0.0.1:0'")
 	require.NoError(t, daemon.cmd.Process.Signal(syscall.SIGHUP))
