@@ -115,6 +115,8 @@ func TestLimitsApplyFromTheFirstSampleAndComeFirstInStatus(t *testing.T) {
 	s.sample(map[string]float64{"cpu": 9, "dtwo": 0, "dz": 4})
 	require.Equal(t, []string{"cpu_learning", "dtwo_learning", "dz_learning", "dz_low_limit", "envd_fresh"}, s.classes())
 	require.Equal(t, "dz", s.status().Observables[0].Name)
+	require.Equal(t, feed.Low, s.observable("dz").Watch.Breach.Direction)
+	require.Zero(t, s.observable("dtwo").Watch.Breach)
 	require.Contains(t, s.notice("overrides"), "nearest name is cpu")
 }
 

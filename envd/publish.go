@@ -21,6 +21,8 @@ func (d *daemon) describe(s *series, now time.Time, v learn.Verdict, settling bo
 	if v.Level != learn.Learning && !settling {
 		s.watch.Note(now, d.config.Interval, v.Level.String(), v.Direction.String())
 	}
+	direction, limit := s.checkLimits()
+	s.watch.NoteLimit(now, direction)
 	o := s.entry(v.Level.String())
 	o.Value, o.Direction, o.Score = new(s.reading.Value), v.Direction.String(), v.Score
 	if v.Level == learn.Learning {
@@ -36,7 +38,6 @@ func (d *daemon) describe(s *series, now time.Time, v learn.Verdict, settling bo
 	}
 	o.Classes = s.classify(now, v, incidents.Band(s.reading.Sources))
 
-	direction, limit := s.checkLimits()
 	if direction != "" {
 		side := map[string]string{feed.Low: "under", feed.High: "over"}[direction]
 		o.Reason = fmt.Sprintf("%s is %s the limit of %s", units.Format(s.reading.Value, o.Unit), side, units.Format(limit, o.Unit))

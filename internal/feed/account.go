@@ -50,7 +50,9 @@ func (f Feed) Account(now time.Time) Account {
 }
 
 func (w Watch) equal(other Watch) bool {
-	a, b := w.Anomaly, other.Anomaly
-	return w.Since.Equal(other.Since) && w.Until.Equal(other.Until) &&
-		a.Direction == b.Direction && a.First.Equal(b.First) && a.Last.Equal(b.Last) && a.Over == b.Over
+	return w.Since.Equal(other.Since) && w.Until.Equal(other.Until) && w.Anomaly.equal(other.Anomaly) && w.Breach.equal(other.Breach)
+}
+
+func (a Anomaly) equal(b Anomaly) bool {
+	return a.Direction == b.Direction && a.First.Equal(b.First) && a.Last.Equal(b.Last) && a.Over == b.Over
 }

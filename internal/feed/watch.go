@@ -11,6 +11,8 @@ type Watch struct {
 	Until time.Time `json:"until,omitzero"`
 	// Anomaly is the latest, however long ago.
 	Anomaly Anomaly `json:"anomaly,omitzero"`
+	// Breach is the latest run of samples past a fixed limit, however long ago.
+	Breach Anomaly `json:"breach,omitzero"`
 }
 
 // Anomaly runs from one anomalous sample until the observable falls below dev2 or changes direction.
@@ -29,7 +31,19 @@ func (w *Watch) Note(now time.Time, interval time.Duration, level, direction str
 	}
 	w.Until = now
 
-	a := &w.Anomaly
+	w.Anomaly.note(now, level, direction)
+}
+
+// NoteLimit takes in any reading, judged or not. direction is empty if it is within the fixed limits.
+func (w *Watch) NoteLimit(now time.Time, direction string) {
+	level := Anomalous
+	if direction == "" {
+		level = Normal
+	}
+	w.Breach.note(now, level, direction)
+}
+
+func (a *Anomaly) note(now time.Time, level, direction string) {
 	if a.Last.After(now) { // The clock was set back. Dated ahead, the anomaly would seem new until then.
 		a.First, a.Last = now.Add(a.First.Sub(a.Last)), now
 	}

@@ -104,3 +104,17 @@ func TestAClockThatIsSetBackHidesNoAnomaly(t *testing.T) {
 	s.pass(time.Hour)
 	s.expect(s.run(s.canary), Halted, "clock was set back")
 }
+
+func TestOnlyANewBreachOfAFixedLimitSendsItBack(t *testing.T) {
+	s := newSite(t)
+	s.canary.breach = feed.High
+	s.pass(time.Minute)
+	s.start(twoSteps)
+	s.run(s.canary)
+	s.pass(10 * time.Minute)
+	s.expect(s.run(s.canary), Running, "of 30m")
+	for _, s.canary.breach = range []string{"", feed.High, ""} {
+		s.pass(time.Minute)
+	}
+	s.expect(s.run(s.canary), RolledBack, "canary-1: procs_high_limit, 12m after")
+}

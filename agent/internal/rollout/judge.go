@@ -52,11 +52,16 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 	return p.watch(step, h)
 }
 
+// newAnomaly also counts a fixed limit that was passed, since the model takes a slow slide for growth.
 func newAnomaly(step Step, h Host, arrived time.Time) string {
 	for _, name := range step.Observables {
 		group, _ := h.sight(name)
-		if a := group.Watch.Anomaly; !arrived.IsZero() && !a.First.Before(arrived) {
-			return fmt.Sprintf("%s, %s after it first ran %s", feed.DirectedClass(name, a.Direction, feed.Anomalous),
+		a, kind := group.Watch.Anomaly, feed.Anomalous
+		if a.First.Before(arrived) {
+			a, kind = group.Watch.Breach, feed.Limit
+		}
+		if !arrived.IsZero() && !a.First.Before(arrived) {
+			return fmt.Sprintf("%s, %s after it first ran %s", feed.DirectedClass(name, a.Direction, kind),
 				span(a.First.Sub(arrived)), revision.Short(step.Commit))
 		}
 	}

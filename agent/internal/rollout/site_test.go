@@ -31,7 +31,9 @@ type member struct {
 	// skew is how far its clock is from the hub's.
 	skew time.Duration
 	// level is its daemon's verdict, or empty while the daemon is down.
-	level   string
+	level string
+	// breach is the direction in which it is past a fixed limit, if it is.
+	breach  string
 	feed    feed.Feed
 	records []history.Record
 }
@@ -60,6 +62,7 @@ func (c *crowd) pass(d time.Duration) {
 				continue
 			}
 			o := &m.feed.Observables[0]
+			o.Watch.NoteLimit(c.now.Add(m.skew), m.breach)
 			if m.feed.Time, o.Level = c.now.Add(m.skew), m.level; m.level != feed.Learning {
 				o.Watch.Note(m.feed.Time, time.Minute, m.level, feed.High)
 			}
