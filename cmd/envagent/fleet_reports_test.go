@@ -42,7 +42,9 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	policy := "control: actionsequence = ( editfiles ) IfElapsed = ( 0 ) %s\nclasses: webservers = ( %s )\neditfiles: { " + motd + "\nAppendIfNoSuchLine \"Managed.\" }\n"
 	web := reportingHost(t, hub, address, "web1", fmt.Sprintf(policy, "", "any"))
 	db := reportingHost(t, hub, address, "db1", fmt.Sprintf(policy, "DryRun = ( on )", "nosuch"))
+	hub.exits(0, "key", "trust", "laptop", strings.TrimSpace(hub.another().exits(0, "key")))
 	assert.Regexp(t, `db1 +silent +- +never`, hub.exits(0, "fleet"))
+	assert.NotContains(t, hub.exits(0, "fleet"), "laptop", "a key that has not joined owes no reports")
 
 	db.exits(0, "run", "-q")
 	web.exits(0, "run", "-q", "-n")

@@ -15,8 +15,9 @@ type Host struct {
 	Status
 }
 
-// Hosts returns the trusted peers in the order of their names, without the hubs that this one has
-// joined. A host whose status cannot be read counts as never heard, and is told to warn.
+// Hosts returns the trusted peers that have enrolled or reported, in the order of their names. A key
+// that was trusted only to poke or to share files owes no reports.
+// A host whose status cannot be read counts as never heard, and is told to warn.
 func (s *Store) Hosts(trust *identity.Store, warn func(error)) ([]Host, error) {
 	peers, err := trust.Trusted()
 	hosts := make([]Host, 0, len(peers))
@@ -28,7 +29,7 @@ func (s *Store) Hosts(trust *identity.Store, warn func(error)) ([]Host, error) {
 		if err != nil {
 			warn(err)
 		}
-		if !p.Hub || status.Received > 0 {
+		if p.Enrolled || status.Received > 0 || err != nil {
 			hosts = append(hosts, Host{p.Name, p.Fingerprint, status})
 		}
 	}

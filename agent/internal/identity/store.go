@@ -28,10 +28,11 @@ type Peer struct {
 	Fingerprint Fingerprint `json:"fingerprint"`
 	// Address is the HOST:PORT at which it serves, or empty.
 	Address string `json:"address,omitempty"`
-	// Hub is true if this host joined it.
-	Hub     bool      `json:"hub,omitempty"`
-	Added   time.Time `json:"added,omitzero"`
-	Revoked time.Time `json:"revoked,omitzero"`
+	// Hub is true if this host joined it, and Enrolled if it joined this host with a token.
+	Hub      bool      `json:"hub,omitempty"`
+	Enrolled bool      `json:"enrolled,omitempty"`
+	Added    time.Time `json:"added,omitzero"`
+	Revoked  time.Time `json:"revoked,omitzero"`
 }
 
 // Is reports whether a word of a policy is this peer's name or fingerprint.

@@ -76,7 +76,7 @@ func (s *Store) Enrol(secret string, p Peer, now time.Time) (Peer, error) {
 			p.Name = v.Tokens[i].Name
 		}
 		v.Tokens[i].Uses--
-		return v.trust(Peer{Name: p.Name, Fingerprint: p.Fingerprint, Address: p.Address, Added: now})
+		return v.trust(Peer{Name: p.Name, Fingerprint: p.Fingerprint, Address: p.Address, Enrolled: true, Added: now})
 	})
 	if err != nil {
 		return Peer{}, err
