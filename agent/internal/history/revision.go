@@ -64,7 +64,10 @@ func revisionOf(main string, files map[string]string, served revision.Stamp) Rev
 	}
 	r.Commit = served.Commit
 	for name, content := range byName {
-		r.Modified = r.Modified || !filepath.IsAbs(name) && !served.Has(name, content)
+		// A host's own imports, in the folder or outside it, are left to the hash.
+		if name == filepath.Base(main) || served.Covers(name) {
+			r.Modified = r.Modified || !served.Has(name, content)
+		}
 	}
 	return r
 }

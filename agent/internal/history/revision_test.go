@@ -42,3 +42,17 @@ func TestARevisionIsTheCommitOnlyWhileTheTextsAreItsOwn(t *testing.T) {
 	assert.NotEqual(t, plain.Hash, edited.Hash)
 	assert.Empty(t, revisionOf(top+"/new.cf", map[string]string{top + "/new.cf": ""}, revision.Stamp{}).Commit)
 }
+
+func TestAHostsOwnImportsDoNotModifyAServedRevision(t *testing.T) {
+	const empty = "e3b0c44298fc1c149afbf4c8996fb924"
+	served := revision.Stamp{Commit: "c0ffee", Texts: map[string]string{"cfagent.conf": empty, "cf.web": empty}, Links: []string{"current"}}
+	modified := func(main, imported, text string) bool {
+		return revisionOf("/inputs/"+main, map[string]string{"/inputs/" + main: "", imported: text}, served).Modified
+	}
+	assert.False(t, modified("cfagent.conf", "/inputs/cf.local", "mine"))
+	assert.False(t, modified("cfagent.conf", "/etc/cf.local", "mine"))
+	assert.False(t, modified("cfagent.conf", "/inputs/current/cf.web", ""))
+	assert.True(t, modified("cfagent.conf", "/inputs/current/cf.web", "edited"))
+	assert.True(t, modified("cfagent.conf", "/inputs/cf.web", "edited"))
+	assert.True(t, modified("cf.local", "/inputs/cf.local", "mine"), "the main file is not the revision's")
+}

@@ -71,6 +71,9 @@ func TestACommitIsServedByteForByte(t *testing.T) {
 	assert.True(t, stamp.Has("modules/link", "control:\n"))
 	assert.False(t, stamp.Has("secret", "control:\n"))
 	assert.False(t, stamp.Has("local.cf", "files:\n"))
+	for name, want := range map[string]bool{"secret": true, "modules/link": true, "modules/link/below": true, "modules/linked": false, "local.cf": false} {
+		assert.Equal(t, want, stamp.Covers(name), name)
+	}
 }
 
 func TestUnfitRevisionsAreRefused(t *testing.T) {

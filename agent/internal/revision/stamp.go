@@ -32,6 +32,8 @@ type Stamp struct {
 	Subject string `json:"subject"`
 	// Texts has, by name, a digest of each plain file as a policy is read: without BOM or CR.
 	Texts map[string]string `json:"texts"`
+	// Links are the names of its symbolic links.
+	Links []string `json:"links,omitempty"`
 	// Tree is a digest of every name, mode, link and byte.
 	Tree string `json:"tree"`
 }
@@ -49,6 +51,7 @@ func newStamp(folder, commit, subject string) (Stamp, error) {
 		}
 		if !info.Mode().IsRegular() {
 			target, err := fs.ReadLink(files, name)
+			s.Links = append(s.Links, name)
 			fmt.Fprintf(tree, "%q -> %q\n", name, target)
 			return err
 		}
@@ -88,6 +91,12 @@ func ReadStamp(folder string) (Stamp, bool) {
 		return Stamp{}, false
 	}
 	return s, true
+}
+
+// Covers reports whether a name, which is relative to the revision's top, is one of its files, or leads through one of its links.
+func (s Stamp) Covers(name string) bool {
+	_, listed := s.Texts[name]
+	return listed || slices.ContainsFunc(s.Links, func(link string) bool { return strings.HasPrefix(name+"/", link+"/") })
 }
 
 // Has reports whether the revision has this text under this name, which is relative to its top.
