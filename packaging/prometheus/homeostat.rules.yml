@@ -45,3 +45,44 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.source }} is failing on {{ $labels.instance }}; `envd status` there says why"
+
+  # These need a hub's MetricsListen to be scraped, in a job called "homeostat-hub". Without one they are quiet.
+  - name: homeostat-fleet
+    rules:
+      - alert: HomeostatHubDown
+        expr: up{job="homeostat-hub"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The hub {{ $labels.instance }} does not answer"
+
+      # A host of two hubs alerts once, and is silent only if neither hears it.
+      - alert: HomeostatHostSilent
+        expr: min by (host) (homeostat_fleet_host_condition{condition="silent"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} has stopped reporting to its hub"
+
+      # Longer than two hourly runs, so that a host has had its chance. A silent host's conditions are old news.
+      - alert: HomeostatHostNotConverging
+        expr: >-
+          min by (host, condition) (homeostat_fleet_host_condition{condition=~"failing|behind"} unless ignoring (condition)
+          homeostat_fleet_host_condition{condition="silent"} == 1) == 1
+        for: 2h30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} is still {{ $labels.condition }}; `envagent fleet` on its hub says why"
+
+      - alert: HomeostatRolloutHalted
+        expr: homeostat_fleet_rollout{state="halted"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout on {{ $labels.instance }} has halted; `envagent fleet rollout` there says why"
+
+      # The state lasts until the next rollout, so the alert ends by itself after an hour.
+      - alert: HomeostatRolledBack
+        expr: homeostat_fleet_rollout{state="rolled_back"} == 1 and changes(homeostat_fleet_rollout[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The rollout on {{ $labels.instance }} went back; `envagent fleet rollout` there lists what that does not undo"

@@ -74,3 +74,48 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: busy}
             exp_annotations: {summary: "busy is anomalous in 2 of its observables; `envd show` there says why"}
+
+  # "moved" still reports to its other hub, where it is current. "dead" was behind when it fell silent.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="homeostat-hub", instance="a"}', values: "1x200"}
+      - {series: 'up{job="homeostat-hub", instance="c"}', values: "0x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="dead", condition="silent"}', values: "1x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="dead", condition="behind"}', values: "1x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="moved", condition="silent"}', values: "1x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="moved", condition="behind"}', values: "1x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="b", host="moved", condition="silent"}', values: "0x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="b", host="moved", condition="behind"}', values: "0x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="stuck", condition="silent"}', values: "0x200"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="stuck", condition="failing"}', values: "1x200"}
+      - {series: 'homeostat_fleet_rollout{instance="a", state="halted"}', values: "0 1x9 0x190"}
+      - {series: 'homeostat_fleet_rollout{instance="a", state="rolled_back"}', values: "0x10 1x190"}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: HomeostatHubDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: homeostat-hub, instance: c}
+            exp_annotations: {summary: "The hub c does not answer"}
+      - eval_time: 16m
+        alertname: HomeostatHostSilent
+        exp_alerts:
+          - exp_labels: {severity: warning, host: dead}
+            exp_annotations: {summary: "dead has stopped reporting to its hub"}
+      - {eval_time: 2h, alertname: HomeostatHostNotConverging}
+      - eval_time: 3h
+        alertname: HomeostatHostNotConverging
+        exp_alerts:
+          - exp_labels: {severity: warning, host: stuck, condition: failing}
+            exp_annotations: {summary: "stuck is still failing; `envagent fleet` on its hub says why"}
+      - eval_time: 2m
+        alertname: HomeostatRolloutHalted
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, state: halted}
+            exp_annotations: {summary: "The rollout on a has halted; `envagent fleet rollout` there says why"}
+      - eval_time: 20m
+        alertname: HomeostatRolledBack
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, state: rolled_back}
+            exp_annotations: {summary: "The rollout on a went back; `envagent fleet rollout` there lists what that does not undo"}
+      - {eval_time: 20m, alertname: HomeostatRolloutHalted}
+      - {eval_time: 2h, alertname: HomeostatRolledBack}
