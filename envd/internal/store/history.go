@@ -169,5 +169,5 @@ func (h *History) Close() error {
 	if len(h.backlog) > 0 {
 		err = h.flush(h.held().last)
 	}
-	return errors.Join(err, h.wal.close())
+	return errors.Join(err, h.wal.sync(), h.wal.close())
 }

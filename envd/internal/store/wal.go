@@ -72,7 +72,11 @@ func (w *wal) append(r round) error {
 	if len(fresh) > 0 {
 		records = [][]byte{encoder.Series(fresh, nil), w.buffer}
 	}
-	if err := w.writer.Log(records...); err != nil {
+	err := w.writer.Log(records...)
+	if err == nil {
+		err = w.markEnd() // It lists the folder, so it can fail too. The round is then written again.
+	}
+	if err != nil {
 		w.torn = true
 		return errors.Join(err, w.cutTornEnd())
 	}
@@ -81,7 +85,7 @@ func (w *wal) append(r round) error {
 	}
 	w.bytes += len(w.buffer)
 	w.include(r.time)
-	return w.markEnd()
+	return nil
 }
 
 func (w *wal) open() (err error) {
@@ -96,7 +100,11 @@ func (w *wal) open() (err error) {
 	if w.writer, err = wlog.NewSize(slog.New(slog.DiscardHandler), nil, w.dir, segmentBytes, compression.None); err != nil {
 		return err
 	}
-	return w.markEnd()
+	if err = w.markEnd(); err != nil {
+		// With no end marked, a failed write would be cut at the wrong place.
+		err, w.writer = errors.Join(err, w.writer.Close()), nil
+	}
+	return err
 }
 
 func (w *wal) markEnd() error {
@@ -119,11 +127,19 @@ func (w *wal) sync() error {
 	if w.writer == nil {
 		return nil
 	}
-	// The writer syncs its file, but not the folder entries by which the file is found.
-	return errors.Join(w.writer.Sync(), syncDir(w.dir), syncDir(filepath.Dir(w.dir)))
+	// The writer syncs only its present file. It leaves the one before to a goroutine, and never
+	// syncs those of a daemon that was killed, nor the folder entries by which files are found.
+	files, err := w.openSegments()
+	defer closeAll(files)
+	err = errors.Join(err, w.writer.Sync())
+	for _, earlier := range files[:max(len(files)-1, 0)] {
+		err = errors.Join(err, earlier.Sync())
+	}
+	return errors.Join(err, syncDir(w.dir), syncDir(filepath.Dir(w.dir)))
 }
 
 // close can fail on a full disk, since the writer pads its last page. It can then be called again.
+// The writer does not report a failure to sync.
 func (w *wal) close() error {
 	if w.writer == nil {
 		return nil
