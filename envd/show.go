@@ -60,7 +60,7 @@ func othersDaemon(dirs statedir.Dirs, status Status) bool {
 }
 
 // Show says all that the caller may know of an observable, or of both that "procs" stands for, the
-// stranger first. Given an incident's ID, it reports that one.
+// stranger first. Given an incident's ID, it reports that one, and given a class, its observable.
 // What cannot be read becomes a note. A name that is none is an InputError.
 func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*evidence.State, error) {
 	folder, names := evidence.In(o.Dirs.Daemon), evidence.Observables(asked)
@@ -69,6 +69,8 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 	chosen := ""
 	if name, isID := evidence.ObservableOf(asked); isID {
 		names, chosen = []string{name}, asked
+	} else if class, isClass := feed.ParseClass(asked); isClass {
+		names = []string{class.Observable}
 	}
 	published := feed.Feed{Time: status.Time, Observables: status.Observables, Notices: status.Notices}
 	var states []*evidence.State

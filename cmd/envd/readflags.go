@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime/debug"
 	"time"
@@ -75,6 +76,9 @@ func (f *readFlags) read(cmd *cobra.Command, path string, progress func(bytesRea
 	file, err := datasets.Read(source, options)
 	if errors.Is(err, datasets.ErrBinarySysstat) {
 		err = fmt.Errorf("%w; convert it with: %s", err, datasets.SadfCommand(sadfInput))
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
 	}
 	if err != nil {
 		return file, cli.BadInput(fmt.Errorf("%s: %w", inputName(path), err))

@@ -76,6 +76,8 @@ func (f *silenceFlags) run(cmd *cobra.Command, silences envd.Silences, args []st
 			return err
 		}
 		return printReport(cmd, f.asJSON, map[string]string{"cancelled": f.cancel}, "Cancelled.\n")
+	case cmd.Flags().Changed("for") && f.length <= 0:
+		return cli.BadInput(errors.New("--for must be more than zero, as in --for 2h; --cancel ends a silence"))
 	case dash >= 0 && dash < len(args) && f.length == 0:
 		f.wanted.Observables, f.wanted.Job = args[:dash], filepath.Base(args[dash])
 		return runSilenced(cmd, silences, f.wanted, args[dash:])
