@@ -1,7 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"homeostat/agent/internal/identity"
@@ -100,6 +106,8 @@ func (k Keys) Forget(word string) (Peer, error) {
 
 // Invitation is what a host needs to join this one.
 type Invitation struct {
+	// Address is a guess at where others reach this host's server.
+	Address     string    `json:"address"`
 	Token       string    `json:"token"`
 	Fingerprint string    `json:"fingerprint"`
 	Expires     time.Time `json:"expires"`
@@ -123,7 +131,25 @@ func (k Keys) Invite(name string, uses int, now, expires time.Time) (_ Invitatio
 		return Invitation{}, err
 	}
 	secret, err := identity.Open(k.Dirs).Invite(identity.Token{Name: name, Uses: uses, Expires: expires}, now)
-	return Invitation{secret, own, expires, uses, name}, err
+	return Invitation{k.ownAddress(), secret, own, expires, uses, name}, err
+}
+
+// ownAddress is the host's name, but follows a running server that is bound to one address or another port.
+func (k Keys) ownAddress() string {
+	host, _ := os.Hostname()
+	host = cmp.Or(host, "HUB")
+	text, _ := os.ReadFile(addressFile(k.Dirs))
+	bound, err := netip.ParseAddrPort(strings.TrimSpace(string(text)))
+	if err != nil {
+		return host
+	}
+	if !bound.Addr().IsUnspecified() {
+		host = bound.Addr().String()
+	}
+	if bound.Port() == identity.DefaultPort {
+		return host
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(bound.Port())))
 }
 
 // CancelTokens ends every token, and returns how many could still have been used.

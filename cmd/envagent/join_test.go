@@ -76,6 +76,7 @@ func TestJoinEnrolsAHostInOneCommand(t *testing.T) {
 	web, late := hub.another(), hub.another()
 	_, await := hub.serve("--listen", "127.0.0.1:0")
 	address := strings.Fields(await("serving on "))[0]
+	assert.Contains(t, hub.exits(0, "key", "token", "--for", "1ms"), "envagent join "+address+" --fingerprint")
 	join := hub.invite(address, "--name", "web1")
 
 	assert.Contains(t, web.exits(1, append(join, "--fingerprint", late.exits(0, "key"))...), "another key")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -143,9 +142,8 @@ Without --name, whoever holds it may take any name that is free.`,
 		if i.Uses > 1 {
 			who = fmt.Sprintf("up to %d hosts", i.Uses)
 		}
-		host, _ := os.Hostname()
 		return i, fmt.Sprintf("Run this on %s before %s:\n  envagent join %s --fingerprint %s --token %s",
-			who, i.Expires.Format("2006-01-02 15:04 MST"), plaintext.Safe(cmp.Or(host, "HUB")), i.Fingerprint, i.Token), err
+			who, i.Expires.Format("2006-01-02 15:04 MST"), plaintext.Safe(i.Address), i.Fingerprint, i.Token), err
 	}
 }
 
