@@ -14,7 +14,7 @@ RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build install uninstall dist run demo test lint e2e-fleet soak fuzz bench picture clean
+.PHONY: build install uninstall dist try-packages run demo test lint e2e-fleet soak state-folder fuzz bench picture clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -42,6 +42,12 @@ dist: $(NFPM)
 	rm -r dist/build
 	cd dist && sha256sum homeostat* >SHA256SUMS
 
+# Installs the packages in an emulated Debian guest, whose kernel also has bonds and VLANs. See docs/install.md.
+try-packages: ARCHES = amd64
+try-packages: dist
+	CGO_ENABLED=0 $(GO) test -tags stacked -c -o .tools/packets.test ./sensors/internal/packets
+	packaging/try dist .tools/packets.test
+
 .tools/nfpm-$(NFPM_VERSION)/nfpm:
 	CGO_ENABLED=0 GOBIN='$(abspath $(@D))' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
@@ -52,9 +58,19 @@ run: build
 demo: build
 	exec bin/envd demo $(ARGS)
 
-# -count=1 because Go's test cache cannot see that the built programs have changed.
+# The race detector slows arithmetic tenfold. So the packages that start no goroutine, and the long
+# simulations named TestBulk... in $(BULK), run without it. Go's test cache cannot see that the built programs have changed.
+SERIAL = homeostat/learn homeostat/datasets% homeostat/graph% homeostat/envd/internal/alert homeostat/sensors/internal/peers
+BULK = homeostat/envd homeostat/sensors
+test: TESTED = $(shell $(GO) list -e $(PACKAGES))
 test: build
-	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=$(if $(RACE),1,0) $(GO) test $(RACE) -count=1 $(PACKAGES)
+	@export HOMEOSTAT_TEST_BIN='$(CURDIR)/bin'; failed=; \
+		run() { [ -z "$$3" ] || CGO_ENABLED=$$1 $(GO) test -count=1 $$2 $$3 || failed=1; }; \
+		run $(if $(RACE),1,0) '$(RACE)' '$(filter-out $(SERIAL) $(BULK),$(TESTED))'; \
+		run $(if $(RACE),1,0) '$(RACE) -skip ^TestBulk' '$(filter $(BULK),$(TESTED))'; \
+		run 0 '-run ^TestBulk' '$(filter $(BULK),$(TESTED))'; \
+		run 0 '' '$(filter $(SERIAL),$(TESTED))'; \
+		test -n '$(firstword $(TESTED))' -a -z "$$failed"
 
 lint:
 	@untidy=$$(gofmt -l $$($(GO) list -f '{{.Dir}}' ./...) | sort -u); \
@@ -69,6 +85,12 @@ e2e-fleet: build
 # Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
 soak: build
 	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags soak -count=1 -p 1 -timeout 2h -v -run '^TestSoak' ./envd ./soak $(ARGS)
+
+# Needs root. Adds a release's state folder for the tests; see docs/formats.md.
+state-folder: build
+	@test -n '$(RELEASE)' -a ! -e 'internal/oldstate/testdata/$(RELEASE)' || { echo 'give a RELEASE that internal/oldstate/testdata lacks' >&2; exit 1; }
+	HOMEOSTAT_NEW_STATE='$(CURDIR)/internal/oldstate/testdata/$(RELEASE)' HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 \
+		$(GO) test -tags soak -count=1 -run '^TestWriteState$$' ./envd ./soak
 
 # Fuzzes each target in turn. See docs/soak.md. A shorter look: make fuzz FUZZTIME=30s PACKAGES=./agent/...
 FUZZTIME ?= 10m

@@ -1,0 +1,155 @@
+package agent_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"homeostat/agent"
+	"homeostat/agent/internal/board"
+	"homeostat/agent/internal/checksum"
+	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/journal"
+	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/share"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/feed"
+	"homeostat/internal/oldstate"
+	"homeostat/internal/repairs"
+)
+
+// soak/site_setup_test.go tells what these hosts went through. Its paths are only names here.
+const (
+	oldSite   = "/run/site/web"
+	oldPolicy = oldSite + "/inputs/cfagent.conf"
+)
+
+// back runs a test on each release's state, with the clock at the time of its writing.
+func back(t *testing.T, part oldstate.Part, test func(t *testing.T, old oldstate.State, warn func(string))) {
+	oldstate.Each(t, part, func(t *testing.T, old oldstate.State) {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(old.Written))
+			test(t, old, func(message string) { t.Error(message) })
+		})
+	})
+}
+
+func onlyFile(t *testing.T, pattern string) (path, content string) {
+	paths, _ := filepath.Glob(pattern)
+	require.Len(t, paths, 1, pattern)
+	data, err := os.ReadFile(paths[0])
+	require.NoError(t, err)
+	return paths[0], string(data)
+}
+
+func endings(t *testing.T, o agent.HistoryOptions) (all []string) {
+	answer, err := agent.History(o)
+	require.NoError(t, err)
+	assert.Contains(t, answer.Text(true, true), "/run/site/web/copy: create file with mode 0644")
+	for _, r := range answer.Runs {
+		all = append(all, fmt.Sprint(r.Sequence, " ", r.Ending))
+	}
+	return all
+}
+
+// A rule must also keep the name under which its lock, timer, debt and incident are stored.
+func TestOldStateHoldsRulesBack(t *testing.T) {
+	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
+		pause, err := agent.PauseStatusAt(old.Dirs, time.Now())
+		require.NoError(t, err)
+		assert.True(t, pause.Paused)
+		assert.Equal(t, "moving house", pause.Reason)
+		require.NoError(t, agent.Resume(old.Dirs))
+
+		published, err := feed.Read(old.Run)
+		require.NoError(t, err)
+		require.NoError(t, feed.Write(old.Run, published)) // Its age also goes by the machine's uptime.
+		live, err := (&revision.Store{Dirs: old.Beside(t, oldstate.Hub).Dirs}).Folder("")
+		require.NoError(t, err)
+		_, policy := onlyFile(t, live+"/cfagent.conf")
+		require.NoError(t, lastgood.Save(old.Dirs, lastgood.Snapshot{Policy: oldPolicy, Files: map[string]string{oldPolicy: policy}}))
+		var out strings.Builder
+		_, err = agent.Run(t.Context(), agent.RunOptions{
+			Snapshot: lastgood.Path(old.Dirs, oldPolicy), Dirs: old.Dirs, Defined: []string{"elsewhere"},
+			Dry: true, Verbose: true, Out: &out, Warn: warn,
+		})
+		require.NoError(t, err)
+		for _, want := range []string{
+			"the locked rule ran: ran .* ago", "the timed rule ran: not due until", "the follow-up ran: ran .* ago",
+			"the countermeasure ran: already ran for this incident", "kept: the class is remembered",
+		} {
+			assert.Regexp(t, want, out.String())
+		}
+	})
+}
+
+func TestOldStateKeepsHistory(t *testing.T) {
+	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
+		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished", "0 killed"},
+			endings(t, agent.HistoryOptions{Dirs: old.Dirs, Warn: warn}))
+		told, err := repairs.Read(old.Run)
+		require.NoError(t, err)
+		require.NotEmpty(t, told)
+		assert.Equal(t, "scheduled.cf:7 run /bin/echo", told[0].Rule+" "+told[0].What)
+
+		log := history.Log{Dirs: old.Dirs}
+		next := history.Recorder{Log: log, Run: &report.Run{Policy: oldPolicy, Started: time.Now()}, Warn: warn}
+		next.End(history.Interrupted, nil, time.Now())
+		var last history.Record
+		require.NoError(t, log.Read(func(r history.Record) { last = r }, func(err error) { t.Error(err) }))
+		assert.EqualValues(t, 6, last.Sequence)
+		require.Len(t, last.Wrong, 1, "what earlier runs found still stands")
+		assert.Equal(t, "app", last.Wrong[0].Object)
+	})
+}
+
+func TestOldStateKeepsUnfinishedWork(t *testing.T) {
+	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
+		sums, err := checksum.Read(old.Dirs, oldSite+"/watched")
+		require.NoError(t, err)
+		assert.Equal(t, checksum.Sums{oldSite + "/watched/file": fmt.Sprintf("%x", sha256.Sum256([]byte("as it was")))}, sums)
+
+		app, err := journal.Open(old.Dirs, safefs.FS{}, "app", true)
+		require.NoError(t, err)
+		require.NotNil(t, app.Refusal)
+		assert.Equal(t, "the check gave exit status 1", app.Refusal.Reason)
+		_, refused := onlyFile(t, app.RefusedFolder()+"/*")
+		assert.Equal(t, "bad", refused)
+		db, err := journal.Open(old.Dirs, safefs.FS{}, "db", true)
+		require.NoError(t, err)
+		assert.True(t, db.Owed)
+		require.Len(t, db.Images, 1)
+		assert.Equal(t, oldSite+"/db.conf old", fmt.Sprintf("%s %s", db.Images[0].Path, db.Images[0].Content))
+
+		good, err := lastgood.Read(lastgood.Path(old.Dirs, oldSite+"/scheduled.cf"))
+		require.NoError(t, err)
+		assert.Contains(t, good.Files[good.Policy], "the scheduled policy ran")
+		_, output := onlyFile(t, old.Agent+"/outputs/*")
+		assert.Equal(t, "the scheduled policy ran\n", output)
+
+		hub, err := identity.Open(old.Dirs).Find("hub")
+		require.NoError(t, err)
+		notices, err := board.For(old.Dirs, hub, warn).Notices(time.Now())
+		require.NoError(t, err)
+		require.Len(t, notices.Requests, 1)
+		assert.Equal(t, "Reserve[small]", fmt.Sprint(notices.Requests[0].Method, notices.Requests[0].Arguments))
+
+		path, _ := onlyFile(t, old.Agent+"/listing-*")
+		listing, err := statefile.File[share.Listing]{Dirs: old.Dirs, Name: filepath.Base(path), Version: 1, MaxBytes: 1 << 20}.Read()
+		require.NoError(t, err)
+		require.Len(t, listing.Entries, 3)
+		assert.EqualValues(t, "cfagent.conf", listing.Entries[2].Path)
+	})
+}
