@@ -1,4 +1,5 @@
-// Package examples_test runs each example policy with the built agent, against a feed of the test's making.
+// Package examples_test runs each example policy with the built agent, against a feed of the test's making,
+// and tries the manual's examples on the built programs.
 package examples_test
 
 import (
@@ -21,6 +22,7 @@ import (
 )
 
 func TestExamples(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T, host){
 		"backup-when-quiet.cf":       backupWhenQuiet,
 		"tidy-when-disk-falls.cf":    tidyWhenDiskFalls,
@@ -33,19 +35,15 @@ func TestExamples(t *testing.T) {
 		"answering-service.cf":       answeringService,
 		"report-mail-flood.cf":       reportMailFlood,
 	}
-	envagent := testenv.Binary(t, "envagent")
 	examples, err := filepath.Glob("*.cf")
 	require.NoError(t, err)
 	require.Len(t, examples, len(tests))
 	for _, example := range examples {
 		t.Run(example, func(t *testing.T) {
-			h := host{t: t, envagent: envagent, dir: t.TempDir()}
-			require.NoError(t, os.Chmod(h.dir, 0o700))
+			h := newHost(t)
 			text, err := os.ReadFile(example)
 			require.NoError(t, err)
-			h.write("policy.cf", regexp.MustCompile(`(?m)(^|[\s=("])/\w`).ReplaceAllStringFunc(string(text), func(path string) string {
-				return strings.Replace(path, "/", h.dir+"/", 1)
-			}), 0)
+			h.write("policy.cf", h.relocate(string(text)), 0)
 			assert.NotContains(t, h.agent("check"), "warning")
 			tests[example](t, h)
 		})
@@ -142,6 +140,19 @@ type host struct {
 	envagent, dir string
 }
 
+func newHost(t *testing.T) host {
+	h := host{t: t, envagent: testenv.Binary(t, "envagent"), dir: t.TempDir()}
+	require.NoError(t, os.Chmod(h.dir, 0o700))
+	return h
+}
+
+// relocate moves the absolute paths in text below the host's folder.
+func (h host) relocate(text string) string {
+	return regexp.MustCompile(`(?m)(^|[\s=("])/\w`).ReplaceAllStringFunc(text, func(path string) string {
+		return strings.Replace(path, "/", h.dir+"/", 1)
+	})
+}
+
 func (h host) state() statedir.Dirs { return statedir.Under(h.dir + "/state") }
 
 func (h host) write(name, content string, daysOld int) {
@@ -160,7 +171,7 @@ func (h host) read(name string) string {
 // publish writes a fresh feed in which only these classes are set.
 func (h host) publish(classes ...string) {
 	f := feed.Feed{Time: time.Now(), IntervalSeconds: 60}
-	for name := range strings.FieldsSeq("cpu rootprocs otherprocs www_in wwws_in smtp_in smtp_out diskfree mem_used pressure_memory") {
+	for name := range strings.FieldsSeq("cpu loadavg rootprocs otherprocs www_in wwws_in smtp_in smtp_out diskfree mem_used pressure_memory") {
 		o := feed.Observable{Name: name, Value: new(42.0), Level: feed.Normal}
 		for _, class := range classes {
 			if parsed, _ := feed.ParseClass(class); parsed.Observable == name {
@@ -181,9 +192,18 @@ func (h host) run(flags ...string) string {
 
 func (h host) agent(args ...string) string {
 	h.t.Helper()
-	cmd := exec.CommandContext(h.t.Context(), h.envagent, append(args, "-f", h.dir+"/policy.cf", "--state-dir", h.dir+"/state")...)
-	cmd.Env = []string{"HOME=" + h.dir, "PATH=" + h.dir + "/bin:/usr/bin:/bin", "HOMEOSTAT_SYSLOG_SOCKET=" + h.dir + "/log"}
-	output, err := cmd.CombinedOutput()
+	output, err := h.command(h.envagent, append(args, "-f", h.dir+"/policy.cf")...).CombinedOutput()
 	require.NoError(h.t, err, "%s", output)
 	return string(output)
+}
+
+// command runs in the host's folder, and keeps its state, its policy and its log there.
+func (h host) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(h.t.Context(), program, args...)
+	cmd.Dir = h.dir
+	cmd.Env = []string{
+		"HOME=" + h.dir, "PWD=" + h.dir, "PATH=" + h.dir + "/bin:/usr/bin:/bin", "CFINPUTS=" + h.dir + "/inputs",
+		"HOMEOSTAT_STATE_DIR=" + h.dir + "/state", "HOMEOSTAT_SYSLOG_SOCKET=" + h.dir + "/log",
+	}
+	return cmd
 }
