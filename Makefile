@@ -59,15 +59,14 @@ demo: build
 	exec bin/envd demo $(ARGS)
 
 # The race detector slows arithmetic tenfold. So the packages that start no goroutine, and the long
-# simulations named TestBulk... in $(BULK), run without it. Go's test cache cannot see that the built programs have changed.
+# simulations named TestBulk..., run without it. Go's test cache cannot see that the built programs have changed.
 SERIAL = homeostat/learn homeostat/datasets% homeostat/graph% homeostat/envd/internal/alert homeostat/sensors/internal/peers
-BULK = homeostat/envd homeostat/sensors
+BULK = $(patsubst ./%/,homeostat/%,$(dir $(shell grep -rl --include='*_test.go' '^func TestBulk' .)))
 test: TESTED = $(shell $(GO) list -e $(PACKAGES))
 test: build
 	@export HOMEOSTAT_TEST_BIN='$(CURDIR)/bin'; failed=; \
 		run() { [ -z "$$3" ] || CGO_ENABLED=$$1 $(GO) test -count=1 $$2 $$3 || failed=1; }; \
-		run $(if $(RACE),1,0) '$(RACE)' '$(filter-out $(SERIAL) $(BULK),$(TESTED))'; \
-		run $(if $(RACE),1,0) '$(RACE) -skip ^TestBulk' '$(filter $(BULK),$(TESTED))'; \
+		run $(if $(RACE),1,0) '$(RACE) -skip ^TestBulk' '$(filter-out $(SERIAL),$(TESTED))'; \
 		run 0 '-run ^TestBulk' '$(filter $(BULK),$(TESTED))'; \
 		run 0 '' '$(filter $(SERIAL),$(TESTED))'; \
 		test -n '$(firstword $(TESTED))' -a -z "$$failed"

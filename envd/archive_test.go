@@ -63,7 +63,7 @@ func TestImportIsLearnedEvenIfTheDaemonDiesRightAfter(t *testing.T) {
 
 var quietSeeds = flag.Int("quiet-seeds", 1, "how many simulated hosts to import")
 
-func TestImportedTenMinuteAveragesLeaveANormalLiveDayQuiet(t *testing.T) {
+func TestBulkImportedTenMinuteAveragesLeaveANormalLiveDayQuiet(t *testing.T) {
 	const past = 3 * 7 * day
 	minChange := map[string]float64{}
 	machine, err := sensors.New(sensors.Settings{})
@@ -217,7 +217,7 @@ func TestBacktestSeesMinutesBetweenSamplesAndSkipsGaps(t *testing.T) {
 	require.Equal(t, []Episode{{from, from.Add(time.Minute), 60}}, s.backtest("!X_learning", Range{from, from.Add(time.Minute)}).Episodes)
 }
 
-func TestHolidayIsJudgedAsASundayAndSparesItsWeekday(t *testing.T) {
+func TestBulkHolidayIsJudgedAsASundayAndSparesItsWeekday(t *testing.T) {
 	holiday := monday.Add(23 * day)
 	run := func(settings string) (alarmed bool, expected float64) {
 		s := simulate(t, 30*time.Minute, settings)

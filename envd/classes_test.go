@@ -53,7 +53,7 @@ func TestMirroredInputSwapsHighAndLow(t *testing.T) {
 	require.True(t, seen["up_high_ldt"] && seen["up_high_anomalous"], "%v", seen)
 }
 
-func TestMorningJobStaysQuietAcrossDaylightSaving(t *testing.T) {
+func TestBulkMorningJobStaysQuietAcrossDaylightSaving(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	require.NoError(t, err)
 	for _, change := range []time.Time{time.Date(2026, 3, 29, 1, 0, 0, 0, time.UTC), time.Date(2026, 10, 25, 1, 0, 0, 0, time.UTC)} {
@@ -126,7 +126,7 @@ func TestStatusNamesAMisspeltObservableInAMaintenanceWindow(t *testing.T) {
 	require.Contains(t, s.notice("overrides"), `"diskfre" in [[maintenance]] matches nothing on this host; the nearest name is diskfree`)
 }
 
-func TestTransientSeriesAreCappedAndExpire(t *testing.T) {
+func TestBulkTransientSeriesAreCappedAndExpire(t *testing.T) {
 	s := simulate(t, time.Hour, "")
 	s.skipCheckpoints()
 	for round := range 4 {

@@ -120,10 +120,10 @@ func (f *fixture) socketTable(rows int) {
 	require.NoError(f, file.Close())
 }
 
-func TestAMillionSocketsAreCountedWithoutHoldingThem(t *testing.T) {
+func TestBulkAMillionSocketsAreCountedWithoutHoldingThem(t *testing.T) {
 	f := newFixture(t)
 	f.socketTable(1e6)
-	f.host.runners["sockets"].timeout = time.Minute // the race detector is slow
+	f.host.runners["sockets"].timeout = time.Minute // for a loaded machine
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	f.sample().is("www_in", 1e6)

@@ -28,6 +28,7 @@ func (s *site) says(code int, args ...string) string {
 }
 
 func TestJobsSilenceEndsWhenKilledAndTheMailHasItsGraph(t *testing.T) {
+	t.Parallel()
 	server := mailtest.Start(t, mail.StartTLS)
 	// Only the dial may cause mail, however full this machine's disks are.
 	s := newSite(t, server.Table()+"[observable.'*free*']\noff = true\n[observable.dial]\nlimit_above = 50")
@@ -70,6 +71,7 @@ func TestJobsSilenceEndsWhenKilledAndTheMailHasItsGraph(t *testing.T) {
 }
 
 func TestTestAlertSendsOrExplainsAndCheckConfigNamesTheLine(t *testing.T) {
+	t.Parallel()
 	server := mailtest.Start(t, mail.StartTLS)
 	s := newSite(t, server.Table())
 	settings := s.files + "/envd.toml"

@@ -3,10 +3,13 @@ package testenv
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
@@ -54,6 +57,13 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 			t.Fatalf("gave up waiting for %s after %v", what, patience)
 		}
 	}
+}
+
+// Overlap is for the TestMain of a package whose parallel tests mostly wait for a daemon's samples.
+// It lets more of them run at once than there are processors, unless -parallel is given.
+func Overlap() {
+	const atLeast = 6
+	_ = flag.Set("test.parallel", strconv.Itoa(max(atLeast, runtime.GOMAXPROCS(0)))) // The flag takes any number.
 }
 
 // BinDir returns a folder that holds the named programs, "envd" or "envagent". `make test` builds

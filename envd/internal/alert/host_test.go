@@ -3,11 +3,7 @@ package alert_test
 import (
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime/debug"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -99,25 +95,7 @@ func openedFor(p datasets.Incident, notices []alert.Notice) (opened []alert.Noti
 	return opened
 }
 
-// rerunWithoutRaceDetector is for millions of steps of arithmetic that share nothing, where the
-// detector can find no fault and takes ten times as long.
-func rerunWithoutRaceDetector(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-vet=off", "-count=1", "-v", "-run=^"+t.Name()+"$", ".",
-		fmt.Sprint("-first-seed=", *firstSeed), fmt.Sprint("-seeds=", *seeds), fmt.Sprint("-weeks=", *weeks), fmt.Sprint("-strength=", *strength))
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	output, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	if strings.Contains(string(output), "--- SKIP") {
-		testenv.Unavailable(t, "%s", output)
-	}
-	require.Contains(t, string(output), "--- PASS: "+t.Name())
-}
-
 func TestSimulatedHostMailsEachPlantedIncidentAndAtMostOneFalseMailAWeek(t *testing.T) {
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		rerunWithoutRaceDetector(t)
-		return
-	}
 	known := defaults(t)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -1,0 +1,12 @@
+package web_test
+
+import (
+	"testing"
+
+	"homeostat/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.Overlap()
+	m.Run()
+}
