@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -53,8 +52,7 @@ func siteFiles() []siteFile {
 		{"hub/state/agent/seen.json", nil},
 		{"hub/state/agent/hub.json", []string{"the choice", "the rollout"}},
 		{"hub/state/agent/revisions.json", []string{"the choice", "the rollout", "the policy"}},
-		{"hub/state/agent/revisions/*/cfagent.conf", nil},
-		{"hub/state/agent/revisions/*/.revision", nil},
+		{"hub/state/agent/revisions/*/*", nil},
 		{"hub/state/agent/rollout.json", []string{"the rollout"}},
 		{"hub/state/agent/reports.json", nil},
 		{"hub/state/agent/reports/*.json", nil},
@@ -66,58 +64,65 @@ func TestSoakAgentDamage(t *testing.T) {
 	if !soaktest.Isolated(t) {
 		return
 	}
-	s, sound, random := newSite(t), t.TempDir(), soaktest.Random()
+	s, random := newSite(t), soaktest.Random()
 	s.gainExperience()
-	require.NoError(t, exec.Command("cp", "-a", hub, web, sound).Run())
-	restore := func() {
-		require.NoError(s.t, exec.Command("find", hub, web, "-mindepth", "1", "-delete").Run())
-		require.NoError(s.t, exec.Command("cp", "-a", sound+"/.", siteRoot).Run())
-		s.said.Reset()
+	restore, sound := s.snapshot(), map[string]string{}
+	files, _ := soaktest.Files(siteRoot)
+	for _, path := range files {
+		// The feed is the daemon's.
+		if text := contentOf(siteRoot + "/" + path); text != "" && strings.Contains(path, "/state/") && !strings.HasSuffix(path, "/feed.json") {
+			sound[path] = text
+		}
 	}
-	restore()
 	whole := s.recall()
 	for what, value := range whole {
 		require.NotEmpty(t, value, "%s is missing without any damage:\n%s", what, &s.said)
 	}
 	require.NotContains(t, s.said.String(), "damaged")
 
-	unvisited, _ := soaktest.Files(sound)
-	unvisited = slices.DeleteFunc(unvisited, func(path string) bool {
-		return !strings.Contains(path, "/state/") || contentOf(sound+"/"+path) == "" || strings.HasSuffix(path, "/feed.json") || strings.HasSuffix(path, "/notes")
-	})
 	table := soaktest.NewTable(t, "File", "Trials", "Reported", "With a loss", "What was lost")
 	for _, file := range siteFiles() {
-		matches := func(path string) bool { ok, _ := filepath.Match(file.glob, path); return ok }
-		found := slices.DeleteFunc(slices.Clone(unvisited), func(path string) bool { return !matches(path) })
-		unvisited = slices.DeleteFunc(unvisited, matches)
-		require.NotEmpty(t, found, "there is no %s to damage", file.glob)
-		damages, reported, losses, everLost := soaktest.Damages(random, []byte(contentOf(sound+"/"+found[0]))), 0, 0, map[string]bool{}
-		for _, damage := range damages {
-			t.Run(found[0]+" "+damage.Name, func(trial *testing.T) {
-				s.t = trial
-				restore()
-				for _, path := range found { // Only one of them may be in use.
+		var trials, reported, losses int
+		everLost := map[string]bool{}
+		for _, path := range slices.Sorted(maps.Keys(sound)) {
+			if matches, _ := filepath.Match(file.glob, path); !matches {
+				continue
+			}
+			for _, damage := range soaktest.Damages(random, []byte(sound[path])) {
+				trials++
+				t.Run(strings.ReplaceAll(path, "/", " ")+" "+damage.Name, func(trial *testing.T) {
+					s.t = trial
+					restore()
 					require.NoError(trial, os.WriteFile(siteRoot+"/"+path, damage.Data, 0o600))
-				}
-				var lost []string
-				for what, value := range s.recall() {
-					if value != whole[what] {
-						lost, everLost[what] = append(lost, what), true
+					lost := lostFrom(whole, s.recall())
+					for _, what := range lost {
+						everLost[what] = true
 					}
-				}
-				require.NotContains(trial, s.said.String(), "newer envagent")
-				require.Subset(trial, file.mayLose, lost, s.said.String())
-				losses += min(1, len(lost))
-				if strings.Contains(s.said.String(), "damaged") {
-					reported++
-				} else if !isCutLog(file.glob, damage) {
-					require.Empty(trial, lost, "nothing was said:\n%s", &s.said)
-				}
-			})
+					losses += min(1, len(lost))
+					require.NotContains(trial, s.said.String(), "newer envagent")
+					require.Subset(trial, file.mayLose, lost, s.said.String())
+					if strings.Contains(s.said.String(), "damaged") {
+						reported++
+					} else if !isCutLog(file.glob, damage) {
+						require.Empty(trial, lost, "nothing was said:\n%s", &s.said)
+					}
+				})
+			}
+			delete(sound, path)
 		}
-		table.Row("`"+strings.Replace(file.glob, "/state/", ": ", 1)+"`", len(damages), reported, losses, cmp.Or(strings.Join(slices.Sorted(maps.Keys(everLost)), ", "), "nothing"))
+		require.Positive(t, trials, "there is no %s to damage", file.glob)
+		table.Row("`"+strings.Replace(file.glob, "/state/", ": ", 1)+"`", trials, reported, losses, cmp.Or(strings.Join(slices.Sorted(maps.Keys(everLost)), ", "), "nothing"))
 	}
-	require.Empty(t, unvisited, "add these to siteFiles")
+	require.Empty(t, slices.Collect(maps.Keys(sound)), "add these to siteFiles")
+}
+
+func lostFrom(whole, left map[string]string) (lost []string) {
+	for what, value := range left {
+		if value != whole[what] {
+			lost = append(lost, what)
+		}
+	}
+	return lost
 }
 
 // isCutLog is true if a file that grows at its end has lost that end, as it also does in a power cut.

@@ -49,7 +49,7 @@ func (s *site) recall() map[string]string {
 	}
 	list("records", s.records(web))
 	list("reports", s.records(hub))
-	find("the choice", ask(hub, "fleet", "log"), `switch.*`)
+	find("the choice", ask(hub, "fleet", "log"), `\bv[12]\b`)
 	find("the rollout", ask(hub, "fleet", "rollout", "status", "--json"), `"state": ?"\w+"`)
 	ask(hub, "fleet")
 	find("the pause", ask(web, "pause"), "moving house")

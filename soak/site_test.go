@@ -43,6 +43,17 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
+// snapshot returns a function that puts both hosts back as they are now.
+func (s *site) snapshot() (restore func()) {
+	kept := s.t.TempDir()
+	require.NoError(s.t, exec.Command("cp", "-a", hub, web, kept).Run())
+	return func() {
+		require.NoError(s.t, exec.Command("find", hub, web, "-mindepth", "1", "-delete").Run())
+		require.NoError(s.t, exec.Command("cp", "-a", kept+"/hub", kept+"/web", siteRoot).Run())
+		s.said.Reset()
+	}
+}
+
 func (s *site) write(path, text string) {
 	require.NoError(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(s.t, os.WriteFile(path, []byte(text), 0o644))
@@ -85,6 +96,7 @@ func (s *site) launch() <-chan struct{} {
 	require.NoError(s.t, server.Start())
 	s.server = server
 	go func() { _ = server.Wait(); close(ended) }()
+	s.t.Cleanup(func() { _ = server.Process.Kill(); <-ended })
 	return ended
 }
 
@@ -111,6 +123,7 @@ func (s *site) serve() (stop func()) {
 type record struct {
 	Sequence int
 	Ending   string
+	Defined  []string
 	Repairs  []struct{ Object string }
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/statefile"
@@ -58,9 +59,9 @@ func (s *Store) Start(ctx context.Context, settings Settings, warn func(message 
 		if _, err := s.Settings(); errors.Is(err, ErrNoHub) {
 			return nil
 		}
-		return s.settingsFile().Write(settings) // It was a hub once. Its log stays.
+		return s.saveSettings(settings) // It was a hub once. Its log stays.
 	}
-	if err := s.settingsFile().Write(settings); err != nil {
+	if err := s.saveSettings(settings); err != nil {
 		return err
 	}
 	if _, err := repository(settings.Repository).run(ctx, "rev-parse", "--git-dir"); err != nil {
@@ -81,6 +82,15 @@ func (s *Store) Start(ctx context.Context, settings Settings, warn func(message 
 		}
 	}
 	return nil
+}
+
+// saveSettings writes only if they have changed, so that a hub starts on a full disk.
+func (s *Store) saveSettings(settings Settings) error {
+	old, err := s.settingsFile().Read()
+	if err == nil && old.Repository == settings.Repository && old.Zone == settings.Zone && slices.Equal(old.Windows, settings.Windows) {
+		return nil
+	}
+	return s.settingsFile().Write(settings)
 }
 
 // Settings returns those with which the server last started, or ErrNoHub.
