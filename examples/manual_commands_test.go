@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/testenv"
 )
@@ -73,5 +74,21 @@ func TestManualsCommandsAndFlagsExist(t *testing.T) {
 
 	for _, wrong := range []string{"$ envd staus", "sudo envagent fleet rollot", "x | envd status --al", "0 6 * * *  envagent when --wait soon any -- true"} {
 		assert.NotEmpty(t, h.refusal(bin, calls(wrong)[0]), "the check lets through: %s", wrong)
+	}
+}
+
+func TestManualNamesNoFlagThatIsGone(t *testing.T) {
+	t.Parallel()
+	h, known := newHost(t), ""
+	for _, program := range []string{"envd", "envagent"} {
+		manPage, err := h.command(testenv.Binary(t, program), "man-page").Output()
+		require.NoError(t, err)
+		known += strings.ReplaceAll(string(manPage), `\-`, "-")
+	}
+	flags := regexp.MustCompile(`--[a-z][a-z-]*`).FindAllString(known, -1)
+	for _, p := range manual(t) {
+		for _, span := range regexp.MustCompile("`(--[a-z][a-z-]*)").FindAllStringSubmatch(p.prose, -1) {
+			assert.True(t, slices.Contains(flags, span[1]), "%s: no command has %s", p.path, span[1])
+		}
 	}
 }
