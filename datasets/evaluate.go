@@ -51,7 +51,7 @@ func Evaluate(folder fs.FS, opts ReadOptions, settings learn.Settings, note func
 			return Evaluation{}, fmt.Errorf("%s: %w", file.path, err)
 		}
 		i := 0
-		for _, v := range Replay(series, settings) {
+		for _, v := range replay(series, settings) {
 			rows[i].Score, rows[i].Level, rows[i].Alert = finite(v.Score), v.Level, v.Alert
 			i++
 		}

@@ -12,8 +12,8 @@ import (
 	"homeostat/learn"
 )
 
-// Replay gives each sample's time and verdict as a new model learns the series.
-func Replay(s Series, settings learn.Settings) iter.Seq2[time.Time, learn.Verdict] {
+// replay gives each sample's time and verdict as a new model learns the series.
+func replay(s Series, settings learn.Settings) iter.Seq2[time.Time, learn.Verdict] {
 	return replayWith(learn.New(settings), s)
 }
 
@@ -64,7 +64,7 @@ func WriteVerdictsCSV(w io.Writer, series []Series, settings learn.Settings) err
 	_, _ = out.WriteString("time,series,value,expected,stddev,z,direction,level,score,alert\n") // Flush reports an error.
 	for _, s := range series {
 		name := textCell(s.Name)
-		for t, v := range Replay(s, settings) {
+		for t, v := range replay(s, settings) {
 			row := appendTime(out.AvailableBuffer(), t.UnixMilli())
 			row = append(append(row, ','), name...)
 			for _, number := range [...]float64{v.Value, v.Expected, v.Stddev, v.Z} {
@@ -95,7 +95,7 @@ func WriteVerdictsJSON(w io.Writer, series []Series, settings learn.Settings) er
 		if err != nil {
 			return err
 		}
-		for t, v := range Replay(s, settings) {
+		for t, v := range replay(s, settings) {
 			row := append(append(out.AvailableBuffer(), separator...), `{"time":"`...)
 			row = append(append(appendTime(row, t.UnixMilli()), `","series":`...), name...)
 			row = appendExact(append(row, `,"value":`...), v.Value)

@@ -40,8 +40,9 @@ func judgeFile(b *testing.B, path string) judged {
 			continue
 		}
 		j.times = s.Times
-		for _, v := range datasets.Replay(s, learn.Settings{}) {
-			j.verdicts = append(j.verdicts, v)
+		model := learn.New(learn.Settings{})
+		for i, milli := range s.Times {
+			j.verdicts = append(j.verdicts, model.Observe(time.UnixMilli(milli), s.Values[i]))
 		}
 	}
 	require.Len(b, j.labels, len(j.times), path)
