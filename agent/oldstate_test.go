@@ -20,6 +20,7 @@ import (
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/journal"
 	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/safefs"
@@ -86,8 +87,14 @@ func TestOldStateHoldsRulesBack(t *testing.T) {
 			Dry: true, Verbose: true, Out: &out, Warn: warn,
 		})
 		require.NoError(t, err)
+		alarms, err := order.Timers{Dirs: old.Dirs, Warn: warn}.Alarms(lastgood.ID(oldPolicy), time.Now())
+		require.NoError(t, err)
+		require.Len(t, alarms, 1)
+		for _, due := range alarms {
+			assert.Contains(t, out.String(), "the timed rule ran: not due until "+due.Local().Format(time.DateTime))
+		}
 		for _, want := range []string{
-			"the locked rule ran: ran .* ago", "the timed rule ran: not due until", "the follow-up ran: ran .* ago",
+			"the locked rule ran: ran .* ago", "the follow-up ran: ran .* ago",
 			"the countermeasure ran: already ran for this incident", "kept: the class is remembered",
 		} {
 			assert.Regexp(t, want, out.String())

@@ -14,6 +14,7 @@ import (
 
 	"homeostat/envd/internal/silence"
 	"homeostat/envd/internal/store"
+	"homeostat/internal/feed"
 	"homeostat/internal/oldstate"
 	"homeostat/internal/testenv"
 )
@@ -38,6 +39,12 @@ func oldStateSettings(t *testing.T, accept func(body string) bool) string {
 
 func TestOldStateOpensWhole(t *testing.T) {
 	oldstate.Each(t, oldstate.Daemon, func(t *testing.T, old oldstate.State) {
+		for _, dir := range []string{old.Run, old.Daemon} {
+			last, err := feed.Read(dir)
+			require.NoError(t, err)
+			require.Len(t, last.Observables, 1)
+			assert.Equal(t, feed.Anomalous, last.Observables[0].Level)
+		}
 		alerts := make(chan string, 10)
 		s := &simulation{t: t, root: old.Root, interval: 10 * time.Minute, clock: old.Written, boot: monday.Add(-day)}
 		s.writeSettings(oldStateSettings(t, func(body string) bool { alerts <- body; return true }))
