@@ -77,6 +77,7 @@ func TestManualsLinksResolveAndReachEveryPage(t *testing.T) {
 	for _, p := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(p.prose, -1) {
 			target, anchor := p.path, link[2]
+			assert.NotEmpty(t, link[1]+anchor, "%s has an empty link", p.path)
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(p.path), link[1])
 				reached[target] = true
