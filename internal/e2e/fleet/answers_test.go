@@ -44,6 +44,7 @@ type rolloutStatus struct {
 	NotUndone     []change `json:"not_undone"`
 	Revisited     []change
 	Returning     []string
+	Waiting       []struct{ Host, Reason string }
 }
 
 func (s *site) standings(t *testing.T) []standing {

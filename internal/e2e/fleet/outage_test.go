@@ -38,6 +38,7 @@ func (s *site) killHub(t *testing.T) {
 	require.Error(t, s.hub.signal(t, "serve", "KILL"))
 
 	for _, h := range s.agents {
+		h.requirePolicy(t, s.live)
 		must(t, exec.Command("tc", "qdisc", "del", "dev", h.cable(), "root"))
 		await(t, h.name+" to record its cut fetch", func() bool {
 			return slices.ContainsFunc(h.runs(t), func(r run) bool { return r.Counts.Failed > 0 && r.Started.Before(killed) })

@@ -68,6 +68,16 @@ func (s *site) stormRollout(t *testing.T) {
 	storm := s.commit(t, "storm", map[string]string{"storm": testdata(t, "storm")})
 	// Only the anomaly can end so long a watch.
 	s.startRollout(t, storm, time.Hour)
+	// The storm breaks after the canary has converged, so that nothing but the watch holds the revision back.
+	await(t, "the canary's watch to begin", func() bool {
+		status := s.rollout(t)
+		require.Equal(t, "running", status.State, status.Reason)
+		require.Equal(t, 1, status.Step, "the canary was not watched")
+		return len(status.Waiting) == 1 && strings.HasPrefix(status.Waiting[0].Reason, "watched for")
+	})
+	for _, h := range s.agents {
+		h.write(t, "stormed.cue", "")
+	}
 	status := s.awaitRollout(t)
 	require.Equal(t, "rolled_back", status.State, status.Reason)
 	assert.Equal(t, 1, status.Step)
