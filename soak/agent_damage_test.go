@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -48,9 +49,9 @@ func siteFiles() []siteFile {
 		{"web/state/agent/seen.json", nil},
 		{"web/state/run/repairs.json", nil},
 		{"hub/state/agent/key.json", []string{"hub's key", "the policy"}},
-		{"hub/state/agent/peers.json", []string{"hub's peers", "reports", "the policy"}},
+		{"hub/state/agent/peers.json", []string{"hub's peers", "reports", "the rollout", "the policy"}},
 		{"hub/state/agent/seen.json", nil},
-		{"hub/state/agent/hub.json", []string{"the choice", "the rollout"}},
+		{"hub/state/agent/hub.json", nil},
 		{"hub/state/agent/revisions.json", []string{"the choice", "the rollout", "the policy"}},
 		{"hub/state/agent/revisions/*/*", nil},
 		{"hub/state/agent/rollout.json", []string{"the rollout"}},
@@ -59,6 +60,8 @@ func siteFiles() []siteFile {
 		{"hub/state/agent/reports/*.jsonl", []string{"reports"}},
 	}
 }
+
+var complaint = regexp.MustCompile(`damaged|cut short`)
 
 func TestSoakAgentDamage(t *testing.T) {
 	if !soaktest.Isolated(t) {
@@ -78,7 +81,7 @@ func TestSoakAgentDamage(t *testing.T) {
 	for what, value := range whole {
 		require.NotEmpty(t, value, "%s is missing without any damage:\n%s", what, &s.said)
 	}
-	require.NotContains(t, s.said.String(), "damaged")
+	require.NotRegexp(t, complaint, s.said.String())
 
 	table := soaktest.NewTable(t, "File", "Trials", "Reported", "With a loss", "What was lost")
 	for _, file := range siteFiles() {
@@ -101,9 +104,9 @@ func TestSoakAgentDamage(t *testing.T) {
 					losses += min(1, len(lost))
 					require.NotContains(trial, s.said.String(), "newer envagent")
 					require.Subset(trial, file.mayLose, lost, s.said.String())
-					if strings.Contains(s.said.String(), "damaged") {
+					if complaint.MatchString(s.said.String()) {
 						reported++
-					} else if !isCutLog(file.glob, damage) {
+					} else if !looksSound(path, damage.Data) {
 						require.Empty(trial, lost, "nothing was said:\n%s", &s.said)
 					}
 				})
@@ -125,7 +128,13 @@ func lostFrom(whole, left map[string]string) (lost []string) {
 	return lost
 }
 
-// isCutLog is true if a file that grows at its end has lost that end, as it also does in a power cut.
-func isCutLog(glob string, damage soaktest.Damage) bool {
-	return !damage.OneBit && regexp.MustCompile(`runs-|begun-|jsonl$|locks$`).MatchString(glob)
+// looksSound is true for what a crash can also leave, or a file that has yet to grow.
+func looksSound(path string, data []byte) bool {
+	switch {
+	case strings.Contains(path, "/begun-"):
+		return !slices.Contains(data, 0) && !bytes.HasSuffix(data, []byte("\n"))
+	case strings.HasSuffix(path, "/locks"):
+		return len(data) == 0
+	}
+	return false
 }

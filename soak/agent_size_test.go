@@ -17,31 +17,22 @@ import (
 	"homeostat/internal/testenv"
 )
 
-// cost is what one command took.
-type cost struct {
-	cpu  time.Duration
-	peak int64
-}
-
-// measure runs envagent on the policy in dir, and expects its output to end as given.
-func measure(t *testing.T, dir, ending string, args ...string) cost {
+// measure returns the CPU time of envagent on the policy in dir, and expects its output to end as given.
+func measure(t *testing.T, dir, ending string, args ...string) time.Duration {
 	cmd := exec.Command(testenv.Binary(t, "envagent"), append(args, "-f", dir+"/site.cf", "--state-dir", dir+"/state")...)
 	out, err := cmd.CombinedOutput()
 	tail := string(out[max(0, len(out)-500):])
 	require.NoError(t, err, tail)
 	require.Contains(t, tail, ending)
-	usage, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
-	return cost{cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), usage.Maxrss << 10}
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
 // compare does the same jobs at a size and at ten times that size.
-func compare(t *testing.T, size int, jobs []string, do func(dir string, size int) []cost) {
+func compare(t *testing.T, size int, jobs []string, do func(dir string, size int) []time.Duration) {
 	usual, tenfold := do(soaktest.Tmpfs(t, "nr_inodes=0"), size), do(soaktest.Tmpfs(t, "nr_inodes=0"), 10*size)
 	times := soaktest.NewTable(t, "Job", fmt.Sprint("CPU ms for ", size), fmt.Sprint("CPU ms for ", 10*size), "Ratio")
-	memory := soaktest.NewTable(t, "Job", fmt.Sprint("Peak MiB for ", size), fmt.Sprint("Peak MiB for ", 10*size))
 	for i, job := range jobs {
-		times.Tenfold(t, job, usual[i].cpu, tenfold[i].cpu)
-		memory.Row(job, soaktest.MiB(usual[i].peak), soaktest.MiB(tenfold[i].peak))
+		times.Tenfold(t, job, usual[i], tenfold[i])
 	}
 }
 
@@ -49,7 +40,7 @@ func TestSoakAgentRules(t *testing.T) {
 	if !soaktest.Isolated(t) {
 		return
 	}
-	compare(t, 1000, []string{"Check", "First run", "Run with nothing to repair"}, func(dir string, rules int) []cost {
+	compare(t, 1000, []string{"Check", "First run", "Run with nothing to repair"}, func(dir string, rules int) []time.Duration {
 		var policy strings.Builder
 		policy.WriteString("control: actionsequence = ( directories copy links editfiles files ) IfElapsed = ( 0 )\n")
 		for n := range rules / 5 {
@@ -63,7 +54,7 @@ func TestSoakAgentRules(t *testing.T) {
 		}
 		require.NoError(t, os.WriteFile(dir+"/site.cf", []byte(policy.String()), 0o600))
 		require.NoError(t, os.WriteFile(dir+"/source", []byte("text\n"), 0o600))
-		return []cost{
+		return []time.Duration{
 			measure(t, dir, "", "check"),
 			measure(t, dir, fmt.Sprint("0 kept, ", rules, " repaired"), "run", "-v"),
 			measure(t, dir, fmt.Sprint(rules, " kept, 0 repaired"), "run", "-v"),
@@ -76,7 +67,7 @@ func TestSoakAgentFiles(t *testing.T) {
 		return
 	}
 	jobs := []string{"`files`, repairing each", "`files`, with nothing to repair", "`tidy`, deleting each"}
-	compare(t, 100_000, jobs, func(dir string, files int) []cost {
+	compare(t, 100_000, jobs, func(dir string, files int) []time.Duration {
 		for n := range files { // Half are in one folder, and half in folders of a hundred.
 			folder := dir + "/tree/flat"
 			if n >= files/2 {
@@ -87,12 +78,12 @@ func TestSoakAgentFiles(t *testing.T) {
 			}
 			require.NoError(t, syscall.Mknod(fmt.Sprint(folder, "/", n), syscall.S_IFREG|0o600, 0))
 		}
-		run := func(section, options, ending string) cost {
+		run := func(section, options, ending string) time.Duration {
 			policy := fmt.Sprintf("control: actionsequence = ( %[1]s ) IfElapsed = ( 0 )\n%[1]s: %s/tree recurse=inf %s\n", section, dir, options)
 			require.NoError(t, os.WriteFile(dir+"/site.cf", []byte(policy), 0o600))
 			return measure(t, dir, ending, "run", "-v")
 		}
-		costs := []cost{
+		costs := []time.Duration{
 			run("files", "mode=644 action=fixplain", "1 repaired"),
 			run("files", "mode=644 action=fixplain", "1 kept"),
 			run("tidy", "pattern=* age=0", "1 repaired"),

@@ -48,18 +48,20 @@ func (s *site) recall() map[string]string {
 		find(filepath.Base(host)+"'s peers", ask(host, "key", "list", "--json"), key)
 	}
 	list("records", s.records(web))
-	list("reports", s.records(hub))
-	find("the choice", ask(hub, "fleet", "log"), `\bv[12]\b`)
-	find("the rollout", ask(hub, "fleet", "rollout", "status", "--json"), `"state": ?"\w+"`)
 	ask(hub, "fleet")
+	ask(hub, "fleet", "log")
 	find("the pause", ask(web, "pause"), "moving house")
 	ask(web, "pause", "--resume")
 
 	defer s.serve()()
+	find("the choice", ask(hub, "fleet", "log"), `\bv[12]\b`)
+	find("the rollout", ask(hub, "fleet", "rollout", "status", "--json"), `"state": ?"\w+"`)
 	s.publishAnomaly()
 	s.write(web+"/watched/file", "changed")
 	require.NoError(s.t, os.Remove(web+"/inputs/cfagent.conf"))
 	out := ask(web, "run", "-v")
+	reports := s.records(hub)
+	list("reports", reports[:min(len(reports), 4)]) // Those of gainExperience.
 	if found["the policy"] = contentOf(web + "/inputs/cfagent.conf"); found["the policy"] == "" {
 		return found
 	}
@@ -70,7 +72,9 @@ func (s *site) recall() map[string]string {
 	find("checksums", out, `watched/file.*changed`)
 	find("the refused change", out, `keeps its old files, since this change was put back`)
 	find("the request", out, `skipped: Reserve: waiting`)
-	find("the follow-up", out+ask(web, "run", "-K"), `(?m)^.*the follow-up ran$`)
+	s.write(web+"/kill-agent", "#!/bin/sh\ntouch /run/site/web/restarted\n")
+	find("the follow-up", out+ask(web, "run", "-K", "-D", "dying"), `(?m)^.*the follow-up ran$`)
+	require.FileExists(s.t, web+"/restarted", "the change that was killed is finished")
 
 	s.write(web+"/scheduled.cf", "broken")
 	s.write(web+"/mailbox", "")

@@ -71,14 +71,14 @@ for having answered an anomaly three times in an hour.`,
 			cli.Warnf(cmd, "warning: this pauses only your own runs; use sudo to pause the system's")
 		}
 		status, err := agent.PauseStatusAt(dirs, now)
-		if err != nil {
+		if err != nil && status.Until.IsZero() { // Trouble with the suspensions must not hide a pause.
 			return err
 		}
 		if *asJSON {
-			return cli.PrintJSON(cmd.OutOrStdout(), status)
+			return errors.Join(err, cli.PrintJSON(cmd.OutOrStdout(), status))
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), status)
-		return err
+		_, unprinted := fmt.Fprintln(cmd.OutOrStdout(), status)
+		return errors.Join(err, unprinted)
 	}
 	return cmd
 }

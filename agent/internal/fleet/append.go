@@ -75,7 +75,9 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 	if info, err := os.Lstat(s.path(key, newRecords)); err == nil {
 		size = info.Size()
 	}
-	if _, noOlder := os.Lstat(s.path(key, oldRecords)); err == nil && size == old.Bytes && (size > 0 || noOlder != nil) {
+	_, noOlder := os.Lstat(s.path(key, oldRecords))
+	// A zeroed end has the right size. Once the status is rebuilt, the host sends those records again.
+	if err == nil && size == old.Bytes && (size > 0 && !statefile.IsCut(s.path(key, newRecords)) || size == 0 && noOlder != nil) {
 		return old, nil
 	}
 	var rebuilt stored

@@ -207,3 +207,20 @@ func TestAHostsRecordsAreBoundedAndTheNewestStay(t *testing.T) {
 	require.NoError(t, s.Prune(nil, time.Now().AddDate(0, 2, 0)))
 	assert.Empty(t, storedOf(t, s, key))
 }
+
+func TestRecordsThatWereZeroedAreAskedForAgain(t *testing.T) {
+	_, web, s := newHub(t)
+	key := web.Peer.Fingerprint
+	_, err := s.Add(key, Report{Records: series(1, 3)}, minute(5))
+	require.NoError(t, err)
+	info, err := os.Stat(s.path(key, newRecords))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(s.path(key, newRecords), make([]byte, info.Size()), 0o600))
+
+	last, err := s.Last(key)
+	require.NoError(t, err)
+	require.Zero(t, last.Sequence)
+	_, err = s.Add(key, Report{Records: series(1, 4)}, minute(6))
+	require.NoError(t, err)
+	assert.Equal(t, series(1, 4), storedOf(t, s, key))
+}

@@ -82,6 +82,15 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 	return file, next, err
 }
 
+// checkEnd finds what the next append would mend in silence. The caller holds the lock.
+func (l Log) checkEnd() error {
+	segments, _ := l.segments() // The append gives the same error.
+	if n := len(segments) - 1; n >= 0 && statefile.IsCut(segments[n]) {
+		return fmt.Errorf("%s is cut short, as by a power cut or a full disk", segments[n])
+	}
+	return nil
+}
+
 // mendEnd removes a torn last line, and finds the next sequence number. A damaged line keeps its number.
 func mendEnd(file *os.File) (next uint64, length int64, err error) {
 	data, err := io.ReadAll(io.LimitReader(file, maxFile))

@@ -91,7 +91,8 @@ func (r Record) sameRun(other Record) bool {
 	return r.Started.Equal(other.Started) && r.Policy == other.Policy && len(r.Repairs) > 0
 }
 
-// readFile returns the records that it can read, even with an error. A torn last line is no error.
+// readFile returns the records that it can read, even with an error. A last line without its end
+// may still be being written, and is an error only if it has zeros.
 func readFile(path string) (records []Record, err error) {
 	file, err := statefile.Open(path, os.O_RDONLY)
 	if err != nil {
@@ -108,7 +109,7 @@ func readFile(path string) (records []Record, err error) {
 			records = append(records, r)
 		case errors.Is(problem, statefile.ErrNewer):
 			err = fmt.Errorf("%s:%d was %w, and is left out; upgrade to read it", path, number, problem)
-		case err == nil && bytes.HasSuffix(line, []byte("\n")) && len(bytes.TrimSpace(line)) > 0:
+		case err == nil && bytes.ContainsAny(line, "\n\x00") && len(bytes.TrimSpace(line)) > 0:
 			err = fmt.Errorf("%s:%d is %w; the records that can be read are shown", path, number, problem)
 		}
 	}

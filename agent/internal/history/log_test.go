@@ -82,8 +82,22 @@ func TestACrashAtAnyByteLosesOnlyTheRecordBeingWritten(t *testing.T) {
 		require.Equal(t, want[:len(want)-1], h.sequences())
 		h.run()
 		require.Equal(t, want, h.sequences())
+		if whole[cut-1] != '\n' {
+			require.Len(t, h.warnings, 1)
+			require.Contains(t, h.warnings[0], "cut short")
+			h.warnings = nil
+		}
+		require.Empty(t, h.warnings)
 	}
-	assert.Empty(t, h.warnings)
+}
+
+func TestAZeroedFileIsNamed(t *testing.T) {
+	h := newHost(t)
+	h.run()
+	require.NoError(t, os.WriteFile(h.segment(1), make([]byte, 300), 0o600))
+	assert.Empty(t, h.sequences())
+	require.Len(t, h.warnings, 1)
+	assert.Contains(t, h.warnings[0], ".jsonl:1 is damaged")
 }
 
 func TestDamageIsNamedAndTheRestIsKept(t *testing.T) {

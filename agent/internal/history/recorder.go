@@ -122,6 +122,7 @@ func (c *Recorder) store(r Record) error {
 		return err
 	}
 	defer unlock()
+	c.complain("earlier runs may be missing from the history", c.Log.checkEnd())
 	c.complain("a killed run is not in the history", c.Log.adoptKilled())
 	if len(r.Repairs) > 0 {
 		c.complain("envd is not told of these repairs", c.Log.publish(r))

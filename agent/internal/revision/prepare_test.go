@@ -174,7 +174,9 @@ func TestALostOrAlteredCopyIsWrittenOutAgain(t *testing.T) {
 	folder, err := hub.Store.Folder("web1")
 	require.NoError(t, err)
 	restart := func() {
-		require.NoError(t, hub.Store.Start(t.Context(), revision.Settings{Repository: hub.Repository}, func(m string) { t.Error(m) }))
+		var said []string
+		require.NoError(t, hub.Store.Start(t.Context(), revision.Settings{Repository: hub.Repository}, func(m string) { said = append(said, m) }))
+		assert.Equal(t, []string{folder + " is missing or damaged, and is written out again"}, said)
 		assert.Equal(t, "one", served(t, hub.Store, "web1", "cfagent.conf"))
 	}
 	require.NoError(t, os.WriteFile(folder+"/cfagent.conf", []byte("1ne"), 0o644))

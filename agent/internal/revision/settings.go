@@ -77,6 +77,10 @@ func (s *Store) Start(ctx context.Context, settings Settings, warn func(message 
 		warn(ErrNoneLive.Error())
 	}
 	for _, commit := range selection.Commits() {
+		if _, whole := s.intact(commit); whole {
+			continue
+		}
+		warn(s.folder(commit) + " is missing or damaged, and is written out again")
 		if _, err := s.ensure(ctx, settings.Repository, commit); err != nil {
 			warn(err.Error())
 		}

@@ -127,6 +127,20 @@ func Open(path string, flag int) (*os.File, error) {
 	return file, nil
 }
 
+// IsCut reports whether a file of lines can be opened, and is empty or lacks its last line's end.
+func IsCut(path string) bool {
+	file, err := Open(path, os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var last [1]byte
+	if _, err := file.Seek(-1, io.SeekEnd); err == nil {
+		_, _ = file.Read(last[:]) // A failure leaves zero.
+	}
+	return last[0] != '\n'
+}
+
 func links(info fs.FileInfo) int {
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		return int(stat.Nlink)
