@@ -80,6 +80,7 @@ func TestMistakesAreFoundBeforeAnyHostChanges(t *testing.T) {
 		{`hosts = "any"`, "hosts = 'web'\nwait_for = 'canary'", "matches none of its hosts"},
 		{`hosts = "any"`, `hosts = "web.("`, "step 2: hosts: "},
 		{`hosts = "any"`, ``, "step 2: it has no hosts"},
+		{`hosts = "any"`, `hosts = "mail"`, "step 2: no host has reported the class mail\n"},
 		{`hosts = "any"`, `host = "any"`, `change.toml:9: unknown key "host"; did you mean "hosts"?`},
 		{`hosts = "any"`, `hosts = any`, "change.toml:9: "},
 		{`hosts = "any"`, "hosts = 'any'\nrevision = 'v9'", "step 2: cannot serve"},

@@ -133,11 +133,13 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 	return problems, doubts
 }
 
+// perhaps offers a name only if at most a third of its letters, or one, would have to change.
 func perhaps(name string, known []string) string {
-	if len(known) == 0 {
+	nearest := suggest.Nearest(name, known)
+	if nearest == "" || suggest.Distance(name, nearest) > max(1, len(name)/3) {
 		return ""
 	}
-	return "; did you mean " + suggest.Nearest(name, known) + "?"
+	return "; did you mean " + nearest + "?"
 }
 
 // Start begins a planned rollout, in place of one that is over.
