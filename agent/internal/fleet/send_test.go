@@ -210,7 +210,7 @@ func TestAHostsRecordsAreBoundedAndTheNewestStay(t *testing.T) {
 
 func TestRecordsThatWereZeroedAreAskedForAgain(t *testing.T) {
 	_, web, s := newHub(t)
-	key := web.Peer.Fingerprint
+	key := web.Fingerprint
 	_, err := s.Add(key, Report{Records: series(1, 3)}, minute(5))
 	require.NoError(t, err)
 	info, err := os.Stat(s.path(key, newRecords))
@@ -223,4 +223,22 @@ func TestRecordsThatWereZeroedAreAskedForAgain(t *testing.T) {
 	_, err = s.Add(key, Report{Records: series(1, 4)}, minute(6))
 	require.NoError(t, err)
 	assert.Equal(t, series(1, 4), storedOf(t, s, key))
+}
+
+func TestRecordsAreReadFromAMarkOrByTheirRepairs(t *testing.T) {
+	_, web, s := newHub(t)
+	records := []history.Record{record(1, 1), record(2, 2), record(1, 3), record(2, 4), record(3, 5)} // Its disk was restored.
+	records[1].Repairs = []history.Finding{{Object: "/etc/motd"}}
+	_, err := s.Add(web.Fingerprint, Report{Records: records}, minute(6))
+	require.NoError(t, err)
+	var got []history.Record
+	take := func(r history.Record) { got = append(got, r) }
+
+	require.NoError(t, s.Repairs(web.Fingerprint, take))
+	assert.Equal(t, records[1:2], got)
+	for mark, want := range map[Mark][]history.Record{markOf(records[3]): records[3:], {Sequence: 2, Started: minute(9)}: records} {
+		got = nil
+		require.NoError(t, s.RecordsFrom(web.Fingerprint, mark, take))
+		assert.Equal(t, want, got)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -132,4 +133,18 @@ func TestADamagedLedgerIsSetAsideAndANewerOneKept(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
 	_, err := hub.Store.Set(t.Context(), revision.Selection{Live: commit}, revision.Why{}, friday)
 	require.ErrorIs(t, err, statefile.ErrNewer)
+}
+
+func TestWindowsAreInTheServersZone(t *testing.T) {
+	hub := newHub(t, "Hr21")
+	settings, err := hub.Store.Settings()
+	require.NoError(t, err)
+	t.Setenv("TZ", ":Asia/Tokyo")
+	settings.Zone = revision.LocalZone()
+	require.NoError(t, hub.Store.Start(t.Context(), settings, func(string) {}))
+
+	want := revision.Selection{Live: hub.Commit(policy("one"))}
+	_, err = hub.Store.Set(t.Context(), want, revision.Why{}, friday.Add(9*time.Hour))
+	require.ErrorContains(t, err, "Saturday 2026-03-07 21:00 JST")
+	set(t, hub, want, revision.Why{}, friday)
 }
