@@ -72,9 +72,9 @@ func (s *site) recall() map[string]string {
 	find("checksums", out, `watched/file.*changed`)
 	find("the refused change", out, `keeps its old files, since this change was put back`)
 	find("the request", out, `skipped: Reserve: waiting`)
-	s.write(web+"/kill-agent", "#!/bin/sh\ntouch /run/site/web/restarted\n")
+	s.write(web+"/kill-agent", "#!/bin/sh\necho done >/run/site/web/restarted\n")
 	find("the follow-up", out+ask(web, "run", "-K", "-D", "dying"), `(?m)^.*the follow-up ran$`)
-	require.FileExists(s.t, web+"/restarted", "the change that was killed is finished")
+	found["the restart that was owed"] = contentOf(web + "/restarted")
 
 	s.write(web+"/scheduled.cf", "broken")
 	s.write(web+"/mailbox", "")
