@@ -160,6 +160,7 @@ func FuzzCheck(f *testing.F) {
 	site, err := os.ReadFile("../parse/testdata/site.cf")
 	require.NoError(f, err)
 	f.Add(string(site))
+	f.Add("")
 	f.Add(`control: Split = ( "$(a)" ) a = ( $(b[$(a)]):x ) $(a) = ( A(x,1) ) import: $(a) classes: $(a):: c = ( -$(a) +g )`)
 	f.Fuzz(func(t *testing.T, text string) {
 		src, problems, err := Load("/main", LoadOptions{Snapshot: map[string]string{"/main": text}})
@@ -167,7 +168,9 @@ func FuzzCheck(f *testing.F) {
 			return
 		}
 		for _, p := range Check(src, testEnv()) {
-			require.Positive(t, p.Place.Line, p.Problem)
+			if len(src.main.tree.Sections) > 0 { // An empty policy has no line to point at.
+				require.Positive(t, p.Place.Line, p.Problem)
+			}
 			src.Explain(p)
 		}
 	})
