@@ -69,14 +69,7 @@ func TestSoakAgentDamage(t *testing.T) {
 	}
 	s, random := newSite(t), soaktest.Random()
 	s.gainExperience()
-	restore, sound := s.snapshot(), map[string]string{}
-	files, _ := soaktest.Files(siteRoot)
-	for _, path := range files {
-		// The feed is the daemon's.
-		if text := contentOf(siteRoot + "/" + path); text != "" && strings.Contains(path, "/state/") && !strings.HasSuffix(path, "/feed.json") {
-			sound[path] = text
-		}
-	}
+	restore, sound := s.snapshot(), siteState()
 	whole := s.recall()
 	for what, value := range whole {
 		require.NotEmpty(t, value, "%s is missing without any damage:\n%s", what, &s.said)
@@ -117,6 +110,19 @@ func TestSoakAgentDamage(t *testing.T) {
 		table.Row("`"+strings.Replace(file.glob, "/state/", ": ", 1)+"`", trials, reported, losses, cmp.Or(strings.Join(slices.Sorted(maps.Keys(everLost)), ", "), "nothing"))
 	}
 	require.Empty(t, slices.Collect(maps.Keys(sound)), "add these to siteFiles")
+}
+
+// siteState returns the content of each state file, by its path below siteRoot.
+func siteState() map[string]string {
+	sound := map[string]string{}
+	files, _ := soaktest.Files(siteRoot)
+	for _, path := range files {
+		// The feed is the daemon's.
+		if text := contentOf(siteRoot + "/" + path); text != "" && strings.Contains(path, "/state/") && !strings.HasSuffix(path, "/feed.json") {
+			sound[path] = text
+		}
+	}
+	return sound
 }
 
 func lostFrom(whole, left map[string]string) (lost []string) {

@@ -45,6 +45,7 @@ func fillHost(t *testing.T, fileSize int) {
 		require.Contains(t, s.must(web, "run", "-K", "-f", "cure.cf"), "the cure ran")
 		out, _ = s.try(web, "schedule", "--once", "-q", "-f", "scheduled.cf")
 		require.Contains(t, out, noSpace)
+		require.Contains(t, out, "the scheduled policy ran\n")
 		soaktest.Fill(t, web, fileSize) // Whatever the agent let go is taken too.
 	}
 	require.Contains(t, s.must(web, "run", "-f", "cure.cf"), "the cure ran")

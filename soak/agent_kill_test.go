@@ -92,7 +92,11 @@ func (p *pace) wait() { time.Sleep(time.Duration(p.random.Int64N(int64(p.length)
 
 // note aims for nine hits in ten.
 func (p *pace) note(hit bool) {
-	p.length = p.length * map[bool]time.Duration{true: 101, false: 91}[hit] / 100
+	if hit {
+		p.length = p.length * 101 / 100
+	} else {
+		p.length = p.length * 91 / 100
+	}
 }
 
 // kill reports whether the command had not ended by itself.
