@@ -15,6 +15,8 @@ import (
 // contender is a program that is run again and again on a host that needs no repair.
 type contender struct {
 	command, env []string
+	// locks is a file to remove before each run, or "".
+	locks        string
 	cpu, elapsed []time.Duration
 }
 
@@ -29,8 +31,9 @@ func (b bench) envagent(section, rules string) (*contender, error) {
 		os.WriteFile(dir+"/policy.cf", []byte(policy), 0o600)
 }
 
-// cfAgent is given files promises, with its locks as envagent's are.
-func (b bench) cfAgent(promises string) (*contender, error) {
+// cfAgent is given files promises, with its locks as envagent's are. The lock of an insert_lines
+// promise lasts a minute whatever ifelapsed says, so a policy that edits starts each run with none held.
+func (b bench) cfAgent(promises string, edits bool) (*contender, error) {
 	dir, err := b.folder("cf-agent")
 	if err != nil {
 		return nil, err
@@ -44,7 +47,11 @@ bundle edit_line has(line) { insert_lines: "$(line)"; }
 bundle agent main { files:
 ` + promises + "}\n"
 	env, err := cfengineWorkdir(dir, policy)
-	return &contender{command: []string{"cf-agent"}, env: env}, err
+	peer := &contender{command: []string{"cf-agent"}, env: env}
+	if edits {
+		peer.locks = dir + "/state/cf_lock.lmdb"
+	}
+	return peer, err
 }
 
 // cfengineWorkdir lays out dir for cfengine 3, and returns the environment that points it there.
@@ -62,6 +69,11 @@ func cfengineWorkdir(dir, policy string) ([]string, error) {
 
 // run notes one run's cost, and returns what it printed. wrapper is a command to put before it.
 func (c *contender) run(wrapper ...string) (string, error) {
+	if c.locks != "" {
+		if err := os.RemoveAll(c.locks); err != nil {
+			return "", err
+		}
+	}
 	words := slices.Concat(wrapper, c.command)
 	cmd, begun := exec.Command(words[0], words[1:]...), time.Now()
 	cmd.Env = c.env

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -68,14 +69,11 @@ func (s scenario) measure(b bench) ([][]string, error) {
 		fmt.Fprintf(&promises, s.promise+";\n", subject)
 	}
 	own, ownErr := b.envagent(s.section, rules.String())
-	peer, err := b.cfAgent(promises.String())
+	peer, err := b.cfAgent(promises.String(), s.content)
 	if err := errors.Join(ownErr, err); err != nil {
 		return nil, err
 	}
-	contenders := []*contender{own, peer}
-	if s.whole {
-		contenders = append(contenders, &contender{command: []string{"find", root, "-type", "f", "!", "-perm", "644"}})
-	}
+	contenders := []*contender{own, peer, s.floor(subjects)}
 	if err := race(s.rounds, contenders...); err != nil {
 		return nil, err
 	}
@@ -92,6 +90,14 @@ func (s scenario) measure(b bench) ([][]string, error) {
 	}
 	last := paths[len(paths)-1]
 	return rows, errors.Join(s.repairs(own, last), s.repairs(peer, last))
+}
+
+// floor is a plain tool that only looks for the same faults.
+func (s scenario) floor(subjects []string) *contender {
+	if s.content {
+		return &contender{command: append([]string{"grep", "--files-without-match", "-Fx", keptLine}, subjects...)}
+	}
+	return &contender{command: slices.Concat([]string{"find"}, subjects, []string{"-type", "f", "!", "-perm", "644"})}
 }
 
 // repairs shows that the runs were not held back by locks: a fault made straight after them is put right.

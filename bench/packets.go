@@ -62,7 +62,7 @@ func spent(cmd *exec.Cmd) time.Duration {
 }
 
 func against(own, peer time.Duration) string {
-	return fmt.Sprintf("%.2f", own.Seconds()/peer.Seconds())
+	return fmt.Sprintf("%.3f", own.Seconds()/peer.Seconds())
 }
 
 func packetFile(b bench) (table, error) {
@@ -71,19 +71,21 @@ func packetFile(b bench) (table, error) {
 		return table{}, err
 	}
 	own, peer := exec.Command(b.bin+"/envd", "packets", path, "--local", "192.0.2.1", "--json"), tcpdump("-r", path)
+	floor := exec.Command("cat", path)
 	output, err := own.Output()
 	var counts sensors.PacketCounts
-	if err := errors.Join(err, json.Unmarshal(output, &counts), peer.Run()); err != nil {
+	if err := errors.Join(err, json.Unmarshal(output, &counts), peer.Run(), floor.Run()); err != nil {
 		return table{}, err
 	}
 	return table{fmt.Sprintf("A capture file, of which envd read %d packets", counts.Packets), [][]string{
 		{"program", "CPU ms", "against tcpdump"},
 		{"envd packets", milliseconds(spent(own)), against(spent(own), spent(peer))},
 		{"tcpdump -n -q", milliseconds(spent(peer)), "1"},
+		{"the floor: cat", milliseconds(spent(floor)), against(spent(floor), spent(peer))},
 	}}, nil
 }
 
-// packetsLive replays the capture over a veth pair twice: for the daemon, and then for tcpdump.
+// packetsLive replays the capture over a veth pair: for the daemon, for tcpdump, and for a tcpdump that decodes nothing.
 func packetsLive(b bench) (table, error) {
 	path, err := b.writeCapture()
 	if err != nil {
@@ -102,10 +104,15 @@ func packetsLive(b bench) (table, error) {
 		return table{}, err
 	}
 	peer, err := tcpdumpUnder(replay())
+	if err != nil {
+		return table{}, err
+	}
+	floor, err := tcpdumpUnder(replay(), "-w", "-")
 	return table{fmt.Sprintf("Live capture of %d packets from tcpreplay --topspeed", capturedPackets), [][]string{
 		{"program", "CPU ms", "against tcpdump", "dropped", "sampled", "resident MiB"},
 		{"envd run", milliseconds(own.cpu), against(own.cpu, peer.cpu), strconv.Itoa(own.dropped), strconv.FormatBool(own.sampled), strconv.Itoa(own.residentBytes >> 20)},
 		{"tcpdump -n -q", milliseconds(peer.cpu), "1", strconv.Itoa(peer.dropped), "false", "-"},
+		{"the floor: tcpdump -w", milliseconds(floor.cpu), against(floor.cpu, peer.cpu), strconv.Itoa(floor.dropped), "false", "-"},
 	}}, err
 }
 
@@ -169,9 +176,9 @@ func (b bench) daemonUnder(replay *exec.Cmd) (cost captureCost, err error) {
 	return cost, errors.Join(err, <-done)
 }
 
-func tcpdumpUnder(replay *exec.Cmd) (captureCost, error) {
+func tcpdumpUnder(replay *exec.Cmd, args ...string) (captureCost, error) {
 	var report bytes.Buffer
-	peer := tcpdump("-p", "-i", "near")
+	peer := tcpdump(append(args, "-p", "-i", "near")...)
 	peer.Stderr = &report
 	if err := peer.Start(); err != nil {
 		return captureCost{}, err

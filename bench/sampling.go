@@ -49,7 +49,8 @@ func sampling(b bench) (table, error) {
 		}
 		defer e.stop()
 	}
-	if err := takeTurns(entrants, b.rounds); err != nil {
+	floor, err := b.takeTurns(entrants)
+	if err != nil {
 		return table{}, err
 	}
 	result := table{
@@ -59,6 +60,7 @@ func sampling(b bench) (table, error) {
 	for _, e := range entrants {
 		result.rows = append(result.rows, e.row(baseline))
 	}
+	result.rows = append(result.rows, []string{"the floor", fmt.Sprint(b.rounds), milliseconds(floor), "-", against(floor, baseline.cpu()), "-"})
 	return result, nil
 }
 
@@ -75,24 +77,31 @@ func (b bench) fill(load *workload.Load) error {
 	return load.AddProcesses(b.processes - load.Processes())
 }
 
-// takeTurns begins with a round that is not counted, to leave start-up out.
-func takeTurns(entrants []*entrant, rounds int) error {
-	for round := range rounds + 1 {
+// takeTurns begins with a round that is not counted, to leave start-up out. It returns the floor's mean.
+func (b bench) takeTurns(entrants []*entrant) (floor time.Duration, err error) {
+	for round := range b.rounds + 1 {
 		for _, e := range entrants {
 			samples, err := e.sample()
 			if err != nil {
-				return err
+				return 0, err
 			}
 			used, err := e.usage()
 			if err != nil {
-				return err
+				return 0, err
 			}
 			if e.last = (reading{used, samples}); round == 0 {
 				e.first = e.last
 			}
 		}
+		least, err := samplingFloor(2 * b.connections)
+		if err != nil {
+			return 0, err
+		}
+		if round > 0 {
+			floor += least / time.Duration(b.rounds)
+		}
 	}
-	return nil
+	return floor, nil
 }
 
 func (e *entrant) samples() int64 { return e.last.samples - e.first.samples }
@@ -105,7 +114,7 @@ func (e *entrant) row(baseline *entrant) []string {
 		fmt.Sprint(e.samples()),
 		milliseconds(e.cpu()),
 		milliseconds((e.last.children - e.first.children) / time.Duration(e.samples())),
-		fmt.Sprintf("%.3f", e.cpu().Seconds()/baseline.cpu().Seconds()),
+		against(e.cpu(), baseline.cpu()),
 		fmt.Sprintf("%.1f", float64(e.last.residentBytes)/(1<<20)),
 	}
 }
