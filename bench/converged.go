@@ -29,7 +29,7 @@ func converged(b bench) (table, error) {
 		title: "A converged run with expired locks, medians",
 		rows:  [][]string{{"policy", "program", "runs", "CPU ms", "elapsed ms", "envagent's CPU against it", "peak MiB"}},
 	}
-	tree := scenario{section: "files", rule: mode + " recurse=inf", promise: perms + ", depth_search => below, file_select => plain", rounds: 5, whole: true}
+	tree := scenario{section: "files", rule: mode + " recurse=inf", promise: perms + ", depth_search => below, file_select => plain", rounds: 11, whole: true}
 	small, large := tree, tree
 	small.name, small.files, large.name, large.files = "a tree of 10,000 files", 10_000, "a tree of 100,000 files", 100_000
 	for _, s := range []scenario{

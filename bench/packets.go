@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -24,7 +25,11 @@ import (
 	"homeostat/sensors"
 )
 
-const capturedPackets = 2_000_000
+const (
+	capturedPackets = 2_000_000
+	// packetTurns is how often each program sees the packets. One turn's CPU time varies by a quarter.
+	packetTurns = 5
+)
 
 // writeCapture makes a file of TCP, UDP and ICMP packets from 3,840 reserved addresses to 192.0.2.1.
 // They differ in their first bytes, which tcpdump hashes; otherwise it would be unfairly slow.
@@ -70,18 +75,21 @@ func packetFile(b bench) (table, error) {
 	if err != nil {
 		return table{}, err
 	}
-	own, peer := exec.Command(b.bin+"/envd", "packets", path, "--local", "192.0.2.1", "--json"), tcpdump("-r", path)
-	floor := exec.Command("cat", path)
-	output, err := own.Output()
+	var own, peer, floor []time.Duration
 	var counts sensors.PacketCounts
-	if err := errors.Join(err, json.Unmarshal(output, &counts), peer.Run(), floor.Run()); err != nil {
-		return table{}, err
+	for range packetTurns {
+		envd, printer, cat := exec.Command(b.bin+"/envd", "packets", path, "--local", "192.0.2.1", "--json"), tcpdump("-r", path), exec.Command("cat", path)
+		output, err := envd.Output()
+		if err := errors.Join(err, json.Unmarshal(output, &counts), printer.Run(), cat.Run()); err != nil {
+			return table{}, err
+		}
+		own, peer, floor = append(own, spent(envd)), append(peer, spent(printer)), append(floor, spent(cat))
 	}
-	return table{fmt.Sprintf("A capture file, of which envd read %d packets", counts.Packets), [][]string{
+	return table{fmt.Sprintf("A capture file, of which envd read %d packets, medians", counts.Packets), [][]string{
 		{"program", "CPU ms", "against tcpdump"},
-		{"envd packets", milliseconds(spent(own)), against(spent(own), spent(peer))},
-		{"tcpdump -n -q", milliseconds(spent(peer)), "1"},
-		{"the floor: cat", milliseconds(spent(floor)), against(spent(floor), spent(peer))},
+		{"envd packets", milliseconds(median(own)), against(median(own), median(peer))},
+		{"tcpdump -n -q", milliseconds(median(peer)), "1"},
+		{"the floor: cat", milliseconds(median(floor)), against(median(floor), median(peer))},
 	}}, nil
 }
 
@@ -99,21 +107,40 @@ func packetsLive(b bench) (table, error) {
 	replay := func() *exec.Cmd {
 		return exec.Command("tcpreplay", "--topspeed", "--preload-pcap", "-q", "-i", "far", path)
 	}
-	own, err := b.daemonUnder(replay())
-	if err != nil {
-		return table{}, err
+	var own, peer, floor captureCosts
+	for range packetTurns {
+		daemon, daemonErr := b.daemonUnder(replay())
+		printer, printerErr := tcpdumpUnder(replay())
+		writer, err := tcpdumpUnder(replay(), "-w", "-")
+		if err := errors.Join(daemonErr, printerErr, err); err != nil {
+			return table{}, err
+		}
+		own.add(daemon)
+		peer.add(printer)
+		floor.add(writer)
 	}
-	peer, err := tcpdumpUnder(replay())
-	if err != nil {
-		return table{}, err
+	return table{fmt.Sprintf("Live capture of %d packets from tcpreplay --topspeed, medians", capturedPackets), [][]string{
+		{"program", "CPU ms", "least", "most", "against tcpdump", "dropped in all", "ever sampled"},
+		own.row("envd run", peer), peer.row("tcpdump -n -q", peer), floor.row("the floor: tcpdump -w", peer),
+	}}, nil
+}
+
+// captureCosts sums up one program's turns.
+type captureCosts struct {
+	cpu     []time.Duration
+	dropped int
+	sampled bool
+}
+
+func (c *captureCosts) add(turn captureCost) {
+	c.cpu, c.dropped, c.sampled = append(c.cpu, turn.cpu), c.dropped+turn.dropped, c.sampled || turn.sampled
+}
+
+func (c *captureCosts) row(name string, peer captureCosts) []string {
+	return []string{
+		name, milliseconds(median(c.cpu)), milliseconds(slices.Min(c.cpu)), milliseconds(slices.Max(c.cpu)),
+		against(median(c.cpu), median(peer.cpu)), strconv.Itoa(c.dropped), strconv.FormatBool(c.sampled),
 	}
-	floor, err := tcpdumpUnder(replay(), "-w", "-")
-	return table{fmt.Sprintf("Live capture of %d packets from tcpreplay --topspeed", capturedPackets), [][]string{
-		{"program", "CPU ms", "against tcpdump", "dropped", "sampled", "resident MiB"},
-		{"envd run", milliseconds(own.cpu), against(own.cpu, peer.cpu), strconv.Itoa(own.dropped), strconv.FormatBool(own.sampled), strconv.Itoa(own.residentBytes >> 20)},
-		{"tcpdump -n -q", milliseconds(peer.cpu), "1", strconv.Itoa(peer.dropped), "false", "-"},
-		{"the floor: tcpdump -w", milliseconds(floor.cpu), against(floor.cpu, peer.cpu), strconv.Itoa(floor.dropped), "false", "-"},
-	}}, err
 }
 
 // captureCost is what one program made of a replay.
