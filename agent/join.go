@@ -13,9 +13,9 @@ import (
 
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/trust"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
+	"homeostat/internal/trust"
 )
 
 // joinTime bounds the exchange with the hub.

@@ -100,6 +100,7 @@ func (d *daemon) load(newHost func(sensors.Settings) (host, error)) (err error) 
 		return err
 	}
 	d.reportEnding(last)
+	d.remarkOnSettingsFile()
 	settings := d.config.Sensors
 	settings.Names = d.names
 	d.host, err = newHost(settings)

@@ -48,6 +48,9 @@ func (s Settings) File() (path string, exists bool) {
 	return s.config.Path, true
 }
 
+// Warning says who else could put a command in the settings file, or is empty.
+func (s Settings) Warning() string { return s.config.Warning }
+
 // Ports returns the services that the user has named, with their ports.
 func (s Settings) Ports() map[string]uint16 { return maps.Clone(s.config.Sensors.Ports) }
 
@@ -61,10 +64,13 @@ func (d *daemon) reload() {
 	if err == nil {
 		d.config, d.history.Retention = next.config, next.config.Retention
 		d.reconfigure()
+		d.remarkOnSettingsFile()
 		d.logf("settings reloaded")
 	}
 	d.republish()
 }
+
+func (d *daemon) remarkOnSettingsFile() { d.notices.remark("settings file", d.config.Warning) }
 
 // reconfigure applies changed settings to every series.
 func (d *daemon) reconfigure() {

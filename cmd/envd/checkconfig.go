@@ -29,6 +29,9 @@ func checkConfigCommand() *cobra.Command {
 			}
 			settings, err := envd.LoadSettings(configPath, 0)
 			if err == nil {
+				if warning := settings.Warning(); warning != "" {
+					cmd.PrintErrln(plaintext.Safe(warning))
+				}
 				err = settings.CheckFiles()
 			}
 			if asJSON {

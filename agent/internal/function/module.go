@@ -11,8 +11,8 @@ import (
 
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/trust"
 	"homeostat/internal/classexpr"
+	"homeostat/internal/trust"
 )
 
 // Effects is what a module printed.

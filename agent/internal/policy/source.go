@@ -15,8 +15,8 @@ import (
 
 	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/trust"
 	"homeostat/internal/plaintext"
+	"homeostat/internal/trust"
 )
 
 // Limits on a policy with all its imports.

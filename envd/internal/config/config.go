@@ -14,6 +14,7 @@ import (
 
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
+	"homeostat/internal/trust"
 	"homeostat/internal/units"
 	"homeostat/learn"
 	"homeostat/sensors"
@@ -32,7 +33,9 @@ type Config struct {
 	// Path is the file that was read, or empty if there was none.
 	Path string
 	// Text is what the file held, from which another process can parse the same settings.
-	Text      []byte
+	Text []byte
+	// Warning says who else could put a command in the file, or is empty.
+	Warning   string
 	Interval  time.Duration
 	Retention time.Duration
 	// EnvData is where to write CFEngine 3's env_data, or empty.
@@ -72,7 +75,24 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the settings: %w", err)
 	}
-	return Parse(path, text)
+	c, err := Parse(path, text)
+	if err == nil {
+		c.Warning = exposure(path)
+	}
+	return c, err
+}
+
+// exposure is only a warning, since a daemon that refused to start would leave the host unwatched.
+func exposure(path string) string {
+	info, statErr := os.Stat(path)
+	path, err := filepath.Abs(path)
+	if err != nil || statErr != nil || !info.Mode().IsRegular() {
+		return "" // A pipe has only its maker for a writer.
+	}
+	if err := trust.Check(path); err != nil {
+		return "warning: settings can run commands, and " + err.Error()
+	}
+	return ""
 }
 
 // DefaultPath is where this user's settings are looked for. An ordinary user's daemon does not

@@ -1,4 +1,4 @@
-// Package trust says whether a file that will steer the agent, such as a policy or a module, is safe from other users.
+// Package trust says whether a file that can name commands, such as a policy or the settings, is safe from other users.
 package trust
 
 import (
