@@ -1,4 +1,4 @@
-// Command envagent gates actions on the classes that envd publishes.
+// Command envagent keeps a host as its policy describes, and gates actions on the classes that envd publishes.
 package main
 
 import (
@@ -14,14 +14,15 @@ func main() {
 		Use:   "envagent",
 		Short: "Act on what envd has learned about this host",
 		Example: `  envagent classes
-  envagent when '!any_anomalous' -- /usr/local/bin/backup`,
+  envagent when '!any_anomalous' -- /usr/local/bin/backup
+  envagent run --dry-run -f policy.cf`,
 	}
 	stateDir := cli.StateDirFlag(root)
-	root.AddCommand(runCommand(stateDir), whenCommand(stateDir), classesCommand(stateDir), checkCommand(stateDir), scheduleCommand(stateDir), pauseCommand(stateDir))
-	root.AddCommand(historyCommand(stateDir))
-	root.AddCommand(verifyCommand(stateDir), verifyInsideCommand())
-	root.AddCommand(fleetCommand(stateDir))
-	root.AddCommand(keyCommand(stateDir), joinCommand(stateDir), serveCommand(stateDir))
-	root.AddCommand(pokeCommand(stateDir))
+	cli.AddGroup(root, "Without a policy", whenCommand(stateDir), classesCommand(stateDir))
+	cli.AddGroup(root, "Policy", checkCommand(stateDir), verifyCommand(stateDir), runCommand(stateDir),
+		scheduleCommand(stateDir), pauseCommand(stateDir), historyCommand(stateDir))
+	cli.AddGroup(root, "Many hosts", keyCommand(stateDir), joinCommand(stateDir), serveCommand(stateDir),
+		pokeCommand(stateDir), fleetCommand(stateDir))
+	root.AddCommand(verifyInsideCommand())
 	os.Exit(cli.Execute(root))
 }

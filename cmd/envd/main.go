@@ -20,18 +20,11 @@ func rootCommand() *cobra.Command {
   envd status    # now against normal, strangest first`,
 	}
 	stateDir := cli.StateDirFlag(root)
-	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range commands {
-			cmd.GroupID = title
-		}
-		root.AddCommand(commands...)
-	}
-	group("Running", runCommand(stateDir), demoCommand(stateDir), checkConfigCommand())
-	group("Looking", statusCommand(stateDir), classesCommand(stateDir), showCommand(stateDir), linkCommand(stateDir),
+	cli.AddGroup(root, "Running", runCommand(stateDir), demoCommand(stateDir), checkConfigCommand())
+	cli.AddGroup(root, "Looking", statusCommand(stateDir), classesCommand(stateDir), showCommand(stateDir), linkCommand(stateDir),
 		graphCommand(stateDir), quietCommand(stateDir))
-	group("Alerts", silenceCommand(stateDir), ackCommand(stateDir), testAlertCommand())
-	group("History", importCommand(stateDir), exportCommand(stateDir), forgetCommand(stateDir), backtestCommand(stateDir))
-	group("Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
+	cli.AddGroup(root, "Alerts", silenceCommand(stateDir), ackCommand(stateDir), testAlertCommand())
+	cli.AddGroup(root, "History", importCommand(stateDir), exportCommand(stateDir), forgetCommand(stateDir), backtestCommand(stateDir))
+	cli.AddGroup(root, "Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
 	return root
 }

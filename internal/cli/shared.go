@@ -17,6 +17,15 @@ func StateDirFlag(root *cobra.Command) *string {
 		"`folder` that holds all state (default $"+statedir.EnvVar+", else the system's or your own)")
 }
 
+// AddGroup adds commands to root, under a heading of its help.
+func AddGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
 // PrintJSON writes a report as indented JSON.
 func PrintJSON(w io.Writer, report any) error {
 	encoder := json.NewEncoder(w)
