@@ -1,6 +1,6 @@
 //go:build stacked
 
-// Small kernels, as in many CI machines, have no bonds or VLANs. .ci/stacked runs these tests in one that has.
+// Small kernels, as in many CI machines, have no bonds or VLANs. make try-packages runs these tests in one that has.
 
 package packets
 
