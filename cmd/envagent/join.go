@@ -29,12 +29,12 @@ The token is sent only to a server that has the key. Joining again is harmless.`
 	}
 	var o agent.JoinOptions
 	flags := cmd.Flags()
-	flags.StringVar(&o.Fingerprint, "fingerprint", "", "the hub's key")
-	flags.StringVar(&o.Token, "token", "", "the hub's token, or - to read it from standard input, where ps cannot show it")
-	flags.StringVar(&o.Name, "name", "", "what the hub should call this host (default its short host name)")
-	flags.StringVar(&o.HubName, "as", "hub", "what this host's policy calls the hub")
-	flags.Uint16Var(&o.Port, "port", 5308, "where the hub can reach envagent serve on this host, or 0 for nowhere")
-	flags.StringVar(&o.Inputs, "inputs", "", "the policy's folder (default $CFINPUTS or /etc/homeostat/inputs)")
+	flags.StringVar(&o.Fingerprint, "fingerprint", "", "the `fingerprint` of the hub's key")
+	flags.StringVar(&o.Token, "token", "", "the hub's `token`, or - to read it from standard input, where ps cannot show it")
+	flags.StringVar(&o.Name, "name", "", "the `name` that the hub should call this host (default its short host name)")
+	flags.StringVar(&o.HubName, "as", "hub", "the `name` that this host's policy calls the hub")
+	flags.Uint16Var(&o.Port, "port", 5308, "the `port` at which the hub can reach envagent serve on this host, or 0 for none")
+	flags.StringVar(&o.Inputs, "inputs", "", "the policy's `folder` (default $CFINPUTS or /etc/homeostat/inputs)")
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.Token == "-" {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -32,14 +33,12 @@ Exits 0 if every run went well, 1 if a host refused, was out of reach or had a r
 	flags.BoolVar(&o.All, "all", false, "poke every trusted peer that has an address")
 	flags.VarP((*classNames)(&o.Classes), "define", "D", "set these classes in the runs, as in a,b")
 	flags.IntVar(&o.Parallel, "parallel", 32, "how many hosts to ask at once")
-	timeout := flags.String("timeout", "10m", "the longest `time` to wait for each host, up to 1h")
+	o.Timeout = 10 * time.Minute
+	flags.Var((*units.Duration)(&o.Timeout), "timeout", "the longest to wait for each host, up to 1h")
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, hosts []string) (err error) {
 		if o.Hosts = hosts; o.All == (len(hosts) > 0) {
 			return cli.BadInput(errors.New("either name the hosts to poke, or give --all"))
-		}
-		if o.Timeout, err = units.ParseDuration(*timeout); err != nil {
-			return cli.BadInput(fmt.Errorf("--timeout: %w", err))
 		}
 		if o.Dirs, err = statedir.Resolve(*stateDir); err != nil {
 			return cli.BadInput(err)

@@ -27,8 +27,8 @@ it keeps the last good one if that has mistakes.`,
 	}
 	var o agent.ServeOptions
 	flags := cmd.Flags()
-	flags.StringVarP(&o.Policy, "file", "f", "", "the server's policy (default cfservd.conf in $CFINPUTS or /etc/homeostat/inputs)")
-	flags.StringVar(&o.Listen, "listen", "", "ADDRESS:PORT, in place of BindToInterface and Port (default :5308)")
+	flags.StringVarP(&o.Policy, "file", "f", "", "the server's policy `file` (default cfservd.conf in $CFINPUTS or /etc/homeostat/inputs)")
+	flags.StringVar(&o.Listen, "listen", "", "`address` and port, in place of BindToInterface and Port (default :5308)")
 	classFlags(cmd, &o.Defined, &o.Negated)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if o.Dirs, err = statedir.Resolve(*stateDir); err != nil {

@@ -38,7 +38,7 @@ Exits 0 if the policy converges, 1 if not, and 2 if it has errors or cannot be i
 	flags.BoolVar(&o.RunCommands, "run-commands", false, "run shellcommands, scripts and validate= too, inside the view")
 	flags.IntVar(&o.MaxRuns, "max-runs", 10, "how many runs the policy may take to converge")
 	flags.IntVar(&o.Orders, "orders", 8, "how many other orders to try")
-	flags.Uint64Var(&o.Seed, "seed", 0, "repeat the orders and random choices of an earlier verification")
+	flags.Uint64Var(&o.Seed, "seed", 0, "repeat the orders and random choices of the verification that reported this `number`")
 	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -60,6 +60,7 @@ func Execute(root *cobra.Command) int {
 	root.Version = versionAndCommit()
 	root.AddCommand(manPageCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
+	allowSynonyms(root)
 	started := false
 	noteStart(root, &started)
 	cmd, err := root.ExecuteC()

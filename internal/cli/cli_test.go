@@ -10,6 +10,25 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
+func TestAFlagAnswersToItsSynonym(t *testing.T) {
+	for call, want := range map[string]string{
+		"a --since 1 --until 2 --reason 3": "1 2 3", "a --from 1 --to=2 --comment 3": "1 2 3",
+		"b --from 1 --to 2 --comment 3": "1 2 3", "b --since=1 --until 2 --reason 3": "1 2 3",
+	} {
+		var got string
+		root := &cobra.Command{Use: "prog"}
+		for use, names := range map[string][]string{"a": {"since", "until", "reason"}, "b": {"from", "to", "comment"}} {
+			cmd := &cobra.Command{Use: use}
+			first, second, third := cmd.Flags().String(names[0], "", ""), cmd.Flags().String(names[1], "", ""), cmd.Flags().String(names[2], "", "")
+			cmd.Run = func(*cobra.Command, []string) { got = *first + " " + *second + " " + *third }
+			root.AddCommand(cmd)
+		}
+		root.SetArgs(strings.Fields(call))
+		assert.Zero(t, Execute(root), call)
+		assert.Equal(t, want, got, call)
+	}
+}
+
 func TestExitCodeTellsAWrongCallFromAFailure(t *testing.T) {
 	for _, c := range []struct {
 		call   string
