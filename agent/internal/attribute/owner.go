@@ -22,7 +22,7 @@ func readNames(r *rule.Reader, option string) []string {
 		r.Fail(v, option+"= names nobody", "give a name or a number, or * for any")
 	}
 	if strings.HasPrefix(v.Text, "+") {
-		r.Fail(v, "netgroups are not carried out in "+option+"=", "list the names, with commas between them")
+		r.Refuse(v, "netgroups are not carried out in "+option+"=", "list the names, with commas between them")
 	}
 	if slices.Contains(names, "*") {
 		return nil

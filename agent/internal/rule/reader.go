@@ -31,6 +31,14 @@ func (r *Reader) Fail(v Value, problem, remedy string) {
 	}
 }
 
+// Refuse records that the rule asks for a feature of cfengine that is not carried out. That is an error,
+// unless the value is pending or the rule is for other hosts.
+func (r *Reader) Refuse(v Value, problem, remedy string) {
+	if !v.Pending {
+		r.problems = append(r.problems, Problem{Place: v.Place, Problem: problem, Remedy: remedy, Local: true})
+	}
+}
+
 // Warn records a likely mistake that does not stop the policy.
 func (r *Reader) Warn(place Place, problem, remedy string) {
 	r.problems = append(r.problems, Problem{Place: place, Problem: problem, Remedy: remedy, Warning: true})

@@ -78,7 +78,7 @@ func (a *action) readAction(r *rule.Reader) (stated bool) {
 	case strings.HasPrefix(name, "fix"):
 		a.verb = fix
 	case name == "linkchildren":
-		r.Fail(rule.Value{Place: r.Rule.Place}, "action=linkchildren needs cfengine's NFS model, which is not carried out", "use +> in the links section")
+		r.Refuse(rule.Value{Place: r.Rule.Place}, "action=linkchildren needs cfengine's NFS model, which is not carried out", "use +> in the links section")
 	default:
 		a.verb = verb(name)
 	}

@@ -56,7 +56,7 @@ func Compile(r *rule.Reader) rule.Action {
 		a.folderLinks = true
 	}
 	if v, ok := r.Value("links"); ok && strings.EqualFold(v.Text, "traverse") {
-		r.Fail(v, "tidy never leaves its folder through a link", "remove links=traverse, and give the link's target a rule of its own")
+		r.Refuse(v, "tidy never leaves its folder through a link", "remove links=traverse, and give the link's target a rule of its own")
 	} else if ok {
 		a.deadLinks = r.OneOf(v, "links", "stop", "stop", "keep", "tidy") == "tidy"
 	}
