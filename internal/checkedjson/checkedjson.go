@@ -17,8 +17,8 @@ const (
 	endingBytes = len(member + `01234567"}`)
 )
 
-// ErrChecksum is returned for an object that has changed since it was written.
-var ErrChecksum = errors.New("its checksum is wrong")
+// errChecksum is returned for an object that has changed since it was written.
+var errChecksum = errors.New("its checksum is wrong")
 
 // Marshal encodes a value that is an object with at least one member.
 func Marshal(v any) ([]byte, error) {
@@ -52,7 +52,7 @@ func seal(object []byte) []byte {
 func Unmarshal(data []byte, v any) error {
 	data = bytes.TrimRight(data, "\r\n")
 	if end := len(data) - endingBytes; end > 0 && bytes.HasPrefix(data[end:], []byte(member)) && string(data[end:]) != ending(data[:end]) {
-		return ErrChecksum
+		return errChecksum
 	}
 	return json.Unmarshal(data, v)
 }

@@ -70,8 +70,8 @@ func resolve(flag string, getenv func(string) string, system func() bool) (Dirs,
 	return dirs, nil
 }
 
-// ErrNoHome means that an ordinary user has no default folders. They can still read the system's feed.
-var ErrNoHome = errors.New("no home folder to keep state in; give --state-dir or set $" + EnvVar)
+// errNoHome means that an ordinary user has no default folders. They can still read the system's feed.
+var errNoHome = errors.New("no home folder to keep state in; give --state-dir or set $" + EnvVar)
 
 func homeFolder(getenv func(string) string) (string, error) {
 	if home := getenv("HOME"); filepath.IsAbs(home) {
@@ -80,7 +80,7 @@ func homeFolder(getenv func(string) string) (string, error) {
 	if account, err := user.LookupId(strconv.Itoa(os.Geteuid())); err == nil && filepath.IsAbs(account.HomeDir) {
 		return account.HomeDir, nil
 	}
-	return "", ErrNoHome
+	return "", errNoHome
 }
 
 // Under puts all three folders below root, as --state-dir does.
@@ -112,7 +112,7 @@ func (d Dirs) Feeds() []string {
 // Feeds is Resolve for a process that only reads the feed, and so needs no home folder.
 func Feeds(flag string) ([]string, error) {
 	dirs, err := Resolve(flag)
-	if errors.Is(err, ErrNoHome) {
+	if errors.Is(err, errNoHome) {
 		return []string{systemRun}, nil
 	}
 	if err != nil {

@@ -100,8 +100,8 @@ func (c *Client) Open(ctx context.Context, root string, e Entry) (io.ReadCloser,
 	return &transfer{ReadCloser: response.Body, left: e.Size, want: e.SHA256, sum: sha256.New(), cut: cut, stale: &c.stale}, nil
 }
 
-// ErrMismatch is for content that is not what its listing promised.
-var ErrMismatch = errors.New("the server sent other content than it listed, as when a file changes meanwhile; the next run tries again")
+// errMismatch is for content that is not what its listing promised.
+var errMismatch = errors.New("the server sent other content than it listed, as when a file changes meanwhile; the next run tries again")
 
 type transfer struct {
 	io.ReadCloser
@@ -123,7 +123,7 @@ func (t *transfer) Read(p []byte) (n int, err error) {
 	ended := errors.Is(err, io.EOF)
 	switch t.left -= int64(n); {
 	case t.left < 0, ended && (t.left > 0 || hex.EncodeToString(t.sum.Sum(nil)) != t.want):
-		n, err, *t.stale = 0, ErrMismatch, true
+		n, err, *t.stale = 0, errMismatch, true
 	case err != nil && !ended:
 		err = t.cut(err)
 	}

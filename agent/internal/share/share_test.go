@@ -139,7 +139,7 @@ func TestAnUnchangedListingIsNotSentAgain(t *testing.T) {
 	require.NoError(t, os.WriteFile(top+"/a", []byte("A"), 0o644))
 	changed, err := memory.List(t.Context(), c, q)
 	require.NoError(t, err)
-	for e, want := range map[Entry]error{changed.Entries[1]: nil, first.Entries[1]: ErrMismatch} {
+	for e, want := range map[Entry]error{changed.Entries[1]: nil, first.Entries[1]: errMismatch} {
 		file, err := c.Open(t.Context(), top, e)
 		require.NoError(t, err)
 		_, err = io.ReadAll(file)

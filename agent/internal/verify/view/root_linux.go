@@ -84,7 +84,7 @@ func hostMounts() ([]hostMount, error) {
 	var mounts []hostMount
 	for _, info := range table {
 		point := info.Mountpoint
-		if Within(point, "/proc") || Within(point, "/sys") || Within(point, "/dev") && point != "/dev/shm" {
+		if within(point, "/proc") || within(point, "/sys") || within(point, "/dev") && point != "/dev/shm" {
 			continue
 		}
 		if m, visible := openMount(info); visible {

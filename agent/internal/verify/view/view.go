@@ -65,8 +65,8 @@ func (l Layout) Faithful(path string) bool {
 // Work is what a guest does. It turns the input of Run into its output, and may look at the state meanwhile.
 type Work func(input []byte, layout Layout, state func() (State, error)) ([]byte, error)
 
-// Within reports whether path is folder or lies below it.
-func Within(path, folder string) bool {
+// within reports whether path is folder or lies below it.
+func within(path, folder string) bool {
 	rest, found := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
 	return found && (rest == "" || rest[0] == '/')
 }
