@@ -24,7 +24,7 @@ type FleetOptions struct {
 	Dirs statedir.Dirs
 	// Hosts, unless empty, is an expression of the classes that hosts reported, and of their names.
 	Hosts string
-	// Warn is told of reports that cannot be read.
+	// Warn is told of reports that cannot be read, and of classes in Hosts that no host has.
 	Warn func(message string)
 }
 
@@ -123,6 +123,9 @@ func (o FleetOptions) open() (v fleetView, err error) {
 		return v, err
 	}
 	if v.hosts, err = v.reports.Hosts(identity.Open(o.Dirs), o.warn); expr != nil {
+		for _, doubt := range fleet.Unreported(v.hosts, expr) {
+			o.warn(errors.New(doubt))
+		}
 		v.hosts = fleet.Select(v.hosts, expr)
 	}
 	return v, err

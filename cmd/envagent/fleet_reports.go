@@ -40,7 +40,7 @@ func withReports(cmd *cobra.Command, stateDir *string) *cobra.Command {
 
   silent     it has not reported for SilentAfter, or ever
   failing    a rule failed, a policy was refused, or its run did not end
-  anomalous  its daemon had an anomalous class set
+  anomalous  its daemon had an anomalous class set, or a fixed limit passed
   behind     it ran other files than those of the revision that it is served
   dirty      something is still wrong: a rule only warns of it, or the run was dry
   clean      none of these`

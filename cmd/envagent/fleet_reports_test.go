@@ -86,7 +86,8 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	writeFile(t, hub.top+"/inputs/cfservd.conf", fmt.Sprintf(
 		"control: smtpserver = ( %s ) SmtpCAFile = ( %s ) SmtpUser = ( %s ) SmtpPasswordFile = ( %s ) EmailTo = ( ops@example.org )\n",
 		smtp.Settings.Server, smtp.Settings.CAFile, smtp.Settings.Username, smtp.Settings.PasswordFile))
-	assert.Empty(t, hub.exits(0, "fleet", "digest", "--mail", "--hosts", "nosuch"))
+	assert.Contains(t, hub.exits(0, "fleet", "digest", "--mail", "--hosts", "WebServers"),
+		"no host has reported the class WebServers; did you mean webservers?")
 	assert.Empty(t, hub.exits(0, "fleet", "digest", "--mail"))
 	require.Len(t, smtp.Mails(), 1)
 	assert.Regexp(t, `(?s)would change.*on 1 host since .*: db1.*\+Managed\..*web1: procs_high_anomalous`, smtp.Mails()[0].Parts["text/plain"])

@@ -12,7 +12,7 @@ type Account struct {
 	// Sampled is the time of the daemon's latest sample.
 	Sampled time.Time `json:"sampled,omitzero"`
 	Fresh   bool      `json:"fresh,omitempty"`
-	// Anomalous are the anomalous classes in force, such as cpu_high_anomalous.
+	// Anomalous are the anomalous and limit classes in force, such as cpu_high_anomalous and diskfree_low_limit.
 	Anomalous []string `json:"anomalous,omitempty"`
 	Groups    []Group  `json:"groups,omitempty"`
 }
@@ -29,7 +29,7 @@ type Group struct {
 func (f Feed) Account(now time.Time) Account {
 	account := Account{Sampled: f.Time, Fresh: f.Fresh(now)}
 	for _, class := range f.Classes(now) {
-		if name, ok := ParseClass(class); ok && name.Kind == Anomalous && name.String() == class {
+		if name, ok := ParseClass(class); ok && (name.Kind == Anomalous || name.Kind == Limit) && name.String() == class {
 			account.Anomalous = append(account.Anomalous, class)
 		}
 	}

@@ -40,9 +40,9 @@ func TestAnAccountGroupsWhatIsAlike(t *testing.T) {
 	f := feed.Feed{Time: now, IntervalSeconds: 60, Observables: []feed.Observable{
 		{Name: "a", Watch: quiet},
 		{Name: "b", Watch: loud, Classes: []feed.Class{{Name: "b_high_anomalous", Until: now.Add(feed.Hold)}}},
-		{Name: "c", Watch: quiet},
+		{Name: "c", Watch: quiet, Classes: []feed.Class{{Name: "c_low_limit", Until: now.Add(feed.Hold)}, {Name: "c_low_dev1", Until: now.Add(feed.Hold)}}},
 	}}
-	assert.Equal(t, feed.Account{Sampled: now, Fresh: true, Anomalous: []string{"b_high_anomalous"}, Groups: []feed.Group{
+	assert.Equal(t, feed.Account{Sampled: now, Fresh: true, Anomalous: []string{"b_high_anomalous", "c_low_limit"}, Groups: []feed.Group{
 		{Names: []string{"a", "c"}, Watch: quiet}, {Names: []string{"b"}, Watch: loud},
 	}}, f.Account(now))
 	assert.False(t, f.Account(now.Add(time.Hour)).Fresh)

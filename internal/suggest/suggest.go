@@ -19,6 +19,16 @@ func Nearest(name string, candidates []string) string {
 	return nearest
 }
 
+// Perhaps returns a question to end a message with, or "" if the nearest candidate is far: more than a
+// third of name's letters, and more than one, would have to change.
+func Perhaps(name string, candidates []string) string {
+	nearest := Nearest(name, candidates)
+	if nearest == "" || Distance(name, nearest) > max(1, len(name)/3) {
+		return ""
+	}
+	return "; did you mean " + nearest + "?"
+}
+
 // Distance counts the characters to add, drop or change between two names, ignoring letter case.
 func Distance(a, b string) int {
 	return levenshtein.ComputeDistance(strings.ToLower(a), strings.ToLower(b))

@@ -9,7 +9,6 @@ import (
 
 	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/revision"
-	"homeostat/internal/classexpr"
 )
 
 // Condition is a way in which a host stands.
@@ -130,14 +129,4 @@ func andMore(n int) string {
 		return ""
 	}
 	return fmt.Sprintf(", and %d more", n)
-}
-
-// Select returns the hosts whose reported classes, with their names as classes too, satisfy an expression.
-func Select(hosts []Host, expr *classexpr.Expr) []Host {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool {
-		return !expr.Holds(func(class string) bool {
-			is := func(set string) bool { return strings.EqualFold(set, class) }
-			return is("any") || is(classexpr.Canonify(h.Name)) || slices.ContainsFunc(h.State.Classes, is)
-		})
-	})
 }

@@ -84,7 +84,7 @@ func (r *Rollout) give(m moment) {
 	r.serve(want, revision.Why{Reason: r.stepName()})
 	r.Given, r.Since, r.Watched, r.Earlier = true, m.now, nil, nil
 	for _, h := range judges {
-		p := Progress{Host: h.Name, Seen: h.latest()}
+		p := Progress{Host: h.Name, Seen: latest(h)}
 		if earlier := r.Touched[h.Name]; earlier.Commit == step.Commit {
 			p.Arrived = earlier.Arrived
 		}
@@ -105,7 +105,7 @@ func (r *Rollout) ready(judges []Host, m moment) bool {
 		if blind == "" {
 			continue
 		}
-		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: h.latest(), Waiting: "at its last report, " + blind})
+		r.Watched = append(r.Watched, Progress{Host: h.Name, Seen: latest(h), Waiting: "at its last report, " + blind})
 		if halt == "" && (h.Heard.After(r.Since) || r.silent(r.step(), h, m)) {
 			halt = h.Name + ": " + blind
 		}
@@ -123,7 +123,7 @@ func (r *Rollout) touch(hosts []Host, commit string) {
 	for _, h := range hosts {
 		t, again := r.Touched[h.Name]
 		if !again {
-			t.Before = h.latest()
+			t.Before = latest(h)
 		}
 		if t.Commit != commit {
 			t.Commit, t.Arrived = commit, time.Time{}

@@ -15,10 +15,11 @@ import (
 
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/statefile"
+	"homeostat/internal/suggest"
 )
 
-// ErrNone means that no rollout has been started on this hub.
-var ErrNone = errors.New("there is no rollout; start one with envagent fleet rollout start FILE")
+// errNone means that no rollout has been started on this hub.
+var errNone = errors.New("there is no rollout; start one with envagent fleet rollout start FILE")
 
 // Director keeps a hub's latest rollout. The server's moves it on, and each command has its own.
 type Director struct {
@@ -40,7 +41,7 @@ func (d *Director) read() (*Rollout, error) {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, ErrNone
+		return nil, errNone
 	case errors.Is(err, statefile.ErrDamaged):
 		return nil, fmt.Errorf("%w, and hosts keep the revisions that they have; start the rollout again, or run envagent fleet rollback", err)
 	case err != nil:
@@ -72,7 +73,7 @@ func (d *Director) Advance(ctx context.Context) (*Rollout, error) {
 // change lets a command have its say, and then advances.
 func (d *Director) change(ctx context.Context, command func(*Rollout, moment) error) (*Rollout, error) {
 	if _, err := os.Lstat(d.file().Path()); errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNone
+		return nil, errNone
 	}
 	unlock, err := d.lock()
 	if err != nil {
@@ -174,7 +175,7 @@ func (d *Director) Resume(ctx context.Context, by string, without []string) (*Ro
 		known := slices.Concat(names(m.hosts), r.touched())
 		for _, name := range without {
 			if !slices.Contains(known, name) {
-				return RequestError{fmt.Errorf("no host is named %q%s", name, perhaps(name, known))}
+				return RequestError{fmt.Errorf("no host is named %q%s", name, suggest.Perhaps(name, known))}
 			}
 		}
 		if r.Given && len(except(r.Watched, without)) == 0 {

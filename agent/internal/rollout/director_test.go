@@ -60,7 +60,7 @@ func TestForceIsLogged(t *testing.T) {
 func TestAFileThatCannotBeRead(t *testing.T) {
 	s := newSite(t)
 	_, err := s.director().Advance(t.Context())
-	require.ErrorIs(t, err, ErrNone)
+	require.ErrorIs(t, err, errNone)
 	path := s.director().file().Path()
 	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
 	require.ErrorIs(t, s.try(twoSteps, false), statefile.ErrNewer)
@@ -107,13 +107,13 @@ func TestMistakesAreFoundBeforeAnyHostChanges(t *testing.T) {
 
 func TestTheExampleReadsTheSameHoweverItIsSaved(t *testing.T) {
 	const example = "../../../examples/canary-rollout.toml"
-	steps, err := ReadFile(example)
+	steps, err := readFile(example)
 	require.NoError(t, err)
 	require.Len(t, steps, 3)
 	assert.Equal(t, "v42", steps[2].Revision)
 	text, err := os.ReadFile(example)
 	require.NoError(t, err)
-	again, err := ReadFile(writeFile(t, "\ufeff"+strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", "\r\n")))
+	again, err := readFile(writeFile(t, "\ufeff"+strings.ReplaceAll(strings.TrimSpace(string(text)), "\n", "\r\n")))
 	require.NoError(t, err)
 	assert.Equal(t, steps, again)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"homeostat/agent/internal/fleet"
 	"homeostat/internal/classexpr"
 	"homeostat/internal/feed"
 	"homeostat/internal/plaintext"
@@ -25,7 +26,7 @@ const (
 	longestWait  = 30 * 24 * time.Hour
 	// defaultTimeout lets a host on the hourly schedule run three times.
 	defaultTimeout = 4 * time.Hour
-	everyHost      = "any"
+	everyHost      = fleet.EveryHost
 )
 
 // What a failed step does, unless it names a revision.
@@ -64,8 +65,8 @@ type writtenStep struct {
 
 var keys = []string{"name", "revision", "hosts", "wait_for", "watch", "observables", "timeout", "on_failure"}
 
-// ReadFile returns the steps of a rollout's file, without their commits, or all its mistakes.
-func ReadFile(path string) ([]Step, error) {
+// readFile returns the steps of a rollout's file, without their commits, or all its mistakes.
+func readFile(path string) ([]Step, error) {
 	text, err := plaintext.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, err

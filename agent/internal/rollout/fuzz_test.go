@@ -16,7 +16,7 @@ func FuzzReadFile(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "rollout.toml")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		require.NoError(t, os.WriteFile(path, text, 0o600))
-		steps, err := ReadFile(path)
+		steps, err := readFile(path)
 		if err != nil {
 			require.Contains(t, err.Error(), path)
 			require.NotContains(t, err.Error(), "\x1b")

@@ -13,24 +13,16 @@ import (
 )
 
 // Host is what one last reported.
-type Host struct {
-	Name string
-	fleet.Status
-}
+type Host = fleet.Host
 
-func (h Host) latest() fleet.Mark { return markOf(h.Run.Record) }
+func latest(h Host) fleet.Mark { return markOf(h.Run.Record) }
 
 func markOf(run history.Record) fleet.Mark {
 	return fleet.Mark{Sequence: run.Sequence, Started: run.Started}
 }
 
-// has also counts the name by which the hub knows the host.
-func (h Host) has(class string) bool {
-	return class == everyHost || class == classexpr.Canonify(h.Name) || slices.Contains(h.State.Classes, class)
-}
-
 // sight returns what the host's daemon says of an observable.
-func (h Host) sight(observable string) (feed.Group, bool) {
+func sight(h Host, observable string) (feed.Group, bool) {
 	for _, group := range h.State.Daemon.Groups {
 		if slices.Contains(group.Names, observable) {
 			return group, true
@@ -45,7 +37,7 @@ func matching(hosts []Host, expression string) []Host {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !expr.Holds(h.has) })
+	return fleet.Select(hosts, expr)
 }
 
 func byName(hosts []Host) map[string]Host {

@@ -55,7 +55,7 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 // newAnomaly also counts a fixed limit that was passed, since the model takes a slow slide for growth.
 func newAnomaly(step Step, h Host, arrived time.Time) string {
 	for _, name := range step.Observables {
-		group, _ := h.sight(name)
+		group, _ := sight(h, name)
 		a, kind := group.Watch.Anomaly, feed.Anomalous
 		if a.First.Before(arrived) {
 			a, kind = group.Watch.Breach, feed.Limit
@@ -71,7 +71,7 @@ func newAnomaly(step Step, h Host, arrived time.Time) string {
 // blindness says why a host's daemon cannot vouch for the time from since until its last report.
 func blindness(step Step, h Host, since time.Time) string {
 	for _, name := range step.Observables {
-		group, known := h.sight(name)
+		group, known := sight(h, name)
 		switch {
 		case h.State.Daemon.Sampled.IsZero():
 			return "its daemon is silent: envd is not running there"
@@ -96,7 +96,7 @@ func blindness(step Step, h Host, since time.Time) string {
 func (p *Progress) broken(step Step, h Host) string {
 	var since time.Time
 	for _, name := range step.Observables {
-		if group, _ := h.sight(name); group.Watch.Since.After(since) {
+		if group, _ := sight(h, name); group.Watch.Since.After(since) {
 			since = group.Watch.Since
 		}
 	}
@@ -110,7 +110,7 @@ func (p *Progress) broken(step Step, h Host) string {
 func (p *Progress) watch(step Step, h Host) (finding, string) {
 	quiet, remark := p.Seen.Started.Sub(p.Converged), ""
 	for i, name := range step.Observables {
-		group, _ := h.sight(name)
+		group, _ := sight(h, name)
 		from := p.Converged
 		// An older anomaly is not the revision's fault, but would hide one that is.
 		if last := group.Watch.Anomaly.Last; last.After(from) {

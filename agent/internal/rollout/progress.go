@@ -44,7 +44,7 @@ type Progress struct {
 // catchUp takes the runs that a host has reported since the last look.
 func (p *Progress) catchUp(h Host, f Fleet, commit string) {
 	switch run := h.Run; {
-	case h.latest().Is(p.Seen):
+	case latest(h).Is(p.Seen):
 	case run.Sequence == p.Seen.Sequence+1 && !run.Failing() && !p.Converged.IsZero():
 		p.take(run.Record, commit) // The lists that it lacks would change nothing, so a long watch reads no file.
 	default:

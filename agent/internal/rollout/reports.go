@@ -37,7 +37,7 @@ func (r Reports) Hosts() ([]Host, time.Duration, error) {
 	hosts := make([]Host, 0, len(all))
 	for _, h := range all {
 		if !h.Heard.IsZero() {
-			hosts = append(hosts, Host{h.Name, h.Status})
+			hosts = append(hosts, h)
 		}
 	}
 	return hosts, silentAfter, err

@@ -8,8 +8,8 @@ import (
 	"homeostat/agent/internal/revision"
 )
 
-// ErrNotBack means that the revisions last changed in another way than by going back.
-var ErrNotBack = errors.New("the latest change of revision was not a rollback; see envagent fleet log")
+// errNotBack means that the revisions last changed in another way than by going back.
+var errNotBack = errors.New("the latest change of revision was not a rollback; see envagent fleet log")
 
 // Leftovers is the Aftermath of the rollbacks with which the hub's log ends, whoever made them.
 func (d *Director) Leftovers() (*Aftermath, error) {
@@ -26,7 +26,7 @@ func (d *Director) Leftovers() (*Aftermath, error) {
 		left--
 	}
 	if left == len(log)-1 {
-		return nil, ErrNotBack
+		return nil, errNotBack
 	}
 	hosts, _, err := d.Fleet.Hosts()
 	a := newAftermath()

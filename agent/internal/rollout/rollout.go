@@ -172,7 +172,7 @@ func (r *Rollout) resume(by string, without []string, hosts []Host, now time.Tim
 		}
 		r.Watched[i] = Progress{Host: p.Host, Seen: p.Seen}
 		if h, ok := known[p.Host]; ok {
-			r.Watched[i].Seen = h.latest()
+			r.Watched[i].Seen = latest(h)
 		}
 		if !r.Failed {
 			r.Watched[i].Arrived = p.Arrived

@@ -29,7 +29,7 @@ func (d *Director) Run(ctx context.Context, every time.Duration, log func(messag
 			}
 			if err == nil {
 				trouble = ""
-			} else if err.Error() != trouble && ctx.Err() == nil && !errors.Is(err, ErrNone) {
+			} else if err.Error() != trouble && ctx.Err() == nil && !errors.Is(err, errNone) {
 				trouble = err.Error()
 				log("rollout: " + trouble)
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/fleet"
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/classexpr"
@@ -24,7 +25,7 @@ func (m RequestError) Unwrap() error { return m.error }
 // Plan reads a rollout's file, checks each revision that it names, and tries its steps on the hosts
 // as they last reported. No host's revision changes.
 func (d *Director) Plan(ctx context.Context, path string, warn func(message string)) (*Rollout, error) {
-	steps, err := ReadFile(path)
+	steps, err := readFile(path)
 	if err != nil {
 		return nil, RequestError{err}
 	}
@@ -92,19 +93,9 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 	if len(all) == 0 {
 		return []string{"no host has reported to this hub yet; join one, and let it run"}, nil
 	}
-	var classes []string
-	for _, h := range all {
-		classes = append(append(classes, classexpr.Canonify(h.Name)), h.State.Classes...)
-	}
-	slices.Sort(classes)
-	classes = slices.Compact(classes)
 	for _, text := range []string{s.Hosts, s.WaitFor} {
-		expr, _ := classexpr.Parse(text) // ReadFile has checked it.
-		for _, class := range expr.Classes() {
-			if class.Name != everyHost && !slices.Contains(classes, class.Name) {
-				doubts = append(doubts, "no host has reported the class "+class.Name+perhaps(class.Name, classes))
-			}
-		}
+		expr, _ := classexpr.Parse(text) // readFile has checked it.
+		doubts = append(doubts, fleet.Unreported(all, expr)...)
 	}
 	hosts := matching(all, s.Hosts)
 	judges := matching(hosts, s.WaitFor)
@@ -124,22 +115,13 @@ func (s Step) try(all []Host) (problems, doubts []string) {
 	}
 	for _, name := range s.Observables {
 		if len(observed) > 0 && !observed[name] {
-			problems = append(problems, "none of its hosts observes "+name+perhaps(name, slices.Sorted(maps.Keys(observed))))
+			problems = append(problems, "none of its hosts observes "+name+suggest.Perhaps(name, slices.Sorted(maps.Keys(observed))))
 		}
 	}
 	if blind := slices.DeleteFunc(judges, func(h Host) bool { return blindness(s, h, h.State.Daemon.Sampled) == "" }); len(blind) > 0 {
 		doubts = append(doubts, fmt.Sprintf("as things stand, it will halt at %s (%s)", some(names(blind)), blindness(s, blind[0], blind[0].State.Daemon.Sampled)))
 	}
 	return problems, doubts
-}
-
-// perhaps offers a name only if at most a third of its letters, or one, would have to change.
-func perhaps(name string, known []string) string {
-	nearest := suggest.Nearest(name, known)
-	if nearest == "" || suggest.Distance(name, nearest) > max(1, len(name)/3) {
-		return ""
-	}
-	return "; did you mean " + nearest + "?"
 }
 
 // Start begins a planned rollout, in place of one that is over.
@@ -155,7 +137,7 @@ func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool)
 		if last.Active() || last.Owed != nil {
 			return errors.Join(fmt.Errorf("rollout %s is not over; wait for it, or run envagent fleet rollout abort", last.Name), err)
 		}
-	} else if !errors.Is(err, ErrNone) && !errors.Is(err, statefile.ErrDamaged) {
+	} else if !errors.Is(err, errNone) && !errors.Is(err, statefile.ErrDamaged) {
 		return err
 	}
 	if r.Before, err = d.Revisions.Selection(); err != nil {
