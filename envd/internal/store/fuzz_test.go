@@ -18,6 +18,9 @@ func FuzzFiles(f *testing.F) {
 	f.Add(appendPart(appendPart(nil, []byte(`{"series":[{"name":"a"}]}`)), []byte("model")))
 	f.Add([]byte("\x01\x00\x00\x00\x00\x00\x00\x00\x01\x01\x08__name__\x01a"))
 	f.Add(append([]byte{2}, make([]byte, 26)...))
+	f.Add([]byte("\x01000000\x84\x84\x84\x84\x8400"))
+	f.Add([]byte("\x0100000000\xff\xff\xff\xff\xff\xff\x01"))                 // More labels than bytes.
+	f.Add([]byte("\x0100000000\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01")) // A label longer than an int can say.
 	f.Fuzz(func(t *testing.T, data []byte) {
 		sealed := append(binary.BigEndian.AppendUint32([]byte(checkpointMagic), checkpointVersion), data...)
 		c, err := decodeCheckpoint(binary.BigEndian.AppendUint32(sealed, crc32.ChecksumIEEE(sealed)))

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/prometheus/prometheus/tsdb/chunks"
+	"github.com/prometheus/prometheus/tsdb/encoding"
 	"github.com/prometheus/prometheus/tsdb/record"
 	"github.com/prometheus/prometheus/tsdb/wlog"
 )
@@ -123,11 +124,7 @@ func (r *walReader) record(data []byte) {
 	var err error
 	switch r.decoder.Type(data) {
 	case record.Series:
-		var series []record.RefSeries
-		series, err = r.decoder.Series(data, nil)
-		for _, s := range series {
-			r.wal.declared[s.Ref] = s.Labels.Get(nameLabel)
-		}
+		err = r.series(data[1:])
 	case record.Samples:
 		r.samples, err = r.decoder.Samples(data, r.samples[:0])
 		for _, s := range r.samples {
@@ -139,6 +136,35 @@ func (r *walReader) record(data []byte) {
 	if err != nil {
 		r.wal.damaged = true
 	}
+}
+
+// series notes the names in a record. Prometheus's decoder believes counts and lengths that reach past
+// the record's end, and then runs out of memory or panics.
+func (r *walReader) series(body []byte) error {
+	for fields := (encoding.Decbuf{B: body}); fields.Len() > 0; {
+		ref, name := chunks.HeadSeriesRef(fields.Be64()), ""
+		for left := fields.Uvarint64(); left > 0 && fields.Err() == nil; left-- {
+			if label, value := nextText(&fields), nextText(&fields); string(label) == nameLabel {
+				name = string(value)
+			}
+		}
+		if fields.Err() != nil {
+			return fields.Err()
+		}
+		r.wal.declared[ref] = name
+	}
+	return nil
+}
+
+func nextText(fields *encoding.Decbuf) []byte {
+	length := fields.Uvarint64()
+	if length > uint64(fields.Len()) {
+		fields.E = encoding.ErrInvalidSize
+		return nil
+	}
+	text := fields.B[:length]
+	fields.B = fields.B[length:]
+	return text
 }
 
 func (r *walReader) sample(s record.RefSample) {
