@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/identity"
 	"homeostat/agent/internal/lock"
 	"homeostat/agent/internal/order"
@@ -59,6 +60,7 @@ type Engine struct {
 	Classes []string
 
 	locks   *lock.Table
+	edition edition
 	names   ruleNames
 	pretend pretence
 	splayed bool
@@ -93,6 +95,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 	if policy.HasErrors(problems) {
 		return problems
 	}
+	e.edition = edition{path: src.Path(), name: history.Edition(src)} // Checking has read the imports, under every guard.
 	r, later := e.evaluate(ctx, src, world)
 	if r != nil && e.splay(ctx, r.settings) {
 		r, later = e.evaluate(ctx, src, e.Observe())
@@ -166,20 +169,4 @@ func Splay(host string, limit time.Duration) time.Duration {
 
 func (e *Engine) ledger() restraint.Ledger {
 	return restraint.Ledger{Dirs: e.Applier.Dirs, DryRun: e.Dry}
-}
-
-// acquire takes a rule's lock. With IgnoreLocks it is always given.
-func (e *Engine) acquire(ctx context.Context, name string, limits lock.Limits) (lock.Lock, error) {
-	if e.IgnoreLocks {
-		return lock.Lock{}, nil
-	}
-	if e.locks == nil {
-		locks, err := lock.Open(e.Applier.Dirs, lock.Options{DryRun: e.Dry, Now: e.Applier.Now, Warn: e.Warn})
-		if err != nil {
-			return lock.Lock{}, err
-		}
-		e.locks = locks
-	}
-	e.locks.DryRun = e.Dry // The run may have turned dry since update.conf opened them.
-	return e.locks.Acquire(ctx, name, limits)
 }

@@ -61,7 +61,7 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 		t.skipped, t.quiet = t.guard.Text+" does not hold", true
 		return
 	}
-	held, err := r.acquire(ctx, t.name, limitsOfRule(action, options.limits))
+	held, err := r.acquireForRule(ctx, t.rule, t.name, limitsOfRule(action, options.limits))
 	if t.skipped = held.Refused; err != nil || t.skipped != "" {
 		t.postponed = true
 		t.submit(ctx, plan.Step{Err: err})

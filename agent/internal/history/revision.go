@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/revision"
 	"homeostat/internal/plaintext"
 )
@@ -46,18 +47,8 @@ func (r Revision) String() string {
 
 // revisionOf identifies a policy by the texts that were run, which are given by absolute path.
 func revisionOf(main string, files map[string]string, served revision.Stamp) Revision {
-	byName := map[string]string{}
-	for path, content := range files {
-		if within(path, filepath.Dir(main)) {
-			path, _ = filepath.Rel(filepath.Dir(main), path) // Both are absolute.
-		}
-		byName[path] = content
-	}
-	sum := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		fmt.Fprintf(sum, "%q %d\n%s", name, len(byName[name]), byName[name])
-	}
-	r := Revision{Hash: fmt.Sprintf("%.16x", sum.Sum(nil))}
+	byName, hash := digestOf(main, files)
+	r := Revision{Hash: hash}
 	if served.Commit == "" {
 		r.Commit, r.Modified = commitOf(main, files)
 		return r
@@ -70,6 +61,29 @@ func revisionOf(main string, files map[string]string, served revision.Stamp) Rev
 		}
 	}
 	return r
+}
+
+// Edition changes whenever a policy's Revision would, but for the commit of a checkout, which takes git to find.
+func Edition(src *policy.Source) string {
+	served, _ := revision.ReadStamp(filepath.Dir(src.Path())) // Without one, the texts say all.
+	_, hash := digestOf(src.Path(), src.Files())
+	return hash + served.Commit
+}
+
+// digestOf names the files from the main one's folder, and hashes their names and texts.
+func digestOf(main string, files map[string]string) (byName map[string]string, hash string) {
+	byName = map[string]string{}
+	for path, content := range files {
+		if within(path, filepath.Dir(main)) {
+			path, _ = filepath.Rel(filepath.Dir(main), path) // Both are absolute.
+		}
+		byName[path] = content
+	}
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		fmt.Fprintf(sum, "%q %d\n%s", name, len(byName[name]), byName[name])
+	}
+	return byName, fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 
 // commitOf compares the texts with those of HEAD. Files outside the checkout are left to the hash.

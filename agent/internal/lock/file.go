@@ -12,7 +12,7 @@ import (
 	"homeostat/agent/internal/statefile"
 )
 
-// The file is a header of recordSize bytes, and then a record for each rule, in order of first use.
+// The file is a header of recordSize bytes, and then a record for each rule and policy, in order of first use.
 const (
 	headerFormat = "homeostat locks %d\n"
 	version      = 1

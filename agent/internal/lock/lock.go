@@ -21,7 +21,11 @@ import (
 )
 
 // Limits are one rule's IfElapsed and ExpireAfter. Zero turns either off.
-type Limits struct{ IfElapsed, ExpireAfter time.Duration }
+type Limits struct {
+	IfElapsed, ExpireAfter time.Duration
+	// Since, unless zero, makes IfElapsed disregard a run that finished before it.
+	Since time.Time
+}
 
 // Options say how a Table is used.
 type Options struct {
@@ -111,7 +115,8 @@ func (t *Table) Acquire(ctx context.Context, name string, limits Limits) (Lock, 
 		return Lock{}, errors.Join(err, t.drop(k))
 	}
 	// A time in the future means that the clock was set back, and must not block the rule until then.
-	if age := t.Now().Sub(time.Unix(0, r.finished)); r.finished != 0 && age >= 0 && age < limits.IfElapsed {
+	finished := time.Unix(0, r.finished)
+	if age := t.Now().Sub(finished); r.finished != 0 && !finished.Before(limits.Since) && age >= 0 && age < limits.IfElapsed {
 		refused := fmt.Sprintf("ran %s ago, and IfElapsed is %s",
 			units.FormatDuration(age.Truncate(time.Second)), units.FormatDuration(limits.IfElapsed))
 		return Lock{Refused: refused}, t.drop(k)

@@ -37,6 +37,10 @@ type record struct {
 	holder  uint32
 	// keepDays is how long after finished the record is still of use.
 	keepDays uint16
+	// A policy has a record too. finished is when it last began to run, edition a digest of what it was
+	// then, and revised when that last changed, in Unix nanoseconds, or zero.
+	edition [8]byte
+	revised int64
 }
 
 // keepDays leaves a month to spare, in case IfElapsed is raised.
@@ -52,6 +56,8 @@ func (r record) encode() (data [recordSize]byte) {
 	binary.LittleEndian.PutUint64(data[24:], uint64(r.started))
 	binary.LittleEndian.PutUint32(data[32:], r.holder)
 	binary.LittleEndian.PutUint16(data[36:], r.keepDays)
+	copy(data[40:], r.edition[:])
+	binary.LittleEndian.PutUint64(data[48:], uint64(r.revised))
 	seal(data[:])
 	return data
 }
@@ -88,5 +94,7 @@ func decode(data []byte) (r record, intact bool) {
 		started:  time.Duration(binary.LittleEndian.Uint64(data[24:])),
 		holder:   binary.LittleEndian.Uint32(data[32:]),
 		keepDays: binary.LittleEndian.Uint16(data[36:]),
+		edition:  [8]byte(data[40:]),
+		revised:  int64(binary.LittleEndian.Uint64(data[48:])),
 	}, true
 }
