@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
+	"homeostat/internal/cli"
 	"homeostat/internal/units"
 )
 
@@ -14,6 +15,7 @@ import (
 func chanceFlags(cmd *cobra.Command, o *agent.RunOptions) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Order, "order", "", "take the rules in this `order`: written, random or critical (default RuleOrder, else written)")
+	cli.Choices(cmd, "order", "written", "random", "critical")
 	flags.Func("delay", "wait a random time up to this `duration` before each rule (default RuleDelay)", func(text string) error {
 		delay, err := units.ParseDuration(text)
 		o.Delay = &delay

@@ -46,6 +46,8 @@ With no observable named it draws the overview, and every observable that has ev
 	flags.StringVar(&out, "out", "graphs", "`folder` to write in; files of the same names are replaced")
 	flags.StringVar(&options.Format, "format", "png", "png, svg or dat")
 	flags.StringSliceVar(&options.Kinds, "kind", nil, "draw only these `kinds`: week, distribution, history, heatmap, overview")
+	cli.Choices(cmd, "format", "png", "svg", "dat")
+	cli.Choices(cmd, "kind", "week", "distribution", "history", "heatmap", "overview")
 	flags.BoolVar(&asJSON, "json", false, "list the files as JSON")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if os.Getenv(writerVariable) != "" {

@@ -21,10 +21,10 @@ func rootCommand() *cobra.Command {
 	}
 	stateDir := cli.StateDirFlag(root)
 	cli.AddGroup(root, "Running", runCommand(stateDir), demoCommand(stateDir), checkConfigCommand())
-	cli.AddGroup(root, "Looking", statusCommand(stateDir), classesCommand(stateDir), showCommand(stateDir), linkCommand(stateDir),
-		graphCommand(stateDir), quietCommand(stateDir))
-	cli.AddGroup(root, "Alerts", silenceCommand(stateDir), ackCommand(stateDir), testAlertCommand())
-	cli.AddGroup(root, "History", importCommand(stateDir), exportCommand(stateDir), forgetCommand(stateDir), backtestCommand(stateDir))
+	cli.AddGroup(root, "Looking", statusCommand(stateDir), classesCommand(stateDir), takingObservables(showCommand(stateDir), stateDir), linkCommand(stateDir),
+		takingObservables(graphCommand(stateDir), stateDir), quietCommand(stateDir))
+	cli.AddGroup(root, "Alerts", takingObservables(silenceCommand(stateDir), stateDir), takingObservables(ackCommand(stateDir), stateDir), testAlertCommand())
+	cli.AddGroup(root, "History", importCommand(stateDir), takingObservables(exportCommand(stateDir), stateDir), takingObservables(forgetCommand(stateDir), stateDir), backtestCommand(stateDir))
 	cli.AddGroup(root, "Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
 	return root
 }

@@ -36,6 +36,7 @@ The week is counted in the zone that --timezone gives.`,
 	}
 	reading, learning := addReadFlags(cmd), addLearnFlags(cmd)
 	cmd.Flags().StringVar(&format, "format", "text", "text lists the incidents; csv and json give every sample's verdict")
+	cli.Choices(cmd, "format", "text", "csv", "json")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	cmd.Flags().StringVar(&plot, "plot", "", "also draw the series and their incidents in this .png or .svg `file`")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
@@ -92,6 +93,7 @@ func addLearnFlags(cmd *cobra.Command) *learnFlags {
 	flags.Var(&f.memory, "memory", "half-life of the weekly averages, a day or more")
 	flags.Float64Var(&f.minChange, "min-change", 0, "smallest departure that may be anomalous, in the series' unit")
 	flags.StringVar(&f.direction, "direction", "both", "which side may be anomalous: high, low or both")
+	cli.Choices(cmd, "direction", "high", "low", "both")
 	flags.StringSliceVar(&f.holidays, "holidays", nil, "`dates` to judge as Sundays, as in 2027-01-01,2027-12-25")
 	return f
 }

@@ -20,6 +20,8 @@ func Args(least, most int) cobra.PositionalArgs {
 			return nil
 		case cmd.HasSubCommands():
 			return cobra.NoArgs(cmd, args[most:])
+		case cmd.Flags().Lookup("file") != nil:
+			return fmt.Errorf("unexpected argument %q; name the file with -f", args[most])
 		}
 		return fmt.Errorf("unexpected argument %q; the form is: %s", args[most], cmd.UseLine())
 	}

@@ -61,6 +61,7 @@ func Execute(root *cobra.Command) int {
 	root.AddCommand(manPageCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	allowSynonyms(root)
+	refuseUnknownTopics(root)
 	started := false
 	noteStart(root, &started)
 	cmd, err := root.ExecuteC()

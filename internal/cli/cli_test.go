@@ -42,6 +42,8 @@ func TestExitCodeTellsAWrongCallFromAFailure(t *testing.T) {
 		{"job", Exit(75, nil), 75, ""},
 		{"job --bogus", nil, 2, "prog: unknown flag: --bogus\nSee 'prog job --help'.\n"},
 		{"job a b", nil, 2, "prog: unexpected argument \"b\"; the form is: prog job [FILE] [flags]\nSee 'prog job --help'.\n"},
+		{"help bogus", nil, 2, "prog: unknown command \"bogus\" for \"prog\"\nSee 'prog help --help'.\n"},
+		{"completion bogus", nil, 2, "prog: unknown command \"bogus\" for \"prog completion\"\nSee 'prog completion --help'.\n"},
 		{"bogus", nil, 2, "prog: unknown command \"bogus\" for \"prog\"\nSee 'prog --help'.\n"},
 	} {
 		root := &cobra.Command{Use: "prog"}

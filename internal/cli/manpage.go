@@ -37,8 +37,22 @@ func (p *manPage) program(root *cobra.Command) {
 	p.commands(root)
 	p.WriteString(".SH EXIT STATUS\nUnless a command says otherwise: 0 is success or yes, 1 is no or a failed job, " +
 		"and 2 is a wrong call or bad input.\n")
-	p.WriteString(".SH SEE ALSO\n.BR envd (1),\n.BR envagent (1),\nand the whole manual in\n" +
-		".I share/doc/homeostat\nunder /usr, or wherever this program is installed.\n")
+	p.WriteString(".SH ENVIRONMENT\n")
+	p.entry("HOMEOSTAT_STATE_DIR", "The folder that holds all state, unless --state-dir is given.")
+	p.entry("CFINPUTS", "The folder of envagent's policy, unless -f is given.")
+	p.entry("TZ", "The zone of local time.")
+	p.entry("NO_COLOR", "If set, output has no colour.")
+	p.WriteString(".SH FILES\n")
+	p.entry("/etc/homeostat/envd.toml", "The daemon's settings. An ordinary user's are in ~/.config/homeostat.")
+	p.entry("/etc/homeostat/inputs", "The agent's policy.")
+	p.entry("/var/lib/homeostat", "What both have learned and recorded. An ordinary user's is in ~/.local/state/homeostat.")
+	p.entry("/run/homeostat", "The classes that the daemon publishes.")
+	other := "envd"
+	if root.Name() == other {
+		other = "envagent"
+	}
+	fmt.Fprintf(p, ".SH SEE ALSO\n.BR %s (1),\nand the whole manual in\n"+
+		".I share/doc/homeostat\nunder /usr, or wherever this program is installed.\n", other)
 }
 
 func (p *manPage) commands(parent *cobra.Command) {
@@ -88,7 +102,11 @@ func (p *manPage) flag(flag *pflag.Flag) {
 	alone := pflag.NewFlagSet("", pflag.ContinueOnError)
 	alone.AddFlag(flag)
 	names, meaning, _ := strings.Cut(strings.TrimSpace(alone.FlagUsages()), "   ")
-	fmt.Fprintf(p, ".TP\n\\fB%s\\fR\n%s\n", roff(names), roff(strings.Join(strings.Fields(meaning), " ")))
+	p.entry(names, strings.Join(strings.Fields(meaning), " "))
+}
+
+func (p *manPage) entry(term, meaning string) {
+	fmt.Fprintf(p, ".TP\n\\fB%s\\fR\n%s\n", roff(term), roff(meaning))
 }
 
 // roff escapes text so that no line is a request, and what is copied from the page works in a shell.
