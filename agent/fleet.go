@@ -117,9 +117,7 @@ func (o FleetOptions) open() (v fleetView, err error) {
 		}
 	}
 	v = fleetView{FleetOptions: o, reports: &fleet.Store{Dirs: o.Dirs}}
-	if v.settings, err = v.reports.Settings(); errors.Is(err, fleet.ErrNoHub) {
-		return v, badRequest(err)
-	} else if err != nil {
+	if v.settings, err = v.reports.Settings(); err != nil {
 		return v, err
 	}
 	if v.hosts, err = v.reports.Hosts(identity.Open(o.Dirs), o.warn); expr != nil {

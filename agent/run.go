@@ -98,6 +98,9 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	}
 	ran, err := r.run(ctx, path, load)
 	r.report.Refused = !ran
+	if r.engine.Dry && errors.Is(err, fs.ErrNotExist) && r.report.Counts.Repaired > 0 {
+		err = fmt.Errorf("%w; update.conf may fetch it, but a dry run installs nothing", err)
+	}
 	return r.report, err
 }
 

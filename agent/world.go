@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"homeostat/agent/internal/command"
@@ -13,6 +14,7 @@ import (
 	"homeostat/agent/internal/persist"
 	"homeostat/agent/internal/policy"
 	"homeostat/internal/hostclass"
+	"homeostat/internal/spelling"
 	"homeostat/internal/statedir"
 )
 
@@ -59,6 +61,12 @@ func (s surroundings) observe(now time.Time) (engine.World, view) {
 	kept, err := persist.Names(s.dirs, now)
 	if err != nil {
 		s.warn(err.Error())
+	}
+	for _, class := range slices.Concat(s.defined, s.negated) {
+		// A rehearsal under a misspelt anomaly would show nothing to do. Any name without _ may be the user's own.
+		if err := spelling.Check(class, nil); err != nil && strings.Contains(class, "_") {
+			s.warn(err.Error())
+		}
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
 	random := order.Chance(s.seed, "policy")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"homeostat/envd/internal/config"
+	"homeostat/envd/internal/silence"
 	"homeostat/envd/internal/store"
 	"homeostat/internal/suggest"
 	"homeostat/learn"
@@ -88,10 +89,19 @@ func (a *Archive) Observable(name string) (sensors.Observable, error) {
 	return sensors.Observable{}, badInput("there is no observable %q; did you mean %s?", name, suggest.Nearest(lower, a.observableNames()))
 }
 
-// resolve checks names, and returns them sorted and without repeats.
+// resolve checks names, expands globs such as io_*, and returns them sorted and without repeats.
 func (a *Archive) resolve(names []string) ([]string, error) {
 	var resolved []string
 	for _, name := range names {
+		if strings.ContainsAny(name, "*?[") {
+			glob := silence.Scope{Observables: []string{strings.ToLower(name)}}
+			matches := slices.DeleteFunc(slices.Clone(a.observableNames()), func(known string) bool { return !glob.Covers(known) })
+			if len(matches) == 0 {
+				return nil, badInput("no observable matches %q; `envd status --all` lists them", name)
+			}
+			resolved = append(resolved, matches...)
+			continue
+		}
 		o, err := a.Observable(name)
 		if err != nil {
 			return nil, err

@@ -66,13 +66,11 @@ func (a *Archive) Graph(ctx context.Context, o GraphOptions, save func(graph.Fil
 	if len(o.Names) > 0 {
 		names = nil
 		for _, name := range o.Names { // Columns keep the order in which they were asked for.
-			observable, err := a.Observable(name)
+			matches, err := a.resolve([]string{name})
 			if err != nil {
 				return err
 			}
-			if !slices.Contains(names, observable.Name) {
-				names = append(names, observable.Name)
-			}
+			names = append(names, slices.DeleteFunc(matches, func(match string) bool { return slices.Contains(names, match) })...)
 		}
 	}
 	if o.Format == "dat" {

@@ -18,6 +18,12 @@ type Settings struct {
 	listen string
 }
 
+// SettingsError is one thing that is wrong in a settings file.
+type SettingsError = config.SettingsError
+
+// SettingsErrors takes apart an error of LoadSettings or CheckFiles.
+func SettingsErrors(err error) []SettingsError { return config.SettingsErrors(err) }
+
 // LoadSettings reads the file at path, or with an empty path the default one, which need not
 // exist. An interval other than zero overrides the file's.
 func LoadSettings(path string, interval time.Duration) (Settings, error) {

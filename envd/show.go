@@ -7,10 +7,13 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"homeostat/datasets"
+	"homeostat/envd/internal/outbox"
 	"homeostat/envd/internal/rdns"
 	"homeostat/internal/evidence"
 	"homeostat/internal/feed"
@@ -24,6 +27,9 @@ const (
 	archivePatience = 15 * time.Second
 	resolvePatience = 2 * time.Second
 )
+
+// alertID matches an incident as alerts name it, which may take in several observables.
+var alertID = regexp.MustCompile(`^\d{8}-\d{4}-\d+$`)
 
 var errPrivate = errors.New("evidence, history and the model are private to the daemon's user; run the command with sudo to see them")
 
@@ -60,7 +66,7 @@ func othersDaemon(dirs statedir.Dirs, status Status) bool {
 }
 
 // Show says all that the caller may know of an observable, or of both that "procs" stands for, the
-// stranger first. Given an incident's ID, it reports that one, and given a class, its observable.
+// stranger first. Given the ID of evidence, it reports that; given a class, its observable; and given an alert's ID, those in it.
 // What cannot be read becomes a note. A name that is none is an InputError.
 func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*evidence.State, error) {
 	folder, names := evidence.In(o.Dirs.Daemon), evidence.Observables(asked)
@@ -71,6 +77,13 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 		names, chosen = []string{name}, asked
 	} else if class, isClass := feed.ParseClass(asked); isClass {
 		names = []string{class.Observable}
+	} else if alertID.MatchString(asked) {
+		if private {
+			return nil, errPrivate
+		}
+		if names, err = alertedOf(o.Dirs, asked, status.Time); err != nil {
+			return nil, err
+		}
 	}
 	published := feed.Feed{Time: status.Time, Observables: status.Observables, Notices: status.Notices}
 	var states []*evidence.State
@@ -99,6 +112,23 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 	}
 	slices.SortStableFunc(states, func(a, b *evidence.State) int { return strangeness(b.Observable) - strangeness(a.Observable) })
 	return states, nil
+}
+
+// alertedOf returns the observables of an incident that alerts have told of, while it is open.
+func alertedOf(dirs statedir.Dirs, id string, now time.Time) (names []string, err error) {
+	state, err := outbox.ReadState(dirs.Daemon)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range state.Open(now) {
+		if n.Incident == id {
+			for _, c := range n.Concerns {
+				names = append(names, strings.TrimPrefix(c.Name, "measure "))
+			}
+			return names, nil
+		}
+	}
+	return nil, badInput("the alerts' incident %s is not open; `envd show --all` lists the evidence that is kept, by time", id)
 }
 
 func noSuchObservable(asked string, status Status) error {

@@ -94,12 +94,15 @@ func (s Silences) Cancel(id string) error {
 	return private(err)
 }
 
-// Acknowledge stops the reminders of the open incident that has this ID or observable, or with
-// an empty name, of the only one. The result's Comment is the incident's headline.
+// Acknowledge stops the reminders of the open incident that has this ID or observable, or the observable
+// of this evidence, or with an empty name, of the only one. The result's Comment is the incident's headline.
 func (s Silences) Acknowledge(name string, now time.Time) (Silence, error) {
 	state, err := outbox.ReadState(s.Dirs.Daemon)
 	if err != nil {
 		return Silence{}, private(err)
+	}
+	if observable, isEvidence := evidence.ObservableOf(name); isEvidence {
+		name = observable
 	}
 	open, list := state.Open(now), ""
 	var matches []alert.Notice

@@ -14,7 +14,7 @@ import (
 // Status is what the daemon last published.
 type Status struct {
 	// Time is that of the latest sample, and zero if there has never been one.
-	Time  time.Time `json:"time"`
+	Time  time.Time `json:"time,omitzero"`
 	Fresh bool      `json:"fresh"`
 	// Stopped is true if the daemon exited in good order.
 	Stopped         bool    `json:"stopped"`

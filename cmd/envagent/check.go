@@ -24,7 +24,7 @@ Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there ar
   envagent check -f cfagent.conf -D webserver
   envagent check -f cfagent.conf --graph | dot -Tsvg >order.svg
   envagent check --syntax-only -f cf.web --json | jq -r '.errors[].line'`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	o := agent.CheckOptions{Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
 	cmd.Flags().StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)

@@ -18,7 +18,7 @@ func classesCommand(stateDir *string) *cobra.Command {
 		Short: "List the time, host, anomaly and persistent classes that are set, one a line",
 		Example: `  envagent classes | grep anomalous
   envagent classes --json | jq -r .variables.value_loadavg`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, with the variables too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"homeostat/internal/cli"
+)
 
 func fleetCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
@@ -9,7 +13,7 @@ func fleetCommand(stateDir *string) *cobra.Command {
 		Example: `  envagent fleet
   envagent fleet switch v42
   envagent fleet rollback`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	cmd.AddCommand(switchCommand(stateDir), rollbackCommand(stateDir), leftoversCommand(stateDir), revisionLogCommand(stateDir), rolloutCommand(stateDir))
 	return withReports(cmd, stateDir)

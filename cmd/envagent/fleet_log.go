@@ -21,7 +21,7 @@ func revisionLogCommand(stateDir *string) *cobra.Command {
 		Example: `  envagent fleet log
   envagent fleet log --at now
   envagent fleet log --host web1 --at "yesterday 14:00"`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var at, since, until moment.Flag
 	flags := cmd.Flags()

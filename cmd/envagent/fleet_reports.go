@@ -47,6 +47,7 @@ func withReports(cmd *cobra.Command, stateDir *string) *cobra.Command {
 	cmd.Example += "\n  envagent fleet --hosts 'webservers.!canary' --state failing,silent"
 	cmd.AddCommand(fleetWrongCommand(stateDir), fleetHistoryCommand(stateDir), digestCommand(stateDir), fleetMetricsCommand(stateDir))
 	states := cmd.Flags().StringSlice("state", nil, "only the hosts in any of these `states`")
+	cli.Choices(cmd, "state", "silent", "failing", "anomalous", "behind", "dirty", "clean")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, _ []string) error {
 		report, err := agent.Fleet(o, *states)
@@ -66,7 +67,7 @@ unit or process was wrong on a host. Without PATH, show everything that was.
 A time is written as ` + moment.Examples + `.`,
 		Example: `  envagent fleet wrong /etc/ssh/sshd_config
   envagent fleet wrong openssl --since 7d --hosts webservers`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cli.Args(0, 1),
 	}
 	var since, until moment.Flag
 	cmd.Flags().Var(&since, "since", "leave out what was over before this time")
@@ -111,7 +112,7 @@ the hosts that are silent, failing, anomalous or behind.
 suits cron. No mail goes while every host is clean.`,
 		Example: `  envagent fleet digest --hosts databases
   envagent fleet digest --mail`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	send := cmd.Flags().Bool("mail", false, "mail the digest")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
@@ -129,7 +130,7 @@ func fleetMetricsCommand(stateDir *string) *cobra.Command {
 		Use:     "metrics",
 		Short:   "Print the fleet's figures in Prometheus's format, as MetricsListen serves them",
 		Example: "  envagent fleet metrics | grep homeostat_fleet_hosts",
-		Args:    cobra.NoArgs,
+		Args:    cli.Args(0, 0),
 	}
 	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, _ []string) error {
 		report, err := agent.Fleet(o, nil)

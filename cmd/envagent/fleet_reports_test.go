@@ -33,7 +33,7 @@ func reportingHost(t *testing.T, hub keyHolder, address, name, policy string) ke
 func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	t.Parallel()
 	hub, smtp := newKeyHolder(t), mailtest.Start(t, mail.StartTLS)
-	assert.Contains(t, hub.exits(2, "fleet"), "not a hub")
+	assert.Contains(t, hub.exits(1, "fleet"), "not a hub")
 	writeFile(t, hub.top+"/inputs/cfservd.conf", "control: MetricsListen = ( 127.0.0.1:0 ) SilentAfter = ( 15m )\n")
 	server, await := hub.serve("--listen", "127.0.0.1:0")
 	address := strings.Fields(await("serving on "))[0]

@@ -47,7 +47,7 @@ live revision. Hosts then converge on the old policy, which does not undo the
 changes that it has no rule for. It lists what the hosts reported as changed.`,
 		Example: `  envagent fleet rollback --reason "nginx will not start"
   envagent fleet rollback --force`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}, stateDir, &agent.SwitchOptions{Back: true})
 }
 
@@ -58,7 +58,7 @@ func leftoversCommand(stateDir *string) *cobra.Command {
 		Long: `List what the withdrawn revisions changed on each host, and the old one has not
 changed again. Exits 1 if the latest change of revision was not a rollback.`,
 		Example: "  envagent fleet leftovers",
-		Args:    cobra.NoArgs,
+		Args:    cli.Args(0, 0),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -25,7 +25,7 @@ if the policy's folder is empty. envagent key token, on the hub, prints the comm
 The token is sent only to a server that has the key. Joining again is harmless.`,
 		Example: `  envagent join hub.example.org --fingerprint sha256-9f86d081... --token 4ZQ2LM...
   envagent join 192.0.2.1 --fingerprint sha256-9f86d081... --token - <token.txt`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.Args(1, 1),
 	}
 	var o agent.JoinOptions
 	flags := cmd.Flags()

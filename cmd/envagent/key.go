@@ -48,17 +48,17 @@ func keyCommand(stateDir *string) *cobra.Command {
 		Long:  "Print the fingerprint of this host's key, which is made if there is none.",
 		Example: `  envagent key
   envagent key list`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}, showKey)
 	cmd.AddCommand(with(trustCommand()), with(tokenCommand()), with(&cobra.Command{
-		Use: "list", Short: "List the keys that are trusted or revoked", Example: "  envagent key list --json", Args: cobra.NoArgs,
+		Use: "list", Short: "List the keys that are trusted or revoked", Example: "  envagent key list --json", Args: cli.Args(0, 0),
 	}, listKeys), with(&cobra.Command{
-		Use: "revoke NAME|FINGERPRINT", Short: "Refuse a key from now on, and cut its connections", Example: "  envagent key revoke web1", Args: cobra.ExactArgs(1),
+		Use: "revoke NAME|FINGERPRINT", Short: "Refuse a key from now on, and cut its connections", Example: "  envagent key revoke web1", Args: cli.Args(1, 1),
 	}, func(keys agent.Keys, args []string) (any, string, error) {
 		p, err := keys.Revoke(args[0], time.Now())
 		return p, "revoked " + p.Name + " " + p.Fingerprint, err
 	}), with(&cobra.Command{
-		Use: "forget NAME|FINGERPRINT", Short: "Remove a key from the list, so that it may be trusted anew", Example: "  envagent key forget web1", Args: cobra.ExactArgs(1),
+		Use: "forget NAME|FINGERPRINT", Short: "Remove a key from the list, so that it may be trusted anew", Example: "  envagent key forget web1", Args: cli.Args(1, 1),
 	}, func(keys agent.Keys, args []string) (any, string, error) {
 		p, err := keys.Forget(args[0])
 		return p, "forgot " + p.Name + " " + p.Fingerprint, err
@@ -73,8 +73,9 @@ func showKey(keys agent.Keys, _ []string) (any, string, error) {
 
 func listKeys(keys agent.Keys, _ []string) (any, string, error) {
 	peers, err := keys.List()
+	report := map[string][]agent.Peer{"keys": peers}
 	if len(peers) == 0 {
-		return peers, "no keys are trusted; see envagent join and envagent key trust", err
+		return report, "no keys are trusted; see envagent join and envagent key trust", err
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -92,7 +93,7 @@ func listKeys(keys agent.Keys, _ []string) (any, string, error) {
 		_, _ = fmt.Fprintf(table, "\n%s\t%s\t%s\t%s\t%s", p.Name, state, plaintext.Safe(cmp.Or(p.Address, "-")), seen, p.Fingerprint)
 	}
 	_ = table.Flush()
-	return peers, text.String(), err
+	return report, text.String(), err
 }
 
 func trustCommand() (*cobra.Command, keyAction) {
@@ -100,7 +101,7 @@ func trustCommand() (*cobra.Command, keyAction) {
 		Use:     "trust NAME FINGERPRINT",
 		Short:   "Trust a key under a name, or change a trusted key's name or address",
 		Example: "  envagent key trust db1 sha256-9f86d081... --address db1.example.org",
-		Args:    cobra.ExactArgs(2),
+		Args:    cli.Args(2, 2),
 	}
 	address := cmd.Flags().String("address", "", "HOST[:PORT] at which it serves, if this host is to call it")
 	return cmd, func(keys agent.Keys, args []string) (any, string, error) {
@@ -118,7 +119,7 @@ Without --name, whoever holds it may take any name that is free.`,
 		Example: `  envagent key token --name web1
   envagent key token --uses 50 --for 1d
   envagent key token --cancel`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	flags, life := cmd.Flags(), units.Duration(time.Hour)
 	flags.Var(&life, "for", "how long it lasts, at most 30d")

@@ -32,7 +32,7 @@ for having answered an anomaly three times in an hour.`,
 		Example: `  envagent pause --for 2h --reason "moving the database"
   envagent pause
   envagent pause --resume`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var length units.Duration
 	flags := cmd.Flags()

@@ -68,7 +68,7 @@ func startRolloutCommand(stateDir *string) *cobra.Command {
 		Short: "Check a rollout's file and its revisions, and begin its first step",
 		Example: `  envagent fleet rollout start -n v42.toml
   envagent fleet rollout start v42.toml`,
-		Args: cobra.ExactArgs(1),
+		Args: cli.Args(1, 1),
 	}
 	force := cmd.Flags().Bool("force", false, "begin every step even outside the maintenance windows; this is logged")
 	dry := cmd.Flags().BoolP("dry-run", "n", false, "only check, and show the hosts of each step")
@@ -120,7 +120,7 @@ func resumeRolloutCommand(stateDir *string) *cobra.Command {
 
 func withRolloutAction(cmd *cobra.Command, stateDir *string, action rolloutAction) *cobra.Command {
 	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
+		cmd.Args = cli.Args(0, 0)
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -28,7 +28,7 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 		Example: `  envagent run -n -f site.cf                       # show what would change
   envagent run -I -f site.cf                       # change it, and tell each repair
   envagent run -n -f site.cf -D cpu_high_anomalous # try an anomaly`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var o agent.RunOptions
 	flags := cmd.Flags()

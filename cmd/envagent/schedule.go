@@ -26,7 +26,7 @@ start of an anomaly that it names. Each run's output is kept, and mailed if it d
 While the policy is broken, the last good one is run. The scheduler stays in the foreground.`,
 		Example: `  envagent schedule -f site.cf
   envagent schedule -f site.cf --once -q   # one run, now, with its mail`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var o agent.ScheduleOptions
 	flags := cmd.Flags()

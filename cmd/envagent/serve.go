@@ -23,7 +23,7 @@ allow, and none by default. The server stays in the foreground. SIGHUP makes it 
 it keeps the last good one if that has mistakes.`,
 		Example: `  envagent serve
   envagent serve -f /etc/homeostat/hub.conf --listen 192.0.2.1:5308`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var o agent.ServeOptions
 	flags := cmd.Flags()

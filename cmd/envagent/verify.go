@@ -30,7 +30,7 @@ Exits 0 if the policy converges, 1 if not, and 2 if it has errors or cannot be i
 		Example: `  envagent verify -f site.cf
   envagent verify -f site.cf -D diskfree_low_anomalous # try an anomaly
   envagent verify -f site.cf --json | jq .order_faults`,
-		Args: cobra.NoArgs,
+		Args: cli.Args(0, 0),
 	}
 	var o agent.VerifyOptions
 	flags := cmd.Flags()
@@ -114,7 +114,7 @@ func verifyInsideCommand() *cobra.Command {
 		Short:   "Do verify's work inside its view",
 		Example: "  envagent verify -f site.cf # starts it",
 		Hidden:  true,
-		Args:    cobra.ExactArgs(1),
+		Args:    cli.Args(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return cli.BadInput(agent.VerifyInside(cmd.Context(), args[0]))
 		},

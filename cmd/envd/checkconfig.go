@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,13 +55,10 @@ func checkConfigCommand() *cobra.Command {
 
 func printConfigReport(cmd *cobra.Command, problems error) error {
 	report := struct {
-		Valid    bool     `json:"valid"`
-		Problems []string `json:"problems"`
-	}{problems == nil, []string{}}
-	if problems != nil {
-		report.Problems = strings.Split(problems.Error(), "\n")
-	}
-	if err := cli.PrintJSON(cmd.OutOrStdout(), report); err != nil || report.Valid {
+		OK     bool                 `json:"ok"`
+		Errors []envd.SettingsError `json:"errors"`
+	}{problems == nil, envd.SettingsErrors(problems)}
+	if err := cli.PrintJSON(cmd.OutOrStdout(), report); err != nil || report.OK {
 		return err
 	}
 	return cli.Exit(cli.ExitUsage, nil)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,11 @@ func classesCommand(stateDir *string) *cobra.Command {
 				cli.Warnf(cmd, "%s", headline(status))
 			}
 			if asJSON {
-				return cli.PrintJSON(cmd.OutOrStdout(), map[string]any{"time": status.Time, "fresh": status.Fresh, "classes": status.Classes})
+				return cli.PrintJSON(cmd.OutOrStdout(), struct {
+					Time    time.Time `json:"time,omitzero"`
+					Fresh   bool      `json:"fresh"`
+					Classes []string  `json:"classes"`
+				}{status.Time, status.Fresh, status.Classes})
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(status.Classes, "\n"))
 			return err

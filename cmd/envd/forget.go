@@ -39,7 +39,7 @@ A period that is still to come, such as planned maintenance, will not be learned
 			var text strings.Builder
 			switch {
 			case list:
-				report = map[string]any{"periods": a.Periods()}
+				report = map[string]any{"periods": numbered(a.Periods())}
 				writePeriods(&text, a.Periods())
 			case cmd.Flags().Changed("undo"):
 				var undone envd.Period
@@ -96,6 +96,20 @@ func observablesOf(p envd.Period) string {
 	return plaintext.Safe(strings.Join(p.Observables, ", "))
 }
 
+// numberedPeriod carries the number that --undo takes.
+type numberedPeriod struct {
+	Number int `json:"number"`
+	envd.Period
+}
+
+func numbered(periods []envd.Period) []numberedPeriod {
+	list := make([]numberedPeriod, len(periods))
+	for i, p := range periods {
+		list[i] = numberedPeriod{i + 1, p}
+	}
+	return list
+}
+
 func writePeriods(w io.Writer, periods []envd.Period) {
 	if len(periods) == 0 {
 		fmt.Fprintln(w, "Nothing is forgotten.")
@@ -103,8 +117,8 @@ func writePeriods(w io.Writer, periods []envd.Period) {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NO.\tFROM\tTO\tREASON\tOBSERVABLES")
-	for i, p := range periods {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", i+1, localTime(p.From), localTime(p.To), plaintext.Safe(p.Reason), observablesOf(p))
+	for _, p := range numbered(periods) {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", p.Number, localTime(p.From), localTime(p.To), plaintext.Safe(p.Reason), observablesOf(p.Period))
 	}
 	_ = table.Flush()
 }

@@ -31,7 +31,7 @@ func showCommand(stateDir *string) *cobra.Command {
 		Short: "Say why an observable is odd and who was behind it, or list past incidents",
 		Long: `Show an observable's value, what was expected, its recent peak, and the addresses or processes behind
 its latest incident. With no observable, list past incidents. The daemon need not be running.
-OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a class or an incident's ID.`,
+OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a class, or an ID from the list or an alert.`,
 		Example: `  envd show
   envd show cpu
   envd show incoming.icmp --resolve`,

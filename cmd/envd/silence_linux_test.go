@@ -4,6 +4,7 @@ import (
 	"errors"
 	"image/png"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,7 +65,14 @@ func TestJobsSilenceEndsWhenKilledAndTheMailHasItsGraph(t *testing.T) {
 	_, err = png.Decode(strings.NewReader(got.Parts["<history.png>"]))
 	require.NoError(t, err)
 	require.NoError(t, s.end(syscall.SIGTERM))
+	// Each command takes both the mail's ID and that of the evidence.
+	mailed := regexp.MustCompile(`\d{8}-\d{4}-\d+`).FindString(got.Parts["text/plain"])
+	require.Contains(t, s.says(0, "show", mailed), "dial_high_limit")
+	require.Contains(t, s.says(2, "show", "20200101-0000-1"), "is not open")
+	listed := regexp.MustCompile(`\S+Z-dial`).FindString(s.says(0, "show", "--all"))
+	require.Contains(t, s.says(0, "ack", listed), mailed)
 	require.Contains(t, s.says(0, "ack", "dial"), "no reminders")
+	require.Contains(t, s.says(0, "__complete", "show", "di"), "\ndial\n")
 	s.start()
 	awaitSamples(6)
 	require.Len(t, server.Mails(), 1)

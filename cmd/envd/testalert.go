@@ -41,7 +41,7 @@ func testAlertCommand() *cobra.Command {
 					err = errors.Join(err, fmt.Errorf("%s: %s", d.Destination, d.Error))
 				}
 			}
-			return errors.Join(printReport(cmd, asJSON, deliveries, text), err)
+			return errors.Join(printReport(cmd, asJSON, map[string]any{"ok": err == nil, "deliveries": deliveries}, text), err)
 		},
 	}
 	configFlag(cmd, &configPath)

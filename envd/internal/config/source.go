@@ -19,16 +19,12 @@ import (
 type source struct {
 	path     string
 	text     []byte
-	problems []problem
+	problems []SettingsError
 }
 
-type problem struct {
-	// line counts from 1, and is 0 if unknown.
-	line int
-	text string
+func (s *source) add(line int, text string) {
+	s.problems = append(s.problems, SettingsError{s.path, line, text})
 }
-
-func (s *source) add(line int, text string) { s.problems = append(s.problems, problem{line, text}) }
 
 // check records err, if any, against a key.
 func (s *source) check(err error, key ...string) {
@@ -42,14 +38,10 @@ func (s *source) check(err error, key ...string) {
 }
 
 func (s *source) err() error {
-	slices.SortStableFunc(s.problems, func(a, b problem) int { return cmp.Compare(a.line, b.line) })
+	slices.SortStableFunc(s.problems, func(a, b SettingsError) int { return cmp.Compare(a.Line, b.Line) })
 	var errs []error
 	for _, p := range s.problems {
-		if p.line == 0 {
-			errs = append(errs, fmt.Errorf("%s: %s", s.path, p.text))
-		} else {
-			errs = append(errs, fmt.Errorf("%s:%d: %s", s.path, p.line, p.text))
-		}
+		errs = append(errs, p)
 	}
 	return errors.Join(errs...)
 }
@@ -135,6 +127,9 @@ func explainMalformed(e *toml.DecodeError) string {
 		return text
 	}
 	key := strings.Join(e.Key(), ".")
+	if wanted == reflect.TypeFor[[]string]() && tableForms[key] == "" {
+		return fmt.Sprintf(`%s: give a list, as in %s = ["one", "another"]`, key, e.Key()[len(e.Key())-1])
+	}
 	switch wanted.Kind() {
 	case reflect.String:
 		return key + `: give text in quotes; a duration needs its unit, as in "60s"`
