@@ -41,7 +41,7 @@ type Incident struct {
 	// Traffic is that of the peak. Processes are from a look taken at or near it.
 	Traffic   *Traffic   `json:"traffic,omitempty"`
 	Processes *Processes `json:"processes,omitempty"`
-	// Looking is true while a look at processes is under way.
+	// Looking is true while a look at processes is under way, or next in line.
 	Looking bool `json:"looking,omitempty"`
 	// Missing says why there are no Processes, for an observable that should have them.
 	Missing string `json:"missing,omitempty"`

@@ -52,6 +52,9 @@ type looker struct {
 	// done is nil unless something is under way. Until it is closed, look belongs to that.
 	done chan struct{}
 	look *look
+	// queued began while something was under way, the latest at queuedAt. Their look follows it at once.
+	queued   []*record
+	queuedAt time.Time
 }
 
 type look struct {
@@ -71,6 +74,8 @@ func (l *looker) consider(now time.Time, interval time.Duration, odd []*record, 
 	l.untilNormal -= interval
 	payer, asked := l.payer(odd)
 	switch {
+	case l.done != nil && payer != nil:
+		return l.queue(now, asked)
 	case l.done != nil:
 	case payer != nil:
 		return l.start(now, odd, payer)
@@ -80,10 +85,37 @@ func (l *looker) consider(now time.Time, interval time.Duration, odd []*record, 
 	}
 	for _, rec := range asked {
 		if rec.Processes == nil && rec.Missing == "" && !rec.Looking {
-			rec.Missing, changed = "no look was taken, as there had just been others", append(changed, rec)
+			rec.Missing, changed = rationed, append(changed, rec)
 		}
 	}
 	return changed
+}
+
+// queue marks the records that have had no look as waiting for one, so that readers wait too.
+func (l *looker) queue(now time.Time, asked []*record) (changed []*record) {
+	for _, rec := range asked {
+		if rec.Processes == nil && !rec.Looking {
+			rec.Looking, changed, l.queuedAt = true, append(changed, rec), now
+		}
+	}
+	l.queued = append(l.queued, changed...)
+	return changed
+}
+
+// startQueued begins the look that was waiting, or returns the records that will now get none.
+func (l *looker) startQueued() (refused []*record) {
+	queued, why := l.queued, rationed
+	l.queued = nil
+	if payer, _ := l.payer(queued); l.ctx.Err() != nil {
+		why = interrupted
+	} else if payer != nil {
+		l.start(l.queuedAt, queued, payer)
+		return nil
+	}
+	for _, rec := range queued {
+		rec.Looking, rec.Missing = false, why
+	}
+	return queued
 }
 
 // payer returns the records that ask for a look, and the allowance that can pay for it, if any.
@@ -135,7 +167,7 @@ func (l *looker) collect() (changed []*record) {
 	}
 	finished := l.look
 	if l.done, l.look = nil, nil; finished == nil {
-		return nil
+		return l.startQueued()
 	}
 	finished.payer.spent += max(finished.busy, leastCharge)
 	for rec, departure := range finished.departures {
@@ -150,10 +182,14 @@ func (l *looker) collect() (changed []*record) {
 		}
 		rec.Looking, changed = false, append(changed, rec)
 	}
-	return changed
+	return append(changed, l.startQueued()...)
 }
 
-const interrupted = "the daemon stopped during the look"
+// The reasons why an incident has no look.
+const (
+	rationed    = "no look was taken, as there had just been others"
+	interrupted = "the daemon stopped during the look"
+)
 
 // stop gives a look that is going well the moment that it needs, and then cuts it short.
 func (l *looker) stop() {

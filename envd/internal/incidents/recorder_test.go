@@ -118,3 +118,27 @@ func TestNoiseGetsFewLooksAndLeavesThemForWhatIsSerious(t *testing.T) {
 	b.sample(feed.Anomalous, feed.High, 50, "loadavg")
 	assert.NotNil(t, b.kept("loadavg")[0].Processes)
 }
+
+func TestAnIncidentThatBeginsDuringALookGetsTheNext(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		b, value := newBench(t), 50.0
+		for _, name := range []string{"cpu", "loadavg"} { // No Flush collects the first look in between.
+			o := &feed.Observable{Name: name, Level: feed.Anomalous, Direction: feed.High, Value: &value}
+			b.Observe(b.now, time.Second, false, []Finding{{Observable: o}})
+		}
+		if stopped {
+			require.NoError(t, b.Close())
+			assert.Equal(t, interrupted, b.kept("loadavg")[0].Missing)
+			assert.False(t, b.kept("loadavg")[0].Looking)
+			continue
+		}
+		<-b.Looked()
+		require.NoError(t, b.Flush())
+		require.True(t, b.kept("loadavg")[0].Looking, "readers must wait for it")
+		assert.Empty(t, b.kept("loadavg")[0].Missing)
+		<-b.Looked()
+		require.NoError(t, b.Flush())
+		assert.NotNil(t, b.kept("loadavg")[0].Processes)
+		assert.False(t, b.kept("loadavg")[0].Looking)
+	}
+}
