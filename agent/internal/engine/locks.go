@@ -45,17 +45,14 @@ func (e *Engine) openLocks() (err error) {
 
 // acquireForRule takes the lock of a rule with this name.
 func (e *Engine) acquireForRule(ctx context.Context, r rule.Rule, name string, limits lock.Limits) (lock.Lock, error) {
-	if e.IgnoreLocks {
-		return lock.Lock{}, nil
-	}
-	if err := e.openLocks(); err != nil {
-		return lock.Lock{}, err
-	}
 	// Another edition may have undone what the rule saw to, and going back must not wait for IfElapsed.
-	if restoresState(r.Section) {
+	if restoresState(r.Section) && !e.IgnoreLocks {
+		if err := e.openLocks(); err != nil {
+			return lock.Lock{}, err
+		}
 		limits.Since = e.edition.since
 	}
-	return e.locks.Acquire(ctx, name+objectsFromHost(r), limits)
+	return e.acquire(ctx, name+objectsFromHost(r), limits)
 }
 
 // restoresState is false where one more run would have an effect of its own, as with a command or a rotation.
