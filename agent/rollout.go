@@ -22,8 +22,8 @@ const rolloutPace = 500 * time.Millisecond
 // An error for a mistake in a file or a name matches ErrBadRequest, and may have several lines.
 type Rollouts struct {
 	Dirs statedir.Dirs
-	// By names the user, for the log.
-	By string
+	// By names the user, and Reason says why, for the log.
+	By, Reason string
 	// Warn is given text that is safe for a terminal.
 	Warn func(message string)
 }
@@ -41,7 +41,7 @@ func (o Rollouts) Start(ctx context.Context, file string, force, dry bool) (Roll
 		if err != nil || dry {
 			return r, err
 		}
-		return r, d.Start(ctx, r, o.By, force)
+		return r, d.Start(ctx, r, o.account(), force)
 	})
 }
 
@@ -66,12 +66,20 @@ func (o Rollouts) Wait(ctx context.Context) (RolloutReport, error) {
 
 // Resume lets a halted rollout go on. It no longer waits for the hosts in without.
 func (o Rollouts) Resume(ctx context.Context, without []string) (RolloutReport, error) {
-	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Resume(ctx, o.By, without) })
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Resume(ctx, o.account(), without) })
 }
 
 // Abort gives every host the revision that it had before the rollout.
 func (o Rollouts) Abort(ctx context.Context) (RolloutReport, error) {
-	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Abort(ctx, o.By) })
+	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) { return d.Abort(ctx, o.account()) })
+}
+
+// account is such as "ann (ticket 42)".
+func (o Rollouts) account() string {
+	if o.Reason == "" {
+		return o.By
+	}
+	return o.By + " (" + o.Reason + ")"
 }
 
 // LeftoversReport is what going back has not undone. String gives it in text that is safe for a terminal.

@@ -70,7 +70,7 @@ func TestOldStateOpensWhole(t *testing.T) {
 		silences, err := Silences{old.Dirs}.List(s.clock)
 		require.NoError(t, err)
 		require.Len(t, silences, 1)
-		assert.Equal(t, "new disks", silences[0].Comment)
+		assert.Equal(t, "new disks", silences[0].Reason)
 		assert.Equal(t, oldStateScope, silences[0].Scope)
 		incidents := s.kept()
 		require.Len(t, incidents, 1)

@@ -95,7 +95,7 @@ func (s Silences) Cancel(id string) error {
 }
 
 // Acknowledge stops the reminders of the open incident that has this ID or observable, or the observable
-// of this evidence, or with an empty name, of the only one. The result's Comment is the incident's headline.
+// of this evidence, or with an empty name, of the only one. The result's Reason is the incident's headline.
 func (s Silences) Acknowledge(name string, now time.Time) (Silence, error) {
 	state, err := outbox.ReadState(s.Dirs.Daemon)
 	if err != nil {
@@ -123,7 +123,7 @@ func (s Silences) Acknowledge(name string, now time.Time) (Silence, error) {
 	if i := slices.IndexFunc(present, func(other Silence) bool { return other.Incident == matches[0].Incident }); i >= 0 {
 		return present[i], nil
 	}
-	added, err := s.folder().Add(Silence{Since: now, Incident: matches[0].Incident, Comment: matches[0].Headline()})
+	added, err := s.folder().Add(Silence{Since: now, Incident: matches[0].Incident, Reason: matches[0].Headline()})
 	return added, private(err)
 }
 

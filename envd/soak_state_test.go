@@ -28,7 +28,7 @@ func TestWriteState(t *testing.T) {
 	s.x(100, 10)
 
 	s.x(900, 4)
-	_, _, err = Silences{s.dirs}.Add(Silence{Since: s.clock, Until: s.clock.Add(day), Comment: "new disks", Scope: oldStateScope})
+	_, _, err = Silences{s.dirs}.Add(Silence{Since: s.clock, Until: s.clock.Add(day), Reason: "new disks", Scope: oldStateScope})
 	require.NoError(t, err)
 	require.NoError(t, s.folder.SaveNames(map[string]string{"/srv/old": "srv_old_2"}))
 	require.NoError(t, web.SaveLink(s.dirs.Daemon, oldStateLink))

@@ -51,10 +51,10 @@ With no subcommand, show how the latest rollout stands.`,
 		}, stateDir, status),
 		awaitRolloutCommand(stateDir),
 		resumeRolloutCommand(stateDir),
-		withRolloutAction(&cobra.Command{
+		withReason(&cobra.Command{
 			Use:     "abort",
 			Short:   "End the rollout, and give each host the revision that it had before",
-			Example: "  envagent fleet rollout abort",
+			Example: "  envagent fleet rollout abort --reason 'the shop is slow'",
 		}, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
 			return hub.Abort(ctx)
 		}),
@@ -72,7 +72,7 @@ func startRolloutCommand(stateDir *string) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "begin every step even outside the maintenance windows; this is logged")
 	dry := cmd.Flags().BoolP("dry-run", "n", false, "only check, and show the hosts of each step")
-	return withRolloutAction(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error) {
+	return withReason(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error) {
 		return hub.Start(ctx, args[0], *force, *dry)
 	})
 }
@@ -113,8 +113,17 @@ func resumeRolloutCommand(stateDir *string) *cobra.Command {
   envagent fleet rollout resume --without web7`,
 	}
 	without := cmd.Flags().StringSlice("without", nil, "hosts that still get the revision, but are not watched or waited for")
-	return withRolloutAction(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
+	return withReason(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
 		return hub.Resume(ctx, *without)
+	})
+}
+
+// withReason is withRolloutAction, for a command that changes the rollout.
+func withReason(cmd *cobra.Command, stateDir *string, action rolloutAction) *cobra.Command {
+	reason := cmd.Flags().String("reason", "", "why, for the log")
+	return withRolloutAction(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error) {
+		hub.Reason = *reason
+		return action(ctx, hub, args)
 	})
 }
 

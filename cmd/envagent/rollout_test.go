@@ -73,7 +73,7 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	assert.DirExists(t, web.top+"/good")
 
 	plan(bad, "1h")
-	hub.exits(0, "fleet", "rollout", "start", file)
+	hub.exits(0, "fleet", "rollout", "start", file, "--reason", "ticket 42")
 	canary.run()
 	require.NoError(t, server.Process.Kill())
 	_ = server.Wait()
@@ -97,4 +97,9 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	assert.Empty(t, report.Revisited)
 	assert.Contains(t, hub.exits(0, "fleet", "metrics"), `homeostat_fleet_rollout{state="rolled_back"} 1`)
 	assert.Contains(t, hub.exits(0, "fleet", "log"), "rollback by rollout change")
+
+	hub.exits(0, "fleet", "rollout", "start", file)
+	assert.Regexp(t, `\(too\\x1b.slow\) sent it back`, hub.exits(0, "fleet", "rollout", "abort", "--reason", "too\x1b[slow"))
+	assert.Regexp(t, `(?s)step 1 \(canary\), for \S+ \(ticket 42\)`, hub.exits(0, "fleet", "log"))
+	assert.Regexp(t, `aborted by \S+ \(too\\x1b.slow\)`, hub.exits(0, "fleet", "log"))
 }

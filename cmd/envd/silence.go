@@ -46,7 +46,7 @@ It works whether or not the daemon is running. With a command, the exit code is 
 	}
 	cmd.Flags().Var(&f.length, "for", "how long, such as 45m or 2d")
 	cmd.Flags().BoolVar(&f.wanted.PauseLearning, "pause-learning", false, "do not learn from these observables meanwhile")
-	cmd.Flags().StringVar(&f.wanted.Comment, "comment", "", "why, for whoever lists silences")
+	cmd.Flags().StringVar(&f.wanted.Reason, "reason", "", "why, for whoever lists silences")
 	cmd.Flags().BoolVar(&f.list, "list", false, "list silences, acknowledgements and maintenance windows")
 	cmd.Flags().StringVar(&f.cancel, "cancel", "", "end the silence with this `ID`")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result as JSON")
@@ -134,8 +134,8 @@ func describeSilence(s envd.Silence) string {
 	default:
 		text += " until " + localTime(s.Until)
 	}
-	if s.Comment != "" {
-		text += " (" + s.Comment + ")"
+	if s.Reason != "" {
+		text += " (" + s.Reason + ")"
 	}
 	return plaintext.Safe(s.ID+"  "+text) + "\n"
 }

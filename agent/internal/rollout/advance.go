@@ -81,7 +81,7 @@ func (r *Rollout) give(m moment) {
 	if step.Hosts == everyHost {
 		want = r.Want.Everywhere(step.Commit)
 	}
-	r.serve(want, revision.Why{Reason: r.stepName()})
+	r.serve(want, revision.Why{Reason: r.stepName() + ", for " + r.By})
 	r.Given, r.Since, r.Watched, r.Earlier = true, m.now, nil, nil
 	for _, h := range judges {
 		p := Progress{Host: h.Name, Seen: latest(h)}

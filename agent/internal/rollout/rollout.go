@@ -34,6 +34,8 @@ const maxEvents = 200
 type Rollout struct {
 	Name  string `json:"name"`
 	Steps []Step `json:"steps"`
+	// By is who started it, with any reason that they gave.
+	By string `json:"by,omitempty"`
 	// Force lets steps begin outside the maintenance windows.
 	Force bool `json:"force,omitempty"`
 

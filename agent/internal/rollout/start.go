@@ -150,7 +150,7 @@ func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool)
 		if closed := m.windows.Refusal(m.now); closed != nil && !force {
 			return fmt.Errorf("refused %w. --force overrides this, and is logged", closed)
 		}
-		r.State, r.Force, r.Want, r.Since = Running, force, r.Before, m.now
+		r.State, r.By, r.Force, r.Want, r.Since = Running, by, force, r.Before, m.now
 		r.note(m.now, "started by "+by)
 		return nil
 	})

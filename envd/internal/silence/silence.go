@@ -54,7 +54,7 @@ type Silence struct {
 	Job string `json:"job,omitempty"`
 	// Incident makes it an acknowledgement, which stops that incident's reminders and nothing else.
 	Incident string `json:"incident,omitempty"`
-	Comment  string `json:"comment,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // stored is a silence as it stands in its file.
@@ -93,7 +93,7 @@ func (f Folder) Add(s Silence) (Silence, error) {
 		return s, err
 	}
 	if len(data) > maxBytes {
-		return s, fmt.Errorf("a silence may take %d KiB; shorten the comment, or use globs", maxBytes>>10)
+		return s, fmt.Errorf("a silence may take %d KiB; shorten the reason, or use globs", maxBytes>>10)
 	}
 	return s, atomicfile.Write(filepath.Join(string(f), s.ID+".json"), data, 0o600)
 }
