@@ -12,15 +12,15 @@ import (
 
 func TestAFlagAnswersToItsSynonym(t *testing.T) {
 	for call, want := range map[string]string{
-		"a --since 1 --until 2 --reason 3": "1 2 3", "a --from 1 --to=2 --comment 3": "1 2 3",
-		"b --from 1 --to 2 --comment 3": "1 2 3", "b --since=1 --until 2 --reason 3": "1 2 3",
+		"a --since 1 --until 2": "1 2", "a --from 1 --to=2": "1 2",
+		"b --from 1 --to 2": "1 2", "b --since=1 --until 2": "1 2",
 	} {
 		var got string
 		root := &cobra.Command{Use: "prog"}
-		for use, names := range map[string][]string{"a": {"since", "until", "reason"}, "b": {"from", "to", "comment"}} {
+		for use, names := range map[string][]string{"a": {"since", "until"}, "b": {"from", "to"}} {
 			cmd := &cobra.Command{Use: use}
-			first, second, third := cmd.Flags().String(names[0], "", ""), cmd.Flags().String(names[1], "", ""), cmd.Flags().String(names[2], "", "")
-			cmd.Run = func(*cobra.Command, []string) { got = *first + " " + *second + " " + *third }
+			first, second := cmd.Flags().String(names[0], "", ""), cmd.Flags().String(names[1], "", "")
+			cmd.Run = func(*cobra.Command, []string) { got = *first + " " + *second }
 			root.AddCommand(cmd)
 		}
 		root.SetArgs(strings.Fields(call))

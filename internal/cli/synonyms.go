@@ -11,7 +11,7 @@ import (
 // has to remember which of the two words it took.
 func allowSynonyms(cmd *cobra.Command) {
 	flags, meant := cmd.Flags(), map[string]string{}
-	for _, pair := range [][2]string{{"from", "since"}, {"to", "until"}, {"comment", "reason"}} {
+	for _, pair := range [][2]string{{"from", "since"}, {"to", "until"}} {
 		for i, name := range pair {
 			if other := pair[1-i]; flags.Lookup(name) != nil && flags.Lookup(other) == nil {
 				meant[other] = name
