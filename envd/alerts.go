@@ -3,6 +3,7 @@ package envd
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"homeostat/envd/internal/alert"
@@ -42,7 +43,7 @@ func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
 			d.notices.remark("outbox file", "unreadable, and set aside, so open incidents are told again: "+err.Error())
 		}
 	}
-	a := d.alerts
+	a, before := d.alerts, d.alerts.connected
 	if a.connected != d.config {
 		a.connected = d.config
 		origin := newOrigin(d.config, d.dirs, d.mailGraph)
@@ -53,10 +54,21 @@ func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
 	a.round = alert.Round{
 		Time: now.In(d.config.Alerts.Zone), Interval: d.config.Interval, Observations: a.round.Observations[:0],
 		Silenced: hush.covers, Acknowledged: d.acknowledged(hush.acknowledgements),
+		Retired: func(name string) bool { return retired(name, before, d.config) },
 	}
 	for _, h := range health {
 		a.round.Sensors = append(a.round.Sensors, alert.Sensor{Name: h.Sensor, Problem: h.Problem})
 	}
+}
+
+// retired reports whether an observable, or a measure's sensor, is switched off, or is a measure that a
+// reload has just removed. before is nil at the start.
+func retired(name string, before, now *config.Config) bool {
+	name = strings.TrimPrefix(name, "measure ")
+	measures := func(c *config.Config) bool {
+		return c != nil && slices.ContainsFunc(c.Sensors.Measures, func(m sensors.Measure) bool { return m.Name == name })
+	}
+	return now.RulesFor(sensors.Observable{Name: name}).Off || measures(before) && !measures(now)
 }
 
 // acknowledged gives the incidents of these acknowledgements, and deletes those whose incident is over.
@@ -104,6 +116,11 @@ func (d *daemon) endRound() {
 	for _, n := range notices {
 		d.logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
 	}
+	held := ""
+	if count := a.state.HeldBack(); count > 0 && d.config.Alerts.Destinations.Has(notify.Mail) {
+		held = fmt.Sprintf("alerts.max_per_hour is reached, and holds back %d for a digest", count)
+	}
+	d.notices.remark("mail cap", held)
 	queued := d.route(notices)
 	a.untilSave -= a.round.Interval
 	if len(queued) > 0 || len(notices) > 0 || joined || a.untilSave <= 0 {

@@ -159,3 +159,37 @@ func TestLearnedAnomalyIsAWarningOnceEnoughIsLearned(t *testing.T) {
 	m.x(100, 30)
 	require.Equal(t, []string{"WARNING", "RECOVERED"}, m.badges())
 }
+
+func TestIncidentEndsAsSoonAsTheSettingsDropItsObservable(t *testing.T) {
+	const measure = "[[measure]]\nname = 'disk'\nfile = '/none'\n"
+	for _, next := range []string{"", measure + "[observable.disk]\noff = true"} {
+		m := simulateMail(t, measure)
+		m.disk(1, 2)
+		m.writeSettings(m.server.Table() + next)
+		m.reload()
+		m.sample(nil)
+		require.Equal(t, []string{"CRITICAL", "NO LONGER MEASURED"}, m.badges(), next)
+	}
+}
+
+func TestMailSaysWhichValuesAreWithinTheirLimitOrOld(t *testing.T) {
+	m := simulateMail(t, "[alerts]\nremind_every = '10m'")
+	m.sample(map[string]float64{"disk1": 1, "disk2": 2, "disk3": 3})
+	for range 10 {
+		m.sample(map[string]float64{"disk1": 9, "disk3": 3})
+	}
+	require.Equal(t, []string{"CRITICAL", "STILL CRITICAL"}, m.badges())
+	reminder := m.server.Mails()[1]
+	require.Contains(t, reminder.Subject, "disk3 at 3")
+	require.Regexp(t, `(?s)Now 3\..*Now 9, which is within the limit.*no reading now. The last was 2`, reminder.Parts["text/plain"])
+}
+
+func TestStatusSaysWhatTheCapHoldsBack(t *testing.T) {
+	m := simulateMail(t, "[alerts]\nmax_per_hour = 1")
+	m.disk(1, 1)
+	m.disk(50, 20)
+	require.Contains(t, m.notice("mail cap"), "holds back 1")
+	m.disk(50, 45)
+	require.Empty(t, m.notice("mail cap"))
+	require.Len(t, m.badges(), 2)
+}

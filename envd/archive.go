@@ -10,7 +10,6 @@ import (
 	"homeostat/envd/internal/config"
 	"homeostat/envd/internal/silence"
 	"homeostat/envd/internal/store"
-	"homeostat/internal/suggest"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -86,7 +85,7 @@ func (a *Archive) Observable(name string) (sensors.Observable, error) {
 	if i, found := slices.BinarySearch(a.observableNames(), lower); found {
 		return a.overview.Observables[i], nil
 	}
-	return sensors.Observable{}, badInput("there is no observable %q; did you mean %s?", name, suggest.Nearest(lower, a.observableNames()))
+	return sensors.Observable{}, badInput("there is no observable %q%s", name, otherwise(lower, a.observableNames()))
 }
 
 // resolve checks names, expands globs such as io_*, and returns them sorted and without repeats.

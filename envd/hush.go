@@ -50,7 +50,8 @@ func (d *daemon) readSilences(now time.Time) (h hush) {
 		named = append(named, cmp.Or(strings.Join(s.Observables, ", "), "the whole host"))
 	}
 	if slices.Sort(named); len(named) > 0 {
-		d.notices.remark("silence", "no alerts for "+strings.Join(slices.Compact(named), "; ")+"; see `envd silence --list`")
+		d.notices.remark("silence", "no alerts for "+strings.Join(slices.Compact(named), "; ")+"; `envd silence --list` has the silences, and "+
+			cmp.Or(d.config.Path, "envd.toml")+" the maintenance windows")
 	} else {
 		d.notices.remark("silence", "")
 	}

@@ -1,6 +1,7 @@
 package envd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -146,7 +147,18 @@ func noSuchObservable(asked string, status Status) error {
 			hint = "\npackets: " + n.Text
 		}
 	}
-	return badInput("there is no observable %.70q; did you mean %s?%s", asked, suggest.Nearest(asked, evidence.Spellings(names)), hint)
+	return badInput("there is no observable %.70q%s%s", asked, otherwise(asked, evidence.Spellings(names)), hint)
+}
+
+// otherwise ends the refusal of an observable's name with what to try instead.
+func otherwise(asked string, names []string) string {
+	if class, ok := feed.ParseClass(asked); ok && slices.Contains(names, class.Observable) {
+		return "; that is a class, so did you mean " + class.Observable + "?"
+	}
+	if nearest := suggest.Nearest(asked, names); suggest.Distance(asked, nearest) <= 2 {
+		return "; did you mean " + nearest + "?"
+	}
+	return cmp.Or(suggest.Perhaps(asked, names), "; `envd status --all` lists them")
 }
 
 func addArchive(ctx context.Context, o ArchiveOptions, states []*evidence.State) {

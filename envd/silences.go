@@ -15,7 +15,6 @@ import (
 	"homeostat/envd/internal/silence"
 	"homeostat/internal/evidence"
 	"homeostat/internal/statedir"
-	"homeostat/internal/suggest"
 )
 
 // Silence stops alerts until a time, or while a job runs. With Incident it is an acknowledgement instead.
@@ -78,7 +77,7 @@ func (s Silences) resolve(asked []string, now time.Time) (patterns []string, err
 			return nil, badInput("%q is not a name or a glob such as 'diskfree*'", name)
 		}
 		if len(known) > 0 && !slices.ContainsFunc(known, scope.Covers) {
-			return nil, badInput("no observable matches %q; did you mean %s?", name, suggest.Nearest(name, known))
+			return nil, badInput("no observable matches %q%s", name, otherwise(name, known))
 		}
 		patterns = append(patterns, scope.Observables...)
 	}
@@ -92,6 +91,30 @@ func (s Silences) Cancel(id string) error {
 		return badInput("there is no silence %q; `envd silence --list` gives their IDs", id)
 	}
 	return private(err)
+}
+
+// OpenIncident is trouble that has been alerted, and is not over.
+type OpenIncident struct {
+	Incident     string    `json:"incident"`
+	Severity     string    `json:"severity"`
+	Start        time.Time `json:"start"`
+	Title        string    `json:"title"`
+	Acknowledged bool      `json:"acknowledged"`
+}
+
+// OpenIncidents lists them as the daemon last saved them, oldest first.
+func (s Silences) OpenIncidents(now time.Time) ([]OpenIncident, error) {
+	state, err := outbox.ReadState(s.Dirs.Daemon)
+	if err != nil {
+		return nil, private(err)
+	}
+	present, _ := s.List(now) // An acknowledgement that cannot be read is not in force.
+	open := []OpenIncident{}
+	for _, n := range state.Open(now) {
+		acknowledged := slices.ContainsFunc(present, func(other Silence) bool { return other.Incident == n.Incident })
+		open = append(open, OpenIncident{n.Incident, string(n.Severity), n.Start, n.Headline(), acknowledged})
+	}
+	return open, nil
 }
 
 // Acknowledge stops the reminders of the open incident that has this ID or observable, or the observable

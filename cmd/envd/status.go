@@ -24,7 +24,8 @@ func statusCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show now against normal, strangest first",
-		Long:  "Show now against normal, strangest first. With the daemon down, show its last sample.\nFor one observable in full, use `envd show`.",
+		Long: "Show now against normal, strangest first. With the daemon down, show its last sample, and still exit 0;\n" +
+			"`envagent when envd_fresh` tells a script whether it runs. For one observable in full, use `envd show`.",
 		Example: `  envd status
   envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
 		Args: cli.Args(0, 0),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"homeostat/internal/units"
@@ -57,6 +58,8 @@ type Concern struct {
 	Reference float64 `json:"reference"`
 	Score     float64 `json:"score,omitempty"`
 	Reason    string  `json:"reason,omitempty"`
+	// Unread is true if the latest sample had no reading, so that Value is an older one.
+	Unread bool `json:"unread,omitempty"`
 	// Ending is empty while the trouble lasts.
 	Ending Ending `json:"ending,omitempty"`
 }
@@ -75,11 +78,34 @@ func (c Concern) Headline() string {
 	return fmt.Sprintf("%s at %s, over the limit of %s", c.Name, peak, reference)
 }
 
-// byGravity puts what lasts before what has ended, then limits first, then the strangest.
-func byGravity(a, b Concern) int {
-	rank := map[Cause]int{Limit: 0, DeadSensor: 1, Anomaly: 2}
-	return cmp.Or(cmp.Compare(min(len(a.Ending), 1), min(len(b.Ending), 1)), cmp.Compare(rank[a.Cause], rank[b.Cause]),
-		cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+// Within reports whether a limit's latest value is on the right side of it.
+func (c Concern) Within() bool {
+	if c.Direction == learn.Low.String() {
+		return c.Value >= c.Reference
+	}
+	return c.Value <= c.Reference
+}
+
+func strangestFirst(a, b Concern) int {
+	return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+}
+
+// byGravity puts trouble that is here now, or is news, before what has calmed or ended.
+// Then limits go first, then news, then the strangest.
+func byGravity(a, b *watch) int {
+	rank := func(w *watch) []int {
+		stage, told := 0, 0
+		if w.Told {
+			told = 1
+		}
+		if !lasts(w) {
+			stage = 2
+		} else if w.Told && (w.Bad == 0 || w.Unread) {
+			stage = 1
+		}
+		return []int{stage, slices.Index([]Cause{Limit, DeadSensor, Anomaly}, w.Cause), told}
+	}
+	return cmp.Or(slices.Compare(rank(a), rank(b)), strangestFirst(a.Concern, b.Concern))
 }
 
 // watch follows a concern. Its durations count sampling time, so a stopped daemon or a
@@ -118,7 +144,7 @@ func (w *watch) mark(bad bool, step time.Duration) {
 }
 
 func (w *watch) followLimit(o *Observation, step time.Duration) {
-	w.Value = o.Verdict.Value
+	w.Value, w.Unread = o.Verdict.Value, false
 	w.mark(o.Past != 0, step)
 	if o.Past != 0 && (w.Direction != o.Past.String() || w.Reference != o.Limit || float64(o.Past)*(w.Value-w.Peak) > 0) {
 		w.Direction, w.Peak, w.Reference = o.Past.String(), w.Value, o.Limit
@@ -128,7 +154,7 @@ func (w *watch) followLimit(o *Observation, step time.Duration) {
 // followAnomaly counts dev2 as trouble still, since the learner soon stops calling a steady fault anomalous.
 func (w *watch) followAnomaly(o *Observation, step time.Duration) {
 	v := o.Verdict
-	if w.Value = v.Value; v.Level == learn.Learning { // A model that is being rebuilt vouches for nothing.
+	if w.Value, w.Unread = v.Value, false; v.Level == learn.Learning { // A model that is being rebuilt vouches for nothing.
 		return
 	}
 	anomalous := v.Level == learn.Anomalous && !o.harmless()
@@ -147,11 +173,11 @@ func (w *watch) followAnomaly(o *Observation, step time.Duration) {
 	}
 }
 
-// conclude gives an ending to a concern that has been calm or missing for long enough.
-func (w *watch) conclude(p Policy) {
+// conclude gives an ending to a concern that has been calm or missing for long enough, or is no longer wanted.
+func (w *watch) conclude(p Policy, r Round) {
 	switch {
 	case w.Ending != "":
-	case w.Missing >= goneAfter:
+	case w.Missing >= goneAfter, (w.Missing > 0 || w.Unread) && r.Retired != nil && r.Retired(w.Name):
 		w.Ending = Gone
 	case w.Calm == 0 || w.Calm < max(p.RecoverAfter, w.Patience):
 	case w.Cause == Anomaly && math.Abs(w.Value-w.Lately) < math.Abs(w.Value-w.Before):

@@ -42,6 +42,14 @@ func (t *turn) releaseCaps() {
 	}
 }
 
+// HeldBack counts the notices that wait for room under the hourly cap.
+func (s *State) HeldBack() (count int) {
+	for _, q := range s.Caps {
+		count += len(q.Held.Entries) + q.Held.More
+	}
+	return count
+}
+
 // digest keeps each observable's worst lesser anomaly since the last daily mail.
 type digest struct {
 	// Day is the date of the latest time at which a digest was due.
@@ -74,7 +82,7 @@ func (t *turn) dailyDigest() {
 	if *d = (digest{Day: day}); len(all) == 0 || t.policy.DigestAt < 0 {
 		return
 	}
-	slices.SortFunc(all, func(a, b lesser) int { return byGravity(a.Concern, b.Concern) })
+	slices.SortFunc(all, func(a, b lesser) int { return strangestFirst(a.Concern, b.Concern) })
 	n := Notice{ID: "daily-" + now.Format("20060102-150405"), Kind: Daily, Time: now, Severity: Warning, More: max(0, len(all)-maxListed)}
 	for _, l := range all[:len(all)-n.More] {
 		text := l.Headline()

@@ -10,6 +10,8 @@ import (
 const (
 	// together is how close the starts of concerns must be for them to be one incident.
 	together = 15 * time.Minute
+	// settleTime is how long a limit must stay passed to be news, if it came together with one that was mailed.
+	settleTime = 5 * time.Minute
 	// spreadTime is how long an incident that is still anomalous takes in what follows from it.
 	spreadTime = 6 * time.Hour
 	// minSamples must be anomalous in one series, however long the interval.
@@ -24,7 +26,7 @@ type incident struct {
 	Severity Severity  `json:"severity"`
 	Start    time.Time `json:"start"`
 	Opened   time.Time `json:"opened"`
-	// Title is the headline with which it opened, or escalated.
+	// Title is the headline of its latest notice that had news.
 	Title string `json:"title"`
 	// Notices counts those so far, and Quiet is the sampling time since the latest.
 	Notices   int           `json:"notices"`

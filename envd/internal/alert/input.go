@@ -44,6 +44,8 @@ type Round struct {
 	Sensors      []Sensor
 	// Silenced, if set, reports whether an observable or sensor is silenced now.
 	Silenced func(name string) bool
+	// Retired, if set, reports whether the settings no longer ask for an observable or sensor.
+	Retired func(name string) bool
 	// Acknowledged are the IDs of incidents whose reminders are unwanted.
 	Acknowledged []string
 }

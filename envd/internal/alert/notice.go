@@ -27,7 +27,9 @@ const (
 	// Escalated is a warning in which a limit has been passed.
 	Escalated Kind = "escalated"
 	// Grew is news that came after the first notice, and would have earned a mail by itself.
-	Grew      Kind = "grew"
+	Grew Kind = "grew"
+	// Eased is a critical incident whose limits have ended, and which goes on as a warning.
+	Eased     Kind = "eased"
 	Reminder  Kind = "reminder"
 	Recovered Kind = "recovered"
 	// Daily lists lesser anomalies, and Held the notices that a cap or a full outbox kept back.
@@ -46,8 +48,8 @@ type Notice struct {
 	// Capped is true for a notice that is not mailed, but listed in a later one of kind Held.
 	Capped bool `json:"capped,omitempty"`
 
-	// Incident is empty in a digest. Title is the headline with which it opened or escalated,
-	// and Escalated whether it began as a warning. A digest of both severities counts as escalated.
+	// Incident is empty in a digest. Title is the headline of its latest notice that had news,
+	// and Escalated whether it was a warning before it was critical. A digest of both severities counts as escalated.
 	Incident  string    `json:"incident,omitempty"`
 	Start     time.Time `json:"start,omitzero"`
 	Title     string    `json:"title,omitempty"`
@@ -75,7 +77,11 @@ func (n Notice) Thread() string {
 
 // Headline says what and how much, in one line.
 func (n Notice) Headline() string {
-	switch others := len(n.Concerns) + n.More - 1; {
+	names := map[string]bool{} // An observable may be both past a limit and anomalous.
+	for _, c := range n.Concerns {
+		names[c.Name] = true
+	}
+	switch others := len(names) + n.More - 1; {
 	case n.Kind == Daily:
 		return fmt.Sprintf("daily digest of lesser anomalies (%d)", len(n.Entries)+n.More)
 	case len(n.Concerns) == 0:
@@ -92,7 +98,7 @@ func Fold(held, n Notice) Notice {
 		held = Notice{Kind: Held, Severity: n.Severity}
 	}
 	held.ID, held.Time = "held-"+strings.TrimPrefix(n.ID, "held-"), n.Time
-	if n.Escalated || n.Severity != held.Severity {
+	if n.Escalated || n.Kind == Eased || n.Severity != held.Severity {
 		held.Severity, held.Escalated = Critical, true
 	}
 	if n.Kind == Held {

@@ -75,7 +75,7 @@ func (t *turn) follow() {
 	}
 	maps.DeleteFunc(t.Cooldowns, func(_ string, c cooldown) bool { return c.Left <= 0 })
 	for _, w := range t.Watches {
-		w.Age, w.Missing = w.Age+step, w.Missing+step
+		w.Age, w.Missing, w.Unread = w.Age+step, w.Missing+step, w.Cause != DeadSensor
 	}
 	for i := range t.round.Observations {
 		t.observe(&t.round.Observations[i])
@@ -88,7 +88,7 @@ func (t *turn) follow() {
 		}
 	}
 	for _, w := range t.Watches {
-		w.conclude(t.policy)
+		w.conclude(t.policy, t.round)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 func (t *turn) advance(i *incident) (over bool) {
 	members := t.members(i.ID)
 	i.Quiet += t.round.Interval
-	if slices.ContainsFunc(members, lasts) && t.round.Time.Sub(i.Opened) > spreadTime {
+	if slices.ContainsFunc(members, lasts) && !i.limitsEnded(members) && t.round.Time.Sub(i.Opened) > spreadTime {
 		// A lasting incident sheds what has ended, which could otherwise fail again unheard.
 		t.Watches = slices.DeleteFunc(t.Watches, func(w *watch) bool { return w.Incident == i.ID && !lasts(w) })
 		members = t.members(i.ID)
@@ -19,11 +19,13 @@ func (t *turn) advance(i *incident) (over bool) {
 	if kind == "" {
 		return false
 	}
-	if slices.ContainsFunc(members, isLimit) && i.Severity == Warning {
+	if kind == Eased {
+		i.Severity, i.Escalated = Warning, false
+	} else if slices.ContainsFunc(members, isLimit) && i.Severity == Warning {
 		i.Severity, i.Escalated = Critical, kind != Opened
 	}
 	i.Notices, i.Quiet = i.Notices+1, 0
-	if kind == Opened || kind == Escalated {
+	if kind != Reminder && kind != Recovered {
 		i.Title = t.notice(i, kind).Headline()
 	}
 	t.send(t.notice(i, kind))
@@ -41,8 +43,14 @@ func (t *turn) advance(i *incident) (over bool) {
 	return kind == Recovered
 }
 
-func isLimit(w *watch) bool { return w.Cause == Limit }
-func lasts(w *watch) bool   { return w.Ending == "" }
+func isLimit(w *watch) bool  { return w.Cause == Limit }
+func lasts(w *watch) bool    { return w.Ending == "" }
+func troubled(w *watch) bool { return lasts(w) && w.Bad > 0 }
+
+// limitsEnded reports whether a critical incident has nothing left that makes it so.
+func (i *incident) limitsEnded(members []*watch) bool {
+	return i.Severity == Critical && !slices.ContainsFunc(members, func(w *watch) bool { return isLimit(w) && lasts(w) })
+}
 
 // due names the notice that an incident needs now, if any. A silence puts notices off, and drops none.
 func (t *turn) due(i *incident, members []*watch) Kind {
@@ -56,11 +64,12 @@ func (t *turn) due(i *incident, members []*watch) Kind {
 		return Escalated
 	case !slices.ContainsFunc(members, lasts) && heard(func(*watch) bool { return true }):
 		return Recovered
-	case heard(func(w *watch) bool { return !w.Told && w.Cause != Anomaly && (w.Late || w.Bad >= together) }),
+	case i.limitsEnded(members) && heard(troubled):
+		return Eased
+	case heard(func(w *watch) bool { return !w.Told && w.Cause != Anomaly && (w.Late || w.Bad >= settleTime) }),
 		t.strength(slices.DeleteFunc(slices.Clone(members), t.stale)) >= t.policy.Strength:
 		return Grew
-	case t.policy.RemindEvery > 0 && i.Quiet >= t.policy.RemindEvery && !slices.Contains(t.round.Acknowledged, i.ID) &&
-		heard(func(w *watch) bool { return lasts(w) && w.Bad > 0 }):
+	case t.policy.RemindEvery > 0 && i.Quiet >= t.policy.RemindEvery && !slices.Contains(t.round.Acknowledged, i.ID) && heard(troubled):
 		return Reminder
 	}
 	return ""
@@ -83,10 +92,9 @@ func (t *turn) notice(i *incident, kind Kind) Notice {
 		ID: fmt.Sprintf("%s-%d", i.ID, i.Notices), Kind: kind, Time: t.round.Time,
 		Incident: i.ID, Severity: i.Severity, Escalated: i.Escalated, Start: i.Start, Title: i.Title,
 	}
-	for _, w := range t.members(i.ID) {
+	for _, w := range slices.SortedFunc(slices.Values(t.members(i.ID)), byGravity) {
 		n.Concerns = append(n.Concerns, w.Concern)
 	}
-	slices.SortFunc(n.Concerns, byGravity)
 	if len(n.Concerns) > maxListed {
 		n.Concerns, n.More = slices.Clone(n.Concerns[:maxListed]), len(n.Concerns)-maxListed
 	}

@@ -116,7 +116,13 @@ func explainUnknown(key []string) string {
 	case table == top && slices.Contains(keysOf(reflect.TypeFor[observableTable]()), wrong):
 		return fmt.Sprintf("%q belongs in an [observable.NAME] table", wrong)
 	}
-	return fmt.Sprintf("unknown key %q; did you mean %q?", wrong, suggest.Nearest(wrong, keysOf(table)))
+	keys := keysOf(table)
+	if nearest := suggest.Nearest(wrong, keys); suggest.Perhaps(wrong, keys) != "" || strings.HasPrefix(nearest, wrong) {
+		return fmt.Sprintf("unknown key %q; did you mean %q?", wrong, nearest)
+	} else if len(keys) == 0 {
+		return fmt.Sprintf("unknown key %q", strings.Join(key, "."))
+	}
+	return fmt.Sprintf("unknown key %q; the keys here are %s", wrong, strings.Join(keys, ", "))
 }
 
 // explainMalformed says what a key takes, where the decoder would name a Go type.
@@ -138,15 +144,19 @@ func explainMalformed(e *toml.DecodeError) string {
 	case reflect.Int64, reflect.Float64, reflect.Pointer:
 		return key + ": give a number, without quotes"
 	}
+	if wanted.Kind() == reflect.Struct {
+		text = "give one table, that starts with [" + key + "]"
+	}
 	return key + ": " + cmp.Or(tableForms[e.Key()[0]], text)
 }
 
 var tableForms = map[string]string{
-	"holidays":   "give a list of dates, as in [2027-01-01, 2027-12-25]",
-	"ports":      "give a [ports] table, with lines such as redis = 6379",
-	"packets":    `give a [packets] table, with lines such as off = true or interfaces = ["eth0"]`,
-	"measure":    "start each measure with [[measure]]",
-	"observable": "give a table for each, such as [observable.cpu]",
+	"holidays":    "give a list of dates, as in [2027-01-01, 2027-12-25]",
+	"ports":       "give a [ports] table, with lines such as redis = 6379",
+	"packets":     `give a [packets] table, with lines such as off = true or interfaces = ["eth0"]`,
+	"measure":     "start each measure with [[measure]]",
+	"maintenance": "start each window with [[maintenance]]",
+	"observable":  "give a table for each, such as [observable.cpu]",
 }
 
 // line finds where a key is written, after skipping as many earlier uses. For a key in an

@@ -38,7 +38,7 @@ func (o Origin) alertmanager(ctx context.Context, e Endpoint, n alert.Notice) er
 	serverTime, err := e.post(ctx, o.postable(n, n.Time))
 	// Alertmanager takes an end that is still ahead of its own clock for a firing alert's, and keeps
 	// the later of the two that it has been given. So from a host that is ahead, nothing has ended yet.
-	ends := n.Kind == alert.Recovered || n.Kind == alert.Escalated
+	ends := n.Kind == alert.Recovered || n.Kind == alert.Escalated || n.Kind == alert.Eased
 	if err == nil && ends && !serverTime.IsZero() && n.Time.After(serverTime) {
 		_, err = e.post(ctx, o.postable(n, serverTime))
 	}
@@ -67,6 +67,8 @@ func (o Origin) postable(n alert.Notice, ended time.Time) []postableAlert {
 		return []postableAlert{until(n.Severity, n.Time.Add(testLife))}
 	case alert.Escalated: // Labels are identity, so the warning is another alert, and ends here.
 		return []postableAlert{firing, until(alert.Warning, ended)}
+	case alert.Eased:
+		return []postableAlert{firing, until(alert.Critical, ended)}
 	}
 	return []postableAlert{firing}
 }

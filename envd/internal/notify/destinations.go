@@ -80,7 +80,7 @@ func (s Settings) Deliverer(destination string, o Origin) outbox.Deliver {
 	return nil
 }
 
-// recipients of an incident that began as a warning include those who were told of that. A test goes to all.
+// recipients of an incident whose severity has changed include those who were told of it before. A test goes to all.
 func recipients(s mail.Settings, n alert.Notice) (to []string) {
 	orDefault := func(list []string) []string {
 		if list == nil {
@@ -88,7 +88,7 @@ func recipients(s mail.Settings, n alert.Notice) (to []string) {
 		}
 		return list
 	}
-	if n.Severity == alert.Critical || n.Kind == alert.Test {
+	if n.Severity == alert.Critical || n.Kind == alert.Eased || n.Kind == alert.Test {
 		to = append(to, orDefault(s.CriticalTo)...)
 	}
 	if n.Severity == alert.Warning || n.Escalated {
@@ -122,7 +122,10 @@ func (o Origin) culprits(ctx context.Context, n alert.Notice) (blocks []string) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
-	for _, c := range n.Concerns {
+	for i, c := range n.Concerns {
+		if slices.ContainsFunc(n.Concerns[:i], func(earlier alert.Concern) bool { return earlier.Name == c.Name }) {
+			continue
+		}
 		found := o.evidenceFor(c, n.Time)
 		for found != nil && found.Looking && ctx.Err() == nil {
 			time.Sleep(100 * time.Millisecond)

@@ -36,6 +36,8 @@ func compose(n alert.Notice, o Origin, evidence []string) letter {
 	switch n.Kind {
 	case alert.Recovered:
 		l.badge, l.colour, l.title = endingBadge(n), "#1a6b54", "was "+cmp.Or(n.Title, l.title)
+	case alert.Eased:
+		l.badge = "NO LONGER CRITICAL"
 	case alert.Reminder:
 		l.badge = "STILL " + l.badge
 	case alert.Daily, alert.Test:
@@ -82,6 +84,8 @@ func lead(n alert.Notice, o Origin) string {
 		return fmt.Sprintf("This began on %s at %s.", o.Host, start)
 	case alert.Recovered:
 		return fmt.Sprintf("The incident that began on %s at %s is closed after %s.", o.Host, start, age)
+	case alert.Eased:
+		return fmt.Sprintf("The incident that began on %s at %s has no limit passed now, and goes on as a warning.", o.Host, start)
 	case alert.Reminder:
 		return fmt.Sprintf("This began on %s at %s, and has lasted %s.", o.Host, start, age)
 	}
@@ -101,6 +105,10 @@ func note(c alert.Concern) string {
 		return "It is back, at " + value + "."
 	case c.Cause == alert.DeadSensor:
 		return c.Reason
+	case c.Unread:
+		return "There is no reading now. The last was " + value + "."
+	case c.Cause == alert.Limit && c.Within():
+		return "Now " + value + ", which is within the limit."
 	case c.Cause == alert.Limit:
 		return "Now " + value + "."
 	}

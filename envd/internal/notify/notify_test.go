@@ -55,6 +55,18 @@ func TestCulpritsAreNamedAndStayText(t *testing.T) {
 	require.Contains(t, got.Parts["text/html"], "&lt;b&gt;miner")
 }
 
+func TestObservableThatIsPastALimitAndAnomalousCountsOnce(t *testing.T) {
+	o, n := origin(), flood(alert.Opened, alert.Critical).Notice
+	n.Concerns = append([]alert.Concern{{Name: "cpu", Cause: alert.Limit, Since: n.Start, Peak: 90, Reference: 50}}, n.Concerns...)
+	o.Evidence = evidence.In(t.TempDir())
+	require.NoError(t, o.Evidence.Write(evidence.Incident{
+		ID: evidence.NewID("cpu", n.Start), Observable: "cpu", Start: n.Start, Direction: "high", Level: "anomalous",
+		Processes: &evidence.Processes{By: evidence.CPU, Total: 90, Commands: []evidence.Share{{Name: "miner", Value: 90}}},
+	}))
+	require.Equal(t, "cpu at 90, over the limit of 50", n.Headline())
+	require.Len(t, o.culprits(t.Context(), n), 1)
+}
+
 func TestRepairsAreMailedEvenWithNoCulprit(t *testing.T) {
 	server, o, item := mailtest.Start(t, mail.StartTLS), origin(), flood(alert.Opened, alert.Warning)
 	o.Evidence = evidence.In(t.TempDir())
@@ -73,6 +85,7 @@ func TestEachSeverityHasItsRecipients(t *testing.T) {
 	require.Equal(t, []string{"team"}, recipients(s, alert.Notice{Severity: alert.Warning}))
 	require.Equal(t, []string{"pager"}, recipients(s, alert.Notice{Severity: alert.Critical}))
 	require.Equal(t, []string{"pager", "team"}, recipients(s, alert.Notice{Severity: alert.Critical, Escalated: true}))
+	require.Equal(t, []string{"pager", "team"}, recipients(s, alert.Notice{Severity: alert.Warning, Kind: alert.Eased}))
 }
 
 func TestWebhookGetsTheIncidentAndItsSecretsStayOutOfErrors(t *testing.T) {
@@ -130,6 +143,8 @@ func TestRealAlertmanagerFiresEscalatesAndResolvesWhateverTheHostsClock(t *testi
 			return severities
 		}
 		require.Equal(t, []string{"warning"}, firingAfter(alert.Opened, alert.Warning), ahead)
+		require.Equal(t, []string{"critical"}, firingAfter(alert.Escalated, alert.Critical), ahead)
+		require.Equal(t, []string{"warning"}, firingAfter(alert.Eased, alert.Warning), ahead)
 		require.Equal(t, []string{"critical"}, firingAfter(alert.Escalated, alert.Critical), ahead)
 		require.Empty(t, firingAfter(alert.Recovered, alert.Critical), ahead)
 	}
