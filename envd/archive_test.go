@@ -185,7 +185,7 @@ func TestBacktestAgreesWithWhatTheDaemonPublished(t *testing.T) {
 	}
 	for _, expression := range []string{
 		"x_high_anomalous", "x_low_dev2.envd_fresh.!x_unknown|x_unknown.x_low_dev3", "x_high_limit", "y_high_microanomaly|y_high_dev2",
-		"x_normal.y_normal", "x_learning", "Hr03.!any_anomalous", "x_high_ldt", "x_high_dev1", "x_unknown", "Min05_10",
+		"x_normal.y_normal", "x_learning", "Hr03.!any_anomalous", "any_limit", "x_high_ldt", "x_high_dev1", "x_unknown", "Min05_10",
 	} {
 		expr, err := classexpr.Parse(expression)
 		require.NoError(t, err)

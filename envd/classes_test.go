@@ -113,7 +113,7 @@ func TestFailedSensorIsUnknownNotLearnedAndLoggedOnce(t *testing.T) {
 func TestLimitsApplyFromTheFirstSampleAndComeFirstInStatus(t *testing.T) {
 	s := simulate(t, time.Minute, "[observable.'d*']\nlimit_below = 5\n[observable.dtwo]\nlimit_below = -inf\n[observable.cpuu]\nlimit_above = 1")
 	s.sample(map[string]float64{"cpu": 9, "dtwo": 0, "dz": 4})
-	require.Equal(t, []string{"cpu_learning", "dtwo_learning", "dz_learning", "dz_low_limit", "envd_fresh"}, s.classes())
+	require.Equal(t, []string{"any_limit", "cpu_learning", "dtwo_learning", "dz_learning", "dz_low_limit", "envd_fresh"}, s.classes())
 	require.Equal(t, "dz", s.status().Observables[0].Name)
 	require.Equal(t, feed.Low, s.observable("dz").Watch.Breach.Direction)
 	require.Zero(t, s.observable("dtwo").Watch.Breach)

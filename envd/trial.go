@@ -39,7 +39,7 @@ type trial struct {
 type triedSeries struct {
 	*series
 	rhythm
-	// named is false for a series that matters only through any_anomalous.
+	// named is false for a series that matters only through any_anomalous or any_limit.
 	named bool
 	// classes are those published at the time judged.
 	classes []feed.Class
@@ -77,12 +77,12 @@ func (r *rhythm) missed(now, previous time.Time) bool {
 // cast chooses the series to judge, and returns the names whose samples give the trial its clock.
 func (t *trial) cast(a *Archive) (names []string) {
 	var classes []feed.ClassName
-	anyAnomalous, needsAll := false, false
+	ofAny, needsAll := false, false
 	for _, ref := range t.expr.Classes() {
 		if class, ok := feed.ParseClass(ref.Name); ok {
 			classes, needsAll = append(classes, class), needsAll || class.Kind == feed.Unknown
 		}
-		anyAnomalous = anyAnomalous || strings.EqualFold(ref.Name, feed.AnyAnomalous)
+		ofAny = ofAny || strings.EqualFold(ref.Name, feed.AnyAnomalous) || strings.EqualFold(ref.Name, feed.AnyLimit)
 	}
 	t.clock.step = a.config.Interval
 	for _, o := range a.overview.Observables {
@@ -90,14 +90,14 @@ func (t *trial) cast(a *Archive) (names []string) {
 		if named {
 			names = append(names, o.Name)
 		}
-		if named || anyAnomalous {
+		if named || ofAny {
 			s := &triedSeries{series: newSeries(o, a.config), named: named}
 			if t.series = append(t.series, s); !s.rules.Off {
 				t.byName[o.Name] = s
 			}
 		}
 	}
-	if anyAnomalous || needsAll {
+	if ofAny || needsAll {
 		return nil
 	}
 	return names

@@ -37,6 +37,7 @@ const Medium = "medium"
 // Classes that the reader sets.
 const (
 	AnyAnomalous = "any_anomalous"
+	AnyLimit     = "any_limit"
 	EnvdFresh    = "envd_fresh"
 	EnvdStale    = "envd_stale"
 )

@@ -33,7 +33,7 @@ func freshFor(intervalSeconds float64) time.Duration {
 }
 
 // Classes returns the classes in force at now, sorted: those of the observables, any_anomalous,
-// and envd_fresh or envd_stale. A stale feed keeps only its held classes, until they expire.
+// any_limit, and envd_fresh or envd_stale. A stale feed keeps only its held classes, until they expire.
 func (f Feed) Classes(now time.Time) []string {
 	fresh, age := f.Fresh(now), f.Age(now)
 	classes := []string{EnvdStale}
@@ -50,8 +50,11 @@ func (f Feed) Classes(now time.Time) []string {
 				continue
 			}
 			classes = append(classes, parsed.implied()...)
-			if parsed.Kind == Anomalous {
+			switch parsed.Kind {
+			case Anomalous:
 				classes = append(classes, AnyAnomalous)
+			case Limit:
+				classes = append(classes, AnyLimit)
 			}
 		}
 	}

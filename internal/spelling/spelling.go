@@ -19,7 +19,7 @@ import (
 // slip is the most edits that a typing mistake is taken to make.
 const slip = 2
 
-var readerClasses = []string{feed.AnyAnomalous, feed.EnvdFresh, feed.EnvdStale}
+var readerClasses = []string{feed.AnyAnomalous, feed.AnyLimit, feed.EnvdFresh, feed.EnvdStale}
 
 // FromFeed reports whether name has the form of a class that the feed decides.
 func FromFeed(name string) bool {
