@@ -13,6 +13,7 @@ import (
 	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/persist"
 	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/restraint"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/spelling"
 	"homeostat/internal/statedir"
@@ -70,7 +71,7 @@ func (s surroundings) observe(now time.Time) (engine.World, view) {
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
 	random := order.Chance(s.seed, "policy")
-	return engine.World{Feed: seen.isSet, Seen: now, Env: policy.Env{
+	return engine.World{Feed: seen.isSet, Ended: restraint.EndedIn(seen.feed, now), Seen: now, Env: policy.Env{
 		Now:         s.started,
 		Classes:     slices.Concat(fixedClasses(s.started), seen.classes, kept),
 		Defined:     s.defined,

@@ -56,7 +56,7 @@ func (s scheduledSite) publish(classes ...string) {
 	f := feed.Feed{Time: time.Now(), IntervalSeconds: 60}
 	for _, name := range classes {
 		parsed, _ := feed.ParseClass(name)
-		f.Observables = append(f.Observables, feed.Observable{Name: parsed.Observable, Classes: []feed.Class{{Name: name}}})
+		f.Observables = append(f.Observables, feed.Observable{Name: parsed.Observable, Value: new(42.0), Classes: []feed.Class{{Name: name}}})
 	}
 	dirs := statedir.Under(filepath.Join(s.dir, "state"))
 	require.NoError(s, dirs.MakeForDaemon())
@@ -123,7 +123,7 @@ func answersIncidents(s scheduledSite) {
 	s.await("log", "run for mem_high_dev2 done", 1)
 	assert.Equal(s, "cure\n", s.read("cures"))
 	for incident := 2; incident <= 4; incident++ {
-		s.publish()
+		s.publish("cpu_normal")
 		// No run sees the calm. The scheduler itself ends the incident.
 		testenv.Eventually(s, "the incident to end", func() bool { return !strings.Contains(s.read("state/agent/restraint.json"), "causes") })
 		s.publish("cpu_high_dev2")

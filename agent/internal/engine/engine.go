@@ -75,6 +75,8 @@ type World struct {
 	Env policy.Env
 	// Feed says whether one of the daemon's classes is set.
 	Feed restraint.Holds
+	// Ended says whether the feed shows the cause of a countermeasure to be over.
+	Ended restraint.Ended
 	// Seen is when the feed was read.
 	Seen time.Time
 }
@@ -108,7 +110,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			}
 		}
 		later = nil
-		if err := e.ledger().Observe(r.world.Feed, r.world.Seen); err != nil {
+		if err := e.ledger().Observe(r.world.Ended, r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
 		r.recallDebts()

@@ -55,23 +55,23 @@ func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
 	return decision, err
 }
 
-// Observe ends the incidents whose causes have all gone. Call it at the start of each run, with
+// Observe ends the incidents whose causes have all ended. Call it at the start of each run, with
 // the time at which the classes were read. It writes only if one has ended.
 // Its error should be shown, and need not stop the run.
-func (l Ledger) Observe(holds Holds, now time.Time) error {
-	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(holds, now) {
+func (l Ledger) Observe(ended Ended, now time.Time) error {
+	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(ended, now) {
 		return nil
 	}
-	return errors.Join(l.update(func(all entries) bool { return all.observe(holds, now) }))
+	return errors.Join(l.update(func(all entries) bool { return all.observe(ended, now) }))
 }
 
-func (all entries) observe(holds Holds, now time.Time) (changed bool) {
+func (all entries) observe(ended Ended, now time.Time) (changed bool) {
 	for key, e := range all {
 		if len(e.Runs) > 0 && now.Before(e.Runs[len(e.Runs)-1]) && len(e.recent(now)) > 0 {
 			continue // The rule has run since these classes were read.
 		}
 		before := len(e.Causes)
-		e.Causes = slices.DeleteFunc(e.Causes, func(cause string) bool { return !lasts(cause, holds) })
+		e.Causes = slices.DeleteFunc(e.Causes, ended)
 		all[key] = e
 		changed = changed || len(e.Causes) < before
 		if len(e.Causes) == 0 && e.Suspended.IsZero() && len(e.recent(now)) == 0 {

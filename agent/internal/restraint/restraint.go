@@ -75,7 +75,7 @@ type Decision struct {
 // Entry is what is remembered of one rule.
 type Entry struct {
 	Name string `json:"rule"`
-	// Causes are those of its last run that have not been seen to end.
+	// Causes are those of its runs that have not been seen to end.
 	Causes []string `json:"causes,omitempty"`
 	// Runs are its latest runs, oldest first.
 	Runs      []time.Time `json:"runs"`
@@ -87,10 +87,11 @@ func (e Entry) admit(r Request, now time.Time) (Entry, Decision) {
 	if !e.Suspended.IsZero() {
 		return e, Decision{Reason: "suspended", Suspended: true, Notice: e.suspension()}
 	}
-	if len(e.Causes) > 0 && !r.Repeat {
+	if len(e.Causes) > 0 && !r.Repeat && !unrelated(e.Causes, r.Causes) {
 		return e, Decision{Reason: "already ran for this incident of " + strings.Join(e.Causes, ", ")}
 	}
-	next := Entry{Name: r.Name, Causes: r.Causes, Runs: append(e.recent(now), now)}
+	causes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Causes, r.Causes))))
+	next := Entry{Name: r.Name, Causes: causes, Runs: append(e.recent(now), now)}
 	if len(next.Runs) < Limit {
 		return next, Decision{Allowed: true}
 	}

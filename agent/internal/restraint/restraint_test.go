@@ -25,6 +25,10 @@ func set(classes ...string) Holds {
 	return func(class string) bool { return slices.Contains(classes, class) }
 }
 
+func allBut(lasting ...string) Ended {
+	return func(cause string) bool { return !slices.Contains(lasting, cause) }
+}
+
 func admit(t *testing.T, l Ledger, r Request, minute int) Decision {
 	t.Helper()
 	d, err := l.Admit(r, noon.Add(time.Duration(minute)*time.Minute))
@@ -41,12 +45,12 @@ func TestCauses(t *testing.T) {
 func TestOncePerIncident(t *testing.T) {
 	l := Ledger{Dirs: statedir.Under(t.TempDir())}
 	assert.True(t, admit(t, l, restart, 0).Allowed)
-	require.NoError(t, l.Observe(set(), noon.Add(-time.Second)), "a slow agent looked before the incident began")
-	require.NoError(t, l.Observe(set("cpu_high_dev2"), noon.Add(5*time.Hour)))
+	require.NoError(t, l.Observe(allBut(), noon.Add(-time.Second)), "a slow agent looked before the incident began")
+	require.NoError(t, l.Observe(allBut("cpu_high_dev2"), noon.Add(5*time.Hour)))
 	assert.Equal(t, Decision{Reason: "already ran for this incident of cpu_high_dev2"}, admit(t, l, restart, 300))
 	assert.True(t, admit(t, l, Request{Key: "other", Causes: restart.Causes}, 300).Allowed)
 	assert.True(t, admit(t, l, Request{Key: restart.Key}, 300).Allowed, "without a cause it is no countermeasure")
-	require.NoError(t, l.Observe(set(), noon.Add(5*time.Hour)))
+	require.NoError(t, l.Observe(allBut(), noon.Add(5*time.Hour)))
 	assert.True(t, admit(t, l, restart, 301).Allowed)
 }
 
@@ -54,12 +58,12 @@ func TestThirdRunInAnHourSuspendsUntilResumed(t *testing.T) {
 	l := Ledger{Dirs: statedir.Under(t.TempDir())}
 	for _, minute := range []int{0, 40, 80} {
 		assert.Equal(t, Decision{Allowed: true}, admit(t, l, restart, minute))
-		require.NoError(t, l.Observe(set(), noon.Add(time.Duration(minute)*time.Minute)))
+		require.NoError(t, l.Observe(allBut(), noon.Add(time.Duration(minute)*time.Minute)))
 	}
 	third := admit(t, l, restart, 90)
 	assert.True(t, third.Allowed)
 	assert.Contains(t, third.Notice, "suspended")
-	require.NoError(t, l.Observe(set(), noon.AddDate(0, 0, 1)))
+	require.NoError(t, l.Observe(allBut(), noon.AddDate(0, 0, 1)))
 	assert.Equal(t, Decision{Reason: "suspended", Suspended: true, Notice: third.Notice}, admit(t, l, restart, 2000))
 
 	resumed, err := l.Resume()
@@ -76,7 +80,7 @@ func TestNoHistoryPassesTheLimit(t *testing.T) {
 		for range 40 {
 			now = now.Add(time.Duration(rapid.IntRange(0, 50).Draw(t, "minutes")) * time.Minute)
 			if rapid.Bool().Draw(t, "ends") {
-				all.observe(set(), now)
+				all.observe(allBut(), now)
 			}
 			r := restart
 			r.Repeat = rapid.Bool().Draw(t, "repeat")
@@ -113,7 +117,7 @@ func TestDryRunRecordsNothing(t *testing.T) {
 	assert.True(t, admit(t, dry, restart, 0).Allowed)
 	assert.NoDirExists(t, l.Dirs.Agent)
 	assert.True(t, admit(t, l, restart, 0).Allowed)
-	require.NoError(t, dry.Observe(set(), noon))
+	require.NoError(t, dry.Observe(allBut(), noon))
 	assert.False(t, admit(t, dry, restart, 1).Allowed)
 }
 
@@ -121,7 +125,7 @@ func TestDamagedLedgerIsReplacedAndNewerOneKept(t *testing.T) {
 	l := Ledger{Dirs: statedir.Under(t.TempDir())}
 	admit(t, l, restart, 0)
 	require.NoError(t, os.WriteFile(l.file().Path(), []byte(`{"version":1,"con`), 0o600))
-	require.ErrorIs(t, l.Observe(set(), noon), statefile.ErrDamaged)
+	require.ErrorIs(t, l.Observe(allBut(), noon), statefile.ErrDamaged)
 	assert.Equal(t, Decision{Allowed: true}, admit(t, l, restart, 1))
 
 	require.NoError(t, os.WriteFile(l.file().Path(), []byte(`{"version":2}`), 0o600))

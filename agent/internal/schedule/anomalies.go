@@ -75,7 +75,7 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		}
 		classes := latest.Classes(now)
 		holds := func(class string) bool { return slices.Contains(classes, class) }
-		s.complain("restraint", ledger.Observe(holds, now))
+		s.complain("restraint", ledger.Observe(restraint.EndedIn(latest, now), now))
 		seen.note(anomalies(s.current.Load().named, holds))
 		seen.startDue(now, func(anomalies []string) bool { return s.start(ctx, anomalies) })
 	}

@@ -1,0 +1,64 @@
+package restraint
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/internal/feed"
+)
+
+// lostAfter is how long an observable that fell silent in an anomaly keeps any_anomalous from ending.
+// Without a bound, one broken sensor would hold back the answer to every other anomaly.
+const lostAfter = 24 * time.Hour
+
+// Ended says whether a cause is seen to be over. That its class is not set does not show this: a
+// daemon that is stopped, or has no verdict, sets none.
+type Ended func(cause string) bool
+
+// EndedIn judges causes by a feed as it stands at now.
+func EndedIn(f feed.Feed, now time.Time) Ended {
+	return func(cause string) bool {
+		classes := f.Classes(now)
+		if !f.Fresh(now) || lasts(cause, func(class string) bool { return slices.Contains(classes, class) }) {
+			return false
+		}
+		if cause == feed.AnyAnomalous {
+			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
+				open := !o.Watch.Anomaly.First.IsZero() && !o.Watch.Anomaly.Over
+				return open && !judged(o, f.Time) && f.Time.Sub(o.Watch.Until) < lostAfter
+			})
+		}
+		class, ok := feed.ParseClass(cause)
+		if !ok { // It was "!X_normal", and X is normal.
+			return true
+		}
+		return slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
+			// Fixed limits need only a reading.
+			return o.Name == class.Observable && (judged(o, f.Time) || class.Kind == feed.Limit && o.Value != nil)
+		})
+	}
+}
+
+// judged reports whether the sample at a time gave an observable a full verdict. While the host settles
+// after a boot it has a level, but can be no anomaly, and its Watch stands still.
+func judged(o feed.Observable, sampled time.Time) bool {
+	settling := !o.Watch.Until.IsZero() && o.Watch.Until.Before(sampled)
+	return o.Dormant() || o.Value != nil && o.Level != feed.Learning && !settling
+}
+
+// unrelated reports whether present causes are a new incident, though earlier ones were not seen to end:
+// none of those is set, and another observable is in trouble. So a sensor that is gone for good does
+// not disarm a rule that also answers others.
+func unrelated(earlier, present []string) bool {
+	if slices.ContainsFunc(present, func(cause string) bool { return slices.Contains(earlier, cause) }) {
+		return false
+	}
+	return slices.ContainsFunc(present, func(cause string) bool {
+		class, ok := feed.ParseClass(cause)
+		return ok && !slices.ContainsFunc(earlier, func(old string) bool {
+			before, _ := feed.ParseClass(strings.TrimPrefix(old, "!"))
+			return before.Observable == class.Observable
+		})
+	})
+}
