@@ -116,7 +116,7 @@ type runner struct {
 func (r *runner) obeyPause() error {
 	p, paused, err := pause.Current(r.Dirs, r.report.Started)
 	if paused {
-		r.Dry, r.report.Paused = true, p.Reason
+		r.Dry, r.report.Paused, r.report.PauseReason = true, true, p.Reason
 		r.warn(p.String())
 	}
 	r.report.Dry = r.Dry
@@ -126,7 +126,8 @@ func (r *runner) obeyPause() error {
 // obeyLatePause is for a pause that began while the run waited for its splay, or ran update.conf.
 func (r *runner) obeyLatePause() {
 	if p, paused, _ := pause.Current(r.Dirs, time.Now()); paused { // The start of the run has told of any error.
-		r.engine.Dry, r.report.Paused = true, p.Reason
+		r.engine.Dry, r.report.Dry = true, true
+		r.report.Paused, r.report.PauseReason = true, p.Reason
 		r.warn(p.String())
 	}
 }

@@ -130,3 +130,12 @@ func TestTheDigestGroupsAChangeAcrossHosts(t *testing.T) {
 	assert.Contains(t, d.Text(), "Failed\n  /bad: no room\n    on 1 host")
 	assert.Equal(t, "Fleet digest: 0 of 2 hosts clean, 2 changes waiting", d.Subject())
 }
+
+func TestAPauseNeedsNoReason(t *testing.T) {
+	hub := newReporter(t)
+	paused := func(name, reason string) Host {
+		return hub.report(name, &State{}, with(record(1, 1), func(r *history.Record) { r.Dry, r.Paused, r.PauseReason = true, true, reason }))
+	}
+	o := Judge([]Host{paused("a", ""), paused("b", "moving")}, revision.Selection{}, time.Hour, nil, minute(2))
+	assert.Regexp(t, `a .* paused\nb .* paused \(moving\)\n`, o.Text())
+}

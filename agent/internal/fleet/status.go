@@ -83,7 +83,8 @@ func summarise(r history.Record) Run {
 	run := Run{Open: r.Omitted, Record: history.Record{
 		Version: r.Version, Sequence: r.Sequence, Started: r.Started, Seconds: r.Seconds, Policy: tail(r.Policy),
 		Revision: history.Revision{Hash: clip(r.Revision.Hash), Commit: clip(r.Revision.Commit), Modified: r.Revision.Modified},
-		LastGood: r.LastGood, Dry: r.Dry, Paused: clip(r.Paused), Ending: history.Ending(clip(string(r.Ending))), Counts: r.Counts,
+		LastGood: r.LastGood, Dry: r.Dry, Paused: r.Paused, PauseReason: clip(r.PauseReason),
+		Ending: history.Ending(clip(string(r.Ending))), Counts: r.Counts,
 	}}
 	if len(r.Wrong) == 0 {
 		run.Open = 0 // What was omitted were repairs.

@@ -65,8 +65,8 @@ func (s Standing) notes() string {
 			notes = append(notes, note)
 		}
 	}
-	add(s.Run.Paused != "", "paused ("+s.Run.Paused+")")
-	add(s.Run.Dry && s.Run.Paused == "", "dry run")
+	add(s.Run.Paused, s.Run.PauseNote())
+	add(s.Run.Dry && !s.Run.Paused, "dry run")
 	notes = append(notes, s.Why...)
 	add(s.State == Clean && !s.Run.Dry && s.Run.Counts.Repaired > 0, plural(s.Run.Counts.Repaired, "rule")+" made repairs")
 	add(s.Lost > 0, fmt.Sprintf("%d of its records never arrived", s.Lost))

@@ -26,12 +26,14 @@ type Record struct {
 	Defined []string `json:"defined,omitempty"`
 	Negated []string `json:"negated,omitempty"`
 	// Order and Seed repeat the run, with --order and --seed.
-	Order  string `json:"order,omitempty"`
-	Seed   uint64 `json:"seed"`
-	Dry    bool   `json:"dry_run,omitempty"`
-	Paused string `json:"paused,omitempty"`
-	Ending Ending `json:"ending"`
-	Counts Counts `json:"counts"`
+	Order string `json:"order,omitempty"`
+	Seed  uint64 `json:"seed"`
+	Dry   bool   `json:"dry_run,omitempty"`
+	// Paused is true if a pause made the run dry. It need not have a reason.
+	Paused      bool   `json:"paused,omitempty"`
+	PauseReason string `json:"pause_reason,omitempty"`
+	Ending      Ending `json:"ending"`
+	Counts      Counts `json:"counts"`
 	// Repairs are the changes that were made or tried.
 	Repairs []Finding `json:"repairs,omitempty"`
 	// Wrong is all that was known to be wrong when the run ended. What it did not look at again has

@@ -112,7 +112,7 @@ func (c *Recorder) record(ending Ending, now time.Time) Record {
 	return Record{
 		Started: instant(c.Run.Started), Seconds: now.Sub(c.Run.Started).Round(time.Millisecond).Seconds(),
 		Policy: absolute(c.Run.Policy), Revision: c.revision, LastGood: c.LastGood, Defined: c.Defined, Negated: c.Negated,
-		Order: c.Run.Order, Seed: c.Run.Seed, Dry: c.Run.Dry, Paused: c.Run.Paused, Ending: ending,
+		Order: c.Run.Order, Seed: c.Run.Seed, Dry: c.Run.Dry, Paused: c.Run.Paused, PauseReason: c.Run.PauseReason, Ending: ending,
 	}
 }
 

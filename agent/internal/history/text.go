@@ -108,9 +108,17 @@ func (r Record) heading(revised bool) string {
 	add(r.LastGood, "the last good copy")
 	add(r.Order == string(order.Random), fmt.Sprintf("seed %d", r.Seed))
 	add(r.Dry, "dry")
-	add(r.Paused != "", fmt.Sprintf("paused (%s)", r.Paused))
+	add(r.Paused, r.PauseNote())
 	add(r.Ending != Finished, string(r.Ending))
 	return strings.Join(parts, ", ")
+}
+
+// PauseNote describes a run that was Paused.
+func (r Record) PauseNote() string {
+	if r.PauseReason == "" {
+		return "paused"
+	}
+	return "paused (" + r.PauseReason + ")"
 }
 
 func (p *page) finding(label string, f Finding, style Style) {

@@ -32,10 +32,11 @@ type Run struct {
 	// Order is the one in which the rules were taken, and Seed repeats all that was left to chance.
 	Order string `json:"order,omitempty"`
 	Seed  uint64 `json:"seed"`
-	// Paused is the reason of the pause that made this run dry.
-	Paused   string   `json:"paused,omitempty"`
-	Counts   Counts   `json:"counts"`
-	Warnings []string `json:"warnings,omitempty"`
+	// Paused is true if a pause made this run dry. It need not have a reason.
+	Paused      bool     `json:"paused"`
+	PauseReason string   `json:"pause_reason,omitempty"`
+	Counts      Counts   `json:"counts"`
+	Warnings    []string `json:"warnings,omitempty"`
 	// Rules are in the order in which they ended, those of update.conf and of methods among them.
 	Rules []Rule `json:"rules"`
 }

@@ -74,7 +74,7 @@ func TestNoStepPassesWithAllItsHostsExcused(t *testing.T) {
 
 func TestTimeWithoutTheRevisionIsNotWatched(t *testing.T) {
 	for name, edit := range map[string]func(*history.Record){
-		"paused":  func(r *history.Record) { r.Dry, r.Paused = true, "moving" },
+		"paused":  func(r *history.Record) { r.Dry, r.Paused = true, true },
 		"dry":     func(r *history.Record) { r.Dry = true },
 		"altered": func(r *history.Record) { r.Revision.Modified = true },
 		"its own": func(r *history.Record) { r.Revision.Commit = "" },

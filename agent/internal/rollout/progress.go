@@ -67,8 +67,8 @@ func (p *Progress) take(run history.Record, commit string) {
 			p.Lack += ", and " + problem
 		}
 		return
-	case run.Paused != "":
-		p.stray("it is paused: " + run.Paused)
+	case run.Paused:
+		p.stray("it is " + run.PauseNote())
 		return
 	case run.Dry:
 		p.stray("its last run was dry")

@@ -171,7 +171,8 @@ func TestRunsThatProveNothing(t *testing.T) {
 	s.start(`[[step]]` + "\nrevision='v2'\nhosts='canary_1'\ntimeout='10m'")
 	for says, edit := range map[string]func(*history.Record){
 		"was dry":          func(r *history.Record) { r.Dry = true },
-		"paused: moving":   func(r *history.Record) { r.Dry, r.Paused = true, "moving" },
+		"paused (moving)":  func(r *history.Record) { r.Dry, r.Paused, r.PauseReason = true, true, "moving" },
+		"it is paused":     func(r *history.Record) { r.Dry, r.Paused = true, true },
 		"still runs":       func(r *history.Record) { r.Revision.Commit = s.v1 },
 		"not from the hub": func(r *history.Record) { r.Revision.Commit = "" },
 		"has been altered": func(r *history.Record) { r.Revision.Modified = true },
