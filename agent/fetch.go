@@ -11,6 +11,7 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/rule"
 )
 
@@ -22,7 +23,7 @@ func (r *runner) guardInputs() (done func()) {
 	}
 	folder := filepath.Dir(main)
 	update := filepath.Join(folder, updatePolicyName)
-	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: updatePolicyName, Check: func(twin string) error {
+	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: unpurged(folder), Check: func(twin string) error {
 		staged := policy.Staged{Folder: folder, At: twin}
 		if err := r.checkFetched(main, staged); err != nil {
 			return err
@@ -36,6 +37,15 @@ func (r *runner) guardInputs() (done func()) {
 			_ = os.Chdir(workingFolder)
 		}
 	}
+}
+
+// unpurged names the files without which a host would be cut off: the one that fetches the rest, and its own
+// server's. A server's file that came with a revision goes with it, or a rollback would leave what it admitted.
+func unpurged(folder string) []string {
+	if installed, _ := revision.ReadStamp(folder); installed.Covers(serverPolicyName) {
+		return []string{updatePolicyName}
+	}
+	return []string{updatePolicyName, serverPolicyName}
 }
 
 // checkFetched tells the first mistake for which a run on this host would refuse a file.

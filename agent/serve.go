@@ -115,7 +115,7 @@ func Serve(ctx context.Context, o ServeOptions) error {
 		}
 		last, address := s.source, s.listener.Addr().String()
 		if s, err = startServing(ctx, o, next, address); err == nil {
-			o.Log("reloaded " + next.Path())
+			o.Log(reloadNews(next))
 			continue
 		}
 		o.Log(keepingLastPolicy + err.Error())

@@ -21,14 +21,18 @@ import (
 	"homeostat/internal/suggest"
 )
 
-const serverPolicyName = "cfservd.conf"
+const (
+	serverPolicyName = "cfservd.conf"
+	// noServerPolicy stands in for a default file that does not exist.
+	noServerPolicy = "control: # There is no such file.\n"
+)
 
 // loadServerPolicy takes the files from snapshot, unless that is nil.
 func loadServerPolicy(path string, snapshot map[string]string) (*policy.Source, error) {
 	if path == "" {
 		path, _ = filepath.Abs(filepath.Join(filepath.Dir(defaultPolicy()), serverPolicyName))
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			snapshot = map[string]string{path: "control:\n"}
+			snapshot = map[string]string{path: noServerPolicy}
 		}
 	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, serverPolicyName)
@@ -41,6 +45,14 @@ func loadServerPolicy(path string, snapshot map[string]string) (*policy.Source, 
 		return nil, err
 	}
 	return src, nil
+}
+
+// reloadNews says what a reload has put in force.
+func reloadNews(src *policy.Source) string {
+	if src.Files()[src.Path()] == noServerPolicy {
+		return "there is no " + src.Path() + ", so the defaults apply: nothing is shared, and nobody may poke"
+	}
+	return "reloaded " + src.Path()
 }
 
 // refusalOf is nil unless a problem is more than a warning.

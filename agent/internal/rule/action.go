@@ -62,8 +62,8 @@ type Policy interface {
 // Inputs is the policy's own folder, which a copy from a server replaces whole or not at all.
 type Inputs struct {
 	Folder string
-	// Keep names the file in it that is never purged, since it fetches the rest.
-	Keep string
+	// Keep names the files in it that are never purged, though the server's copies replace them.
+	Keep []string
 	// Check judges a new version of the folder, which lies at another path.
 	Check func(twin string) error
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
@@ -29,7 +30,8 @@ func (c copier) guardingPolicy(copyAll func(copier) error) error {
 			failed = failed || step.Err != nil
 			return submit(step)
 		}
-		if _, removes := step.Changes[0].(plan.Remove); !removes || step.Object != filepath.Join(folder.Path, c.Inputs.Keep) {
+		kept := filepath.Dir(step.Object) == folder.Path && slices.Contains(c.Inputs.Keep, filepath.Base(step.Object))
+		if _, removes := step.Changes[0].(plan.Remove); !removes || !kept {
 			swap.Steps = append(swap.Steps, c.purgingObstacle(step)...)
 		}
 		return plan.Result{} // As in a dry run, so that the copy plans the rest.
