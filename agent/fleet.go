@@ -72,8 +72,8 @@ func FleetWrong(o FleetOptions, path string, since, until time.Time) (*FleetWron
 	return &FleetWrongReport{v.reports.Wrong(v.hosts, history.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
 }
 
-// FleetDigest makes the digest. With send, it mails it by the settings in the server's file, unless all
-// hosts are clean. If only the mail fails, it returns both the digest and the error.
+// FleetDigest makes the digest. With send, it mails it by the settings in the server's file, unless it
+// is Quiet. If only the mail fails, it returns both the digest and the error.
 func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestReport, error) {
 	v, err := o.open()
 	if err != nil {

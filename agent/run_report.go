@@ -14,6 +14,7 @@ import (
 	"homeostat/agent/internal/peer"
 	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
+	"homeostat/internal/statedir"
 	"homeostat/internal/timeclass"
 )
 
@@ -65,8 +66,17 @@ func (r *runner) state(now time.Time) fleet.State {
 		classes = r.engine.Classes
 	}
 	ofTime := timeclass.At(r.report.Started)
-	f, _ := feed.ReadBest(r.Dirs.Feeds(), now) // Without a feed, the account says that there is no daemon.
-	return fleet.State{Time: now.UTC(), Daemon: f.Account(now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
+	return fleet.State{Time: now.UTC(), Daemon: daemonAccount(r.Dirs, now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
 		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.isSet(class)
 	})}
+}
+
+// daemonAccount is zero for a host that has never run a daemon. A reboot clears the feed away, but the daemon's
+// own copy still tells that there was one.
+func daemonAccount(dirs statedir.Dirs, now time.Time) feed.Account {
+	if f, err := feed.ReadBest(dirs.Feeds(), now); err == nil {
+		return f.Account(now)
+	}
+	kept, _ := feed.Read(dirs.Daemon)
+	return feed.Account{Sampled: kept.Time}
 }

@@ -106,10 +106,10 @@ func digestCommand(stateDir *string) *cobra.Command {
 		Use:   "digest [--mail]",
 		Short: "Show or mail what hosts in dry-run mode would change, and what else needs an eye",
 		Long: `Group what each host's latest run would have changed, failed at or warned of, and list
-the hosts that are silent, failing, anomalous or behind.
+the hosts that are silent, failing, anomalous or behind, or whose envd has stopped.
 
 --mail sends it by smtpserver and EmailTo in cfservd.conf, and prints nothing, so that it
-suits cron. No mail goes while every host is clean.`,
+suits cron. No mail goes while every host is clean and no envd has stopped.`,
 		Example: `  envagent fleet digest --hosts databases
   envagent fleet digest --mail`,
 		Args: cli.Args(0, 0),

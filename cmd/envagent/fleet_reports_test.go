@@ -97,6 +97,20 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	}
 }
 
+func TestADaemonThatDidNotComeBackFromARebootIsReported(t *testing.T) {
+	t.Parallel()
+	hub := newKeyHolder(t)
+	_, await := hub.serve("--listen", "127.0.0.1:0")
+	web := reportingHost(t, hub, strings.Fields(await("serving on "))[0], "web1", "control:\n")
+	web.exits(0, "run", "-q")
+	assert.NotContains(t, hub.exits(0, "fleet"), "envd")
+	dirs := statedir.Under(web.top + "/state")
+	require.NoError(t, dirs.MakeForDaemon())
+	require.NoError(t, feed.Write(dirs.Daemon, feed.Feed{Time: time.Now(), IntervalSeconds: 60}))
+	web.exits(0, "run", "-q")
+	assert.Regexp(t, `web1 .* envd has not sampled since`, hub.exits(0, "fleet"))
+}
+
 func TestSecretsStayOnTheHost(t *testing.T) {
 	t.Parallel()
 	hub := newKeyHolder(t)

@@ -74,6 +74,17 @@ groups:
         annotations:
           summary: "{{ $labels.host }} is still {{ $labels.condition }}; `envagent fleet` on its hub says why"
 
+      # A host that never ran envd has no sample. The wait is longer than an hourly run, since one report may
+      # fall in a restart.
+      - alert: HomeostatHostDaemonStopped
+        expr: >-
+          max by (host) (homeostat_fleet_host_daemon_fresh and homeostat_fleet_host_daemon_sampled_timestamp_seconds > 0
+          unless ignoring (condition) homeostat_fleet_host_condition{condition="silent"} == 1) == 0
+        for: 1h30m
+        labels: {severity: warning}
+        annotations:
+          summary: "envd has stopped on {{ $labels.host }}, which can report no anomaly"
+
       - alert: HomeostatRolloutHalted
         expr: homeostat_fleet_rollout{state="halted"} == 1
         labels: {severity: warning}

@@ -92,12 +92,16 @@ func (all items) sorted() []Item {
 	return list
 }
 
-// Quiet reports whether every host is clean.
-func (d Digest) Quiet() bool { return d.Counts[Clean] == len(d.Hosts) }
+// Quiet reports whether every host is clean, and no daemon has stopped.
+func (d Digest) Quiet() bool { return d.Counts[Clean] == len(d.Hosts) && len(d.stoppedDaemons()) == 0 }
 
 // Subject holds only counts, and no word of a host's.
 func (d Digest) Subject() string {
-	return fmt.Sprintf("Fleet digest: %d of %s clean, %s waiting", d.Counts[Clean], plural(len(d.Hosts), "host"), plural(len(d.WouldChange), "change"))
+	subject := fmt.Sprintf("Fleet digest: %d of %s clean, %s waiting", d.Counts[Clean], plural(len(d.Hosts), "host"), plural(len(d.WouldChange), "change"))
+	if n := len(d.stoppedDaemons()); n > 0 {
+		subject += ", envd stopped on " + plural(n, "host")
+	}
+	return subject
 }
 
 // Text is the digest for a terminal or a mail.
@@ -117,6 +121,14 @@ func (d Digest) Text() string {
 		}
 		p.rest(len(hosts)-maxListed, "envagent fleet --state "+string(c))
 	}
+	stopped := d.stoppedDaemons()
+	if len(stopped) > 0 {
+		p.heading("Hosts whose envd has stopped")
+	}
+	for _, s := range stopped[:min(maxListed, len(stopped))] {
+		p.linef("  %s: no sample since %s", s.Name, moment(s.DaemonSampled))
+	}
+	p.rest(len(stopped)-maxListed, "envagent fleet")
 	return p.String()
 }
 

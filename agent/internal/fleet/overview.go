@@ -41,10 +41,12 @@ type Standing struct {
 	Heard       time.Time `json:"heard,omitzero"`
 	Run         Run       `json:"run,omitzero"`
 	DaemonFresh bool      `json:"daemon_fresh"`
-	Anomalies   []string  `json:"anomalies,omitempty"`
-	Classes     []string  `json:"classes,omitempty"`
-	Received    uint64    `json:"received"`
-	Lost        uint64    `json:"lost"`
+	// DaemonSampled is its daemon's latest sample, by its own clock. It is zero if it has never run one.
+	DaemonSampled time.Time `json:"daemon_sampled,omitzero"`
+	Anomalies     []string  `json:"anomalies,omitempty"`
+	Classes       []string  `json:"classes,omitempty"`
+	Received      uint64    `json:"received"`
+	Lost          uint64    `json:"lost"`
 }
 
 // Overview is how all hosts stand. The table, the JSON and the metrics are all made from it.
@@ -78,10 +80,17 @@ func Judge(hosts []Host, served revision.Selection, silentAfter time.Duration, o
 
 func (s Standing) has(c Condition) bool { return slices.Contains(s.Conditions, c) }
 
+// daemonStopped is no Condition, since the policy may be kept all the same. But the host can report no anomaly.
+func (s Standing) daemonStopped() bool { return !s.DaemonFresh && !s.DaemonSampled.IsZero() }
+
+func (o Overview) stoppedDaemons() []Standing {
+	return slices.DeleteFunc(slices.Clone(o.Hosts), func(s Standing) bool { return !s.daemonStopped() })
+}
+
 func (h Host) judge(wanted string, silentAfter time.Duration, now time.Time) Standing {
 	s := Standing{
 		Name: h.Name, Fingerprint: string(h.Fingerprint), Wanted: wanted, Heard: h.Heard, Run: h.Run, Received: h.Received, Lost: h.Lost,
-		DaemonFresh: h.State.Daemon.Fresh, Anomalies: h.State.Daemon.Anomalous, Classes: h.State.Classes,
+		DaemonFresh: h.State.Daemon.Fresh, DaemonSampled: h.State.Daemon.Sampled, Anomalies: h.State.Daemon.Anomalous, Classes: h.State.Classes,
 	}
 	note := func(holds bool, c Condition, why string) {
 		if holds {

@@ -139,3 +139,23 @@ func TestAPauseNeedsNoReason(t *testing.T) {
 	o := Judge([]Host{paused("a", ""), paused("b", "moving")}, revision.Selection{}, time.Hour, nil, minute(2))
 	assert.Regexp(t, `a .* paused\nb .* paused \(moving\)\n`, o.Text())
 }
+
+func TestAStoppedDaemonIsToldOfButNotOneThatNeverRan(t *testing.T) {
+	hub := newReporter(t)
+	hosts := []Host{
+		hub.report("bare", &State{}, record(1, 5)),
+		hub.report("live", &State{Daemon: feed.Account{Sampled: minute(5), Fresh: true}}, record(1, 5)),
+		hub.report("dead", &State{Daemon: feed.Account{Sampled: minute(1)}}, record(1, 5)),
+	}
+	digest := func(hosts []Host) Digest {
+		return hub.Digest(hosts, Judge(hosts, revision.Selection{}, time.Hour, nil, minute(6)), hub.fail)
+	}
+	calm, d := digest(hosts[:2]), digest(hosts)
+	assert.True(t, calm.Quiet())
+	assert.NotContains(t, calm.Overview.Text()+calm.Text()+calm.Subject(), "envd")
+	assert.False(t, d.Quiet())
+	assert.Regexp(t, `dead +clean .* envd has not sampled since `+moment(minute(1)), d.Overview.Text())
+	assert.Contains(t, d.Text(), "3 clean. envd has stopped on 1 host.\n\nHosts whose envd has stopped\n  dead: no sample since ")
+	assert.Contains(t, d.Subject(), "envd stopped on 1 host")
+	assert.Contains(t, d.Metrics(), `homeostat_fleet_host_daemon_sampled_timestamp_seconds{host="bare"} 0`+"\n")
+}

@@ -68,6 +68,7 @@ func (s Standing) notes() string {
 	add(s.Run.Paused, s.Run.PauseNote())
 	add(s.Run.Dry && !s.Run.Paused, "dry run")
 	notes = append(notes, s.Why...)
+	add(s.daemonStopped(), "envd has not sampled since "+moment(s.DaemonSampled))
 	add(s.State == Clean && !s.Run.Dry && s.Run.Counts.Repaired > 0, plural(s.Run.Counts.Repaired, "rule")+" made repairs")
 	add(s.Lost > 0, fmt.Sprintf("%d of its records never arrived", s.Lost))
 	return strings.Join(notes, "; ")
@@ -83,6 +84,9 @@ func (o Overview) summary() string {
 	summary := plural(len(o.Hosts), "host") + ": " + strings.Join(counts, ", ") + "."
 	if len(o.Hosts) == 0 {
 		summary = "No hosts."
+	}
+	if n := len(o.stoppedDaemons()); n > 0 {
+		summary += " envd has stopped on " + plural(n, "host") + "."
 	}
 	if o.Live != "" {
 		summary += " Revision " + revision.Short(o.Live) + " is live."

@@ -119,3 +119,24 @@ tests:
             exp_annotations: {summary: "The rollout on a went back; `envagent fleet rollout` there lists what that does not undo"}
       - {eval_time: 20m, alertname: HomeostatRolloutHalted}
       - {eval_time: 2h, alertname: HomeostatRolledBack}
+
+  # "bare" never ran envd, "blip" reported once during a restart, and "gone" is silent.
+  - interval: 1m
+    input_series:
+      - {series: 'homeostat_fleet_host_daemon_fresh{instance="a", host="dead"}', values: "0x120"}
+      - {series: 'homeostat_fleet_host_daemon_sampled_timestamp_seconds{instance="a", host="dead"}', values: "9x120"}
+      - {series: 'homeostat_fleet_host_daemon_fresh{instance="a", host="bare"}', values: "0x120"}
+      - {series: 'homeostat_fleet_host_daemon_sampled_timestamp_seconds{instance="a", host="bare"}', values: "0x120"}
+      - {series: 'homeostat_fleet_host_daemon_fresh{instance="a", host="blip"}', values: "0x60 1x60"}
+      - {series: 'homeostat_fleet_host_daemon_sampled_timestamp_seconds{instance="a", host="blip"}', values: "9x120"}
+      - {series: 'homeostat_fleet_host_daemon_fresh{instance="a", host="gone"}', values: "0x120"}
+      - {series: 'homeostat_fleet_host_daemon_sampled_timestamp_seconds{instance="a", host="gone"}', values: "9x120"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="dead", condition="silent"}', values: "0x120"}
+      - {series: 'homeostat_fleet_host_condition{instance="a", host="gone", condition="silent"}', values: "1x120"}
+    alert_rule_test:
+      - {eval_time: 1h, alertname: HomeostatHostDaemonStopped}
+      - eval_time: 100m
+        alertname: HomeostatHostDaemonStopped
+        exp_alerts:
+          - exp_labels: {severity: warning, host: dead}
+            exp_annotations: {summary: "envd has stopped on dead, which can report no anomaly"}
