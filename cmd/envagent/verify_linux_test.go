@@ -148,6 +148,24 @@ func TestVerifyText(t *testing.T) {
 	assert.Contains(t, output, "evidence by trial")
 }
 
+func TestVerifyTellsTooFewRunsFromADependenceOnOrder(t *testing.T) {
+	testenv.NeedRoot(t)
+	s := newSite(t, testenv.Binary(t, "envagent"))
+	const chain = `editfiles: { ROOT/a AutoCreate AppendIfNoSuchLine "one" }
+		copy: ROOT/a dest=ROOT/b type=checksum
+		links: ROOT/c -> ROOT/b`
+	for _, c := range [][3]string{
+		{"editfiles copy links", "--max-runs=2", "not compared, since the runs ran out"},
+		{"editfiles copy links", "--max-runs=3", "Order: the same result"},
+		{"links copy editfiles", "--max-runs=1", "the runs ran out while it was still making new changes"},
+	} {
+		s.setPolicy("control: actionsequence = ( " + c[0] + " )\n" + chain + "\n")
+		_, output := s.call(s.verifyArgs(c[1])...)
+		assert.Contains(t, output, c[2])
+		assert.NotRegexp(t, "depends on it|another order|never at rest", output)
+	}
+}
+
 func TestVerifyRefusesBadInput(t *testing.T) {
 	s := newSite(t, testenv.Binary(t, "envagent"))
 	refuses := func(want string, args ...string) {

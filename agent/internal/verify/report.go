@@ -22,13 +22,17 @@ type Report struct {
 	FixedPoint bool `json:"fixed_point"`
 	// Runs is how many it took to reach the fixed point, or how many were tried in vain.
 	Runs int `json:"runs"`
+	// OutOfRuns is true if the last run allowed still reached a new state. No other order is then tried.
+	OutOfRuns bool `json:"out_of_runs"`
 	// Restless are the sets of rules that never stop making changes.
 	Restless   []Fault `json:"convergence_faults"`
 	Idempotent bool    `json:"idempotent"`
-	// Orders counts the different orders that were run, the policy's own among them. It is 0 if none was asked for.
-	Orders         int     `json:"orders"`
-	DependsOnOrder bool    `json:"depends_on_order"`
-	OrderFaults    []Fault `json:"order_faults"`
+	// Orders counts the different orders that were run, the policy's own among them. It is 0 if no other was tried.
+	Orders int `json:"orders"`
+	// OrdersOutOfRuns counts those of them that ran out of runs, and so were not compared.
+	OrdersOutOfRuns int     `json:"orders_out_of_runs"`
+	DependsOnOrder  bool    `json:"depends_on_order"`
+	OrderFaults     []Fault `json:"order_faults"`
 	// Varying are paths that differ between trials of one order, and so say nothing about order.
 	Varying  []string `json:"varying_paths,omitempty"`
 	Rules    []*Rule  `json:"rules"`
@@ -75,7 +79,7 @@ type Culprit struct {
 
 func newReport(s Setting, base, doubled *trial) *Report {
 	r := &Report{
-		Policy: s.Policy, FixedPoint: base.settled, Converges: base.settled, Runs: base.needed, Idempotent: true,
+		Policy: s.Policy, FixedPoint: base.settled, Converges: base.settled, Runs: base.needed, OutOfRuns: base.outOfRuns, Idempotent: true,
 		OrderFaults: []Fault{}, Rules: []*Rule{}, Seed: s.Seed, Caveat: caveat,
 		Warnings: without(slices.Concat(base.layout.Notes, base.runs[0].Warnings), nil),
 	}

@@ -11,7 +11,12 @@ import (
 func (r *Report) String() string {
 	var p page
 	p.add("%s", r.verdict())
-	p.faults(r.Restless, "never at rest")
+	if r.OutOfRuns {
+		p.add("  the runs ran out while it was still making new changes; a higher --max-runs may find one")
+		p.faults(r.Restless, "still changing")
+	} else {
+		p.faults(r.Restless, "never at rest")
+	}
 	for _, failed := range r.rulesWith(func(e *Rule) string { return e.Failure }) {
 		p.add("  fails: %s", failed)
 	}
@@ -21,10 +26,15 @@ func (r *Report) String() string {
 		p.add("Order: not tried.")
 	case r.DependsOnOrder:
 		p.add("Order: the result depends on it (%s tried).", count(r.Orders, "order"))
+	case r.OrdersOutOfRuns > 0:
+		p.add("Order: undecided (%s tried).", count(r.Orders, "order"))
 	case r.Orders == 1:
 		p.add("Order: no other was found that the policy allows.")
 	default:
 		p.add("Order: the same result in %s.", count(r.Orders, "order"))
+	}
+	if r.OrdersOutOfRuns > 0 {
+		p.add("  not compared, since the runs ran out: %s; raise --max-runs", count(r.OrdersOutOfRuns, "order"))
 	}
 	p.faults(r.OrderFaults, "different in another order")
 	if len(r.Varying) > 0 {

@@ -31,8 +31,10 @@ type trial struct {
 	// needed is the number of the last run that changed anything.
 	needed  int
 	settled bool
-	state   view.State
-	layout  view.Layout
+	// outOfRuns is true if it was stopped while still reaching new states, so that more runs might settle it.
+	outOfRuns bool
+	state     view.State
+	layout    view.Layout
 }
 
 // try repeats a job on a new view until it settles, or has changed something in more than limit runs.
@@ -44,10 +46,12 @@ func (v *verifier) try(ctx context.Context, j job, limit int) (*trial, error) {
 	defer copied.Close()
 	v.trials++
 	t := &trial{layout: copied.Layout}
+	var earlier []view.State
 	for futile := 0; !t.settled && t.needed <= limit && futile < futileRuns; {
 		// Chance differs from run to run, as it does on the host, but alike in every trial.
 		j.Setting = v.Setting
 		j.Seed += uint64(len(t.runs))
+		earlier = append(earlier, t.state)
 		r, err := t.add(copied, j)
 		if err != nil {
 			return nil, err
@@ -60,6 +64,10 @@ func (v *verifier) try(ctx context.Context, j job, limit int) (*trial, error) {
 		}
 		t.settled = len(t.runs)-t.needed == quietRuns
 	}
+	backups := t.backups()
+	t.outOfRuns = !t.settled && !slices.ContainsFunc(earlier, func(s view.State) bool {
+		return len(without(s.Differences(t.state), backups)) == 0
+	})
 	return t, nil
 }
 

@@ -69,7 +69,7 @@ func (v *verifier) blameUnrest(ctx context.Context, base *trial) ([]Fault, error
 // tryOrders compares the policy's own order with its reverse, which turns every pair of rules that is
 // free to turn, and with random orders.
 func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error {
-	if v.Orders == 0 {
+	if v.Orders == 0 || base.outOfRuns {
 		return nil
 	}
 	reversed := everyRule(base)
@@ -89,6 +89,7 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 	}
 	var known []string
 	seen := map[string]bool{fmt.Sprint(own.order()): true}
+	unfinished := map[string]bool{}
 	random := rand.New(rand.NewPCG(v.Seed, 0))
 	next := only(reversed)
 	for range v.Orders {
@@ -97,6 +98,10 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 			return err
 		}
 		next, seen[fmt.Sprint(other.order())] = job{Shuffle: random.Uint64() | 1}, true
+		if base.settled && other.outOfRuns { // Where it would have ended is not known.
+			unfinished[fmt.Sprint(other.order())] = true
+			continue
+		}
 		if len(without(own.differences(other), known)) == 0 {
 			continue
 		}
@@ -113,7 +118,7 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 		known = slices.Concat(known, paths, r.Varying)
 		r.addOrderFaults(faults)
 	}
-	r.Orders, r.DependsOnOrder = len(seen), len(r.OrderFaults) > 0
+	r.Orders, r.OrdersOutOfRuns, r.DependsOnOrder = len(seen), len(unfinished), len(r.OrderFaults) > 0
 	return nil
 }
 
@@ -140,6 +145,9 @@ func (v *verifier) blameOrder(ctx context.Context, paths []string, own, other *t
 		b, err := v.try(ctx, only(turned), limit)
 		if err != nil {
 			return nil, nil, err
+		}
+		if own.settled && (a.outOfRuns || b.outOfRuns) {
+			return nil, nil, nil
 		}
 		return a.differences(b), slices.Concat(b.attempts(), a.attempts()), nil
 	})
