@@ -81,7 +81,7 @@ type CheckReport struct {
 	// OK is true if there are no Errors, so that a run would accept the policy.
 	OK       bool      `json:"ok"`
 	Errors   []Mistake `json:"errors"`
-	Warnings []Mistake `json:"warnings"`
+	Warnings []Mistake `json:"policy_warnings"`
 	// Fights do not keep a run from accepting the policy.
 	Fights []Fight `json:"fights"`
 	// Files are the absolute paths of the main file and its imports.

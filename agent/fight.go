@@ -16,7 +16,7 @@ type Fight struct {
 	// Rules are in the order of the text. The Problem of each says what it does.
 	Rules [2]Mistake `json:"rules"`
 	// Classes is a class expression under which both apply.
-	Classes string `json:"classes"`
+	Classes string `json:"expression"`
 }
 
 // String gives both places and the classes, and then each rule's line with what it does.

@@ -46,7 +46,7 @@ type Peer struct {
 	// Address is the HOST:PORT at which it serves, or empty.
 	Address string `json:"address,omitempty"`
 	// Hub is true if this host joined it.
-	Hub      bool      `json:"hub"`
+	Hub      bool      `json:"is_hub"`
 	Added    time.Time `json:"added,omitzero"`
 	Revoked  time.Time `json:"revoked,omitzero"`
 	LastSeen time.Time `json:"last_seen,omitzero"`

@@ -56,7 +56,9 @@ func TestManualsPoliciesAreValid(t *testing.T) {
 			h.write(file, b.text, 0)
 			output, err := h.command(h.envagent, "check", "--json", "-f", file).Output()
 			assert.NoError(t, err, "%s: %s", p.place(b), output)
-			var report struct{ Warnings []struct{ Problem string } }
+			var report struct {
+				Warnings []struct{ Problem string } `json:"policy_warnings"`
+			}
 			require.NoError(t, json.Unmarshal(output, &report), p.place(b))
 			for _, warning := range report.Warnings {
 				assert.Contains(t, warning.Problem, "actionsequence", "%s may leave out its control section, but no more", p.place(b))

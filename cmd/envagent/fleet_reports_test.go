@@ -65,6 +65,7 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	var report agent.FleetReport
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(0, "fleet", "--json", "--hosts", "webservers")), &report))
 	require.Len(t, report.Hosts, 1)
+	assert.Contains(t, hub.exits(0, "fleet", "--json"), `"host": "web1"`)
 	assert.EqualValues(t, 2, report.Hosts[0].Received)
 	assert.Equal(t, []string{"procs_high_anomalous"}, report.Hosts[0].Anomalies)
 	assert.NotRegexp(t, `(?i)\b(hr\d\d|procs_\w+|envd_fresh)\b`, strings.Join(report.Hosts[0].Classes, " "))

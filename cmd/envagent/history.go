@@ -22,7 +22,7 @@ func historyCommand(stateDir *string) *cobra.Command {
 A time is written as ` + moment.Examples + `.`,
 		Example: `  envagent history --since 2h                        # what changed before this broke?
   envagent history --path /etc/ssh/sshd_config       # how long was this wrong?
-  envagent history --json | jq '.wrong[] | select(.end == null)'`,
+  envagent history --json | jq '.wrong[] | select(.ended_as == null)'`,
 		Args: cli.Args(0, 0),
 	}
 	var since, until moment.Flag

@@ -23,7 +23,7 @@ type Item struct {
 	What   string `json:"what"`
 	// Diff is that of the first host. Others may have another.
 	Diff  string   `json:"diff,omitempty"`
-	Hosts []string `json:"hosts"`
+	Hosts []string `json:"host_names"`
 	// Since is the earliest at which any of them saw it.
 	Since time.Time `json:"since"`
 }
@@ -33,7 +33,7 @@ type Digest struct {
 	Overview
 	// WouldChange is what dry runs left to be done, Failed what rules could not do, and Warned what they only warn of.
 	WouldChange []Item `json:"would_change"`
-	Failed      []Item `json:"failed"`
+	Failed      []Item `json:"failed_to_change"`
 	Warned      []Item `json:"warned"`
 }
 

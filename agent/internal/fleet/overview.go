@@ -29,7 +29,7 @@ func Conditions() []Condition { return []Condition{Silent, Failing, Anomalous, B
 
 // Standing is a host as it is judged at one moment.
 type Standing struct {
-	Name string `json:"name"`
+	Name string `json:"host"`
 	// State is the gravest of Conditions. Those of a silent host are as it last reported.
 	State      Condition   `json:"state"`
 	Conditions []Condition `json:"conditions"`

@@ -18,12 +18,12 @@ type Spell struct {
 // Wrongs answers which hosts had something wrong, and for how long.
 type Wrongs struct {
 	// Hosts counts those that were asked about, and Affected those that have a spell.
-	Hosts    int `json:"hosts"`
+	Hosts    int `json:"host_count"`
 	Affected int `json:"affected"`
 	// Spells are by host, and then in the order in which they were first recorded.
 	Spells []Spell `json:"wrong"`
 	// Unknown names the hosts of which the hub has no records, or none from as early as was asked.
-	Unknown []string `json:"unknown"`
+	Unknown []string `json:"not_covered"`
 }
 
 // Wrong puts a question to each host's records. Those that cannot be read are told to warn.

@@ -93,7 +93,7 @@ type Finding struct {
 	Since     time.Time `json:"since,omitzero"`
 	LastRight time.Time `json:"last_right,omitzero"`
 	// End says how it was cleared.
-	End End `json:"end,omitempty"`
+	End End `json:"ended_as,omitempty"`
 }
 
 // End is how something ceased to be wrong.

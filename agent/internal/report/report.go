@@ -118,7 +118,7 @@ type Step struct {
 	// Private marks a Diff of content that others cannot read.
 	Private bool `json:"private,omitempty"`
 	// Wrong is what is amiss and was left so.
-	Wrong   string `json:"wrong,omitempty"`
+	Wrong   string `json:"problem,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Unknown is what a dry run could not find out.
 	Unknown string `json:"unknown,omitempty"`

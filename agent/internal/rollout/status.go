@@ -22,9 +22,9 @@ type Status struct {
 // StepStatus is one step. Matches are its hosts by their latest reports.
 type StepStatus struct {
 	Name         string   `json:"name"`
-	Revision     string   `json:"revision"`
+	Revision     string   `json:"revision_name"`
 	Commit       string   `json:"commit"`
-	Hosts        string   `json:"hosts"`
+	Hosts        string   `json:"expression"`
 	Matches      []string `json:"matches"`
 	WatchSeconds float64  `json:"watch_seconds"`
 	Observables  []string `json:"observables"`

@@ -29,7 +29,7 @@ type Run struct {
 	// Anomalies are the classes that started it. A scheduled run has none.
 	Anomalies []string `json:"anomalies,omitempty"`
 	// Failed is true if a rule failed, the policy is broken, or the run was cut short.
-	Failed bool `json:"failed"`
+	Failed bool `json:"failing"`
 	// LastGood is true if the last good policy stood in for a broken one.
 	LastGood bool   `json:"last_good"`
 	Output   string `json:"output"`

@@ -21,7 +21,7 @@ type Report struct {
 	Converges  bool `json:"converges"`
 	FixedPoint bool `json:"fixed_point"`
 	// Runs is how many it took to reach the fixed point, or how many were tried in vain.
-	Runs int `json:"runs"`
+	Runs int `json:"run_count"`
 	// OutOfRuns is true if the last run allowed still reached a new state. No other order is then tried.
 	OutOfRuns bool `json:"out_of_runs"`
 	// Restless are the sets of rules that never stop making changes.
@@ -53,7 +53,7 @@ type Name struct {
 type Rule struct {
 	Name
 	// Repaired is true if it changed a file or ran a command.
-	Repaired bool `json:"repaired"`
+	Repaired bool `json:"changed"`
 	// Idempotent is nil for a rule that was not carried out. If false, Again says what a repetition did.
 	Idempotent *bool  `json:"idempotent"`
 	Again      string `json:"again,omitempty"`

@@ -32,10 +32,11 @@ type change struct {
 }
 
 type standing struct {
-	Name, State, Fingerprint string
-	Conditions, Anomalies    []string
-	Run                      run
-	Lost                     int
+	Name                  string `json:"host"`
+	State, Fingerprint    string
+	Conditions, Anomalies []string
+	Run                   run
+	Lost                  int
 }
 
 type rolloutStatus struct {
