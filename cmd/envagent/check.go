@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,17 +15,17 @@ import (
 
 func checkCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check [-f FILE]",
+		Use:   "check [FILE]",
 		Short: "Find the mistakes in a policy, without running it",
 		Long: `Find the mistakes in a cfengine 2 policy and its imports, under every guard. Nothing is executed.
 It also finds rules that fight each other, and rules that can never run.
 A cfservd.conf, a hub.conf, or a file with no rules but admit and deny, is checked as envagent serve reads it.
 Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there are warnings.`,
-		Example: `  envagent check -f cfagent.conf
+		Example: `  envagent check cfagent.conf
   envagent check -f cfagent.conf -D webserver
   envagent check -f cfagent.conf --graph | dot -Tsvg >order.svg
   envagent check --syntax-only -f cf.web --json | jq -r '.errors[].line'`,
-		Args: cli.Args(0, 0),
+		Args: cli.Args(0, 1),
 	}
 	o := agent.CheckOptions{Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
 	cmd.Flags().StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)
@@ -33,7 +34,13 @@ Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there ar
 	cmd.MarkFlagsMutuallyExclusive("graph", "syntax-only")
 	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) == 1 {
+			if cmd.Flags().Changed("file") || args[0] == "" {
+				return cli.BadInput(errors.New("name one policy, as FILE or with -f"))
+			}
+			o.Policy = args[0]
+		}
 		if !o.SyntaxOnly {
 			if o.Dirs, err = statedir.Resolve(*stateDir); err != nil {
 				return cli.BadInput(err)

@@ -46,6 +46,17 @@ func withReports(cmd *cobra.Command, stateDir *string) *cobra.Command {
   clean      none of these`
 	cmd.Example += "\n  envagent fleet --hosts 'webservers.!canary' --state failing,silent"
 	cmd.AddCommand(fleetWrongCommand(stateDir), fleetHistoryCommand(stateDir), digestCommand(stateDir), fleetMetricsCommand(stateDir))
+	cmd.AddCommand(withOverview(&cobra.Command{
+		Use:     "status",
+		Short:   "Show how each host stands, as fleet does by itself",
+		Long:    cmd.Long,
+		Example: "  envagent fleet status --state failing,silent",
+		Args:    cli.Args(0, 0),
+	}, stateDir))
+	return withOverview(cmd, stateDir)
+}
+
+func withOverview(cmd *cobra.Command, stateDir *string) *cobra.Command {
 	states := cmd.Flags().StringSlice("state", nil, "only the hosts in any of these `states`")
 	cli.Choices(cmd, "state", "silent", "failing", "anomalous", "behind", "dirty", "clean")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")

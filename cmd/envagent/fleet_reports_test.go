@@ -70,6 +70,7 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	assert.Equal(t, []string{"procs_high_anomalous"}, report.Hosts[0].Anomalies)
 	assert.NotRegexp(t, `(?i)\b(hr\d\d|procs_\w+|envd_fresh)\b`, strings.Join(report.Hosts[0].Classes, " "))
 	assert.Contains(t, hub.exits(0, "fleet", "--state", "dirty"), "1 host: 1 dirty.")
+	assert.Contains(t, hub.exits(0, "fleet", "status", "--state", "dirty"), "1 host: 1 dirty.")
 	assert.Contains(t, hub.exits(0, "fleet", "history", "web1"), "+Managed.")
 	assert.Contains(t, hub.exits(0, "fleet", "wrong", motd), "Wrong on 2 of 2 hosts, and still wrong on 1.")
 
