@@ -92,7 +92,7 @@ func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestRe
 		return nil, err
 	}
 	if !report.Quiet() {
-		report.MailedTo, err = mail.Send(ctx, settings, mail.Message{
+		report.MailedTo, err = schedule.SendMail(ctx, settings, mail.Message{
 			To: settings.To, Subject: report.Subject(), Text: report.Text(), Date: overview.Time, ID: fmt.Sprintf("digest.%d", overview.Time.UnixNano()),
 		})
 	}

@@ -33,11 +33,11 @@ func (s Settings) password() (string, error) {
 	}
 	text, err := plaintext.ReadFile(s.PasswordFile, maxFileBytes)
 	if err != nil {
-		return "", fmt.Errorf("mail.password_file: %w; the user who sends must be able to read it", err)
+		return "", settingsError{"mail.password_file: ", err, "; the user who sends must be able to read it"}
 	}
 	password := strings.TrimSpace(string(text))
 	if password == "" || strings.Contains(password, "\n") {
-		return "", fmt.Errorf("mail.password_file: %s must hold the password alone, on one line", s.PasswordFile)
+		return "", settingsError{"mail.password_file: ", fmt.Errorf("%s must hold the password alone, on one line", s.PasswordFile), ""}
 	}
 	return password, nil
 }
@@ -49,10 +49,10 @@ func (s Settings) tlsConfig() (*tls.Config, error) {
 	}
 	text, err := plaintext.ReadFile(s.CAFile, maxFileBytes)
 	if err != nil {
-		return nil, fmt.Errorf("mail.ca_file: %w", err)
+		return nil, settingsError{"mail.ca_file: ", err, ""}
 	}
 	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("mail.ca_file: %s holds no certificate in PEM form", s.CAFile)
+		return nil, settingsError{"mail.ca_file: ", fmt.Errorf("%s holds no certificate in PEM form", s.CAFile), ""}
 	}
 	return config, nil
 }

@@ -76,7 +76,7 @@ type envelope struct {
 func seal(s Settings, m Message) (e envelope, err error) {
 	from, err := netmail.ParseAddress(cmp.Or(s.From, "homeostat@"+domain()))
 	if err != nil {
-		return e, fmt.Errorf("mail.from: %w", err)
+		return e, settingsError{"mail.from: ", err, ""}
 	}
 	e.from = mailbox(from)
 	for _, text := range m.To {

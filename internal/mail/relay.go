@@ -156,5 +156,5 @@ func (c *conversation) explain(err error) error {
 			text = strings.ReplaceAll(text, form, "[password]")
 		}
 	}
-	return fmt.Errorf("%s: %w: %.*s; %s", c.Server, c.stage, maxQuoted, plaintext.Safe(text), c.remedy)
+	return settingsError{"", fmt.Errorf("%s: %w: %.*s", c.Server, c.stage, maxQuoted, plaintext.Safe(text)), "; " + c.remedy}
 }

@@ -87,7 +87,7 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 	}
 	box.Letters, p.failure = nil, nil
 	for i, l := range waiting {
-		reached, failure := mail.Send(ctx, s, mail.Message{
+		reached, failure := SendMail(ctx, s, mail.Message{
 			To: s.To, Reached: l.Reached, Subject: l.Subject, Text: l.Text, Date: l.Date, ID: fmt.Sprintf("run.%d", l.Date.UnixNano()),
 		})
 		if failure == nil {
