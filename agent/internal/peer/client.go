@@ -122,7 +122,9 @@ func (c *Client) Do(ctx context.Context, method, path string, header http.Header
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if err != nil {
+	if errors.Is(err, ErrWrongKey) {
+		return nil, fmt.Errorf("%s at %s: %w", c.Peer.Name, c.Peer.Address, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach %s at %s: %w", c.Peer.Name, c.Peer.Address, err)
 	}
 	c.met.Store(new(time.Now()))

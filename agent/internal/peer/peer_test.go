@@ -134,6 +134,7 @@ func TestATokenGoesOnlyToTheRightKey(t *testing.T) {
 	mistaken.Fingerprint = web.Fingerprint
 	_, err = peer.NewClient(db.Key, mistaken).Join(t.Context(), application)
 	require.ErrorIs(t, err, peer.ErrWrongKey)
+	require.NotContains(t, err.Error(), "cannot reach")
 	tokens, err := hub.Store.Tokens(time.Now())
 	require.NoError(t, err)
 	require.Len(t, tokens, 1)

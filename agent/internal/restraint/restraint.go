@@ -105,6 +105,6 @@ func (e Entry) recent(now time.Time) []time.Time {
 }
 
 func (e Entry) suspension() string {
-	return fmt.Sprintf("suspended since %s, after %d runs in an hour; find the cause, then run `envagent pause --resume-rules`",
-		e.Suspended.Local().Format("2006-01-02 15:04"), Limit)
+	return fmt.Sprintf("%s is suspended since %s, after %d runs in an hour; find the cause, then run `envagent pause --resume-rules`",
+		e.Name, e.Suspended.Local().Format("2006-01-02 15:04"), Limit)
 }

@@ -62,7 +62,7 @@ func TestThirdRunInAnHourSuspendsUntilResumed(t *testing.T) {
 	}
 	third := admit(t, l, restart, 90)
 	assert.True(t, third.Allowed)
-	assert.Contains(t, third.Notice, "suspended")
+	assert.Contains(t, third.Notice, "restart web is suspended")
 	require.NoError(t, l.Observe(allBut(), noon.AddDate(0, 0, 1)))
 	assert.Equal(t, Decision{Reason: "suspended", Suspended: true, Notice: third.Notice}, admit(t, l, restart, 2000))
 
