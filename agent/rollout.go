@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
@@ -50,12 +49,14 @@ func (o Rollouts) Status() (RolloutReport, error) { return o.do((*rollout.Direct
 
 // Wait is Status, once the rollout has stopped running or ctx has ended.
 func (o Rollouts) Wait(ctx context.Context) (RolloutReport, error) {
+	o.Warn = onceEach(o.Warn)
 	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) {
 		for {
 			r, err := d.Latest()
 			if err != nil || r.State != rollout.Running && r.Owed == nil || ctx.Err() != nil {
 				return r, err
 			}
+			o.checkServer(r)
 			select {
 			case <-ctx.Done():
 			case <-time.After(rolloutPace):
@@ -103,21 +104,30 @@ func (o Rollouts) do(command func(*rollout.Director) (*rollout.Rollout, error)) 
 	if err != nil {
 		return RolloutReport{}, err
 	}
-	if _, err := os.Lstat(addressFile(o.Dirs)); err != nil && r.Active() {
-		o.Warn("envagent serve is not running, and the rollout waits until it is")
-	}
+	o.checkServer(r)
 	status, err := d.Status(r)
 	return RolloutReport{status}, err
 }
 
-// newDirector warns once of each report that cannot be read, however often it looks.
-func newDirector(revisions *revision.Store, reports *fleet.Store, trust *identity.Store, warn func(string)) *rollout.Director {
+func (o Rollouts) checkServer(r *rollout.Rollout) {
+	if r.Active() && !serverRuns(o.Dirs) {
+		o.Warn("envagent serve is not running, and the rollout waits until it is")
+	}
+}
+
+func onceEach(warn func(string)) func(string) {
 	var told sync.Map
-	once := func(err error) {
-		if _, again := told.LoadOrStore(err.Error(), true); !again {
-			warn(plaintext.Safe(err.Error()))
+	return func(message string) {
+		if _, again := told.LoadOrStore(message, true); !again {
+			warn(message)
 		}
 	}
+}
+
+// newDirector warns once of each report that cannot be read, however often it looks.
+func newDirector(revisions *revision.Store, reports *fleet.Store, trust *identity.Store, warn func(string)) *rollout.Director {
+	warn = onceEach(warn)
+	once := func(err error) { warn(plaintext.Safe(err.Error())) }
 	return &rollout.Director{Revisions: revisions, Fleet: rollout.Reports{Store: reports, Trust: trust, Warn: once}, Now: time.Now}
 }
 

@@ -2,14 +2,11 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
 	"homeostat/agent/internal/fleet"
 	"homeostat/agent/internal/identity"
@@ -17,7 +14,6 @@ import (
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/revision"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/statefile"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
 )
@@ -127,26 +123,6 @@ func Serve(ctx context.Context, o ServeOptions) error {
 }
 
 const keepingLastPolicy = "cannot reload, so the last good policy stays: "
-
-func addressFile(dirs statedir.Dirs) string { return filepath.Join(dirs.Agent, "serve.address") }
-
-func lockServer(dirs statedir.Dirs) (*os.File, error) {
-	if err := dirs.MakeForAgent(); err != nil {
-		return nil, err
-	}
-	lock, err := statefile.Open(filepath.Join(dirs.Agent, "serve.lock"), os.O_RDWR|os.O_CREATE)
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		err = fmt.Errorf("another envagent serve is using %s; stop it, or send it SIGHUP to reload", dirs.Agent)
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	_ = os.Remove(addressFile(dirs)) // That of a server that was killed.
-	return lock, nil
-}
 
 // startServing returns a server that listens. Asked for any free port, it takes that of the previous address.
 func startServing(ctx context.Context, o ServeOptions, src *policy.Source, previous string) (_ *serving, err error) {
