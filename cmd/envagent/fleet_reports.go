@@ -46,6 +46,17 @@ func withReports(cmd *cobra.Command, stateDir *string) *cobra.Command {
   clean      none of these`
 	cmd.Example += "\n  envagent fleet --hosts 'webservers.!canary' --state failing,silent"
 	cmd.AddCommand(fleetWrongCommand(stateDir), fleetHistoryCommand(stateDir), digestCommand(stateDir), fleetMetricsCommand(stateDir))
+	cmd.AddCommand(withOverview(&cobra.Command{
+		Use:     "status",
+		Short:   "Show how each host stands, as fleet does by itself",
+		Long:    cmd.Long,
+		Example: "  envagent fleet status --state failing,silent",
+		Args:    cli.Args(0, 0),
+	}, stateDir))
+	return withOverview(cmd, stateDir)
+}
+
+func withOverview(cmd *cobra.Command, stateDir *string) *cobra.Command {
 	states := cmd.Flags().StringSlice("state", nil, "only the hosts in any of these `states`")
 	cli.Choices(cmd, "state", "silent", "failing", "anomalous", "behind", "dirty", "clean")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
@@ -106,10 +117,10 @@ func digestCommand(stateDir *string) *cobra.Command {
 		Use:   "digest [--mail]",
 		Short: "Show or mail what hosts in dry-run mode would change, and what else needs an eye",
 		Long: `Group what each host's latest run would have changed, failed at or warned of, and list
-the hosts that are silent, failing, anomalous or behind.
+the hosts that are silent, failing, anomalous or behind, or whose envd has stopped.
 
 --mail sends it by smtpserver and EmailTo in cfservd.conf, and prints nothing, so that it
-suits cron. No mail goes while every host is clean.`,
+suits cron. No mail goes while every host is clean and no envd has stopped.`,
 		Example: `  envagent fleet digest --hosts databases
   envagent fleet digest --mail`,
 		Args: cli.Args(0, 0),

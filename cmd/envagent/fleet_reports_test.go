@@ -65,10 +65,12 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	var report agent.FleetReport
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(0, "fleet", "--json", "--hosts", "webservers")), &report))
 	require.Len(t, report.Hosts, 1)
+	assert.Contains(t, hub.exits(0, "fleet", "--json"), `"host": "web1"`)
 	assert.EqualValues(t, 2, report.Hosts[0].Received)
 	assert.Equal(t, []string{"procs_high_anomalous"}, report.Hosts[0].Anomalies)
 	assert.NotRegexp(t, `(?i)\b(hr\d\d|procs_\w+|envd_fresh)\b`, strings.Join(report.Hosts[0].Classes, " "))
 	assert.Contains(t, hub.exits(0, "fleet", "--state", "dirty"), "1 host: 1 dirty.")
+	assert.Contains(t, hub.exits(0, "fleet", "status", "--state", "dirty"), "1 host: 1 dirty.")
 	assert.Contains(t, hub.exits(0, "fleet", "history", "web1"), "+Managed.")
 	assert.Contains(t, hub.exits(0, "fleet", "wrong", motd), "Wrong on 2 of 2 hosts, and still wrong on 1.")
 
@@ -95,6 +97,20 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	for _, wrong := range [][]string{{"--state", "sad"}, {"--hosts", "a.|"}, {"history", "nobody"}, {"history"}, {"wrong", ""}, {"wrnog"}} {
 		hub.exits(2, append([]string{"fleet"}, wrong...)...)
 	}
+}
+
+func TestADaemonThatDidNotComeBackFromARebootIsReported(t *testing.T) {
+	t.Parallel()
+	hub := newKeyHolder(t)
+	_, await := hub.serve("--listen", "127.0.0.1:0")
+	web := reportingHost(t, hub, strings.Fields(await("serving on "))[0], "web1", "control:\n")
+	web.exits(0, "run", "-q")
+	assert.NotContains(t, hub.exits(0, "fleet"), "envd")
+	dirs := statedir.Under(web.top + "/state")
+	require.NoError(t, dirs.MakeForDaemon())
+	require.NoError(t, feed.Write(dirs.Daemon, feed.Feed{Time: time.Now(), IntervalSeconds: 60}))
+	web.exits(0, "run", "-q")
+	assert.Regexp(t, `web1 .* envd has not sampled since`, hub.exits(0, "fleet"))
 }
 
 func TestSecretsStayOnTheHost(t *testing.T) {

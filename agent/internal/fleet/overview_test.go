@@ -130,3 +130,32 @@ func TestTheDigestGroupsAChangeAcrossHosts(t *testing.T) {
 	assert.Contains(t, d.Text(), "Failed\n  /bad: no room\n    on 1 host")
 	assert.Equal(t, "Fleet digest: 0 of 2 hosts clean, 2 changes waiting", d.Subject())
 }
+
+func TestAPauseNeedsNoReason(t *testing.T) {
+	hub := newReporter(t)
+	paused := func(name, reason string) Host {
+		return hub.report(name, &State{}, with(record(1, 1), func(r *history.Record) { r.Dry, r.Paused, r.PauseReason = true, true, reason }))
+	}
+	o := Judge([]Host{paused("a", ""), paused("b", "moving")}, revision.Selection{}, time.Hour, nil, minute(2))
+	assert.Regexp(t, `a .* paused\nb .* paused \(moving\)\n`, o.Text())
+}
+
+func TestAStoppedDaemonIsToldOfButNotOneThatNeverRan(t *testing.T) {
+	hub := newReporter(t)
+	hosts := []Host{
+		hub.report("bare", &State{}, record(1, 5)),
+		hub.report("live", &State{Daemon: feed.Account{Sampled: minute(5), Fresh: true}}, record(1, 5)),
+		hub.report("dead", &State{Daemon: feed.Account{Sampled: minute(1)}}, record(1, 5)),
+	}
+	digest := func(hosts []Host) Digest {
+		return hub.Digest(hosts, Judge(hosts, revision.Selection{}, time.Hour, nil, minute(6)), hub.fail)
+	}
+	calm, d := digest(hosts[:2]), digest(hosts)
+	assert.True(t, calm.Quiet())
+	assert.NotContains(t, calm.Overview.Text()+calm.Text()+calm.Subject(), "envd")
+	assert.False(t, d.Quiet())
+	assert.Regexp(t, `dead +clean .* envd has not sampled since `+moment(minute(1)), d.Overview.Text())
+	assert.Contains(t, d.Text(), "3 clean. envd has stopped on 1 host.\n\nHosts whose envd has stopped\n  dead: no sample since ")
+	assert.Contains(t, d.Subject(), "envd stopped on 1 host")
+	assert.Contains(t, d.Metrics(), `homeostat_fleet_host_daemon_sampled_timestamp_seconds{host="bare"} 0`+"\n")
+}
