@@ -172,7 +172,7 @@ func (t *trial) runUntil(end time.Time) {
 func (t *trial) holdsAt(now time.Time) bool {
 	set := []string{feed.EnvdFresh}
 	for _, s := range t.series {
-		if len(s.classes) > 0 && (s.named || s.holds.Has(feed.Anomalous)) {
+		if side, _ := s.checkLimits(); len(s.classes) > 0 && (s.named || s.holds.Has(feed.Anomalous) || side != "") {
 			published := feed.Feed{Time: s.judged, IntervalSeconds: longestStep.Seconds(), Observables: []feed.Observable{{Classes: s.classes}}}
 			set = append(set, published.Classes(now)...)
 		}

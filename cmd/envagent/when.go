@@ -43,7 +43,7 @@ Exit status:
   255                a wrong call, a misspelt class, or a command that cannot start`,
 		Example: `  envagent when 'Hr06.!(www_in_high_dev3|wwws_in_high_dev3)' -- /usr/local/bin/backup
   envagent when --wait 2h --then-run '!loadavg_high_dev2' -- updatedb
-  envagent when 'envd_fresh.!any_anomalous' && echo all is well`,
+  envagent when 'envd_fresh.!(any_anomalous|any_limit)' && echo all is well`,
 		Args: options.checkArgs,
 		RunE: options.run,
 	}

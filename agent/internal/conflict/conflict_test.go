@@ -145,7 +145,7 @@ func TestWhichGuardsHoldTogether(t *testing.T) {
 	for guards, witness := range map[string]string{
 		"Hr01 Hr02": "", "x !x": "", "Hr01_Q2 Min05_10": "", "Q1 Min20": "", "Monday Tuesday": "", "Day31 April": "", "Yr2030 Yr2031": "",
 		"cpu_high_dev2 CPU_low_dev2": "", "cpu_high_anomaly !cpu_high_dev1": "", "cpu_high_ldt cpu_normal": "", "cpu_normal envd_stale": "",
-		"cpu_low_anomalous !any_anomalous": "", "entropy_www_in_low entropy_www_in_high": "", "envd_fresh envd_stale": "",
+		"cpu_low_anomalous !any_anomalous": "", "cpu_high_limit !any_limit": "", "entropy_www_in_low entropy_www_in_high": "", "envd_fresh envd_stale": "",
 		"linux solaris": "", "debian redhat": "", "debian_11 debian_12": "", "ubuntu !debian": "", "centos !linux": "", "x86_64 aarch64": "",
 		"web1 web2": "", "ipv4_10_1 ipv4_10_2_3": "", "web db": "", "most gamma": "", "night day": "", "night Hr12": "", "has lacks": "", "red blue": "",
 		"heads tails": "", "!heads !tails": "", "up down": "", "up Tuesday": "",

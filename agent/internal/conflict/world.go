@@ -112,7 +112,7 @@ func familyOf(id string) string {
 func (w *world) fromFeed(class string) *logic.Formula {
 	fresh := w.free(feed.EnvdFresh)
 	switch class {
-	case feed.EnvdFresh, feed.AnyAnomalous:
+	case feed.EnvdFresh, feed.AnyAnomalous, feed.AnyLimit:
 		return w.free(class)
 	case feed.EnvdStale:
 		return logic.Not(fresh)
@@ -125,7 +125,7 @@ func (w *world) fromFeed(class string) *logic.Formula {
 	case c.Entropy:
 		return w.is("entropy of "+of, c.Kind)
 	case c.Kind == feed.Limit:
-		return w.is("limit of "+of, c.Direction)
+		return logic.And(w.is("limit of "+of, c.Direction), w.free(feed.AnyLimit))
 	case c.Kind == feed.Normal: // Only this state rules out a held class.
 		return logic.And(fresh, w.is("state of "+of, c.Kind), w.is("direction of "+of, c.Kind))
 	case c.Direction == "":

@@ -8,7 +8,7 @@ import (
 	"homeostat/internal/feed"
 )
 
-// lostAfter is how long an observable that fell silent in an anomaly keeps any_anomalous from ending.
+// lostAfter is how long an observable that fell silent in trouble keeps any_anomalous or any_limit from ending.
 // Without a bound, one broken sensor would hold back the answer to every other anomaly.
 const lostAfter = 24 * time.Hour
 
@@ -25,8 +25,12 @@ func EndedIn(f feed.Feed, now time.Time) Ended {
 		}
 		if cause == feed.AnyAnomalous {
 			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-				open := !o.Watch.Anomaly.First.IsZero() && !o.Watch.Anomaly.Over
-				return open && !judged(o, f.Time) && f.Time.Sub(o.Watch.Until) < lostAfter
+				return open(o.Watch.Anomaly) && !judged(o, f.Time) && f.Time.Sub(o.Watch.Until) < lostAfter
+			})
+		}
+		if cause == feed.AnyLimit {
+			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
+				return open(o.Watch.Breach) && o.Value == nil && !o.Dormant() && f.Time.Sub(o.Watch.Breach.Last) < lostAfter
 			})
 		}
 		class, ok := feed.ParseClass(cause)
@@ -39,6 +43,8 @@ func EndedIn(f feed.Feed, now time.Time) Ended {
 		})
 	}
 }
+
+func open(a feed.Anomaly) bool { return !a.First.IsZero() && !a.Over }
 
 // judged reports whether the sample at a time gave an observable a full verdict. While the host settles
 // after a boot it has a level, but can be no anomaly, and its Watch stands still.

@@ -12,10 +12,11 @@ import (
 )
 
 func TestOnlyAVerdictEndsACause(t *testing.T) {
-	causes := []string{"x_high_limit", "x_high_dev2", "any_anomalous", "!x_normal"}
+	causes := []string{"x_high_limit", "x_high_dev2", "any_anomalous", "any_limit", "!x_normal"}
 	sample := func(level string, value *float64, judgedAgo time.Duration, classes ...string) feed.Feed {
 		o := feed.Observable{Name: "x", Level: level, Value: value}
 		o.Watch.Note(noon.Add(-judgedAgo), time.Minute, feed.Anomalous, feed.High)
+		o.Watch.NoteLimit(noon.Add(-judgedAgo), feed.High)
 		for _, name := range classes {
 			o.Classes = append(o.Classes, feed.Class{Name: name})
 		}
@@ -34,11 +35,11 @@ func TestOnlyAVerdictEndsACause(t *testing.T) {
 		"stopped":         {stopped, nil},
 		"stale":           {old, nil},
 		"no reading":      {sample(feed.Unknown, nil, time.Hour, "x_unknown"), nil},
-		"none for days":   {sample(feed.Unknown, nil, 2*lostAfter, "x_unknown"), []string{"any_anomalous"}},
-		"not listed":      {feed.Feed{Time: noon, IntervalSeconds: 60}, []string{"any_anomalous"}},
-		"learning":        {sample(feed.Learning, new(1.0), time.Hour, "x_learning"), []string{"x_high_limit"}},
-		"settling":        {sample(feed.Dev1, new(1.0), time.Hour, "x_high_dev1"), []string{"x_high_limit"}},
-		"no traffic":      {dormant, causes[:3]},
+		"none for days":   {sample(feed.Unknown, nil, 2*lostAfter, "x_unknown"), []string{"any_anomalous", "any_limit"}},
+		"not listed":      {feed.Feed{Time: noon, IntervalSeconds: 60}, []string{"any_anomalous", "any_limit"}},
+		"learning":        {sample(feed.Learning, new(1.0), time.Hour, "x_learning"), []string{"x_high_limit", "any_limit"}},
+		"settling":        {sample(feed.Dev1, new(1.0), time.Hour, "x_high_dev1"), []string{"x_high_limit", "any_limit"}},
+		"no traffic":      {dormant, causes[:4]},
 	} {
 		ended := EndedIn(c.feed, noon)
 		assert.ElementsMatch(t, c.want, slices.DeleteFunc(slices.Clone(causes), func(cause string) bool { return !ended(cause) }), name)

@@ -37,8 +37,9 @@ func admit(t *testing.T, l Ledger, r Request, minute int) Decision {
 }
 
 func TestCauses(t *testing.T) {
-	named := []string{"CPU_High_dev2", "mem_low_limit", "www_in_normal", "any_anomalous", "envd_fresh", "entropy_www_in_low", "cpu_learning"}
+	named := []string{"CPU_High_dev2", "mem_low_limit", "www_in_normal", "any_anomalous", "any_limit", "envd_fresh", "entropy_www_in_low", "cpu_learning"}
 	assert.Empty(t, Causes(named, set("www_in_normal", "envd_fresh", "entropy_www_in_low", "cpu_learning")))
+	assert.Equal(t, []string{"any_limit"}, Causes(named, set("any_limit", "www_in_normal")))
 	assert.Equal(t, []string{"!www_in_normal", "any_anomalous", "cpu_high_dev2"}, Causes(named, set("cpu_high_dev2", "any_anomalous")))
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/internal/classexpr"
-	"homeostat/internal/feed"
+	"homeostat/internal/spelling"
 	"homeostat/internal/timeclass"
 )
 
@@ -82,17 +82,12 @@ func (s *Scheduler) watchClock(ctx context.Context, reload <-chan os.Signal) {
 func (l *loaded) needsEvaluation() bool {
 	for _, member := range l.schedule {
 		for _, class := range member.Classes() {
-			if class.Name != "any" && !timeclass.Valid(class.Name) && !isFeedClass(class.Name) {
+			if class.Name != "any" && !timeclass.Valid(class.Name) && !spelling.FromFeed(class.Name) {
 				return true
 			}
 		}
 	}
 	return false
-}
-
-func isFeedClass(name string) bool {
-	_, ok := feed.ParseClass(name)
-	return ok || slices.Contains([]string{feed.AnyAnomalous, feed.EnvdFresh, feed.EnvdStale}, strings.ToLower(name))
 }
 
 func (s *Scheduler) scheduled(l *loaded) bool {
@@ -104,7 +99,7 @@ func (s *Scheduler) scheduled(l *loaded) bool {
 		classes = s.Env().Classes
 	}
 	isSet := func(class string) bool {
-		if isFeedClass(class) {
+		if spelling.FromFeed(class) {
 			class = strings.ToLower(class)
 		}
 		return slices.Contains(classes, class)
