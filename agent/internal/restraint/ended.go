@@ -8,12 +8,12 @@ import (
 	"homeostat/internal/feed"
 )
 
-// lostAfter is how long an observable that fell silent in trouble keeps any_anomalous or any_limit from ending.
-// Without a bound, one broken sensor would hold back the answer to every other anomaly.
+// lostAfter is how long an observable that fell silent in trouble keeps its incident from ending.
+// Without a bound, one broken sensor would disarm a rule for good.
 const lostAfter = 24 * time.Hour
 
 // Ended says whether a cause is seen to be over. That its class is not set does not show this: a
-// daemon that is stopped, or has no verdict, sets none.
+// daemon that is stopped, or has no verdict, sets none. The causes of an observable that it no longer has are over.
 type Ended func(cause string) bool
 
 // EndedIn judges causes by a feed as it stands at now.
@@ -25,26 +25,33 @@ func EndedIn(f feed.Feed, now time.Time) Ended {
 		}
 		if cause == feed.AnyAnomalous {
 			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-				return open(o.Watch.Anomaly) && !judged(o, f.Time) && f.Time.Sub(o.Watch.Until) < lostAfter
+				return open(o.Watch.Anomaly) && inDoubt(o, false, f.Time)
 			})
 		}
 		if cause == feed.AnyLimit {
 			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-				return open(o.Watch.Breach) && o.Value == nil && !o.Dormant() && f.Time.Sub(o.Watch.Breach.Last) < lostAfter
+				return open(o.Watch.Breach) && inDoubt(o, true, f.Time)
 			})
 		}
 		class, ok := feed.ParseClass(cause)
 		if !ok { // It was "!X_normal", and X is normal.
 			return true
 		}
-		return slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-			// Fixed limits need only a reading.
-			return o.Name == class.Observable && (judged(o, f.Time) || class.Kind == feed.Limit && o.Value != nil)
+		return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
+			return o.Name == class.Observable && inDoubt(o, class.Kind == feed.Limit, f.Time)
 		})
 	}
 }
 
 func open(a feed.Anomaly) bool { return !a.First.IsZero() && !a.Over }
+
+// inDoubt reports whether an observable that sets no class may still be in trouble. A fixed limit needs only a reading.
+func inDoubt(o feed.Observable, ofLimit bool, sampled time.Time) bool {
+	if ofLimit {
+		return o.Value == nil && !o.Dormant() && sampled.Sub(o.Watch.Breach.Last) < lostAfter
+	}
+	return !judged(o, sampled) && sampled.Sub(o.Watch.Until) < lostAfter
+}
 
 // judged reports whether the sample at a time gave an observable a full verdict. While the host settles
 // after a boot it has a level, but can be no anomaly, and its Watch stands still.
@@ -54,8 +61,8 @@ func judged(o feed.Observable, sampled time.Time) bool {
 }
 
 // unrelated reports whether present causes are a new incident, though earlier ones were not seen to end:
-// none of those is set, and another observable is in trouble. So a sensor that is gone for good does
-// not disarm a rule that also answers others.
+// none of those is set, and another observable is in trouble. So a silent sensor does
+// not hold back a rule that also answers others.
 func unrelated(earlier, present []string) bool {
 	if slices.ContainsFunc(present, func(cause string) bool { return slices.Contains(earlier, cause) }) {
 		return false

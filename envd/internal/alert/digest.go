@@ -14,10 +14,14 @@ type quota struct {
 
 // send passes a notice on, marked as capped if its severity has had its share of this hour.
 func (t *turn) send(n Notice) {
-	q := t.Caps[n.Severity]
+	severity := n.Severity
+	if n.Kind == Eased { // Held among the warnings, it could arrive after the incident is critical again.
+		severity = Critical
+	}
+	q := t.Caps[severity]
 	if q == nil {
 		q = &quota{}
-		t.Caps[n.Severity] = q
+		t.Caps[severity] = q
 	}
 	if n.Capped = len(q.Sent) >= t.policy.MaxPerHour; n.Capped {
 		q.Held = Fold(q.Held, n)

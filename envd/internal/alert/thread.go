@@ -10,7 +10,7 @@ import (
 func (t *turn) advance(i *incident) (over bool) {
 	members := t.members(i.ID)
 	i.Quiet += t.round.Interval
-	if slices.ContainsFunc(members, lasts) && !i.limitsEnded(members) && t.round.Time.Sub(i.Opened) > spreadTime {
+	if slices.ContainsFunc(members, lasts) && t.round.Time.Sub(i.Opened) > spreadTime && t.due(i, members) != Eased {
 		// A lasting incident sheds what has ended, which could otherwise fail again unheard.
 		t.Watches = slices.DeleteFunc(t.Watches, func(w *watch) bool { return w.Incident == i.ID && !lasts(w) })
 		members = t.members(i.ID)

@@ -47,3 +47,22 @@ func TestIncidentThatIsCalmingDownDoesNotEaseOnItsWay(t *testing.T) {
 	require.Empty(t, s.run(5, calm("disk"), wild("web")))
 	require.Equal(t, kinds(alert.Recovered), s.run(15, calm("disk"), calm("web")))
 }
+
+func TestLimitIsNewsAgainThoughItsOldIncidentCannotEase(t *testing.T) {
+	s := newScript()
+	require.Equal(t, kinds(alert.Opened), s.run(30, past("disk"), wild("web")))
+	s.Acknowledged, s.Silenced = []string{s.last().Incident}, func(name string) bool { return name == "web" }
+	require.Empty(t, s.run(600, calm("disk"), wild("web")))
+	require.Equal(t, kinds(alert.Opened), s.run(1, past("disk"), wild("web")))
+	require.Equal(t, alert.Critical, s.last().Severity)
+}
+
+func TestEasingIsNotHeldBackByTheWarningsCap(t *testing.T) {
+	s := newScript()
+	s.policy.MaxPerHour = 2
+	require.Equal(t, kinds(alert.Opened), s.run(30, wild("web")))
+	require.Equal(t, kinds(alert.Grew), s.run(8, wild("web"), wild("x")))
+	require.Equal(t, kinds(alert.Escalated), s.run(2, wild("web"), past("disk")))
+	require.Equal(t, kinds(alert.Eased), s.run(15, wild("web"), calm("disk")))
+	require.False(t, s.last().Capped)
+}

@@ -85,7 +85,7 @@ func lead(n alert.Notice, o Origin) string {
 	case alert.Recovered:
 		return fmt.Sprintf("The incident that began on %s at %s is closed after %s.", o.Host, start, age)
 	case alert.Eased:
-		return fmt.Sprintf("The incident that began on %s at %s has no limit passed now, and goes on as a warning.", o.Host, start)
+		return fmt.Sprintf("The incident that began on %s at %s goes on as a warning, since its limits are now kept or no longer measured.", o.Host, start)
 	case alert.Reminder:
 		return fmt.Sprintf("This began on %s at %s, and has lasted %s.", o.Host, start, age)
 	}
