@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,24 @@ type draft struct {
 }
 
 func temporaryName() string { return ".envagent-" + rand.Text() }
+
+// passingName is the name that a target's successor has for the instant before its rename.
+func passingName(target string) string {
+	return fmt.Sprintf(".envagent-%.13x", sha256.Sum256([]byte(target)))
+}
+
+// nameInPassing has create make a name that is about to be renamed to target. What a kill left in that
+// instant is removed. Its name is then not used again, since another agent may be about to rename it.
+func nameInPassing(dir *safefs.Dir, target string, create func(name string) error) (string, error) {
+	name := passingName(target)
+	err := create(name)
+	if errors.Is(err, unix.EEXIST) {
+		_ = unix.Unlinkat(dir.FD, name, 0)
+		name = temporaryName()
+		err = create(name)
+	}
+	return name, err
+}
 
 func newDraft(dir *safefs.Dir, path string) (*draft, error) {
 	d := &draft{dir: dir}
@@ -108,7 +127,10 @@ func (d *draft) giveName() error {
 	if d.name != "" {
 		return nil
 	}
-	name := temporaryName()
+	return d.takeName(temporaryName())
+}
+
+func (d *draft) takeName(name string) error {
 	if err := nameNameless(int(d.Fd()), d.dir, name); err != nil {
 		return fmt.Errorf("name the new %s: %w", d.Name(), err)
 	}
@@ -121,8 +143,10 @@ func (d *draft) replace(e safefs.Entry) error {
 	if err := unwritten(d.dir, e); err != nil {
 		return err
 	}
-	if err := d.giveName(); err != nil {
-		return err
+	if d.name == "" {
+		if _, err := nameInPassing(d.dir, e.Name(), d.takeName); err != nil {
+			return err
+		}
 	}
 	if err := unix.Renameat(d.dir.FD, d.name, d.dir.FD, e.Name()); err != nil {
 		return failed("replace", e, err)

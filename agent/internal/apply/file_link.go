@@ -49,8 +49,8 @@ func link(ctx context.Context, e safefs.Entry, backup string, create func(dir *s
 	if err := backUp(ctx, e, backup); err != nil {
 		return err
 	}
-	name := temporaryName()
-	if err := create(dir, name); err != nil {
+	name, err := nameInPassing(dir, e.Name(), func(name string) error { return create(dir, name) })
+	if err != nil {
 		return failed("link", e, err)
 	}
 	// The name stays if the rename fails, and also if both names are one file already.

@@ -106,3 +106,14 @@ func TestAnotherFileSystemThatFillsUp(t *testing.T) {
 	assert.Equal(t, "old", s.text("safe/f"))
 	assert.Equal(t, []string{"f"}, s.names("safe"))
 }
+
+func TestWhatAKillLeftBeforeItsRenameGoesWithTheNextReplacement(t *testing.T) {
+	for _, kind := range []string{"write", "symlink"} {
+		s := newSite(t)
+		left := s.path("d/" + passingName("f"))
+		require.NoError(t, os.Symlink(s.path("safe/f"), left))
+		require.NoError(t, s.apply(s.everyChange()[kind]), kind)
+		assert.Subset(t, []string{"f", "f.saved"}, s.names("d"), kind)
+		assert.Equal(t, "old", s.text("safe/f"), kind)
+	}
+}
