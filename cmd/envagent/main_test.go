@@ -44,7 +44,12 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 		if slices.Contains([]string{feed.Dev2, feed.Dev3, feed.Anomalous}, parsed.Kind) {
 			class.Until = f.Time.Add(feed.Hold)
 		}
-		f.Observables = append(f.Observables, feed.Observable{Name: parsed.Observable, Value: new(42.0), Classes: []feed.Class{class}})
+		o := feed.Observable{Name: parsed.Observable, Value: new(42.0), Classes: []feed.Class{class}}
+		if parsed.Kind == feed.Unknown { // It was past a limit when it fell silent, a minute ago.
+			o.Value = nil
+			o.Watch.NoteLimit(f.Time.Add(-time.Minute), feed.High)
+		}
+		f.Observables = append(f.Observables, o)
 	}
 	dirs := statedir.Under(ts.Getenv(statedir.EnvVar))
 	ts.Check(dirs.MakeForDaemon())
