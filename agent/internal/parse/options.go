@@ -24,7 +24,7 @@ func optionsOf(section string) names {
 	case "files":
 		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions + " partof"
 	case "records":
-		return "assert retract protect format validate create action backup repository" + commonOptions + " partof"
+		return "assert retract protect format validate create action backup repository others mode" + commonOptions + " partof"
 	case "directories":
 		return "mode owner group rxdirs flags" + commonOptions + " partof"
 	case "links":
@@ -38,7 +38,7 @@ func optionsOf(section string) names {
 	case "processes":
 		return "signal matches timeout action include exclude filter useshell umask" + commandOptions + commonOptions
 	case "packages":
-		return "action version cmp pkgmgr" + commonOptions + " partof"
+		return "action version cmp pkgmgr mayremove" + commonOptions + " partof"
 	case "services":
 		return "action package port check wait settle onchange restart owner group umask noabspath" + commonOptions
 	case "disks":
