@@ -53,7 +53,11 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 		go reap(cmd)
 		return Result{}, nil
 	}
-	out, err := capture(cmd, cmp.Or(r.Limit, DefaultLimit), func() error { return start(cmd, spec) })
+	limit := cmp.Or(r.Limit, DefaultLimit)
+	if spec.Uninterruptible {
+		return runToEnd(cmd, spec, timeout, limit)
+	}
+	out, err := capture(cmd, limit, func() error { return start(cmd, spec) })
 	if err != nil {
 		return Result{}, err
 	}

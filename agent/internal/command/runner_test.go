@@ -149,3 +149,14 @@ func TestChroot(t *testing.T) {
 	spec.Chroot = "/"
 	assert.Equal(t, "/\n", run(t, spec).Stdout)
 }
+
+func TestAnUninterruptibleCommandOutlivesItsTimeoutAndMayStillPrint(t *testing.T) {
+	spec := script(t, `mkfifo go; read -r _ <go; head -c 300000 /dev/zero && echo 1 >pid`)
+	spec.Uninterruptible, spec.Timeout = true, time.Millisecond
+	_, err := new(command.Runner).Run(t.Context(), spec)
+	require.ErrorIs(t, err, command.ErrTimeout)
+	require.ErrorContains(t, err, "was left to finish as PID")
+	testenv.Eventually(t, "the pipe", func() bool { _, err := os.Stat(spec.Dir + "/go"); return err == nil })
+	require.NoError(t, os.WriteFile(spec.Dir+"/go", []byte("\n"), 0))
+	pidIn(t, spec.Dir)
+}

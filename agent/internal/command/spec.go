@@ -33,6 +33,9 @@ type Spec struct {
 	Detach bool
 	// Background starts the command and does not wait. Its output is dropped; its Timeout still holds.
 	Background bool
+	// Uninterruptible is for a command that does harm if it is ended halfway, such as a package manager. It is
+	// waited for even if the context ends, and runs on if it times out or the agent is killed.
+	Uninterruptible bool
 }
 
 // Result is how a command ended.

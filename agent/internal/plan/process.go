@@ -19,10 +19,17 @@ type Run struct {
 	Command command.Spec
 	// Quiet is true if the output matters only when the command fails.
 	Quiet bool
+	// Effect, unless empty, tells what the command's words do not, as in "removes exim4 4.96".
+	Effect string
 }
 
 // Describe names the command.
-func (r Run) Describe() string { return "run " + r.Command.String() }
+func (r Run) Describe() string {
+	if r.Effect == "" {
+		return "run " + r.Command.String()
+	}
+	return "run " + r.Command.String() + ", which " + r.Effect
+}
 
 // Signal signals those of the processes that have not ended since they were seen.
 type Signal struct {

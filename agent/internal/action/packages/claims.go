@@ -1,10 +1,6 @@
 package packages
 
-import (
-	"strings"
-
-	"homeostat/agent/internal/claim"
-)
+import "homeostat/agent/internal/claim"
 
 // Claims implements claim.Claimer.
 func (a action) Claims(func(string) bool) []claim.Claim {
@@ -24,9 +20,9 @@ func (a action) Claims(func(string) bool) []claim.Claim {
 		if a.verb == "remove" {
 			return append(claims, setting(one, "removed", "removes %s"))
 		}
-		release, _, _ := strings.Cut(a.version, "-") // To rpm, a version without a release stands for any.
+		upstream := parseVersion(a.version).upstream // A version without an epoch or a release stands for any.
 		claims = append(claims, setting(one, "installed", "installs %s"),
-			setting("the version of "+a.name, release, "sets %s to "+claim.Quote(a.version)))
+			setting("the version of "+a.name, upstream, "sets %s to "+claim.Quote(a.version)))
 	}
 	return claims
 }

@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -13,23 +14,70 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// repairTimeout is long, since a package manager that is ended halfway leaves work for a person.
-const repairTimeout = time.Hour
+const (
+	// queryTimeout allows for a wait for the database's lock, and for dnf to fetch its lists.
+	queryTimeout = 10 * time.Minute
+	// repairTimeout is how long the agent waits. The package manager is not ended then.
+	repairTimeout = time.Hour
+	// maxQuoted bounds, in bytes, the package manager's words in an error.
+	maxQuoted = 600
+)
 
-// manager is how one family of systems handles packages.
-type manager struct {
-	// prefix starts the names of its settings, as in DPKGInstallCommand.
-	prefix string
-	// query takes a name and prints, for each package of that name, its state and its version.
-	query []string
-	// tool takes "install" or "remove", and a name.
-	tool []string
-	env  []string
-	// pin joins a name to an exact version.
-	pin string
-	// upgrade is the tool's verb for a package that is installed already.
-	upgrade string
-	compare func(have, want string) int
+// manager is how one family of systems handles packages. Only recover submits anything.
+type manager interface {
+	// installed returns the packages of a name, in every architecture, or all packages for "".
+	installed(ctx context.Context, name string) ([]pkg, error)
+	// offered returns the versions that the repositories have of a name, the most preferred first.
+	offered(ctx context.Context, name string) ([]pkg, error)
+	// planInstall asks for one offered version or, if that is nil, for the manager's own choice. have is what the name has now.
+	planInstall(ctx context.Context, name string, version *pkg, have []pkg) (transaction, error)
+	planRemove(ctx context.Context, packages []pkg) (transaction, error)
+	// recover waits for any other package manager, and completes the work of one that was interrupted.
+	recover(ctx context.Context) error
+	// fetchLists returns nil if the manager fetches them by itself.
+	fetchLists() *command.Spec
+	// ownCommand returns the policy's command for "Install" or "Remove", with %s for a package.
+	ownCommand(verb string) (command.Spec, bool)
+	compare(a, b string) int
+}
+
+// pkg is one version of a package, for one architecture.
+type pkg struct {
+	name, version string
+	// label is the name, with the architecture if that is foreign: libc6:i386 or glibc.i686.
+	label string
+	// names are all the ways in which a rule can name it. id is the most exact, and is empty for dpkg.
+	names []string
+	id    string
+	// foreign is true for another architecture than the host's own. needsArch is true if even a removal must name that.
+	foreign, needsArch bool
+	// unfinished is dpkg's state of a package that is there but not set up, such as half-configured.
+	unfinished string
+	held       bool
+}
+
+func (p pkg) String() string { return p.label + " " + p.version }
+
+func (p pkg) same(other pkg) bool { return p.label == other.label && p.version == other.version }
+
+func (p pkg) isNamed(name string) bool {
+	return slices.ContainsFunc(p.names, func(own string) bool { return strings.EqualFold(own, name) })
+}
+
+func listOf(packages []pkg) string {
+	texts := make([]string, len(packages))
+	for i, p := range packages {
+		texts[i] = p.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// transaction is a command, and what the package manager says that it would do.
+type transaction struct {
+	command           command.Spec
+	installs, removes []pkg
+	// unseen says why that could not be asked.
+	unseen string
 }
 
 func managerFor(name string, host *rule.Host) (manager, error) {
@@ -41,30 +89,11 @@ func managerFor(name string, host *rule.Host) (manager, error) {
 	}
 	switch name {
 	case "dpkg":
-		return manager{
-			prefix: "DPKG",
-			query:  []string{"dpkg-query", "--show", `--showformat=${Status} ${Version}\n`},
-			tool: []string{"apt-get", "-y", "-q", "-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=120",
-				"-o", "Dpkg::Options::=--force-confdef", "-o", "Dpkg::Options::=--force-confold"},
-			env: []string{"DEBIAN_FRONTEND=noninteractive"},
-			pin: "=", upgrade: "install", compare: compareDebian,
-		}, nil
+		return &apt{host: host}, nil
 	case "rpm":
-		m := manager{
-			prefix: "RPM",
-			query:  []string{"rpm", "-q", "--queryformat", `installed %|EPOCH?{%{EPOCH}}:{0}|:%{VERSION}-%{RELEASE}\n`},
-			tool:   []string{"dnf", "-y"},
-			pin:    "-", upgrade: "upgrade", compare: compareRPM,
-		}
-		if program, ok := host.Policy.Setting("RPMcommand"); ok {
-			m.query[0] = program.Text
-		}
-		if !has(host, "/usr/bin/dnf") && has(host, "/usr/bin/yum") {
-			m.tool[0] = "yum"
-		}
-		return m, nil
+		return newDNF(host), nil
 	}
-	return manager{}, fmt.Errorf("%s packages are not carried out: use dpkg or rpm, or shellcommands", name)
+	return nil, fmt.Errorf("%s packages are not carried out: use dpkg or rpm, or shellcommands", name)
 }
 
 // has is true for a file that is not empty.
@@ -73,53 +102,40 @@ func has(host *rule.Host, path string) bool {
 	return err == nil && info.Size() > 0
 }
 
-// installed returns the versions of a package that are installed and set up.
-func (m manager) installed(ctx context.Context, host *rule.Host, name string) ([]string, error) {
-	result, err := host.Query(ctx, command.Spec{Args: append(m.query, name), Env: []string{"LC_ALL=C"}, Timeout: time.Minute})
-	if err != nil {
-		return nil, err
+// query runs a command whose output is to be parsed.
+func query(ctx context.Context, host *rule.Host, args ...string) (command.Result, error) {
+	result, err := host.Query(ctx, command.Spec{Args: args, Env: []string{"LC_ALL=C", "LANGUAGE="}, Timeout: queryTimeout})
+	if err == nil && result.Truncated {
+		err = fmt.Errorf("%s printed more than can be read", args[0])
 	}
-	// Both exit with 1 for an unknown package, and rpm also for a database that it cannot read.
-	if result.ExitCode > 1 || result.ExitCode == 1 && strings.Contains(result.Stderr, "error:") {
-		return nil, fmt.Errorf("%s failed with exit status %d: %s", m.query[0], result.ExitCode, strings.TrimSpace(result.Stderr))
-	}
-	var versions []string
-	for line := range strings.Lines(result.Stdout) {
-		words := strings.Fields(line)
-		if n := len(words); n >= 2 && (words[n-2] == "installed" || strings.HasPrefix(words[n-2], "triggers-")) {
-			versions = append(versions, words[n-1])
-		}
-	}
-	return versions, nil
+	return result, err
 }
 
-// repair returns the policy's own command if it has one, and otherwise the manager's.
-func (a action) repair(m manager, policy rule.Policy, installed bool) command.Spec {
-	spec := command.Spec{Env: m.env, Timeout: repairTimeout, Umask: new(0o022), Detach: true}
-	verb, setting, target := "install", "InstallCommand", a.name
-	switch {
-	case a.verb == "remove":
-		verb, setting = "remove", "RemoveCommand"
-		if m.prefix == "RPM" && a.version != "" && a.relation == "eq" {
-			target += m.pin + a.version // rpm may hold several versions of a name, as of the kernel.
-		}
-	case a.version != "" && a.relation == "eq":
-		target += m.pin + a.version
-	case installed:
-		verb = m.upgrade
+// ask is query for a command that must succeed.
+func ask(ctx context.Context, host *rule.Host, args ...string) (string, error) {
+	result, err := query(ctx, host, args...)
+	if err == nil && result.ExitCode != 0 {
+		err = failed(args[0], result)
 	}
-	if line, ok := policy.Setting(m.prefix + setting); ok {
-		spec.Line, spec.Shell = withName(line.Line(), a.name), true
-	} else {
-		spec.Args = slices.Concat(m.tool, []string{verb, target})
-	}
-	return spec
+	return result.Stdout, err
 }
 
-// withName puts a package's name in place of %s or, if there is none, at the end.
-func withName(line command.Line, name string) command.Line {
-	if !strings.Contains(line.Text, "%s") {
-		line.Text += " %s"
+func failed(program string, result command.Result) error {
+	words := strings.Join(strings.Fields(cmp.Or(result.Stderr, result.Stdout)), " ")
+	return fmt.Errorf("%s failed with exit status %d: %s", program, result.ExitCode, strings.ToValidUTF8(words[:min(len(words), maxQuoted)], ""))
+}
+
+// changing is a command that changes the package database.
+func changing(env []string, args ...string) command.Spec {
+	return command.Spec{Args: args, Env: env, Timeout: repairTimeout, Umask: new(0o022), Uninterruptible: true}
+}
+
+// fromSetting is changing for a command of the policy. Without %s, the package goes at the end.
+func fromSetting(policy rule.Policy, setting string, env []string) (command.Spec, bool) {
+	v, ok := policy.Setting(setting)
+	spec := changing(env)
+	if spec.Line, spec.Shell = v.Line(), true; !strings.Contains(v.Text, "%s") {
+		spec.Line.Text += " %s"
 	}
-	return line.Replace("%s", name)
+	return spec, ok
 }

@@ -3,13 +3,14 @@ package packages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/selection"
 )
 
 type action struct {
@@ -20,6 +21,8 @@ type action struct {
 	version, relation string
 	// manager is empty for the host's own.
 	manager string
+	// mayRemove has patterns for the other packages that a repair may take away.
+	mayRemove []string
 }
 
 // Compile reads a rule of packages.
@@ -35,6 +38,7 @@ func Compile(r *rule.Reader) rule.Action {
 		relation: r.Choice("cmp", "eq", "eq", "ne", "gt", "ge", "lt", "le"),
 		manager:  readManager(r),
 	}
+	a.mayRemove = readMayRemove(r, a.verb)
 	version, versioned := r.Value("version")
 	a.version = version.Text
 	switch {
@@ -42,10 +46,28 @@ func Compile(r *rule.Reader) rule.Action {
 		r.Fail(version, fmt.Sprintf("%q is not a version", a.version), "write it like 1.2.3, or 1:1.2.3-4")
 	case !versioned && a.verb == "upgrade":
 		r.Fail(name, "action=upgrade needs a version, to tell when it is done", "add version=1.2.3 cmp=ge")
+	case a.verb == "upgrade" && (a.relation == "lt" || a.relation == "le"):
+		r.Warn(r.Rule.Place, "action=upgrade never installs an older version, so this rule can only fail", "use action=install")
 	case !versioned && len(r.All("cmp")) > 0:
 		r.Warn(r.Rule.Place, "cmp= has no effect without version=", "add version=, or remove cmp=")
 	}
 	return a
+}
+
+func readMayRemove(r *rule.Reader, verb string) []string {
+	var patterns []string
+	for _, v := range r.All("mayremove") {
+		if verb == "" && !slices.ContainsFunc(r.All("action"), func(v rule.Value) bool { return v.Pending }) {
+			r.Warn(v.Place, "mayremove= has no effect without action=", "add action=, or remove mayremove=")
+		}
+		for pattern := range strings.SplitSeq(v.Text, ",") {
+			if !regexp.MustCompile(`^[\w+.:~*?-]+$`).MatchString(pattern) || len(v.Data) > 0 && selection.HasWildcard(pattern) {
+				r.Fail(v, fmt.Sprintf("mayremove cannot be %q", v.Text), "name packages, with commas between them, as in exim4*,mailx")
+			}
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
 }
 
 func readManager(r *rule.Reader) string {
@@ -69,7 +91,7 @@ func readManager(r *rule.Reader) string {
 	}
 }
 
-func (a action) Destroys() bool { return a.verb == "remove" }
+func (a action) Destroys() bool { return a.verb == "remove" || len(a.mayRemove) > 0 }
 
 // Plan's verdict is on what it found, before any repair.
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
@@ -77,67 +99,60 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	if err != nil {
 		return rule.Unknown, err
 	}
-	found, err := a.observe(ctx, host, m)
-	if err != nil {
-		return rule.Unknown, err
+	r := repair{a, host, m}
+	found, err := r.observe(ctx)
+	if err == nil && a.needsRepair(found) {
+		err = r.carryOut(ctx)
 	}
-	verdict := rule.No
-	if found.matches {
-		verdict = rule.Yes
-	}
-	if !a.needsRepair(found) {
-		return verdict, nil
-	}
-	repair := plan.Run{Command: a.repair(m, host.Policy, len(found.versions) > 0), Quiet: true}
-	result := host.Submit(plan.Step{Object: a.name, Changes: []plan.Change{repair}})
-	if result.Err != nil {
+	switch {
+	case errors.Is(err, errReported):
 		return rule.Unknown, nil
+	case err != nil && !errors.Is(err, errNotApplied):
+		return rule.Unknown, err
+	case a.matches(found):
+		return rule.Yes, nil
 	}
-	if result.Applied {
-		if found, err = a.observe(ctx, host, m); err != nil {
-			return rule.Unknown, err
-		} else if a.needsRepair(found) {
-			return rule.Unknown, a.unrepaired(found)
+	return rule.No, nil
+}
+
+// finding is what is installed under a rule's name, whether or not it is set up.
+type finding struct {
+	all []pkg
+	// inRange are those whose version the rule names.
+	inRange []pkg
+}
+
+func (r repair) observe(ctx context.Context) (finding, error) {
+	installed, err := r.manager.installed(ctx, r.name)
+	var f finding
+	for _, p := range installed {
+		if p.foreign && strings.EqualFold(p.name, r.name) && (r.verb != "remove" || p.needsArch) {
+			continue
+		}
+		if f.all = append(f.all, p); r.inRange(p) {
+			f.inRange = append(f.inRange, p)
 		}
 	}
-	return verdict, nil
+	return f, err
 }
 
-// finding is the installed versions of a package, and whether one of them is what the rule names.
-type finding struct {
-	versions []string
-	matches  bool
+func (r repair) inRange(p pkg) bool {
+	return r.version == "" || related(r.manager.compare(asPreciseAs(p.version, r.version), r.version), r.relation)
 }
 
-func (a action) observe(ctx context.Context, host *rule.Host, m manager) (finding, error) {
-	versions, err := m.installed(ctx, host, a.name)
-	if err != nil || a.version == "" {
-		return finding{versions, len(versions) > 0}, err
-	}
-	return finding{versions, slices.ContainsFunc(versions, func(have string) bool {
-		return related(m.compare(have, a.version), a.relation)
-	})}, nil
+// matches counts a package that is not set up only where it is to go, since its files are there but may not work.
+func (a action) matches(f finding) bool {
+	return slices.ContainsFunc(f.inRange, func(p pkg) bool { return p.unfinished == "" || a.verb == "remove" })
 }
 
 func (a action) needsRepair(f finding) bool {
 	switch a.verb {
 	case "install":
-		return !f.matches
+		return !a.matches(f)
 	case "upgrade":
-		return !f.matches && len(f.versions) > 0
+		return !a.matches(f) && len(f.all) > 0
 	case "remove":
-		return f.matches
+		return a.matches(f)
 	}
 	return false
-}
-
-func (a action) unrepaired(f finding) error {
-	switch have := strings.Join(f.versions, ", "); {
-	case a.verb == "remove":
-		return fmt.Errorf("the command succeeded, but %s %s is still installed", a.name, have)
-	case have == "":
-		return fmt.Errorf("the command succeeded, but %s is not installed: if the name is virtual, use a real package's", a.name)
-	default:
-		return fmt.Errorf("%s is at %s, which is not %s %s: the repositories may have no such version", a.name, have, a.relation, a.version)
-	}
 }

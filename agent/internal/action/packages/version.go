@@ -36,6 +36,22 @@ func parseVersion(text string) (v version) {
 	return v
 }
 
+// asPreciseAs leaves out the epoch and the release of an installed version, if the rule's version does.
+func asPreciseAs(have, want string) string {
+	v, wanted := parseVersion(have), parseVersion(want)
+	text := v.upstream
+	if wanted.epoch != "" {
+		text = cmp.Or(v.epoch, "0") + ":" + text
+	}
+	// Debian's upstream version may hold a hyphen itself, as in 1.0-beta-2.
+	if v.release != "" && wanted.release != "" && v.upstream != wanted.upstream+"-"+wanted.release {
+		text += "-" + v.release
+	} else if wanted.release == "" && strings.Contains(v.upstream, "-") {
+		text += "-" // An empty release, so that the end of upstream is not taken for one.
+	}
+	return text
+}
+
 // compareDebian orders versions as deb-version(7) says.
 func compareDebian(have, want string) int {
 	a, b := parseVersion(have), parseVersion(want)
@@ -74,12 +90,9 @@ func debianRank(text string) int {
 	return 256 + int(text[0])
 }
 
-// compareRPM orders versions as rpm-version(7) says. If want has no release, any will do.
+// compareRPM orders versions as rpm-version(7) says.
 func compareRPM(have, want string) int {
 	a, b := parseVersion(have), parseVersion(want)
-	if b.release == "" {
-		a.release = ""
-	}
 	return cmp.Or(compareNumbers(a.epoch, b.epoch), compareRPMPart(a.upstream, b.upstream), compareRPMPart(a.release, b.release))
 }
 

@@ -56,3 +56,9 @@ func TestRPMOrderIsRPMs(t *testing.T) {
 		assert.Equal(t, orders[i], strconv.Itoa(compareRPM(pair[0], pair[1])), "%s and %s", pair[0], pair[1])
 	}
 }
+
+func TestAHyphenInAnUpstreamVersion(t *testing.T) {
+	for want, order := range map[string]int{"1.0": 1, "1.0-beta": 0, "1.0-beta-2": 0, "1.0-beta-3": -1, "1.1": -1} {
+		assert.Equal(t, order, compareDebian(asPreciseAs("1:1.0-beta-2", want), want), want)
+	}
+}
