@@ -18,8 +18,8 @@ func answeringService(t *testing.T, h host) {
 	_, port, _ := strings.Cut(server.Addr().String(), ":")
 	h.write("policy.cf", strings.Replace(h.read("policy.cf"), "8080", port, 1), 0)
 	h.write("etc/webcache/webcache.conf", "port=80\nworkers=1\n", 0)
-	h.write("bin/dpkg-query", "#!/bin/sh\necho installed 1.0\n", 0)
-	h.write("bin/rpm", "#!/bin/sh\necho installed 1.0\n", 0)
+	h.write("bin/dpkg-query", "#!/bin/sh\necho install ok installed webcache all 1.0\n", 0)
+	h.write("bin/rpm", "#!/bin/sh\necho webcache noarch 1.0-1\n", 0)
 	h.write("bin/systemctl", `#!/bin/sh
 grep -q workers=0 "$HOME/etc/webcache/webcache.conf" && state=failed || state=active
 case $1 in

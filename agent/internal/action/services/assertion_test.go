@@ -173,7 +173,7 @@ func keepsData(s site) {
 
 func upgrades(s site) {
 	s.serving()
-	s.write("installed", "install ok installed 0.9\n")
+	s.write("installed", "install ok installed webcache all 0.9\n")
 	s.policy(answers+" onchange=reload", "good", "packages: webcache action=upgrade version=1.0 cmp=ge partof=webcache")
 	s.run(0, "install restart")
 	assert.Equal(s, "good", s.mood())

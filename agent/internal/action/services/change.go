@@ -81,17 +81,20 @@ func (c *change) carryOut(ctx context.Context) (works bool, err error) {
 // install sees to the packages. The restart is owed before the package manager runs.
 func (c *change) install(ctx context.Context) error {
 	owe := func([]plan.Change) error { return c.journal.Owe() }
-	failed, host := false, *c.host
+	heldBack, host := false, *c.host
 	host.Submit = func(step plan.Step) plan.Result {
+		if len(step.Changes) == 0 {
+			return c.host.Submit(step)
+		}
 		step.Err = cmp.Or(step.Err, owe(step.Changes))
 		result := c.host.Submit(step)
-		failed = failed || !result.Applied && !host.Dry
+		heldBack = heldBack || !result.Applied && result.Err == nil
 		return result
 	}
 	for _, p := range c.packages {
-		if _, err := p.Plan(ctx, &host); err != nil {
+		if verdict, err := p.Plan(ctx, &host); err != nil {
 			return err
-		} else if failed {
+		} else if !host.Dry && (heldBack || verdict == rule.Unknown) {
 			return fmt.Errorf("%s was left as it is, since a package of it was not installed", c.unit)
 		}
 	}

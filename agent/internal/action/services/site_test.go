@@ -28,10 +28,14 @@ func newSite(t *testing.T, envagent string) site {
 	require.NoError(t, os.Chmod(s.home, 0o700))
 	s.write("bin/dpkg-query", "#!/bin/sh\ncat $HOME/installed\n")
 	s.write("bin/apt-get", `#!/bin/sh
+case "$*" in
+*check | *update) exit ;;
+*--simulate*) echo 'Conf webcache (1.0 stable [all])'; exit ;;
+esac
 [ -e $HOME/offline ] && echo no mirror answers >&2 && exit 100
 echo install >>$HOME/calls
 mkdir -p $HOME/etc && printf '# as shipped\nlisten=`+s.address+`\nmood=plain\n' >$HOME/etc/webcache.conf
-echo install ok installed 1.0 >$HOME/installed
+echo install ok installed webcache all 1.0 >$HOME/installed
 `)
 	self, err := os.Executable()
 	require.NoError(t, err)
