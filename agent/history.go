@@ -39,7 +39,8 @@ func History(o HistoryOptions) (*HistoryReport, error) {
 		question.Paths = history.Spellings(o.Path)
 	}
 	answer, err := history.Ask(question, func(visit func(history.Record)) error {
-		return history.Log{Dirs: o.Dirs}.Read(visit, func(err error) { o.Warn(err.Error()) })
+		log := history.Log{Dirs: o.Dirs}
+		return log.Read(func(r history.Record) { visit(log.WithBackups(r)) }, func(err error) { o.Warn(err.Error()) })
 	})
 	return &HistoryReport{*answer}, err
 }

@@ -137,7 +137,7 @@ func (r *runner) start(path string) {
 	around.seed = r.report.Seed
 	r.engine = &engine.Engine{
 		Options: engine.Options{Dry: r.Dry, Inform: r.Inform, IgnoreLocks: r.IgnoreLocks, NoSplay: r.NoSplay, Host: hostclass.Local().Name},
-		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now},
+		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now, Started: r.report.Started},
 		Observe: func() (world engine.World) {
 			r.obeyLatePause()
 			world, r.feed = around.observe(time.Now())

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -137,7 +138,10 @@ func TestAFetchTurnsFilesIntoFoldersAndBackInOneRun(t *testing.T) {
 	}
 	assert.Contains(t, f.exits(0, "run", "-K"), "running v1 with v1")
 	aside, _ := filepath.Glob(f.inputs + "/*.cf-moved")
-	assert.Equal(t, []string{f.inputs + "/cfagent.conf.cf-moved"}, aside, "only what holds an ignored file stays")
+	assert.Empty(t, aside)
+	kept := regexp.MustCompile(`is kept as (.*/cfagent.conf)\n`).FindStringSubmatch(f.exits(0, "history"))
+	require.NotNil(t, kept)
+	assert.FileExists(t, kept[1]+"/local")
 	assert.NotContains(t, f.exits(0, "run", "-K", "-I"), "repaired")
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/agent"
 	"homeostat/internal/feed"
 	"homeostat/internal/statedir"
 	"homeostat/internal/testenv"
@@ -29,7 +31,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv(statedir.EnvVar, env.WorkDir+"/state")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits, "kept": kept},
 	})
 }
 
@@ -54,6 +56,27 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 	dirs := statedir.Under(ts.Getenv(statedir.EnvVar))
 	ts.Check(dirs.MakeForDaemon())
 	ts.Check(feed.Write(dirs.Run, f))
+}
+
+// kept PATH sets $KEPT to where, by envagent history, the latest old object of that path lies.
+func kept(ts *testscript.TestScript, negated bool, args []string) {
+	ts.Check(ts.Exec("envagent", "history", "--json"))
+	var history agent.HistoryReport
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &history))
+	at := ""
+	for _, run := range history.Runs {
+		for _, repair := range run.Repairs {
+			for _, item := range repair.Backups {
+				if item.Path == ts.MkAbs(args[0]) && !item.Gone {
+					at = item.At
+				}
+			}
+		}
+	}
+	if (at == "") != negated {
+		ts.Fatalf("the old %s is kept as %q", args[0], at)
+	}
+	ts.Setenv("KEPT", at)
 }
 
 // exits CODE PROGRAM ARGUMENT... runs a program and checks its exit status.

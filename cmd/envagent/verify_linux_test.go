@@ -86,13 +86,13 @@ func TestVerifyFindings(t *testing.T) {
 			cpu_high_anomalous:: ROOT/a mode=640 action=fixall`, "--orders=0 -D cpu_high_anomalous", "no-fixed-point restless[2 3]"},
 		{"order decides the result", "editfiles files disable", `editfiles: { ROOT/a AppendIfNoSuchLine "more" }
 			files: ROOT/b mode=600 action=fixall
-			disable: ROOT/a`, "", "runs=1 order[2 4]"},
+			disable: ROOT/a repository=beside`, "", "runs=1 order[2 4]"},
 		{"a guard is read before its class is set", "directories files", `directories: !fine:: ROOT/new
 			files: ROOT/a mode=644 action=fixall elsedefine=fine`, "", "runs=1 order[2 3]"},
 		{"after= settles the order", "editfiles disable", `editfiles: { ROOT/a AppendIfNoSuchLine "more" Id "edit" }
-			disable: ROOT/a after=edit`, "", "runs=1"},
-		{"backups are no result", "editfiles", `editfiles: { ROOT/a DeleteLinesMatching "one" }
-			{ ROOT/./a DeleteLinesMatching "two" }`, "", "runs=1"},
+			disable: ROOT/a repository=beside after=edit`, "", "runs=1"},
+		{"backups are no result", "editfiles", `editfiles: { ROOT/a DeleteLinesMatching "one" Repository "beside" }
+			{ ROOT/./a DeleteLinesMatching "two" Repository "beside" }`, "", "runs=1"},
 		{"not idempotent", "files", `files: ROOT/a action=touch`, "", "no-fixed-point restless[2] again:2"},
 		{"a failure", "copy", `copy: ROOT/missing dest=ROOT/c`, "", "runs=0 fails:2"},
 		{"what is not run", "shellcommands processes services directories", `shellcommands: "/bin/sh -c 'echo >>ROOT/a'" define=ran

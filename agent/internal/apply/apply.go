@@ -7,18 +7,37 @@ import (
 	"fmt"
 	"time"
 
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 	"homeostat/internal/statedir"
 )
 
-// Applier changes the host.
+// Applier changes the host, for one run. Close it afterwards.
 type Applier struct {
 	FS     safefs.FS
 	Runner *command.Runner
 	Dirs   statedir.Dirs
 	Now    func() time.Time
+	// Started is when the run began, which ties its backups to its record.
+	Started time.Time
+
+	// repository and drafts are nil until they are needed.
+	repository *backup.Repository
+	drafts     *draftList
+	// kept is what the present change has kept.
+	kept []keptItem
+	// staging is the twin that is being filled, if there is one.
+	staging *twin
+}
+
+// Close ends a run, and drops the backups that are beyond their limits.
+func (a *Applier) Close() {
+	a.drafts.close()
+	if a.repository != nil {
+		a.repository.Prune(backup.DefaultLimits())
+	}
 }
 
 // Apply makes the changes in order, up to the first that fails.
@@ -31,6 +50,7 @@ func (a *Applier) Apply(ctx context.Context, changes []plan.Change) plan.Result 
 		switch c := change.(type) {
 		case plan.FileChange:
 			result.Err = a.file(ctx, c)
+			result.Kept = append(result.Kept, a.takeKept(result.Err)...)
 			if refused, ok := errors.AsType[*refusal](result.Err); ok {
 				result.Command = refused.result
 			}

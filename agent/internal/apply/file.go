@@ -19,15 +19,17 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 	case plan.SetAccess:
 		return setAccess(c)
 	case plan.Mkdir:
-		return makeFolder(c.File, &c.Access, publicFolder)
+		return a.makeFolder(ctx, c.File, &c.Access, publicFolder)
 	case plan.Symlink:
-		return symlink(ctx, c)
+		return a.symlink(ctx, c)
 	case plan.HardLink:
-		return hardLink(ctx, c)
+		return a.hardLink(ctx, c)
 	case plan.Remove:
 		return remove(c.File)
 	case plan.Rename:
-		return rename(ctx, c)
+		return a.rename(ctx, c)
+	case plan.SetAside:
+		return a.setAside(ctx, c)
 	case plan.Touch:
 		return touch(c)
 	case plan.Write:
@@ -35,9 +37,9 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 	case plan.Swap:
 		return a.swap(ctx, c)
 	case plan.Truncate:
-		return truncate(ctx, c)
+		return a.truncate(ctx, c)
 	case plan.Compress:
-		return compress(ctx, c.File)
+		return a.compress(ctx, c.File)
 	case plan.RecordChecksums:
 		return checksum.Update(a.Dirs, c.Subject, c.Sums)
 	}
@@ -66,13 +68,13 @@ func enter(e safefs.Entry) (*safefs.Dir, error) {
 }
 
 // enterToCreate is enter, after making any missing folders with the given mode.
-func enterToCreate(e safefs.Entry, parentMode uint32) (*safefs.Dir, error) {
+func (a *Applier) enterToCreate(ctx context.Context, e safefs.Entry, parentMode uint32) (*safefs.Dir, error) {
 	dir, err := enter(e)
 	if !errors.Is(err, fs.ErrNotExist) || e.Parent.ID != (safefs.ID{}) {
 		return dir, err
 	}
 	parent := safefs.Entry{FS: e.FS, Path: filepath.Dir(e.Path)}
-	err = makeFolder(parent, nil, parentMode)
+	err = a.makeFolder(ctx, parent, nil, parentMode)
 	if err != nil && !errors.Is(err, safefs.ErrChanged) { // Another agent may have made it.
 		return nil, err
 	}
@@ -85,8 +87,8 @@ const (
 )
 
 // makeFolder takes nil for a folder that is only on the way. That gets parentMode, and passes on set-group-ID.
-func makeFolder(e safefs.Entry, access *plan.Access, parentMode uint32) error {
-	dir, err := enterToCreate(e, parentMode)
+func (a *Applier) makeFolder(ctx context.Context, e safefs.Entry, access *plan.Access, parentMode uint32) error {
+	dir, err := a.enterToCreate(ctx, e, parentMode)
 	if err != nil {
 		return err
 	}
@@ -106,7 +108,7 @@ func makeFolder(e safefs.Entry, access *plan.Access, parentMode uint32) error {
 	if access == nil {
 		access = &plan.Access{Mode: parentMode | made.Mode&unix.S_ISGID, UID: plan.Keep, GID: plan.Keep}
 	}
-	return errors.Join(setAccess(plan.SetAccess{File: made, To: *access}), syncFolder(dir))
+	return errors.Join(a.labelInPlace(ctx, made, e.Path), setAccess(plan.SetAccess{File: made, To: *access}), syncFolder(dir))
 }
 
 func remove(e safefs.Entry) error {
@@ -120,6 +122,22 @@ func remove(e safefs.Entry) error {
 		flags = unix.AT_REMOVEDIR
 	}
 	return failed("remove", e, unix.Unlinkat(dir.FD, e.Name(), flags))
+}
+
+// removeTree removes an object, and all that it holds.
+func removeTree(e safefs.Entry) error {
+	if e.Type == safefs.Folder {
+		err := e.Each(func(child safefs.Entry, err error) error {
+			if err != nil {
+				return err
+			}
+			return removeTree(child)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return remove(e)
 }
 
 // syncFolder makes new names last. A folder that cannot be read, or synced, is passed over.

@@ -2,8 +2,6 @@ package apply
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -22,35 +20,16 @@ const copyChunk = 16 << 20
 type draft struct {
 	*os.File
 	dir *safefs.Dir
-	// name is empty while the file has none.
-	name string
+	// name is empty while the file has none. newName gives it one.
+	name    string
+	newName func() string
 }
 
-func temporaryName() string { return ".envagent-" + rand.Text() }
-
-// passingName is the name that a target's successor has for the instant before its rename.
-func passingName(target string) string {
-	return fmt.Sprintf(".envagent-%.13x", sha256.Sum256([]byte(target)))
-}
-
-// nameInPassing has create make a name that is about to be renamed to target. What a kill left in that
-// instant is removed. Its name is then not used again, since another agent may be about to rename it.
-func nameInPassing(dir *safefs.Dir, target string, create func(name string) error) (string, error) {
-	name := passingName(target)
-	err := create(name)
-	if errors.Is(err, unix.EEXIST) {
-		_ = unix.Unlinkat(dir.FD, name, 0)
-		name = temporaryName()
-		err = create(name)
-	}
-	return name, err
-}
-
-func newDraft(dir *safefs.Dir, path string) (*draft, error) {
-	d := &draft{dir: dir}
+func (a *Applier) newDraft(dir *safefs.Dir, path string) (*draft, error) {
+	d := &draft{dir: dir, newName: func() string { return a.draftName(path) }}
 	fd, err := openNameless(dir)
 	if err != nil {
-		d.name = temporaryName()
+		d.name = d.newName()
 		if fd, err = unix.Openat(dir.FD, d.name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600); err != nil {
 			return nil, fmt.Errorf("make a new file beside %s: %w", path, err)
 		}
@@ -87,8 +66,8 @@ func copyAll(ctx context.Context, to io.Writer, from io.Reader) error {
 }
 
 // dress sets owners, extended attributes and mode, in that order: chown clears capabilities and the
-// set-ID bits, and an ACL sets the mode. like may be nil.
-func (d *draft) dress(access plan.Access, like *os.File) error {
+// set-ID bits, and an ACL sets the mode.
+func (d *draft) dress(access plan.Access, xattrs map[string][]byte) error {
 	fd := int(d.Fd())
 	has, err := safefs.Fstat(fd)
 	if err != nil {
@@ -99,10 +78,8 @@ func (d *draft) dress(access plan.Access, like *os.File) error {
 			return err
 		}
 	}
-	if like != nil {
-		if err := copyXattrs(fd, int(like.Fd())); err != nil {
-			return fmt.Errorf("%s: %w", d.Name(), err)
-		}
+	if err := setXattrs(fd, xattrs); err != nil {
+		return fmt.Errorf("%s: %w", d.Name(), err)
 	}
 	return os.NewSyscallError("chmod", unix.Fchmod(fd, access.Mode))
 }
@@ -127,10 +104,7 @@ func (d *draft) giveName() error {
 	if d.name != "" {
 		return nil
 	}
-	return d.takeName(temporaryName())
-}
-
-func (d *draft) takeName(name string) error {
+	name := d.newName()
 	if err := nameNameless(int(d.Fd()), d.dir, name); err != nil {
 		return fmt.Errorf("name the new %s: %w", d.Name(), err)
 	}
@@ -143,10 +117,8 @@ func (d *draft) replace(e safefs.Entry) error {
 	if err := unwritten(d.dir, e); err != nil {
 		return err
 	}
-	if d.name == "" {
-		if _, err := nameInPassing(d.dir, e.Name(), d.takeName); err != nil {
-			return err
-		}
+	if err := d.giveName(); err != nil {
+		return err
 	}
 	if err := unix.Renameat(d.dir.FD, d.name, d.dir.FD, e.Name()); err != nil {
 		return failed("replace", e, err)

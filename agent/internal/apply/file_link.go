@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -10,13 +11,20 @@ import (
 	"homeostat/agent/internal/safefs"
 )
 
-func symlink(ctx context.Context, c plan.Symlink) error {
-	return link(ctx, c.File, c.Backup, func(dir *safefs.Dir, name string) error {
-		return unix.Symlinkat(c.Target, dir.FD, name)
+func (a *Applier) symlink(ctx context.Context, c plan.Symlink) error {
+	return a.link(ctx, c.File, c.Backup, func(dir *safefs.Dir, name string) error {
+		if err := unix.Symlinkat(c.Target, dir.FD, name); err != nil {
+			return err
+		}
+		made, err := dir.Lstat(name)
+		if err != nil || made.Type != safefs.Link {
+			return cmp.Or(err, safefs.ErrChanged)
+		}
+		return a.labelInPlace(ctx, made, c.File.Path)
 	})
 }
 
-func hardLink(ctx context.Context, c plan.HardLink) error {
+func (a *Applier) hardLink(ctx context.Context, c plan.HardLink) error {
 	if err := c.Target.CheckHardLinks(); err != nil {
 		return err
 	}
@@ -25,7 +33,7 @@ func hardLink(ctx context.Context, c plan.HardLink) error {
 		return err
 	}
 	defer from.Close()
-	return link(ctx, c.File, c.Backup, func(dir *safefs.Dir, name string) error {
+	return a.link(ctx, c.File, c.Backup, func(dir *safefs.Dir, name string) error {
 		if err := unix.Linkat(from.FD, c.Target.Name(), dir.FD, name, 0); err != nil {
 			return err
 		}
@@ -37,8 +45,8 @@ func hardLink(ctx context.Context, c plan.HardLink) error {
 }
 
 // link has create make a name, and puts that in the entry's place.
-func link(ctx context.Context, e safefs.Entry, backup string, create func(dir *safefs.Dir, name string) error) error {
-	dir, err := enterToCreate(e, publicFolder)
+func (a *Applier) link(ctx context.Context, e safefs.Entry, backup plan.Backup, create func(dir *safefs.Dir, name string) error) error {
+	dir, err := a.enterToCreate(ctx, e, publicFolder)
 	if err != nil {
 		return err
 	}
@@ -46,15 +54,15 @@ func link(ctx context.Context, e safefs.Entry, backup string, create func(dir *s
 	if !e.Exists() {
 		return failed("link", e, create(dir, e.Name()))
 	}
-	if err := backUp(ctx, e, backup); err != nil {
+	if err := a.backUp(ctx, e, backup); err != nil {
 		return err
 	}
-	name, err := nameInPassing(dir, e.Name(), func(name string) error { return create(dir, name) })
-	if err != nil {
-		return failed("link", e, err)
-	}
+	name := a.draftName(e.Path)
 	// The name stays if the rename fails, and also if both names are one file already.
 	defer func() { _ = unix.Unlinkat(dir.FD, name, 0) }()
+	if err := create(dir, name); err != nil {
+		return failed("link", e, err)
+	}
 	if err := unwritten(dir, e); err != nil {
 		return err
 	}
@@ -64,12 +72,7 @@ func link(ctx context.Context, e safefs.Entry, backup string, create func(dir *s
 	return syncFolder(dir)
 }
 
-func rename(ctx context.Context, c plan.Rename) error {
-	from, err := enter(c.File)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
+func (a *Applier) rename(ctx context.Context, c plan.Rename) error {
 	target, err := c.File.FS.Lstat(c.To)
 	switch {
 	case err != nil || target.Path == c.File.Path:
@@ -79,19 +82,32 @@ func rename(ctx context.Context, c plan.Rename) error {
 	case target.ID == c.File.ID: // rename would leave both names.
 		return remove(c.File)
 	}
-	to, err := enterToCreate(target, privateFolder)
+	if err := a.backUp(ctx, target, c.Backup); err != nil {
+		return err
+	}
+	if err = a.move(ctx, c.File, target); !errors.Is(err, unix.EXDEV) || c.File.Type != safefs.Plain {
+		return err
+	}
+	if err := a.duplicate(ctx, c.File, target, c.File, plan.AccessOf(c.File)); err != nil {
+		return err
+	}
+	return removeCopied(c.File)
+}
+
+// move renames an object within its file system.
+func (a *Applier) move(ctx context.Context, e, target safefs.Entry) error {
+	from, err := enter(e)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := a.enterToCreate(ctx, target, privateFolder)
 	if err != nil {
 		return err
 	}
 	defer to.Close()
-	err = unix.Renameat(from.FD, c.File.Name(), to.FD, target.Name())
-	if errors.Is(err, unix.EXDEV) && c.File.Type == safefs.Plain {
-		if err := duplicate(ctx, c.File, target, c.File, c.File.Mode); err != nil {
-			return err
-		}
-		return removeCopied(c.File)
-	} else if err != nil {
-		return failed("rename", c.File, err)
+	if err := unix.Renameat(from.FD, e.Name(), to.FD, target.Name()); err != nil {
+		return failed("rename", e, err)
 	}
-	return syncFolder(to)
+	return errors.Join(syncFolder(to), syncFolder(from))
 }

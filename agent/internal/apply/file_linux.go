@@ -2,6 +2,7 @@ package apply
 
 import (
 	"errors"
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -49,4 +50,22 @@ func nameNameless(fd int, dir *safefs.Dir, name string) error {
 // exchange gives each of two objects in a folder the other's name, atomically.
 func exchange(dir *safefs.Dir, one, other string) error {
 	return unix.Renameat2(dir.FD, one, dir.FD, other, unix.RENAME_EXCHANGE)
+}
+
+func (p pinned) setXattr(name, value string) error {
+	return unix.Setxattr(procName(p.fd), name, []byte(value), 0)
+}
+
+// keepOthersOut succeeds only if nobody else has the file open. Whoever opens it then waits until it is closed.
+func keepOthersOut(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
+	return err == nil
+}
+
+// canCutStart asks for a cut that no file system allows, and goes by the reason that is given.
+func canCutStart(file *os.File) bool { return errors.Is(cutStart(file, 1), unix.EINVAL) }
+
+// cutStart removes whole blocks from the start of a file, atomically. Something must follow them.
+func cutStart(file *os.File, bytes int64) error {
+	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_COLLAPSE_RANGE, 0, bytes)
 }

@@ -4,6 +4,7 @@ package apply
 
 import (
 	"errors"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -37,3 +38,11 @@ func openNameless(*safefs.Dir) (int, error) { return -1, errors.ErrUnsupported }
 func nameNameless(int, *safefs.Dir, string) error { return errors.ErrUnsupported }
 
 func exchange(*safefs.Dir, string, string) error { return errors.ErrUnsupported }
+
+func (pinned) setXattr(string, string) error { return errors.ErrUnsupported }
+
+func keepOthersOut(*os.File) bool { return false }
+
+func canCutStart(*os.File) bool { return false }
+
+func cutStart(*os.File, int64) error { return errors.ErrUnsupported }

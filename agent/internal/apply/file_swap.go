@@ -28,12 +28,18 @@ func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
 	defer parent.Close()
 
 	t := &twin{Applier: a, of: c.Folder}
+	a.staging = t
+	defer func() { a.staging = nil }()
 	defer t.discard() // After an exchange, this is the old folder.
 	if err = t.make(ctx); err == nil {
 		err = t.alter(ctx, c.Steps, t.path)
 	}
 	if err == nil {
 		err = c.Check(a.FS.Root + t.path)
+	}
+	inTwin := a.kept
+	if a.kept = nil; err == nil {
+		err = t.keepOutside(ctx, c.Steps)
 	}
 	if err != nil {
 		return fmt.Errorf("the policy in %s stays as it is: %w", c.Folder.Path, err)
@@ -42,6 +48,10 @@ func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
 		return err
 	}
 	if !t.apart && exchange(parent, filepath.Base(t.path), c.Folder.Name()) == nil {
+		for _, kept := range inTwin {
+			kept.Path, kept.At = t.final(kept.Path), t.final(kept.At)
+			a.kept = append(a.kept, kept)
+		}
 		return syncFolder(parent)
 	}
 	// A mount point cannot be exchanged, nor can anything on some systems. All is at hand and checked, though.
@@ -73,11 +83,7 @@ func (t *twin) alter(ctx context.Context, steps []plan.Step, root string) error 
 			if err != nil {
 				return err
 			}
-			moved, err := t.move(ctx, change, at, root)
-			if err == nil {
-				err = t.file(ctx, moved)
-			}
-			if err = errors.Join(err, ctx.Err()); err != nil {
+			if err = errors.Join(t.applyAt(ctx, change, at, root), ctx.Err()); err != nil {
 				return fmt.Errorf("%s: %w", strings.TrimPrefix(step.Object, t.of.Path+"/"), err)
 			}
 		}
@@ -85,21 +91,69 @@ func (t *twin) alter(ctx context.Context, steps []plan.Step, root string) error 
 	return nil
 }
 
-// move aims a change at another entry.
-func (t *twin) move(ctx context.Context, change plan.Change, at safefs.Entry, root string) (_ plan.FileChange, err error) {
+func (t *twin) applyAt(ctx context.Context, change plan.Change, at safefs.Entry, root string) error {
+	if aside, ok := change.(plan.SetAside); ok && !t.holds(aside.To) {
+		return removeTree(at) // keepOutside makes the copy.
+	}
+	aimed, err := t.aim(ctx, change, at, root)
+	if err != nil {
+		return err
+	}
+	return t.file(ctx, aimed)
+}
+
+// keepOutside makes the backups that lie outside the folder. They wait until the twin is accepted, or a policy
+// that is refused in every run would push out the older ones.
+func (t *twin) keepOutside(ctx context.Context, steps []plan.Step) error {
+	for _, step := range steps {
+		for _, change := range step.Changes {
+			if old, to := plan.BackupOf(change); !t.holds(to) {
+				if err := t.backUp(ctx, old, to); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// holds is true for a backup that lies in the folder.
+func (t *twin) holds(b plan.Backup) bool { return strings.HasPrefix(b.Path, t.of.Path+"/") }
+
+// backupBelow is below for a backup. One outside the folder is left to keepOutside.
+func (t *twin) backupBelow(root string, b plan.Backup) plan.Backup {
+	if !t.holds(b) {
+		return plan.Backup{}
+	}
+	return plan.Backup{Reason: b.Reason, Path: t.below(root, b.Path)}
+}
+
+// final gives the path that one in the twin will have once the twin has taken the folder's place.
+func (t *twin) final(path string) string {
+	if t == nil {
+		return path
+	}
+	if rest, ok := strings.CutPrefix(path+"/", t.path+"/"); ok {
+		return filepath.Join(t.of.Path, rest)
+	}
+	return path
+}
+
+// aim turns a change towards another entry.
+func (t *twin) aim(ctx context.Context, change plan.Change, at safefs.Entry, root string) (_ plan.FileChange, err error) {
 	switch c := change.(type) {
 	case plan.Write:
 		if root != t.path {
 			c.Validators = nil
 			c.Content, err = t.counterpart(at.Path, t.path)
 		}
-		c.File, c.Backup = at, t.below(root, c.Backup)
+		c.File, c.Backup = at, t.backupBelow(root, c.Backup)
 		return c, err
 	case plan.Symlink:
-		c.File, c.Backup = at, t.below(root, c.Backup)
+		c.File, c.Backup = at, t.backupBelow(root, c.Backup)
 		return c, nil
-	case plan.Rename:
-		c.File, c.To = at, t.below(root, c.To)
+	case plan.SetAside:
+		c.File, c.To = at, t.backupBelow(root, c.To)
 		return c, nil
 	case plan.Mkdir:
 		c.File = at

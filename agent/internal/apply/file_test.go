@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 )
@@ -59,7 +60,7 @@ func (s site) apply(c plan.FileChange) error { return new(Applier).file(s.Contex
 
 func (s site) rewrite(name string) plan.Write {
 	e := s.entry(name)
-	return plan.Write{File: e, Content: plan.Bytes("new"), Access: plan.AccessOf(e), Backup: e.Path + ".saved"}
+	return plan.Write{File: e, Content: plan.Bytes("new"), Access: plan.AccessOf(e), Backup: plan.Backup{Reason: backup.Replaced, Path: e.Path + ".saved"}}
 }
 
 func (s site) everyChange() map[string]plan.FileChange {
@@ -68,6 +69,7 @@ func (s site) everyChange() map[string]plan.FileChange {
 		"access": plan.SetAccess{File: e, To: open}, "write": s.rewrite("d/f"), "truncate": plan.Truncate{File: e},
 		"touch": plan.Touch{File: e}, "compress": plan.Compress{File: e}, "remove": plan.Remove{File: e},
 		"rename": plan.Rename{File: e, To: s.path("moved")}, "symlink": plan.Symlink{File: e, Target: "x"},
+		"set aside": plan.SetAside{File: e, To: plan.Backup{Reason: backup.Disabled, Path: s.path("moved")}},
 		"hard link": plan.HardLink{File: s.entry("other"), Target: e},
 	}
 }
@@ -147,7 +149,7 @@ func TestMissingFoldersAreMadeAndARepositoryIsPrivate(t *testing.T) {
 	s := newSite(t)
 	require.NoError(t, s.apply(plan.Symlink{File: s.entry("a/b/link"), Target: "x"}))
 	write := s.rewrite("d/f")
-	write.Backup = plan.BackupPath("/d/f", ".saved", s.path("repository"))
+	write.Backup.Path = plan.BackupPath(s.path("repository"), "/d/f.saved")
 	require.NoError(t, s.apply(write))
 	assert.Equal(t, []uint32{0o755, 0o755, 0o700}, []uint32{s.entry("a").Mode, s.entry("a/b").Mode, s.entry("repository").Mode})
 	assert.Equal(t, "old", s.text("repository/_d_f.saved"))

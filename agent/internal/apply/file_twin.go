@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 )
@@ -30,7 +28,7 @@ func (t *twin) make(ctx context.Context) error {
 		}
 		t.path = at.Path
 		t.discard() // That of a run that was killed.
-		if at, err = t.cloneFolder(t.of, at.Gone()); err == nil {
+		if at, err = t.cloneFolder(ctx, t.of, at.Gone()); err == nil {
 			return t.fill(ctx, t.of, at)
 		}
 		t.discard()
@@ -58,34 +56,26 @@ func (t *twin) fill(ctx context.Context, from, to safefs.Entry) error {
 		if child.Type != safefs.Folder {
 			return t.cloneFile(ctx, child, at)
 		}
-		if at, err = t.cloneFolder(child, at); err != nil {
+		if at, err = t.cloneFolder(ctx, child, at); err != nil {
 			return err
 		}
 		return t.fill(ctx, child, at)
 	})
 }
 
-func (t *twin) cloneFolder(from, at safefs.Entry) (safefs.Entry, error) {
-	if err := makeFolder(at, new(plan.AccessOf(from)), publicFolder); err != nil {
+func (t *twin) cloneFolder(ctx context.Context, from, at safefs.Entry) (safefs.Entry, error) {
+	if err := t.makeFolder(ctx, at, new(plan.AccessOf(from)), publicFolder); err != nil {
 		return at, err
 	}
-	var ends [2]int
-	for i, path := range []string{at.Path, from.Path} {
-		fd, err := unix.Open(t.FS.Root+path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return at, failed("open", from, err)
-		}
-		defer unix.Close(fd)
-		ends[i] = fd
+	made, err := t.FS.Lstat(at.Path)
+	if err != nil {
+		return at, err
 	}
-	if err := copyXattrs(ends[0], ends[1]); err != nil {
-		return at, failed("copy", from, err)
-	}
-	return t.FS.Lstat(at.Path)
+	return made, copyFolderXattrs(from, made)
 }
 
 func (t *twin) cloneFile(ctx context.Context, from, at safefs.Entry) error {
-	if hardLink(ctx, plan.HardLink{File: at, Target: from}) == nil {
+	if t.hardLink(ctx, plan.HardLink{File: at, Target: from}) == nil {
 		return ctx.Err()
 	}
 	t.apart = true // A file on another mount must not be deleted with the old folder.
@@ -112,7 +102,7 @@ func (t *twin) copyOver(ctx context.Context, from, at safefs.Entry) error {
 		if err != nil {
 			return err
 		}
-		return symlink(ctx, plan.Symlink{File: at, Target: target})
+		return t.symlink(ctx, plan.Symlink{File: at, Target: target})
 	}
 	return nil
 }

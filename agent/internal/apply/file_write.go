@@ -17,33 +17,28 @@ func (a *Applier) write(ctx context.Context, c plan.Write) error {
 	if c.File.Type == safefs.Folder {
 		return failed("replace", c.File, unix.EISDIR)
 	}
-	dir, err := enterToCreate(c.File, publicFolder)
+	dir, err := a.enterToCreate(ctx, c.File, publicFolder)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	var old *os.File
-	if c.File.Type == safefs.Plain {
-		if old, err = c.File.OpenFile(); err != nil {
-			return err
-		}
-		defer old.Close()
-		if c.Access.UID == plan.Keep {
-			c.Access.UID = c.File.UID
-		}
-		if c.Access.GID == plan.Keep {
-			c.Access.GID = c.File.GID
-		}
+	if c, err = inherit(c); err != nil {
+		return err
 	}
-	d, err := prepare(ctx, dir, c, old)
+	d, err := a.prepare(ctx, dir, c)
 	if err != nil {
 		return err
 	}
 	defer d.discard()
+	if c.File.Type != safefs.Plain && c.Xattrs == nil {
+		if err := a.label(ctx, pinned{fd: int(d.Fd())}, c.File.Path, safefs.Plain); err != nil {
+			return err
+		}
+	}
 	if err := a.validate(ctx, d, c); err != nil {
 		return err
 	}
-	if err := backUp(ctx, c.File, c.Backup); err != nil {
+	if err := a.backUp(ctx, c.File, c.Backup); err != nil {
 		return err
 	}
 	if err = d.replace(c.File); !errors.Is(err, unix.EBUSY) {
@@ -56,9 +51,26 @@ func (a *Applier) write(ctx context.Context, c plan.Write) error {
 	return overwrite(ctx, d, c)
 }
 
-// prepare makes the whole new file. like, which may be nil, lends its extended attributes.
-func prepare(ctx context.Context, dir *safefs.Dir, c plan.Write, like *os.File) (*draft, error) {
-	d, err := newDraft(dir, c.File.Path)
+// inherit fills in what a new file takes over from the plain file that it replaces.
+func inherit(c plan.Write) (_ plan.Write, err error) {
+	if c.File.Type != safefs.Plain {
+		return c, nil
+	}
+	if c.Access.UID == plan.Keep {
+		c.Access.UID = c.File.UID
+	}
+	if c.Access.GID == plan.Keep {
+		c.Access.GID = c.File.GID
+	}
+	if err = c.File.CheckHardLinks(); err == nil && c.Xattrs == nil {
+		c.Xattrs, err = c.File.Xattrs()
+	}
+	return c, err
+}
+
+// prepare makes the whole new file.
+func (a *Applier) prepare(ctx context.Context, dir *safefs.Dir, c plan.Write) (*draft, error) {
+	d, err := a.newDraft(dir, c.File.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +79,7 @@ func prepare(ctx context.Context, dir *safefs.Dir, c plan.Write, like *os.File) 
 		times = timespecs(c.Atime, c.Mtime)
 	}
 	if err = d.fill(ctx, c.Content); err == nil {
-		if err = d.dress(c.Access, like); err == nil {
+		if err = d.dress(c.Access, c.Xattrs); err == nil {
 			err = d.seal(times)
 		}
 	}
@@ -80,7 +92,7 @@ func prepare(ctx context.Context, dir *safefs.Dir, c plan.Write, like *os.File) 
 
 // overwrite copies a finished draft into the old file. Once begun, it is not interrupted.
 func overwrite(ctx context.Context, d *draft, c plan.Write) error {
-	file, err := openToWrite(d.dir, c.File)
+	file, err := openToWrite(d.dir, c.File, unix.O_WRONLY)
 	if err != nil {
 		return err
 	}
@@ -101,33 +113,16 @@ func overwrite(ctx context.Context, d *draft, c plan.Write) error {
 	return touch(plan.Touch{File: c.File, Atime: c.Atime, Mtime: c.Mtime})
 }
 
-func openToWrite(dir *safefs.Dir, e safefs.Entry) (*os.File, error) {
+func openToWrite(dir *safefs.Dir, e safefs.Entry, flags int) (*os.File, error) {
 	if e.Type != safefs.Plain {
 		return nil, fmt.Errorf("%s is a %s, not a plain file", e.Path, e.Type)
 	}
 	if err := e.CheckHardLinks(); err != nil {
 		return nil, err
 	}
-	fd, err := dir.Open(e, unix.O_WRONLY)
+	fd, err := dir.Open(e, flags)
 	if err != nil {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), e.Path), nil
-}
-
-func truncate(ctx context.Context, c plan.Truncate) error {
-	dir, err := enter(c.File)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	file, err := openToWrite(dir, c.File)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := backUp(ctx, c.File, c.Backup); err != nil {
-		return err
-	}
-	return file.Truncate(0)
 }

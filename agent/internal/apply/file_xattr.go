@@ -2,80 +2,55 @@ package apply
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"runtime"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/safefs"
 )
 
-const (
-	// maxXattrBytes is Linux's limit, for one value and for the list of names.
-	maxXattrBytes = 64 << 10
-	accessACL     = "system.posix_acl_access"
-)
+const accessACL = "system.posix_acl_access"
 
-// copyXattrs gives a new file the extended attributes of the old, with its ACL and security label.
-func copyXattrs(to, from int) error {
-	names, err := listXattrs(from)
-	if errors.Is(err, errors.ErrUnsupported) {
+// setXattrs gives a new object the extended attributes of an old one. With nil it keeps what it was born with.
+func setXattrs(fd int, xattrs map[string][]byte) error {
+	if xattrs == nil {
 		return nil
-	} else if err != nil {
-		return fmt.Errorf("list the extended attributes: %w", err)
 	}
-	if !slices.Contains(names, accessACL) {
+	if _, hadACL := xattrs[accessACL]; !hadACL {
 		// The folder's default ACL must not let in anyone whom the old file kept out. Mostly there is none.
-		_ = unix.Fremovexattr(to, accessACL)
+		_ = unix.Fremovexattr(fd, accessACL)
 	}
-	for _, name := range names {
-		if name == "security.ima" || name == "security.evm" { // These vouch for the old content.
+	has, err := safefs.Xattrs(fd)
+	if err != nil {
+		return err
+	}
+	for name, value := range xattrs {
+		vouchesForOldContent := name == "security.ima" || name == "security.evm"
+		if now, isSet := has[name]; vouchesForOldContent || isSet && bytes.Equal(now, value) {
 			continue
 		}
-		value, err := getXattr(from, name)
-		if err == nil {
-			if has, missing := getXattr(to, name); missing != nil || !bytes.Equal(has, value) {
-				err = unix.Fsetxattr(to, name, value, 0)
-			}
-		}
-		if err != nil {
+		if err := unix.Fsetxattr(fd, name, value, 0); err != nil {
 			return fmt.Errorf("keep the extended attribute %s: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func getXattr(fd int, name string) ([]byte, error) {
-	return sized(func(buffer []byte) (int, error) { return unix.Fgetxattr(fd, name, buffer) })
-}
-
-func listXattrs(fd int) ([]string, error) {
-	list, err := sized(func(buffer []byte) (int, error) { return unix.Flistxattr(fd, buffer) })
-	return xattrNames(list), err
-}
-
-// sized asks for the length first, since nearly every answer is empty.
-func sized(get func([]byte) (int, error)) ([]byte, error) {
-	n, err := get(nil)
-	if err != nil || n == 0 {
-		return nil, err
+// copyFolderXattrs gives a new folder the extended attributes of another.
+func copyFolderXattrs(from, to safefs.Entry) error {
+	xattrs, err := from.Xattrs()
+	if err != nil {
+		return err
 	}
-	buffer := make([]byte, max(n, maxXattrBytes))
-	if n, err = get(buffer); err != nil {
-		return nil, err
+	dir, err := to.OpenParent()
+	if err != nil {
+		return err
 	}
-	return buffer[:n], nil
-}
-
-func xattrNames(list []byte) (names []string) {
-	if runtime.GOOS != "freebsd" {
-		return strings.FieldsFunc(string(list), func(c rune) bool { return c == 0 })
+	defer dir.Close()
+	fd, err := dir.Open(to, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return err
 	}
-	// FreeBSD puts a length before each name, and leaves out the namespace.
-	for len(list) > 0 && int(list[0]) < len(list) {
-		end := 1 + int(list[0])
-		names, list = append(names, "user."+string(list[1:end])), list[end:]
-	}
-	return names
+	defer unix.Close(fd)
+	return failed("copy", from, setXattrs(fd, xattrs))
 }

@@ -81,8 +81,11 @@ type World struct {
 	Seen time.Time
 }
 
-// Close frees the locks and connections.
+// Close frees the locks and connections, and clears away what this run and killed ones no longer need.
 func (e *Engine) Close() error {
+	if e.Applier.Close(); !e.Dry {
+		e.Applier.RemoveStrays()
+	}
 	e.closeServers()
 	if e.locks == nil {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
@@ -145,23 +146,13 @@ func (a *Attempt) note(step plan.Step, shown report.Step) {
 	for _, change := range step.Changes {
 		_, isFile := change.(plan.FileChange)
 		onFiles = onFiles || isFile
-		if backup := backupOf(change); backup != "" {
-			a.Backups = append(a.Backups, backup)
+	}
+	for _, kept := range shown.Backups {
+		if kept.Reason != backup.Disabled {
+			a.Backups = append(a.Backups, kept.At)
 		}
 	}
 	if onFiles && !commanded && shown.Applied && len(a.Repaired) < maxRepaired {
 		a.Repaired, a.Repair = append(a.Repaired, step.Object), cmp.Or(a.Repair, shown.What())
 	}
-}
-
-func backupOf(change plan.Change) string {
-	switch c := change.(type) {
-	case plan.Write:
-		return c.Backup
-	case plan.Symlink:
-		return c.Backup
-	case plan.HardLink:
-		return c.Backup
-	}
-	return ""
 }

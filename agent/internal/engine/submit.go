@@ -40,7 +40,7 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 			}
 			result = r.Applier.Apply(ctx, step.Changes)
 		}
-		shown.Applied, shown.Output = result.Applied, output(step.Changes, result)
+		shown.Applied, shown.Output, shown.Backups = result.Applied, output(step.Changes, result), result.Kept
 		t.attempt.note(step, shown)
 		t.changed = t.changed || result.Err == nil
 	}

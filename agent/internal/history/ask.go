@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"homeostat/agent/internal/backup"
 )
 
 // Question selects a part of one host's history. The zero value asks for all of it.
@@ -92,7 +94,7 @@ func (a *Answer) follow(r Record) {
 
 // note returns the place in Wrong of the finding's spell.
 func (a *Answer) note(policy string, f Finding) int {
-	f.Diff, f.NoDiff = "", ""
+	f.Diff, f.NoDiff, f.Backups = "", "", nil
 	key := spellKey{policy, f.matter(), f.Since.UnixMilli()}
 	spell := Spell{Policy: policy, Finding: f, Seconds: float64(max(0, f.Time.Sub(f.Since).Milliseconds())) / 1000}
 	if i, ok := a.spells[key]; ok {
@@ -111,7 +113,8 @@ func (q Question) spans(from, to time.Time) bool {
 func (q Question) concerns(f Finding) bool {
 	return len(q.Paths) == 0 || slices.ContainsFunc(q.Paths, func(path string) bool {
 		matches, _ := filepath.Match(path, f.Object) // A malformed pattern is only a name.
-		return matches || within(f.Object, path) || f.Subject == path || f.More > 0 && within(path, f.Object)
+		kept := slices.ContainsFunc(f.Backups, func(item backup.Item) bool { return within(item.Path, path) })
+		return matches || kept || within(f.Object, path) || f.Subject == path || f.More > 0 && within(path, f.Object)
 	})
 }
 

@@ -44,7 +44,7 @@ func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 			planned := changes && !step.Applied && step.Error == ""
 			if changes && !planned {
 				repairs = append(repairs, f)
-				f.Changes, f.Diff, f.NoDiff = nil, "", ""
+				f.Changes, f.Diff, f.NoDiff, f.Backups = nil, "", "", nil
 			}
 			if !f.mends() || planned {
 				wrong = append(wrong, f)
@@ -78,6 +78,9 @@ func (s *scribe) finding(rule *report.Rule, step report.Step) Finding {
 	}
 	for _, change := range step.Changes {
 		f.Changes = append(f.Changes, text(change))
+	}
+	for _, kept := range step.Backups {
+		f.Backups = append(f.Backups, printable(kept))
 	}
 	switch {
 	case step.Private || step.Diff != "" && s.hidden(step.Object):

@@ -4,7 +4,11 @@
 // them on this host, and a Recorder turns a run into one.
 package history
 
-import "time"
+import (
+	"time"
+
+	"homeostat/agent/internal/backup"
+)
 
 // Version is the format of a Record.
 const Version = 1
@@ -82,6 +86,8 @@ type Finding struct {
 	Diff    string   `json:"diff,omitempty"`
 	// NoDiff says why the diff is left out.
 	NoDiff string `json:"no_diff,omitempty"`
+	// Backups say where a repair put the old objects, and what those were.
+	Backups []backup.Item `json:"backups,omitempty"`
 	// Problem is what a rule that only warns found, and Error why a rule failed.
 	Problem string `json:"problem,omitempty"`
 	Error   string `json:"error,omitempty"`

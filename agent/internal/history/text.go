@@ -126,6 +126,9 @@ func (p *page) finding(label string, f Finding, style Style) {
 	if len(f.Anomalies) > 0 {
 		p.linef("    under %s", strings.Join(f.Anomalies, ", "))
 	}
+	for _, kept := range f.Backups {
+		p.linef("    %s", describeBackup(kept, f.Object))
+	}
 	if style.NoDiffs {
 		return
 	}

@@ -29,9 +29,11 @@ type image struct {
 	GID   int       `json:"gid"`
 	Mtime time.Time `json:"mtime"`
 	// Content is a plain file's or a link's text. It is not read for a change of access alone.
-	Content    []byte `json:"content,omitempty"`
-	AccessOnly bool   `json:"access_only,omitempty"`
-	InPlace    bool   `json:"in_place,omitempty"`
+	Content []byte `json:"content,omitempty"`
+	// Xattrs are a plain file's. They are nil if they are not known.
+	Xattrs     map[string][]byte `json:"xattrs"`
+	AccessOnly bool              `json:"access_only,omitempty"`
+	InPlace    bool              `json:"in_place,omitempty"`
 	// Backup marks the agent's own copy of a file, which is no reason to restart.
 	Backup bool `json:"backup,omitempty"`
 }
@@ -45,7 +47,7 @@ func (j *Journal) Note(changes []plan.Change) error {
 	j.Images = slices.Clone(before)
 	var err error
 	for _, change := range changes {
-		if rename, ok := change.(plan.Rename); ok && rename.File.Type == safefs.Folder {
+		if movesFolder(change) {
 			err = errors.New("a folder that is renamed could not be put back; take partof= off this rule")
 		}
 		if _, ok := change.(plan.Swap); ok {
@@ -66,7 +68,18 @@ func (j *Journal) Note(changes []plan.Change) error {
 	return err
 }
 
-// targets returns an image, still to be filled in, for each path that a change alters.
+func movesFolder(change plan.Change) bool {
+	switch c := change.(type) {
+	case plan.Rename:
+		return c.File.Type == safefs.Folder
+	case plan.SetAside:
+		return c.File.Type == safefs.Folder
+	}
+	return false
+}
+
+// targets returns an image, still to be filled in, for each path that a change alters. What goes to the agent's
+// repository stays there.
 func targets(change plan.Change) []image {
 	at := func(path string) image { return image{Path: []byte(path)} }
 	backedUp := func(target image, backup string) []image {
@@ -77,13 +90,15 @@ func targets(change plan.Change) []image {
 	}
 	switch c := change.(type) {
 	case plan.Write:
-		return backedUp(image{Path: []byte(c.File.Path), InPlace: c.InPlace}, c.Backup)
+		return backedUp(image{Path: []byte(c.File.Path), InPlace: c.InPlace}, c.Backup.Path)
 	case plan.Symlink:
-		return backedUp(at(c.File.Path), c.Backup)
+		return backedUp(at(c.File.Path), c.Backup.Path)
 	case plan.HardLink:
-		return backedUp(at(c.File.Path), c.Backup)
+		return backedUp(at(c.File.Path), c.Backup.Path)
 	case plan.Truncate:
-		return backedUp(at(c.File.Path), c.Backup)
+		return backedUp(at(c.File.Path), c.CopyTo)
+	case plan.SetAside:
+		return backedUp(at(c.File.Path), c.To.Path)
 	case plan.SetAccess:
 		return []image{{Path: []byte(c.File.Path), AccessOnly: true}}
 	case plan.Mkdir:
@@ -91,7 +106,7 @@ func targets(change plan.Change) []image {
 	case plan.Remove:
 		return []image{at(c.File.Path)}
 	case plan.Rename:
-		return []image{at(c.To), at(c.File.Path)}
+		return append(backedUp(at(c.To), c.Backup.Path), at(c.File.Path))
 	case plan.Compress:
 		return []image{at(c.File.Path + ".gz"), at(c.File.Path)}
 	}
@@ -106,7 +121,7 @@ func (j *Journal) note(m image) error {
 	if i := slices.IndexFunc(j.Images, func(known image) bool { return string(known.Path) == entry.Path }); i >= 0 {
 		known := &j.Images[i]
 		if known.InPlace = known.InPlace || m.InPlace; known.AccessOnly && !m.AccessOnly {
-			known.Content, err = j.read(entry)
+			err = j.fill(known, entry)
 			known.AccessOnly = false
 		}
 		return err
@@ -122,9 +137,16 @@ func (j *Journal) note(m image) error {
 	m.Path, m.Type = []byte(entry.Path), entry.Type.String()
 	m.Mode, m.UID, m.GID, m.Mtime = entry.Mode, entry.UID, entry.GID, entry.Mtime
 	if !m.AccessOnly {
-		m.Content, err = j.read(entry)
+		err = j.fill(&m, entry)
 	}
 	j.Images = append(j.Images, m)
+	return err
+}
+
+func (j *Journal) fill(m *image, entry safefs.Entry) (err error) {
+	if m.Content, err = j.read(entry); err == nil && entry.Type == safefs.Plain {
+		m.Xattrs, err = entry.Xattrs()
+	}
 	return err
 }
 

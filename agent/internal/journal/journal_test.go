@@ -10,13 +10,16 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/journal"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 	"homeostat/internal/statedir"
+	"homeostat/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -95,4 +98,29 @@ func describe(rt *rapid.T, root string) string {
 		return err
 	}))
 	return lines.String()
+}
+
+func TestARemovedFileComesBackWithItsExtendedAttributes(t *testing.T) {
+	home := t.TempDir()
+	path, dirs := home+"/file", statedir.Under(home+"/state")
+	require.NoError(t, os.WriteFile(path, []byte("old"), 0o600))
+	if err := unix.Setxattr(path, "user.note", []byte("kept"), 0); err != nil {
+		testenv.Unavailable(t, "no extended attributes: %v", err)
+	}
+	file, err := safefs.FS{}.Lstat(path)
+	require.NoError(t, err)
+	j, err := journal.Open(dirs, safefs.FS{}, "web", false)
+	require.NoError(t, err)
+	applier, disable := &apply.Applier{Dirs: dirs}, []plan.Change{plan.SetAside{File: file, To: plan.Backup{Reason: backup.Disabled}}}
+	require.NoError(t, j.Note(disable))
+	require.NoError(t, applier.Apply(t.Context(), disable).Err)
+
+	j, err = journal.Open(dirs, safefs.FS{}, "web", false)
+	require.NoError(t, err)
+	require.True(t, j.Undo(func(step plan.Step) plan.Result { return applier.Apply(t.Context(), step.Changes) }))
+	file, err = safefs.FS{}.Lstat(path)
+	require.NoError(t, err)
+	xattrs, err := file.Xattrs()
+	require.NoError(t, err)
+	require.Equal(t, "kept", string(xattrs["user.note"]))
 }

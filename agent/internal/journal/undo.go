@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 )
@@ -32,7 +33,7 @@ func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
 			return len(changes) == 0 && err == nil || submit(plan.Step{Object: string(m.Path), Changes: changes, Err: err, Restores: true}).Applied
 		}
 		// The service comes first if there is no room for the copy.
-		kept := !m.Backup && putBack(plan.BackupPath(string(m.Path), "", j.RefusedFolder()))
+		kept := !m.Backup && putBack(plan.BackupPath(j.RefusedFolder(), string(m.Path)))
 		whole = (kept || putBack("") || m.Backup) && whole
 	}
 	return whole
@@ -70,6 +71,10 @@ func (m image) restore(files safefs.FS, keepAt string) ([]plan.Change, error) {
 		return []plan.Change{plan.SetAccess{File: now, To: access}}, nil
 	}
 	var changes []plan.Change
+	var refused plan.Backup
+	if keepAt != "" {
+		refused = plan.Backup{Reason: backup.Replaced, Path: keepAt}
+	}
 	if now.Exists() && (wasMissing || now.Type == safefs.Folder || m.Type == safefs.Folder.String()) {
 		changes, now = []plan.Change{discard(now, keepAt)}, now.Gone()
 	}
@@ -77,11 +82,11 @@ func (m image) restore(files safefs.FS, keepAt string) ([]plan.Change, error) {
 	case safefs.Folder.String():
 		changes = append(changes, plan.Mkdir{File: now, Access: access})
 	case safefs.Link.String():
-		changes = append(changes, plan.Symlink{File: now, Target: string(m.Content), Backup: keepAt})
+		changes = append(changes, plan.Symlink{File: now, Target: string(m.Content), Backup: refused})
 	case safefs.Plain.String():
 		changes = append(changes, plan.Write{
-			File: now, Content: plan.Bytes(m.Content), Access: access, Atime: m.Mtime, Mtime: m.Mtime, Backup: keepAt, InPlace: m.InPlace,
-			Restores: true,
+			File: now, Content: plan.Bytes(m.Content), Access: access, Atime: m.Mtime, Mtime: m.Mtime, Backup: refused, InPlace: m.InPlace,
+			Xattrs: m.Xattrs, Restores: true,
 		})
 	}
 	return changes, nil

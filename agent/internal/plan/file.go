@@ -62,8 +62,7 @@ type Symlink struct {
 	onFile
 	File   safefs.Entry
 	Target string
-	// Backup, unless empty, is the path for a copy of the plain file that is replaced.
-	Backup string
+	Backup Backup
 }
 
 // Describe implements Change.
@@ -73,8 +72,7 @@ func (c Symlink) Describe() string { return "link to " + c.Target }
 type HardLink struct {
 	onFile
 	File, Target safefs.Entry
-	// Backup is as in Symlink.
-	Backup string
+	Backup       Backup
 }
 
 // Describe implements Change.
@@ -95,6 +93,8 @@ type Rename struct {
 	onFile
 	File safefs.Entry
 	To   string
+	// Backup is for what is replaced.
+	Backup Backup
 }
 
 // Describe implements Change.
@@ -114,14 +114,15 @@ func (Touch) Describe() string { return "set the times" }
 type Truncate struct {
 	onFile
 	File safefs.Entry
-	// Backup, unless empty, is the path for a copy of the content.
-	Backup string
+	// CopyTo, unless empty, is the path of a new file that takes the content. Lines that are appended
+	// meanwhile end up in one of the two.
+	CopyTo string
 }
 
 // Describe implements Change.
 func (c Truncate) Describe() string {
-	if c.Backup != "" {
-		return "copy to " + c.Backup + " and empty"
+	if c.CopyTo != "" {
+		return "copy to " + c.CopyTo + " and empty"
 	}
 	return "empty the file"
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -53,23 +52,15 @@ type Write struct {
 	Access Access
 	// Atime and Mtime are set, unless Mtime is zero.
 	Atime, Mtime time.Time
-	// Backup, unless empty, is the path for a copy of the plain file that is replaced. See BackupPath.
-	Backup string
+	Backup       Backup
+	// Xattrs, unless nil, are the extended attributes of the result, in place of those of the old file.
+	Xattrs map[string][]byte
 	// InPlace allows overwriting a file that cannot be replaced because it is a mount point.
 	InPlace bool
 	// Validators must each exit 0 on the finished candidate, or nothing is replaced. See CandidateMark.
 	Validators []command.Spec
 	// Restores is true if this undoes a write of the same run, which protected records do not forbid.
 	Restores bool
-}
-
-// BackupPath names the backup of a file: beside it, or in the repository if there is one. There the
-// name is the whole path, with "_" for "/".
-func BackupPath(path, suffix, repository string) string {
-	if repository == "" {
-		return path + suffix
-	}
-	return filepath.Join(repository, strings.ReplaceAll(path, "/", "_")+suffix)
 }
 
 // Describe implements Change.

@@ -2,7 +2,10 @@
 // them out, so a dry run cannot write.
 package plan
 
-import "homeostat/agent/internal/command"
+import (
+	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/command"
+)
 
 // Change is one operation on the host. Each is a struct of this package.
 type Change interface {
@@ -90,4 +93,6 @@ type Result struct {
 	Err     error
 	// Command is how the step's last command ended.
 	Command command.Result
+	// Kept says where the old objects went, even if a later change failed.
+	Kept []backup.Item
 }

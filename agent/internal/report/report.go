@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/rule"
 )
 
@@ -117,6 +118,8 @@ type Step struct {
 	Diff    string `json:"diff,omitempty"`
 	// Private marks a Diff of content that others cannot read.
 	Private bool `json:"private,omitempty"`
+	// Backups say where the old objects went.
+	Backups []backup.Item `json:"backups,omitempty"`
 	// Wrong is what is amiss and was left so.
 	Wrong   string `json:"problem,omitempty"`
 	Message string `json:"message,omitempty"`

@@ -31,6 +31,11 @@ func (p Printer) Step(of *Rule, step Step, dry, inform bool) {
 		p.lines("    ", step.Diff)
 	case step.Applied && (inform || p.Verbose):
 		p.line("repaired", of, step.What())
+		for _, kept := range step.Backups {
+			if p.Verbose || kept.Reason.Permanent() {
+				p.lines("    ", plaintext.Safe("kept as "+kept.At))
+			}
+		}
 		if p.Verbose {
 			p.lines("    ", step.Diff)
 		}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -123,4 +124,25 @@ func (e Entry) ReadLink() (string, error) {
 	}
 	_, err = dir.Recheck(e)
 	return string(buffer[:n]), err
+}
+
+// Born is when the object was made on its file system, or zero if that is not known.
+func (e Entry) Born() time.Time {
+	dir, err := e.OpenParent()
+	if err != nil {
+		return time.Time{}
+	}
+	defer dir.Close()
+	return birthOf(dir, e.Name())
+}
+
+// BeingWritten is true if some process has a plain file open for writing. It is false if that cannot be told,
+// as on other systems than Linux.
+func (e Entry) BeingWritten() bool {
+	fd, err := e.openToRead(0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return hasWriter(fd)
 }

@@ -4,6 +4,7 @@ package safefs
 
 import (
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,3 +15,15 @@ const (
 )
 
 func openWithoutLinks(string) (int, error) { return -1, errors.ErrUnsupported }
+
+func blockBytes(st *unix.Statfs_t) int64 { return int64(st.Bsize) }
+
+func birthOf(dir *Dir, name string) time.Time {
+	var st unix.Stat_t
+	if unix.Fstatat(dir.FD, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Btim.Sec <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(st.Btim.Unix())
+}
+
+func hasWriter(int) bool { return false }

@@ -9,7 +9,7 @@ import (
 // Space is a file system's room in bytes, as df counts it: what is reserved for root is in neither field.
 type Space struct{ Used, Available int64 }
 
-// Space measures the file system that holds an existing entry.
+// Space measures the file system that holds an entry, whose folder must exist.
 func (e Entry) Space() (Space, error) {
 	open := e.OpenParent
 	if e.Type == Folder {
@@ -24,6 +24,10 @@ func (e Entry) Space() (Space, error) {
 	if err := unix.Fstatfs(dir.FD, &st); err != nil {
 		return Space{}, &fs.PathError{Op: "measure", Path: e.Path, Err: err}
 	}
-	block := int64(st.Bsize) //nolint:unconvert // Its width differs between systems.
-	return Space{Used: int64(st.Blocks-st.Bfree) * block, Available: max(int64(st.Bavail), 0) * block}, nil
+	return spaceOf(&st), nil
+}
+
+func spaceOf(st *unix.Statfs_t) Space {
+	block := blockBytes(st)
+	return Space{Used: int64(st.Blocks-st.Bfree) * block, Available: max(int64(st.Bavail), 0) * block}
 }

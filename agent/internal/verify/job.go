@@ -95,7 +95,7 @@ func (j job) run(ctx context.Context, observe Observer, rehearsal *engine.Rehear
 	warn := func(message string) { out.Warnings = append(out.Warnings, message) }
 	e := &engine.Engine{
 		Options:   engine.Options{IgnoreLocks: true, NoSplay: true, Host: hostclass.Local().Name, Seed: j.Seed},
-		Applier:   &apply.Applier{Runner: new(command.Runner), Dirs: j.Dirs, Now: time.Now},
+		Applier:   &apply.Applier{Runner: new(command.Runner), Dirs: j.Dirs, Now: time.Now, Started: time.Now()},
 		Observe:   func() engine.World { return observe(j.Setting, warn) },
 		Printer:   report.Printer{Out: io.Discard},
 		Report:    new(report.Run),

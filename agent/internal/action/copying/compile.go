@@ -26,7 +26,8 @@ type action struct {
 	// comparison is ctime, mtime or, under any other name, content.
 	comparison string
 	// backup is true, false or timestamp.
-	backup, repository string
+	backup     string
+	repository placing.Repository
 	// linkType is symbolic, absolute, relative or copy.
 	linkType string
 	// linked names the files to link to instead of copying.

@@ -100,14 +100,14 @@ func (c copier) link(o original, at safefs.Entry, target string) error {
 	return nil
 }
 
-func (c copier) backupOf(at safefs.Entry) string {
+func (c copier) backupOf(at safefs.Entry) plan.Backup {
 	switch {
-	case at.Type != safefs.Plain || c.backup == "false":
-		return ""
+	case !at.Exists() || c.backup == "false":
+		return plan.Backup{}
 	case c.backup == "timestamp":
-		return plan.BackupPath(at.Path, c.Now().UTC().Format(".20060102T150405.000Z")+placing.BackupSuffix, c.repository)
+		return c.repository.Version(at.Path, c.Now().UTC().Format(".20060102T150405.000Z"))
 	}
-	return plan.BackupPath(at.Path, placing.BackupSuffix, c.repository)
+	return c.repository.Backup(at.Path)
 }
 
 // inherited is the access of a new copy.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/safefs"
@@ -20,7 +19,7 @@ func (c copier) purgeTree(ctx context.Context, from source, root safefs.Entry) e
 		inSource := filepath.Join(c.from, found.Relative)
 		return found.Ignored || c.selection.Ignores(c.Host, inSource) ||
 			!unexcluded.Names(found.Path) || !unexcluded.Names(inSource) ||
-			strings.HasSuffix(found.Path, placing.BackupSuffix)
+			placing.IsKept(found.Path)
 	}
 	visit := func(found selection.Found) error {
 		if spared(found) {

@@ -9,6 +9,7 @@ import (
 
 	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
@@ -125,13 +126,14 @@ func (c copier) folder(o original, at safefs.Entry) (safefs.Entry, error) {
 	return c.MakeFolder(at, goal.Access(inherited(o), safefs.Folder), first)
 }
 
-// clearWay plans to move an object of the wrong kind. Within a tree that is purged, it is then deleted.
+// clearWay plans to move an object of the wrong kind.
 func (c copier) clearWay(o original, at safefs.Entry) ([]plan.Change, error) {
 	switch {
 	case !at.Exists():
 		return nil, nil
 	case c.moveObstacles || c.purge && o.depth > 0:
-		return placing.Aside(at, ".cf-moved")
+		aside, err := c.repository.Aside(at, backup.Displaced, placing.MovedSuffix)
+		return []plan.Change{aside}, err
 	case at.Type == safefs.Folder && o.depth == 0:
 		return nil, fmt.Errorf("%s is a folder; end dest with / to copy into it, or move it aside with typecheck=false", at.Path)
 	}

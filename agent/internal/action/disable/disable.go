@@ -8,21 +8,20 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/selection"
 )
 
-const (
-	suffix         = ".cfdisabled"
-	maxGenerations = 99
-)
+const maxGenerations = 99
 
 // action is one rule.
 type action struct {
 	// path may hold wildcards.
-	path, destination, repository string
+	path, destination string
+	repository        placing.Repository
 	// only is the one type to act on, or Missing for any.
 	only  safefs.Type
 	sizes placing.Sizes
@@ -90,12 +89,13 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 			return rule.ByChange, ctx.Err()
 		}
 		// A wildcard must not catch what the rule itself leaves behind.
-		if path != a.path && (strings.HasSuffix(path, suffix) || a.rotate && isGeneration(path)) {
+		if path != a.path && (placing.IsKept(path) || a.rotate && isGeneration(path)) {
 			continue
 		}
 		changes, err := a.changes(host.FS, path)
-		placer.Fail(path, err)
-		placer.Change(path, changes...)
+		if placer.Fail(path, err); err == nil {
+			placer.Change(path, changes...)
+		}
 	}
 	return rule.ByChange, err
 }
@@ -116,31 +116,29 @@ func (a action) changes(fs safefs.FS, path string) ([]plan.Change, error) {
 	case a.rotate:
 		return rotation(e, a.generations)
 	case a.destination != "":
-		return renaming(e, a.destination)
+		return a.renaming(e)
 	case e.Type == safefs.Folder:
 		return nil, errors.New("it is a folder, which is renamed only if dest= gives its new name")
-	case e.Type == safefs.Link:
-		return []plan.Change{plan.Remove{File: e}}, nil
+	case e.Type == safefs.Link: // In any other folder, a program could still follow it.
+		return []plan.Change{plan.SetAside{File: e, To: plan.Backup{Reason: backup.Disabled}}}, nil
 	}
-	var changes []plan.Change
-	if e.Mode != 0o600 && e.Links == 1 { // The file's other names are not this rule's to disable.
-		changes = append(changes, plan.SetAccess{File: e, To: plan.Access{Mode: 0o600, UID: plan.Keep, GID: plan.Keep}})
-	}
-	return append(changes, plan.Rename{File: e, To: plan.BackupPath(e.Path, suffix, a.repository)}), nil
+	aside, err := a.repository.Aside(e, backup.Disabled, placing.DisabledSuffix)
+	return []plan.Change{aside}, err
 }
 
-// renaming keeps a file that is at the destination as a backup.
-func renaming(e safefs.Entry, destination string) ([]plan.Change, error) {
-	to, err := e.FS.Lstat(destination)
+// renaming keeps what is at the destination.
+func (a action) renaming(e safefs.Entry) ([]plan.Change, error) {
+	to, err := e.FS.Lstat(a.destination)
 	switch {
 	case err != nil:
 		return nil, err
 	case to.Path == e.Path:
 		return nil, errors.New("dest leads to the file itself; choose another dest")
 	case to.Type == safefs.Folder:
-		return nil, errors.New(destination + " is a folder; give the whole new name in dest=")
-	case to.Exists():
-		return []plan.Change{plan.Rename{File: to, To: to.Path + placing.BackupSuffix}, plan.Rename{File: e, To: to.Path}}, nil
+		return nil, errors.New(a.destination + " is a folder; give the whole new name in dest=")
+	case to.Exists() && (to.Type != safefs.Plain || e.Type == safefs.Folder):
+		aside, err := a.repository.Aside(to, backup.Displaced, placing.BackupSuffix)
+		return []plan.Change{aside, plan.Rename{File: e, To: to.Path}}, err
 	}
-	return []plan.Change{plan.Rename{File: e, To: to.Path}}, nil
+	return []plan.Change{plan.Rename{File: e, To: to.Path, Backup: a.repository.Backup(to.Path)}}, nil
 }

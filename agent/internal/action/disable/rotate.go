@@ -24,7 +24,7 @@ func rotation(log safefs.Entry, generations int) ([]plan.Change, error) {
 	if err := log.CheckHardLinks(); err != nil {
 		return nil, err
 	}
-	changes := []plan.Change{plan.Truncate{File: log, Backup: generation(log, 1)}}
+	changes := []plan.Change{plan.Truncate{File: log, CopyTo: generation(log, 1)}}
 	for n := 1; n <= generations; n++ {
 		var moves []plan.Change
 		for _, ending := range []string{"", ".gz"} {

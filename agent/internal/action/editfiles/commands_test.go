@@ -120,7 +120,7 @@ func TestFailuresLeaveTheFileAlone(t *testing.T) {
 			s := newSite(t, c.content)
 			require.ErrorContains(t, s.run(c.edits).err, c.message)
 			assert.Equal(t, c.content, s.read("file"))
-			assert.NoFileExists(t, s.root+"/file.cfsaved")
+			assert.NoDirExists(t, s.root+"/agent/backups")
 		})
 	}
 }

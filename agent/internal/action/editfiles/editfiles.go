@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
@@ -53,7 +54,7 @@ func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error
 		host.Submit(a.missing(a.path, "no file fits the wildcard"))
 	}
 	for _, path := range paths {
-		if path != a.path && isBackup(path) {
+		if path != a.path && placing.IsKept(path) {
 			continue
 		}
 		if err := a.visit(ctx, host, path); err != nil {
@@ -72,7 +73,7 @@ func (a *action) visit(ctx context.Context, host *rule.Host, path string) error 
 		return fmt.Errorf(`%s is a folder; add Recurse "1" to edit the files in it`, path)
 	case entry.Type == safefs.Folder:
 		return a.selection.Walk(ctx, host, entry, selection.Visitor{Visit: func(found selection.Found) error {
-			if found.Type != safefs.Plain || isBackup(found.Path) {
+			if found.Type != safefs.Plain || placing.IsKept(found.Path) {
 				return nil
 			}
 			return a.edit(host, found.Path, found.Entry)
@@ -119,6 +120,3 @@ func (a *action) edit(host *rule.Host, path string, entry safefs.Entry) error {
 	}
 	return nil
 }
-
-// isBackup keeps a block from editing its own backups, and then backing those up.
-func isBackup(path string) bool { return strings.HasSuffix(path, backupSuffix) }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/action/shell"
 	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/rule"
@@ -16,8 +17,6 @@ const (
 	defaultTextSize   = 10_000
 	defaultBinarySize = 10_000_000
 	largestSize       = 64 << 20
-
-	backupSuffix = ".cfsaved"
 )
 
 // settings are the commands that hold for a whole block, wherever in it they stand. The engine has
@@ -29,7 +28,7 @@ type settings struct {
 	sizeSetting string
 
 	noBackup, stampBackup bool
-	repository            string
+	repository            placing.Repository
 
 	// umask is nil unless the block has one.
 	umask    *int
@@ -53,7 +52,7 @@ func (c *compiler) defaults() {
 	s.useShell = true
 	c.limitSize("EditfileSize", defaultTextSize)
 	if v, ok := c.Policy.Setting("Repository"); ok {
-		c.repository(v)
+		s.repository = placing.RepositoryOf(c.Reader, v)
 	}
 	if v, ok := c.Policy.Setting("WriteInPlace"); ok {
 		s.inPlace = c.Truth(v, "WriteInPlace", false)
@@ -68,12 +67,6 @@ func (c *compiler) limitSize(setting string, size int) {
 		size = largestSize
 	}
 	c.action.maxSize, c.action.sizeSetting = size, setting
-}
-
-func (c *compiler) repository(v rule.Value) {
-	if c.action.repository = ""; !strings.EqualFold(v.Text, "off") && !strings.EqualFold(v.Text, "none") {
-		c.action.repository = c.Path(v)
-	}
 }
 
 func (c *compiler) settings(edits []rule.Edit) {
@@ -98,7 +91,7 @@ func (c *compiler) setting(edit rule.Edit) {
 		kind := c.OneOf(v, edit.Command, "true", "true", "on", "single", "one", "false", "off", "timestamp", "stamp")
 		s.noBackup, s.stampBackup = kind == "false" || kind == "off", strings.HasSuffix(kind, "stamp")
 	case "Repository":
-		c.repository(v)
+		s.repository = placing.RepositoryOf(c.Reader, v)
 	case "Umask":
 		mask, err := strconv.ParseUint(v.Text, 8, 9)
 		if err != nil {

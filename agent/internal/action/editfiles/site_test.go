@@ -16,6 +16,7 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
+	"homeostat/internal/statedir"
 )
 
 // barePolicy has the class any, the variable site, and nothing else.
@@ -86,7 +87,7 @@ func (s site) run(edits string) (got effects) {
 	for _, p := range problems {
 		require.True(s.t, p.Warning, p.Problem)
 	}
-	applier := apply.Applier{FS: safefs.FS{Root: s.root}, Runner: &command.Runner{}, Now: time.Now}
+	applier := apply.Applier{FS: safefs.FS{Root: s.root}, Runner: &command.Runner{}, Now: time.Now, Dirs: statedir.Under(s.root)}
 	_, err := compiled.Plan(s.t.Context(), &rule.Host{FS: applier.FS, Now: time.Now, Policy: barePolicy{}, Submit: func(step plan.Step) plan.Result {
 		result := applier.Apply(s.t.Context(), step.Changes)
 		got = effects{got.changes + len(step.Changes), got.wrong + step.Wrong, errors.Join(got.err, step.Err, result.Err)}

@@ -69,9 +69,9 @@ func (t *target) changesTo(content string) []plan.Change {
 		return nil
 	case t.noBackup || t.saved: // A second backup would replace that of the original.
 	case t.stampBackup:
-		write.Backup = plan.BackupPath(t.entry.Path, t.host.Now().UTC().Format("_20060102T150405Z")+backupSuffix, t.repository)
+		write.Backup = t.repository.Version(t.entry.Path, t.host.Now().UTC().Format("_20060102T150405Z"))
 	default:
-		write.Backup = plan.BackupPath(t.entry.Path, backupSuffix, t.repository)
+		write.Backup = t.repository.Backup(t.entry.Path)
 	}
 	write.Content = plan.Bytes(content)
 	return []plan.Change{write}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/selection"
@@ -79,10 +80,11 @@ func (l linker) folder(at safefs.Entry, mode uint32) (safefs.Entry, error) {
 	case at.Exists() && !l.force:
 		return at, fs.SkipDir
 	case at.Exists():
-		var err error
-		if first, err = placing.Aside(at, placing.BackupSuffix); err != nil {
+		aside, err := l.repository.Aside(at, backup.Displaced, placing.BackupSuffix)
+		if err != nil {
 			return at, err
 		}
+		first = append(first, aside)
 	}
 	return l.MakeFolder(at, plan.Access{Mode: mode, UID: plan.Keep, GID: plan.Keep}, first)
 }

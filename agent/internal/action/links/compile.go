@@ -18,7 +18,7 @@ type action struct {
 	kind string
 	// noFile, for a missing target, is force, kill or "" to fail.
 	noFile     string
-	repository string
+	repository placing.Repository
 	selection  selection.Selection
 	// copied names the files to give to copy.
 	copied selection.Selection

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
@@ -64,8 +65,8 @@ func (l linker) link(ctx context.Context, at safefs.Entry, text string) error {
 	case at.Exists() && at.ID == target.ID:
 		return nil
 	}
-	return l.replace(at, func(at safefs.Entry, backup string) plan.Change {
-		return plan.HardLink{File: at, Target: target, Backup: backup}
+	return l.replace(at, func(at safefs.Entry, old plan.Backup) plan.Change {
+		return plan.HardLink{File: at, Target: target, Backup: old}
 	})
 }
 
@@ -89,30 +90,32 @@ func (l linker) symbolic(at safefs.Entry, text string) error {
 		case l.kind == "symbolic" || filepath.IsAbs(has) == filepath.IsAbs(text):
 			return nil
 		}
-		l.Change(at.Path, plan.Symlink{File: at, Target: text})
+		l.Change(at.Path, plan.Symlink{File: at, Target: text, Backup: l.repository.Backup(at.Path)})
 		return nil
 	}
-	return l.replace(at, func(at safefs.Entry, backup string) plan.Change {
-		return plan.Symlink{File: at, Target: text, Backup: backup}
+	return l.replace(at, func(at safefs.Entry, old plan.Backup) plan.Change {
+		return plan.Symlink{File: at, Target: text, Backup: old}
 	})
 }
 
 // replace submits a link, and keeps whatever had its name.
-func (l linker) replace(at safefs.Entry, link func(at safefs.Entry, backup string) plan.Change) error {
+func (l linker) replace(at safefs.Entry, link func(at safefs.Entry, old plan.Backup) plan.Change) error {
 	switch {
 	case at.Exists() && !l.force && l.children:
 	case at.Exists() && !l.force:
 		return fmt.Errorf("a %s is in the link's way; a ! after the arrow replaces it, and keeps a backup", at.Type)
-	case at.Type == safefs.Missing || at.Type == safefs.Link:
-		l.Change(at.Path, link(at, ""))
-	case at.Type == safefs.Plain:
-		l.Change(at.Path, link(at, plan.BackupPath(at.Path, placing.BackupSuffix, l.repository)))
+	case at.Type == safefs.Missing || at.Type == safefs.Link || at.Type == safefs.Plain && l.repository != "":
+		l.Change(at.Path, link(at, l.repository.Backup(at.Path)))
 	default:
-		changes, err := placing.Aside(at, placing.BackupSuffix)
-		if err != nil {
+		aside, err := l.repository.Aside(at, backup.Displaced, placing.BackupSuffix)
+		switch {
+		case err != nil:
 			return err
+		case at.Type == safefs.Plain: // It is copied, so that its name is never missing.
+			l.Change(at.Path, link(at, aside.To))
+		default:
+			l.Change(at.Path, aside, link(at.Gone(), plan.Backup{}))
 		}
-		l.Change(at.Path, append(changes, link(at.Gone(), ""))...)
 	}
 	return nil
 }

@@ -12,9 +12,6 @@ import (
 	"homeostat/agent/internal/selection"
 )
 
-// BackupSuffix ends the name of each backup.
-const BackupSuffix = ".cfsaved"
-
 // Sizes is a range of file sizes in bytes, both ends included.
 type Sizes struct{ Low, High int64 }
 
@@ -48,18 +45,6 @@ func ReadSizes(r *rule.Reader, v rule.Value, bareUnit int64) Sizes {
 	}
 	r.Fail(v, fmt.Sprintf("size cannot be %q", v.Text), "give a number and a unit, as in size=>10m or size=<500k")
 	return AnySize
-}
-
-// ReadRepository returns the folder for backups, from repository= or else from control. It is "" for none.
-func ReadRepository(r *rule.Reader) string {
-	v, ok := r.Value("repository")
-	if !ok {
-		v, ok = r.Policy.Setting("Repository")
-	}
-	if !ok || slices.Contains([]string{"", "none", "off"}, strings.ToLower(v.Text)) {
-		return ""
-	}
-	return r.Path(v)
 }
 
 // ReadWarnOnly takes action=, and is true if the rule is only to report. fix is the section's own word for acting.

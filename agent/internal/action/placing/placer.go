@@ -12,9 +12,6 @@ import (
 	"homeostat/agent/internal/selection"
 )
 
-// maxAside bounds the objects set aside under one name.
-const maxAside = 100
-
 // Placer submits a rule's changes or, if WarnOnly, reports that they are needed.
 type Placer struct {
 	*rule.Host
@@ -59,22 +56,6 @@ func (p Placer) MakeFolder(at safefs.Entry, access plan.Access, first []plan.Cha
 		err = fmt.Errorf("%s: %w", at.Path, safefs.ErrChanged)
 	}
 	return made, err
-}
-
-// Aside plans to rename an object to the first free one of NAMEsuffix, NAME.1suffix and so on.
-func Aside(e safefs.Entry, suffix string) ([]plan.Change, error) {
-	path := e.Path + suffix
-	for n := 1; n <= maxAside; n++ {
-		taken, err := e.FS.Lstat(path)
-		if err != nil {
-			return nil, err
-		}
-		if !taken.Exists() {
-			return []plan.Change{plan.Rename{File: e, To: path}}, nil
-		}
-		path = fmt.Sprintf("%s.%d%s", e.Path, n, suffix)
-	}
-	return nil, fmt.Errorf("it was set aside %d times already; remove the old %s*%s", maxAside, e.Path, suffix)
 }
 
 // Selects is true if a rule's own choice of entries takes in the one object that it names.

@@ -21,6 +21,8 @@ func fatesOf(change plan.Change) []fate {
 		return []fate{{c.File, func() (string, error) { return text(c.Content) }}}
 	case plan.Remove:
 		return []fate{{c.File, nothing}}
+	case plan.SetAside:
+		return []fate{{c.File, nothing}}
 	case plan.Truncate:
 		return []fate{{c.File, nothing}}
 	case plan.Compress:

@@ -28,7 +28,7 @@ type action struct {
 	format     *recordfile.Format
 	claims     []recordfile.Claim
 	validators []command.Spec
-	repository string
+	repository placing.Repository
 
 	create, backup, warnOnly, inPlace bool
 }
@@ -62,7 +62,7 @@ func (a *action) write(entry safefs.Entry, content string) plan.Write {
 	if !entry.Exists() {
 		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
 	} else if a.backup {
-		write.Backup = plan.BackupPath(entry.Path, placing.BackupSuffix, a.repository)
+		write.Backup = a.repository.Backup(entry.Path)
 	}
 	return write
 }
