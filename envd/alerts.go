@@ -88,11 +88,9 @@ func (a *alerter) observe(s *series, v learn.Verdict, reason string) {
 	if a == nil {
 		return
 	}
-	// A direction that the user asked for by name is not harmless.
-	asked := s.rules.Learning.Direction
 	o := alert.Observation{
 		Name: s.reading.Name, Unit: s.reading.Unit, Unknown: !s.known(), Verdict: v, Reason: reason, Learned: s.model.Learned(),
-		HarmlessHigh: s.reading.HarmlessHigh && asked != learn.High, HarmlessLow: s.reading.HarmlessLow && asked != learn.Low,
+		HarmlessHigh: s.rules.Harmless.High, HarmlessLow: s.rules.Harmless.Low,
 	}
 	side, limit := s.checkLimits()
 	switch o.Limit, o.Verdict.Value = limit, s.reading.Value; side {

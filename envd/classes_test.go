@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/feed"
@@ -175,4 +177,30 @@ func TestFirstStartJustAfterABootLearnsAtOnce(t *testing.T) {
 	s.start()
 	s.x(100, 2)
 	require.EqualValues(t, 4, s.observable("x").Samples)
+}
+
+func TestHarmlessDirectionSetsItsOwnClassButNotAnyAnomalous(t *testing.T) {
+	for settings, counts := range map[string]bool{"": false, "[observable.free]\ndirection = 'high'": true} {
+		s := simulate(t, time.Minute, settings)
+		read := func(value float64) {
+			s.readings = []sensors.Reading{sensors.Observable{Name: "free", MinChange: 5, HarmlessHigh: true}.Is(value)}
+			s.tick()
+		}
+		check := func() {
+			t.Helper()
+			assert.Contains(t, s.classes(), "free_high_anomalous")
+			assert.Equal(t, counts, slices.Contains(s.classes(), feed.AnyAnomalous))
+			assert.Equal(t, counts, len(s.published.Account(s.published.Time).Anomalous) > 0)
+		}
+		for i := range 200 {
+			read(40 + float64(i%3)/10)
+		}
+		read(90)
+		check()
+
+		s.stop()
+		s.start()
+		s.sample(nil) // The class is only held now, and no sensor says what is harmless.
+		check()
+	}
 }

@@ -25,8 +25,7 @@ func (d *daemon) record(now time.Time, observables []feed.Observable) {
 			side, _ := s.checkLimits()
 			behind := d.behind(s)
 			findings = append(findings, incidents.Finding{
-				Observable: o, LimitSide: side, HarmlessHigh: s.reading.HarmlessHigh, HarmlessLow: s.reading.HarmlessLow,
-				Sources: behind.Sources, SourcesOf: behind.Name,
+				Observable: o, LimitSide: side, Sources: behind.Sources, SourcesOf: behind.Name,
 			})
 		}
 	}

@@ -78,7 +78,7 @@ func (s *series) describeUnknown(now time.Time) feed.Observable {
 
 func (s *series) entry(level string) feed.Observable {
 	return feed.Observable{
-		Name: s.reading.Name, Unit: s.reading.Unit, EntropyOf: s.reading.EntropyOf, Level: level,
+		Name: s.reading.Name, Unit: s.reading.Unit, EntropyOf: s.reading.EntropyOf, Harmless: s.rules.Harmless, Level: level,
 		Samples: s.model.Samples(), LearnedSeconds: s.model.Learned().Seconds(), Watch: s.watch,
 	}
 }

@@ -32,6 +32,8 @@ func (d *daemon) resumeHolds(last feed.Feed) {
 		}
 		if s := d.series[o.Name]; s != nil {
 			s.reading.Unit, s.holds, s.watch = o.Unit, classes.Resume(o.Classes), o.Watch
+			s.reading.HarmlessHigh, s.reading.HarmlessLow = o.Harmless.High, o.Harmless.Low
+			s.configure(d.config)
 		}
 	}
 }

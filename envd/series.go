@@ -113,7 +113,8 @@ func (d *daemon) admit(readings []sensors.Reading) {
 func (s *series) take(r sensors.Reading, c *config.Config) {
 	old := s.reading
 	s.reading, s.absent = r, 0
-	if old.MinChange != r.MinChange || !sameLimit(old.LimitBelow, r.LimitBelow) || !sameLimit(old.LimitAbove, r.LimitAbove) {
+	if old.MinChange != r.MinChange || old.HarmlessHigh != r.HarmlessHigh || old.HarmlessLow != r.HarmlessLow ||
+		!sameLimit(old.LimitBelow, r.LimitBelow) || !sameLimit(old.LimitAbove, r.LimitAbove) {
 		s.configure(c)
 	}
 }

@@ -118,13 +118,14 @@ func (t *trial) round(now time.Time, page []datasets.Series, round []position) {
 	t.clock.beat(now, page[first.series], first.sample, t.clock.step)
 
 	justBooted := settling(t.periods, now)
+	bands := entropyBands(page, round)
 	for _, p := range round {
 		samples := page[p.series]
 		if s := t.byName[samples.Name]; s != nil {
 			s.beat(now, samples, p.sample, t.clock.step)
 			s.reading.Value, s.judged = samples.Values[p.sample], now
 			s.holds.Expire(now)
-			s.classes = s.classify(now, s.judge(now, !t.periods.Covers(samples.Name, now), justBooted), entropyBand(samples.Name, page, round))
+			s.classes = s.classify(now, s.judge(now, !t.periods.Covers(samples.Name, now), justBooted), bands[samples.Name])
 		}
 	}
 	for _, s := range t.series {
@@ -135,14 +136,15 @@ func (t *trial) round(now time.Time, page []datasets.Series, round []position) {
 	}
 }
 
-// entropyBand finds the band of an observable's traffic from its entropy, if the round has that.
-func entropyBand(name string, page []datasets.Series, round []position) string {
+// entropyBands gives the band of each observable's traffic, where the round has its entropy.
+func entropyBands(page []datasets.Series, round []position) map[string]string {
+	bands := map[string]string{}
 	for _, p := range round {
-		if s := page[p.series]; len(s.Name) > len(name) && s.Name == feed.EntropyObservable(name) {
-			return feed.EntropyBand(s.Values[p.sample])
+		if of, ok := strings.CutSuffix(page[p.series].Name, feed.EntropyObservable("")); ok {
+			bands[of] = feed.EntropyBand(page[p.series].Values[p.sample])
 		}
 	}
-	return ""
+	return bands
 }
 
 // runUntil asks the expression from the latest round until end: at the round, and at each whole
@@ -173,7 +175,7 @@ func (t *trial) holdsAt(now time.Time) bool {
 	set := []string{feed.EnvdFresh}
 	for _, s := range t.series {
 		if side, _ := s.checkLimits(); len(s.classes) > 0 && (s.named || s.holds.Has(feed.Anomalous) || side != "") {
-			published := feed.Feed{Time: s.judged, IntervalSeconds: longestStep.Seconds(), Observables: []feed.Observable{{Classes: s.classes}}}
+			published := feed.Feed{Time: s.judged, IntervalSeconds: longestStep.Seconds(), Observables: []feed.Observable{{Classes: s.classes, Harmless: s.rules.Harmless}}}
 			set = append(set, published.Classes(now)...)
 		}
 	}

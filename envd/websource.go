@@ -56,7 +56,7 @@ func (s *pageSource) update(d *daemon) {
 
 func (s *pageSource) sample() metrics.Sample {
 	latest := s.latest.Load()
-	return metrics.Sample{Feed: latest.feed, Observables: latest.defined, Age: time.Since(latest.taken), Took: latest.took}
+	return metrics.Sample{Feed: latest.feed, Age: time.Since(latest.taken), Took: latest.took}
 }
 
 func (s *pageSource) Now() web.Now {

@@ -13,6 +13,7 @@ type Account struct {
 	Sampled time.Time `json:"sampled,omitzero"`
 	Fresh   bool      `json:"fresh,omitempty"`
 	// Anomalous are the anomalous and limit classes in force, such as cpu_high_anomalous and diskfree_low_limit.
+	// Anomalies in a harmless direction are left out.
 	Anomalous []string `json:"anomalous,omitempty"`
 	Groups    []Group  `json:"groups,omitempty"`
 }
@@ -28,12 +29,14 @@ type Group struct {
 // Account sums up the feed as it stands at now.
 func (f Feed) Account(now time.Time) Account {
 	account := Account{Sampled: f.Time, Fresh: f.Fresh(now)}
-	for _, class := range f.Classes(now) {
-		if name, ok := ParseClass(class); ok && (name.Kind == Anomalous || name.Kind == Limit) && name.String() == class {
-			account.Anomalous = append(account.Anomalous, class)
-		}
-	}
+	age := f.Age(now)
 	for _, o := range f.Observables {
+		for _, class := range o.Classes {
+			name, _ := ParseClass(class.Name)
+			if (name.Kind == Limit || name.Kind == Anomalous && !o.Harmless.Has(name.Direction)) && f.inForce(class, account.Fresh, age) {
+				account.Anomalous = append(account.Anomalous, name.String())
+			}
+		}
 		blind := ""
 		if o.Level == Learning {
 			blind = Learning
@@ -46,6 +49,8 @@ func (f Feed) Account(now time.Time) Account {
 		}
 		account.Groups[i].Names = append(account.Groups[i].Names, o.Name)
 	}
+	slices.Sort(account.Anomalous)
+	account.Anomalous = slices.Compact(account.Anomalous)
 	return account
 }
 

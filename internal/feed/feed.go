@@ -31,6 +31,8 @@ type Observable struct {
 	Unit units.Unit `json:"unit,omitempty"`
 	// EntropyOf names the observable whose entropy this one is.
 	EntropyOf string `json:"entropy_of,omitempty"`
+	// Harmless are the directions that nobody needs to hear about. They set their classes, but not any_anomalous.
+	Harmless Directions `json:"harmless,omitzero"`
 	// Value is nil when the sensor gave no reading; Expected and Stddev, when nothing is learned yet.
 	Value    *float64 `json:"value"`
 	Expected *float64 `json:"expected"`
@@ -47,6 +49,17 @@ type Observable struct {
 	LearnedSeconds float64 `json:"learned_seconds"`
 	Classes        []Class `json:"classes"`
 	Watch          Watch   `json:"watch,omitzero"`
+}
+
+// Directions is a set of directions.
+type Directions struct {
+	High bool `json:"high,omitempty"`
+	Low  bool `json:"low,omitempty"`
+}
+
+// Has reports whether High or Low is in the set.
+func (d Directions) Has(direction string) bool {
+	return d.High && direction == High || d.Low && direction == Low
 }
 
 // Dormant reports whether the observable is the entropy of too little traffic to have one, with

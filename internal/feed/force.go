@@ -42,19 +42,16 @@ func (f Feed) Classes(now time.Time) []string {
 	}
 	for _, observable := range f.Observables {
 		for _, class := range observable.Classes {
-			if !f.inForce(class, fresh, age) {
-				continue
-			}
 			parsed, ok := ParseClass(class.Name)
-			if !ok {
+			if !ok || !f.inForce(class, fresh, age) {
 				continue
 			}
 			classes = append(classes, parsed.implied()...)
-			switch parsed.Kind {
-			case Anomalous:
-				classes = append(classes, AnyAnomalous)
-			case Limit:
+			switch {
+			case parsed.Kind == Limit:
 				classes = append(classes, AnyLimit)
+			case parsed.Kind == Anomalous && !observable.Harmless.Has(parsed.Direction):
+				classes = append(classes, AnyAnomalous)
 			}
 		}
 	}

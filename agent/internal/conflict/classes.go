@@ -8,6 +8,7 @@ import (
 	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/classexpr"
+	"homeostat/internal/feed"
 	"homeostat/internal/spelling"
 )
 
@@ -152,6 +153,10 @@ func (c *classes) fromOutside(class string) *logic.Formula {
 	known := c.clockOrSystem(class)
 	if known == nil && !c.own[class] {
 		known = c.fromFeed(class)
+		// Only the daemon knows which directions are harmless, and most are not.
+		if name, _ := feed.ParseClass(class); c.presume && name.Kind == feed.Anomalous {
+			known = logic.And(known, c.free(feed.AnyAnomalous))
+		}
 	}
 	switch {
 	case set || c.loose[class]:

@@ -136,9 +136,6 @@ func (w *world) fromFeed(class string) *logic.Formula {
 	for _, lower := range ladder[:max(slices.Index(ladder, c.Kind), 0)] {
 		all = append(all, w.free(of+" "+lower))
 	}
-	if c.Kind == feed.Anomalous {
-		all = append(all, w.free(feed.AnyAnomalous))
-	}
 	return logic.And(all...)
 }
 

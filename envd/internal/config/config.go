@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/internal/feed"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 	"homeostat/internal/trust"
@@ -61,7 +62,9 @@ type Rules struct {
 	Learning learn.Settings
 	// LimitBelow and LimitAbove are nil for no limit.
 	LimitBelow, LimitAbove *float64
-	Off                    bool
+	// Harmless are the sensor's harmless directions, but for one that the user asks for by name.
+	Harmless feed.Directions
+	Off      bool
 }
 
 // Load reads the file at path. With an empty path it looks in the usual places, where none need exist.
@@ -129,6 +132,7 @@ func (c *Config) RulesFor(o sensors.Observable) Rules {
 			over.apply(&r)
 		}
 	}
+	r.Harmless = feed.Directions{High: o.HarmlessHigh && r.Learning.Direction != learn.High, Low: o.HarmlessLow && r.Learning.Direction != learn.Low}
 	return r
 }
 

@@ -13,8 +13,7 @@ import (
 type Finding struct {
 	*feed.Observable
 	// LimitSide is the direction of the limit that the value has passed, or empty.
-	LimitSide                 string
-	HarmlessHigh, HarmlessLow bool
+	LimitSide string
 	// Sources are those of the observable SourcesOf, which may be another. They may be nil.
 	Sources   *sensors.Sources
 	SourcesOf string
@@ -39,7 +38,7 @@ func (f Finding) incident(now time.Time) evidence.Incident {
 	if f.LimitSide != "" {
 		i.Limit, i.Direction = true, f.LimitSide
 	} else {
-		i.Harmless = f.Direction == feed.High && f.HarmlessHigh || f.Direction == feed.Low && f.HarmlessLow
+		i.Harmless = f.Harmless.Has(f.Direction)
 	}
 	return i
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"homeostat/internal/feed"
-	"homeostat/sensors"
 )
 
 // maxScrapes at once bound the memory that scrapers can cost. Further ones get status 503.
@@ -21,8 +20,6 @@ const maxScrapes = 4
 // Sample is the daemon's latest round.
 type Sample struct {
 	Feed feed.Feed
-	// Observables are the sensors' definitions, by name.
-	Observables map[string]sensors.Observable
 	// Age is the time since the round, by a clock that cannot be set. Took is how long the sensors needed.
 	Age, Took time.Duration
 }
@@ -91,7 +88,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	out.set(faults, float64(len(sources)))
 	for _, o := range s.Feed.Observables {
 		if !o.Dormant() {
-			out.observable(o, s.Observables[o.Name])
+			out.observable(o)
 		}
 	}
 }
@@ -105,7 +102,7 @@ func (g gauges) set(d *prometheus.Desc, v float64, labels ...string) {
 	}
 }
 
-func (g gauges) observable(o feed.Observable, defined sensors.Observable) {
+func (g gauges) observable(o feed.Observable) {
 	for d, v := range map[*prometheus.Desc]*float64{value: o.Value, expected: o.Expected, deviation: o.Stddev} {
 		if v != nil {
 			g.set(d, *v, o.Name, string(o.Unit))
@@ -119,9 +116,9 @@ func (g gauges) observable(o feed.Observable, defined sensors.Observable) {
 		name := feed.DirectedClass(o.Name, direction, kind)
 		return slices.ContainsFunc(o.Classes, func(c feed.Class) bool { return c.Name == name })
 	}
-	for direction, harmless := range map[string]bool{feed.High: defined.HarmlessHigh, feed.Low: defined.HarmlessLow} {
+	for _, direction := range []string{feed.High, feed.Low} {
 		if has(direction, feed.Anomalous) {
-			g.set(anomalous, 1, o.Name, direction, strconv.FormatBool(harmless))
+			g.set(anomalous, 1, o.Name, direction, strconv.FormatBool(o.Harmless.Has(direction)))
 		}
 		if has(direction, feed.Limit) {
 			g.set(pastLimit, 1, o.Name, direction)
