@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"homeostat/agent/internal/fleet"
 	"homeostat/agent/internal/revision"
+	"homeostat/internal/connlimit"
 	"homeostat/internal/units"
 )
 
@@ -82,11 +81,11 @@ func (s *serving) serveMetrics(silentAfter time.Duration) error {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		_, _ = io.WriteString(w, text) // Only the scraper can lose by this.
 	})
-	server := &http.Server{Handler: routes, ReadTimeout: patience / 3, WriteTimeout: patience, MaxHeaderBytes: 16 << 10}
+	server := &http.Server{Handler: routes, ReadTimeout: patience / 3, WriteTimeout: patience, MaxHeaderBytes: 16 << 10, ConnState: connlimit.Hook(connections)}
 	s.background(func(ctx context.Context) {
 		s.log(fmt.Sprintf("metrics are at http://%s/metrics", listener.Addr()))
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		if err := server.Serve(netutil.LimitListener(listener, connections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log("no more metrics: " + err.Error())
 		}
 	})

@@ -1,6 +1,7 @@
 package envd
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"homeostat/envd/internal/outbox"
 	"homeostat/envd/internal/silence"
 	"homeostat/internal/feed"
+	"homeostat/internal/mail"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -40,7 +42,7 @@ func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
 		box, state, err := outbox.Open(d.dirs.Daemon)
 		state.Resume()
 		if d.alerts = (&alerter{box: box, state: state}); err != nil {
-			d.notices.remark("outbox file", "unreadable, and set aside, so open incidents are told again: "+err.Error())
+			d.notices.warn("outbox file", "unreadable, and set aside, so open incidents are told again", err)
 		}
 	}
 	a, before := d.alerts, d.alerts.connected
@@ -127,8 +129,28 @@ func (d *daemon) endRound() {
 	}
 	d.saveOutbox()
 	for _, name := range notify.Names() {
-		waiting, err := a.box.Backlog(name)
-		d.notices.fault(name, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)
+		d.reportDelivery(name)
+	}
+}
+
+// refusalShown is how long status tells of a notice that was given up, once later ones get through.
+const refusalShown = 24 * time.Hour
+
+func (d *daemon) reportDelivery(destination string) {
+	waiting, err := d.alerts.box.Backlog(destination)
+	refusal := d.alerts.box.Refused(destination)
+	given := fmt.Sprintf("%d refused for good, and not sent again", refusal.Count)
+	switch {
+	case errors.Is(err, mail.ErrDenied):
+		d.notices.fault(destination, fmt.Sprintf("%d waiting in the outbox for a reload, the next notice or an hour", waiting), err)
+	case err != nil:
+		d.notices.fault(destination, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)
+	case refusal.Standing:
+		d.notices.fault(destination, given, refusal.Err)
+	case d.alerts.round.Time.Sub(refusal.Time) < refusalShown:
+		d.notices.warn(destination, given, refusal.Err)
+	default:
+		d.notices.remark(destination, "")
 	}
 }
 
@@ -159,8 +181,10 @@ func (d *daemon) saveOutbox() {
 func (d *daemon) closeAlerts() {
 	if a := d.alerts; a != nil {
 		a.box.Close()
-		d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, nil))
-		d.saveOutbox()
+		if d.folder.Held() {
+			d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, nil))
+			d.saveOutbox()
+		}
 		d.alerts = nil
 	}
 }

@@ -2,12 +2,15 @@ package envd
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/feed"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
 	"homeostat/internal/testenv"
@@ -192,4 +195,35 @@ func TestStatusSaysWhatTheCapHoldsBack(t *testing.T) {
 	m.disk(50, 45)
 	require.Empty(t, m.notice("mail cap"))
 	require.Len(t, m.badges(), 2)
+}
+
+func TestPermanentRefusalIsShownAndNotRepeatedAndLaterMailGoesOn(t *testing.T) {
+	m := simulateMail(t, "")
+	m.server.Become(mailtest.Rejecting)
+	m.disk(1, 2)
+	require.Empty(t, m.badges())
+	m.server.Become(mailtest.Accepting)
+	m.disk(1, 1)
+	assert.Contains(t, m.notice("mail"), "looks like spam")
+	public, err := os.ReadFile(feed.Path(m.dirs.Run))
+	require.NoError(t, err)
+	assert.NotContains(t, string(public), "spam", "the server's words are private")
+
+	m.disk(50, 20)
+	assert.Equal(t, []string{"RECOVERED"}, m.badges())
+	m.disk(50, 1)
+	assert.Contains(t, m.notice("mail"), "1 refused for good")
+}
+
+func TestMailWaitsForAWrongPasswordToBeMended(t *testing.T) {
+	m := simulateMail(t, "")
+	require.NoError(t, os.WriteFile(m.server.Settings.PasswordFile, []byte("stale"), 0o600))
+	testenv.Eventually(t, "the refusal in status", func() bool {
+		m.disk(1, 1)
+		return strings.Contains(m.notice("mail"), "for a reload")
+	})
+	require.NoError(t, os.WriteFile(m.server.Settings.PasswordFile, []byte(mailtest.Password), 0o600))
+	m.reload()
+	m.disk(1, 1)
+	assert.Equal(t, "CRITICAL", m.badges()[0])
 }

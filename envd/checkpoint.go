@@ -19,7 +19,8 @@ func (d *daemon) restoreCheckpoint() {
 	saved, err := d.folder.LoadCheckpoint()
 	d.through, d.owed = saved.Through, &lesson{after: saved.Through}
 	if err != nil {
-		d.relearn(err.Error())
+		d.logf("start: %v", err)
+		d.relearn("the checkpoint is damaged or from another version")
 	}
 	for _, entry := range saved.Series {
 		s := newSeries(sensors.Observable{Name: entry.Name, MinChange: entry.MinChange}, d.config)

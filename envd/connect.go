@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"homeostat/envd/internal/socket"
@@ -20,8 +21,10 @@ import (
 const (
 	// lockPatience is how long a command waits for another that has the folder, or for a daemon to listen.
 	lockPatience = time.Minute
-	lockPoll     = 50 * time.Millisecond
-	surveyTime   = 2 * time.Second
+	// A command says after quietWait what it is waiting for.
+	quietWait  = 2 * time.Second
+	lockPoll   = 50 * time.Millisecond
+	surveyTime = 2 * time.Second
 )
 
 // ArchiveOptions say which history to open.
@@ -53,7 +56,7 @@ func OpenArchive(ctx context.Context, o ArchiveOptions) (*Archive, error) {
 		if time.Since(start) > lockPatience {
 			return nil, fmt.Errorf("another envd has %s, and does not answer on its socket; see `envd status`", o.Dirs.Daemon)
 		}
-		if !told && time.Since(start) > time.Second {
+		if !told && time.Since(start) > quietWait {
 			told = true
 			o.Logf("waiting for another envd to finish with %s", o.Dirs.Daemon)
 		}
@@ -68,7 +71,7 @@ func OpenArchive(ctx context.Context, o ArchiveOptions) (*Archive, error) {
 func tryArchive(ctx context.Context, o ArchiveOptions) (*Archive, error) {
 	conn, err := socket.Dial(o.Dirs.Daemon)
 	if err == nil {
-		return newArchive(ctx, &remote{conn, gob.NewDecoder(conn), gob.NewEncoder(conn)}, o.Logf)
+		return newArchive(ctx, newRemote(conn, lockPatience, o.Logf), o.Logf)
 	} else if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%s: %w", o.Dirs.Daemon, fs.ErrPermission)
 	}
@@ -123,6 +126,30 @@ type remote struct {
 	out  *gob.Encoder
 }
 
+// newRemote gives up on a daemon that neither takes nor sends a byte for patience.
+func newRemote(conn net.Conn, patience time.Duration, logf func(string, ...any)) *remote {
+	conn = watchedConn{conn, patience, sync.OnceFunc(func() { logf("waiting for the daemon, which is busy or stuck") })}
+	return &remote{conn, gob.NewDecoder(conn), gob.NewEncoder(conn)}
+}
+
+// watchedConn bounds each read and write, and calls slow for one that takes long.
+type watchedConn struct {
+	net.Conn
+	patience time.Duration
+	slow     func()
+}
+
+func (c watchedConn) Read(p []byte) (int, error)  { return c.watch(c.Conn.Read, p) }
+func (c watchedConn) Write(p []byte) (int, error) { return c.watch(c.Conn.Write, p) }
+
+func (c watchedConn) watch(transfer func([]byte) (int, error), p []byte) (int, error) {
+	defer time.AfterFunc(min(quietWait, c.patience/2), c.slow).Stop()
+	if err := c.SetDeadline(time.Now().Add(c.patience)); err != nil {
+		return 0, err
+	}
+	return transfer(p)
+}
+
 func (c *remote) call(ctx context.Context, q request, samples func(store.Series) error) (reply, error) {
 	defer context.AfterFunc(ctx, func() { _ = c.close() })()
 	err := c.out.Encode(q)
@@ -142,6 +169,9 @@ func (c *remote) call(ctx context.Context, q request, samples func(store.Series)
 	}
 	if ctx.Err() != nil {
 		return reply{}, ctx.Err()
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return reply{}, errors.New("the daemon does not answer; it may be stopped or stuck, so see `envd status`, and restart it")
 	}
 	return reply{}, fmt.Errorf("%w (%w)", errStopped, err)
 }

@@ -63,6 +63,8 @@ type daemon struct {
 
 	notices   notices
 	published feed.Feed
+	// copiedDetails are the notices whose details the private copy of the feed has.
+	copiedDetails []feed.Notice
 	// sampleTook is how long the sensors needed for the latest sample.
 	sampleTook time.Duration
 	// These count sampling time, which no clock step can change.
@@ -78,7 +80,7 @@ func open(o Options, now func() time.Time, newHost func(sensors.Settings) (host,
 		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, newTicker: time.NewTicker, logf: o.Logf,
 		maxSampleTime: math.MaxInt64, patience: rebuildPatience, folder: folder, series: map[string]*series{},
 		inspector: sensors.NewInspector(""),
-		notices:   notices{logf: o.Logf, current: map[string]feed.Notice{}},
+		notices:   notices{logf: o.Logf, publicLog: o.PublicLog, current: map[string]feed.Notice{}},
 	}
 	if err := d.load(newHost); err != nil {
 		return nil, errors.Join(err, folder.Close())
@@ -193,7 +195,7 @@ func (d *daemon) close() error {
 	if d.incidents != nil {
 		d.notices.fault("evidence", "the newest was not saved", d.incidents.Close())
 	}
-	if !d.published.Time.IsZero() {
+	if !d.published.Time.IsZero() && d.folder.Held() {
 		d.published.Stopped = true
 		d.writeFeed()
 		d.copyFeed()

@@ -36,11 +36,8 @@ func (d *daemon) record(now time.Time, observables []feed.Observable) {
 
 // noteRepairs takes trouble with the agent's file for a remark, since the daemon itself is well.
 func (d *daemon) noteRepairs() {
-	remark := ""
-	if err := d.incidents.NoteRepairs(func() ([]repairs.Repair, error) { return repairs.Read(d.dirs.Run) }); err != nil {
-		remark = "left out of incidents: " + err.Error()
-	}
-	d.notices.remark("repairs", remark)
+	err := d.incidents.NoteRepairs(func() ([]repairs.Repair, error) { return repairs.Read(d.dirs.Run) })
+	d.notices.warn("repairs", "left out of incidents", err)
 }
 
 func (d *daemon) saveEvidence() {

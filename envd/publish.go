@@ -134,14 +134,26 @@ func holding(f feed.Feed) bool {
 
 func isHeld(c feed.Class) bool { return !c.Until.IsZero() }
 
+// writeFeed first brings the private copy's details up to date, so that whoever sees a notice finds its cause.
 func (d *daemon) writeFeed() {
+	if !slices.Equal(details(d.published.Notices), d.copiedDetails) {
+		d.copyFeed()
+	}
 	write := func() error { return feed.Write(d.dirs.Run, d.published) }
 	err := d.folder.WithReserve(write)
-	if err != nil && d.dirs.MakeForDaemon() == nil { // Something may have cleaned the folder away.
+	if err != nil && d.folder.Held() && d.dirs.MakeForDaemon() == nil { // Something may have cleaned the run folder away.
 		err = write()
 	}
 	d.notices.fault("feed", "not being published", err)
 }
 
 // copyFeed can fail only as history does, which is reported.
-func (d *daemon) copyFeed() { _ = feed.Write(d.dirs.Daemon, d.published) }
+func (d *daemon) copyFeed() {
+	if d.folder.WithReserve(func() error { return feed.WritePrivate(d.dirs.Daemon, d.published) }) == nil {
+		d.copiedDetails = details(d.published.Notices)
+	}
+}
+
+func details(notices []feed.Notice) []feed.Notice {
+	return slices.DeleteFunc(slices.Clone(notices), func(n feed.Notice) bool { return n.Detail == "" })
+}

@@ -98,7 +98,7 @@ func (d *daemon) startRebuild(l lesson) {
 		}
 		model, err := copyModel(s)
 		if err != nil {
-			d.startRebuild(lesson{reason: err.Error()})
+			d.startRebuild(lesson{reason: "a model could not be copied"})
 			return
 		}
 		r.series[name].model = model

@@ -3,6 +3,7 @@ package envd
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -24,6 +25,8 @@ type Options struct {
 	Reload <-chan os.Signal
 	// Logf receives a line for each change worth knowing.
 	Logf func(format string, args ...any)
+	// PublicLog says that other users can read the log, which then quotes no file, command or server.
+	PublicLog bool
 	// Started is called once, when the first sample has been published.
 	Started func(Status)
 	// Serving, if set, is given the page's link, with its token, whenever the page starts to listen.
@@ -33,15 +36,26 @@ type Options struct {
 // Run samples this host until ctx ends. Started as root on another user's state folder,
 // the process becomes that user.
 func Run(ctx context.Context, o Options) error {
-	if err := prepareFolders(o.Dirs, o.Logf); err != nil {
-		return err
+	for {
+		if err := prepareFolders(o.Dirs, o.Logf); err != nil {
+			return err
+		}
+		d, err := open(o, time.Now, func(s sensors.Settings) (host, error) { return sensors.New(s) })
+		if err != nil {
+			return err
+		}
+		if err := d.serve(ctx, o); !errors.Is(err, errDisplaced) {
+			return err
+		}
+		o.Logf("state: %v; starting again from what is in %s", errDisplaced, o.Dirs.Daemon)
+		o.Settings.config, o.Started = d.config, func(Status) {}
 	}
-	d, err := open(o, time.Now, func(s sensors.Settings) (host, error) { return sensors.New(s) })
-	if err != nil {
-		return err
-	}
-	return d.serve(ctx, o)
 }
+
+var errDisplaced = errors.New("the state folder, or a part of it, was removed or replaced")
+
+// displaced reports whether the daemon's open files are no longer those in its folder.
+func (d *daemon) displaced() bool { return !d.folder.Held() || !d.history.Intact() }
 
 // serve samples and answers requests until ctx ends, and then closes the daemon.
 func (d *daemon) serve(ctx context.Context, o Options) error {
@@ -49,14 +63,22 @@ func (d *daemon) serve(ctx context.Context, o Options) error {
 	d.requests = requests
 	page := newPage(requests, o.Serving)
 	d.loop(ctx, o, requests, page)
-	tellSystemd(systemd.SdNotifyStopping)
+	displaced := ctx.Err() == nil
+	if !displaced {
+		tellSystemd(systemd.SdNotifyStopping)
+	}
 	requests.stop() // The page's requests wait for the loop, and must give up first.
 	d.closeAlerts()
 	page.close()
 	requests.close()
+	if displaced {
+		_ = d.close() // Files that are gone cannot be closed well.
+		return errDisplaced
+	}
 	return d.close()
 }
 
+// loop returns when ctx ends, or the daemon is displaced.
 func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *page) {
 	var watchdog <-chan time.Time
 	if patience, _ := systemd.SdWatchdogEnabled(false); patience > 0 {
@@ -99,6 +121,9 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 			tellSystemd(systemd.SdNotifyReady)
 			keepPace()
 		case <-ticker.C:
+			if d.displaced() {
+				return
+			}
 			keepPace()
 			requests.listen()
 			page.listen()

@@ -109,6 +109,8 @@ func (s *server) close() {
 	s.stop()
 	if s.listener != nil {
 		_ = s.listener.Close()
+	}
+	if s.d.folder.Held() { // Otherwise the socket there may be another daemon's.
 		_ = os.Remove(socket.Path(s.d.dirs.Daemon))
 	}
 	s.running.Wait()

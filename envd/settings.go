@@ -1,6 +1,8 @@
 package envd
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -21,7 +23,7 @@ type Settings struct {
 // SettingsError is one thing that is wrong in a settings file.
 type SettingsError = config.SettingsError
 
-// SettingsErrors takes apart an error of LoadSettings or CheckFiles.
+// SettingsErrors takes apart an error of LoadSettings or Check.
 func SettingsErrors(err error) []SettingsError { return config.SettingsErrors(err) }
 
 // LoadSettings reads the file at path, or with an empty path the default one, which need not
@@ -54,8 +56,23 @@ func (s Settings) File() (path string, exists bool) {
 	return s.config.Path, true
 }
 
-// Warning says who else could put a command in the settings file, or is empty.
-func (s Settings) Warning() string { return s.config.Warning }
+// Check tries the files and programs that the settings name, as this user. Warnings are for what the
+// daemon can start with, and what may come right by itself.
+func (s Settings) Check(ctx context.Context) (warnings, errs error) {
+	warnings, errs = s.config.TryMeasures(ctx)
+	if err := s.config.Exposure; err != nil {
+		warnings = errors.Join(fmt.Errorf("settings can run commands, and %w", err), warnings)
+	}
+	to := s.config.Alerts.Destinations
+	errs = errors.Join(errs, to.Mail.CheckFiles())
+	if _, err := to.Webhook.Token(); err != nil {
+		errs = errors.Join(errs, fmt.Errorf("webhook.%w", err))
+	}
+	if _, err := to.Alertmanager.Token(); err != nil {
+		errs = errors.Join(errs, fmt.Errorf("alertmanager.%w", err))
+	}
+	return warnings, errs
+}
 
 // Ports returns the services that the user has named, with their ports.
 func (s Settings) Ports() map[string]uint16 { return maps.Clone(s.config.Sensors.Ports) }
@@ -76,7 +93,9 @@ func (d *daemon) reload() {
 	d.republish()
 }
 
-func (d *daemon) remarkOnSettingsFile() { d.notices.remark("settings file", d.config.Warning) }
+func (d *daemon) remarkOnSettingsFile() {
+	d.notices.warn("settings file", "warning: settings can run commands, and others can change them", d.config.Exposure)
+}
 
 // reconfigure applies changed settings to every series.
 func (d *daemon) reconfigure() {

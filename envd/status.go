@@ -25,25 +25,36 @@ type Status struct {
 	Notices     []feed.Notice     `json:"notices"`
 	// Classes are those in force now.
 	Classes []string `json:"classes"`
+	// Limited is true if the caller may not read the notices' details.
+	Limited bool `json:"-"`
 }
 
-// ReadStatus reads the feed, or the daemon's own copy if a reboot has removed it. It writes nothing.
+// ReadStatus reads the feed, or the daemon's own copy if a reboot has removed it. Notices have their
+// details if the caller may read that copy. It writes nothing.
 func ReadStatus(dirs statedir.Dirs, now time.Time) (Status, error) {
 	f, err := feed.ReadBest(dirs.Feeds(), now)
-	if err != nil {
-		if saved, copyErr := feed.Read(dirs.Daemon); copyErr == nil {
-			// However recent, the copy does not show that a daemon is running.
-			orderly := saved.Stopped
-			saved.Stopped = true
-			status := newStatus(saved, now)
-			status.Stopped = orderly
-			return status, nil
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			return Status{}, err
+	private, copyErr := feed.Read(dirs.Daemon)
+	switch {
+	case err != nil && copyErr == nil:
+		// However recent, the copy does not show that a daemon is running.
+		orderly := private.Stopped
+		private.Stopped = true
+		status := newStatus(private, now)
+		status.Stopped = orderly
+		return status, nil
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return Status{}, err
+	}
+	for i, n := range f.Notices {
+		for _, full := range private.Notices {
+			if full.Source == n.Source && full.Text == n.Text {
+				f.Notices[i] = full
+			}
 		}
 	}
-	return newStatus(f, now), nil
+	status := newStatus(f, now)
+	status.Limited = copyErr != nil
+	return status, nil
 }
 
 func newStatus(f feed.Feed, now time.Time) Status {
@@ -52,6 +63,9 @@ func newStatus(f feed.Feed, now time.Time) Status {
 		Observables: append([]feed.Observable{}, f.Observables...),
 		Notices:     append([]feed.Notice{}, f.Notices...),
 		Classes:     f.Classes(now),
+	}
+	for i, n := range s.Notices {
+		s.Notices[i].Text, s.Notices[i].Detail = n.String(), ""
 	}
 	if !f.Time.IsZero() {
 		s.AgeSeconds = f.Age(now).Seconds()

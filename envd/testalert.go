@@ -2,7 +2,6 @@ package envd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -22,19 +21,6 @@ type Delivery struct {
 	// Recipients are the addresses that mail reached.
 	Recipients []string `json:"recipients,omitempty"`
 	Error      string   `json:"error,omitempty"`
-}
-
-// CheckFiles says why this user cannot use a file that the alert settings name, or returns nil.
-func (s Settings) CheckFiles() error {
-	to := s.config.Alerts.Destinations
-	problems := []error{to.Mail.CheckFiles()}
-	if _, err := to.Webhook.Token(); err != nil {
-		problems = append(problems, fmt.Errorf("webhook.%w", err))
-	}
-	if _, err := to.Alertmanager.Token(); err != nil {
-		problems = append(problems, fmt.Errorf("alertmanager.%w", err))
-	}
-	return errors.Join(problems...)
 }
 
 // SendTestAlert sends an invented incident to every destination, once, as the daemon would.

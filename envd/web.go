@@ -87,10 +87,9 @@ func (p *page) listen() {
 			p.d.logf("web: %v", err)
 		}
 		if p.server, err = web.Listen(ctx, wanted, p.site); err != nil {
-			p.d.notices.remark("web", fmt.Sprintf("warning: no page or metrics (%v); learning goes on; choose another address with --listen, or off", err))
-		} else {
-			p.d.notices.remark("web", "")
+			err = fmt.Errorf("%w; choose another address with --listen, or off", err)
 		}
+		p.d.notices.warn("web", "warning: no page or metrics, but learning goes on", err)
 	}
 	if p.server == nil {
 		// Another program may have the port, and a browser that followed the old link would give it the token.

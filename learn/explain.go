@@ -41,6 +41,8 @@ func (m *Model) timeOfWeek(t time.Time) string {
 func size(v Verdict) string {
 	if times := v.Value / v.Expected; math.Abs(v.Expected) > v.Stddev/2 && times >= 0 {
 		switch {
+		case times >= 1e6: // The usual is as good as zero.
+			return "far above the usual"
 		case times >= 10:
 			return fmt.Sprintf("%.0fx the usual", times)
 		case times >= 2:

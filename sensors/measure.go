@@ -2,6 +2,7 @@ package sensors
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"homeostat/internal/plaintext"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/measure"
+	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
 )
 
@@ -142,4 +144,23 @@ func (m Measure) timeout() (time.Duration, error) {
 		return 0, fmt.Errorf(`timeout %q is not a duration above zero and up to 10m; write it like "5s"`, m.Timeout)
 	}
 	return timeout, nil
+}
+
+// Try says why the measure cannot be read now, or returns nil. It runs no command, since the caller
+// may be root where the daemon is not. never is true if only other settings can mend it.
+func (m Measure) Try(ctx context.Context) (never bool, err error) {
+	match, _ := m.match() // The settings have been checked.
+	if m.Log == "" && match != nil && !measure.CanMatchNumber(m.Match) {
+		return true, errors.New(`match can find no digits; put the number in its first group, as in 'depth: (\d+)'`)
+	}
+	switch source, _, _ := m.source(match, nil); source := source.(type) {
+	case measure.Command:
+		return source.Check(ctx)
+	case measure.File:
+		_, err = source.Number(ctx, probe.Round{}, nil)
+	case *measure.Log:
+		_, err = source.Number(ctx, probe.Round{}, nil)
+		err = errors.Join(err, source.Close())
+	}
+	return errors.Is(err, measure.ErrNotAFile), err
 }

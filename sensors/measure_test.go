@@ -40,7 +40,7 @@ func TestCommandsAndFilesGiveNumbersOrSayWhyNot(t *testing.T) {
 		"wordy": "pick it out with match", "huge": "larger than 64 KiB", "pipe": "not an ordinary file",
 	} {
 		got.unknown(name)
-		require.Contains(t, got.health("measure "+name).Problem, want)
+		require.Contains(t, got.health("measure "+name).Problem+": "+got.health("measure "+name).Detail, want)
 	}
 }
 
@@ -153,13 +153,13 @@ func TestLogsAreFollowedThroughRotation(t *testing.T) {
 	require.NoError(t, os.Truncate(log, 1<<30))
 	got := f.sample()
 	got.unknown("errors")
-	require.Contains(t, got.health("measure errors").Problem, "too much to search")
+	require.Contains(t, got.health("measure errors").Detail, "too much to search")
 	f.sample().unknown("errors")
 	add(log, "error d\n")
 	expect(1)
 
 	require.NoError(t, os.Remove(log))
-	require.Contains(t, f.sample().health("measure growth").Problem, "no such file")
+	require.Contains(t, f.sample().health("measure growth").Detail, "no such file")
 }
 
 func TestMatchPassesOverSpacesAtTheEndOfALine(t *testing.T) {

@@ -1,6 +1,7 @@
 package sensors
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -230,4 +231,33 @@ func TestLongRunningProcessThatBecomesAZombieIsNoticed(t *testing.T) {
 		sample(t, host, time.Minute)
 	}
 	sample(t, host, time.Minute).is("zombies", 1)
+}
+
+func TestProgramsThatShareTheirFirstFifteenBytesAreToldApart(t *testing.T) {
+	dir, stem := t.TempDir(), fmt.Sprintf("w%014d-", os.Getpid())
+	program, err := os.ReadFile(testenv.NeedProgram(t, "sleep"))
+	require.NoError(t, err)
+	syscall.ForkLock.RLock() // A child that inherited an open file would make it "text file busy".
+	require.NoError(t, os.WriteFile(dir+"/"+stem+"program", program, 0o755))
+	require.NoError(t, os.WriteFile(dir+"/"+stem+"script", []byte("#!/bin/sh\nread -r line\n"), 0o755))
+	syscall.ForkLock.RUnlock()
+	var measures []Measure
+	for _, name := range []string{"program", "script", "absent"} {
+		measures = append(measures, Measure{Name: name, Process: stem + name})
+		if name == "absent" {
+			continue
+		}
+		cmd := exec.Command(dir+"/"+stem+name, "600")
+		_, err := cmd.StdinPipe()
+		require.NoError(t, errors.Join(err, cmd.Start()))
+		t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	}
+	host := newHost(t, Settings{Measures: measures, Packets: Packets{Off: true}})
+	testenv.Eventually(t, "each to be counted under its own name alone", func() bool {
+		counts := map[string]float64{}
+		for _, r := range host.Sample(t.Context()).Readings {
+			counts[r.Name] = r.Value
+		}
+		return counts["program"] == 1 && counts["script"] == 1 && counts["absent"] == 0
+	})
 }

@@ -29,8 +29,10 @@ const MinEntropyEvents = peers.MinEvents
 // Health says how one sensor fared in one sample.
 type Health struct {
 	Sensor string
-	// Problem is why the sensor gave no reading, with the remedy; empty when it works.
+	// Problem is why the sensor gave no reading, in fixed wording, names and numbers; empty when it works.
 	Problem string
+	// Detail has the rest of the cause and the remedy. It may quote a file or a command, and is private.
+	Detail string
 	// Note is what a working sensor cannot see, or which of several things it measures.
 	Note string
 	Took time.Duration

@@ -2,6 +2,7 @@ package sensors
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -51,8 +52,8 @@ type runner struct {
 	// reading is held while the sensor works, so that it is closed only afterwards.
 	reading *sync.Mutex
 	// last is what goes unknown when the sensor fails.
-	last        []Observable
-	lastProblem string
+	last       []Observable
+	lastHealth Health
 }
 
 // adopt takes on a new sensor. A call outstanding on the old one still blocks further calls.
@@ -99,16 +100,18 @@ func (r *runner) collect(ctx context.Context) ([]Reading, Health) {
 	if !answered {
 		return r.unknown(), r.silence()
 	}
-	report := outcome.Value
+	report, detail := outcome.Value, ""
 	if outcome.Err != nil {
-		report = probe.Report{Readings: r.unknown(), Problems: []string{outcome.Err.Error()}}
+		failure := probe.ReadError{Summary: "no reading", Cause: outcome.Err}
+		errors.As(outcome.Err, &failure)
+		report, detail = probe.Report{Readings: r.unknown(), Problems: []string{failure.Summary}}, plaintext.Safe(failure.Cause.Error())
 	}
 	r.last = make([]Observable, len(report.Readings))
 	for i, reading := range report.Readings {
 		r.last[i] = reading.Observable
 	}
-	r.lastProblem = sentence(report.Problems)
-	return report.Readings, Health{Sensor: r.name, Problem: r.lastProblem, Note: sentence(report.Notes), Took: outcome.Took}
+	r.lastHealth = Health{Sensor: r.name, Problem: sentence(report.Problems), Detail: detail, Note: sentence(report.Notes), Took: outcome.Took}
+	return report.Readings, r.lastHealth
 }
 
 // silence explains a missing answer, in words that stay the same from sample to sample.
@@ -119,8 +122,8 @@ func (r *runner) silence() Health {
 		health.Problem = "no answer in time; the host may be overloaded, or the interval too short"
 	case health.Took > r.timeout+stopGrace:
 		health.Problem = "no answer within its timeout of " + r.timeout.String() + "; check that the filesystem it reads still responds"
-	case r.lastProblem != "":
-		health.Problem = r.lastProblem
+	case r.lastHealth.Problem != "":
+		health.Problem, health.Detail = r.lastHealth.Problem, r.lastHealth.Detail
 	default:
 		health.Note = "still measuring; the reading goes into a later sample"
 	}

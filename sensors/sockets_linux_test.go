@@ -137,7 +137,7 @@ func TestTruncatedSocketTableGivesNoCount(t *testing.T) {
 	f.write("proc/net/tcp", "heading\n"+socketRow+socketRow[:25])
 	got := f.sample()
 	got.unknown("www_in")
-	require.Contains(t, got.health("sockets").Problem, "row 2")
+	require.Contains(t, got.health("sockets").Detail, "row 2")
 }
 
 func TestContainerIsCountedWholeWhenAProcessInItEndsMidRead(t *testing.T) {

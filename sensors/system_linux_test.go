@@ -22,7 +22,7 @@ func TestUnreadableHostIsUnknownAndNeverZero(t *testing.T) {
 	for _, name := range []string{"users", "rootprocs", "loadavg", "cpu", "mem_used", "diskfree", "net_in", "www_in"} {
 		got.unknown(name)
 	}
-	require.Contains(t, got.health("processes").Problem, "check that /proc is mounted")
+	require.Contains(t, got.health("processes").Detail, "check that /proc is mounted")
 }
 
 func TestWhatAHostLacksIsAbsentAndNoFault(t *testing.T) {
@@ -186,6 +186,29 @@ func TestMemorySaysWhenItIsAContainers(t *testing.T) {
 			got.is("mem_total", 2*gibibyte)
 			got.is("mem_used", 25)
 			require.Contains(t, got.health("memory").Note, "limit of 2.0 GiB, not the host's 64.0 GiB")
+		})
+	}
+}
+
+func TestCachesOfZFSAndTheKernelAreNotMemoryInUse(t *testing.T) {
+	for name, files := range map[string]map[string]string{
+		"ARC": {"proc/spl/kstat/zfs/arcstats": "9 1 0x01 147 39984 1 2\nname  type data\nc_min  4  1024\nsize  4  2098176\n"},
+		"cgroup v2": {
+			"sys/fs/cgroup/memory.max": "4096\n", "sys/fs/cgroup/memory.current": "4096\n",
+			"sys/fs/cgroup/memory.stat": "inactive_file 1024\nslab_reclaimable 2048\nslab_unreclaimable 512\n",
+		},
+		"cgroup v1": {
+			"sys/fs/cgroup/memory/memory.limit_in_bytes": "4096\n", "sys/fs/cgroup/memory/memory.usage_in_bytes": "4096\n",
+			"sys/fs/cgroup/memory/memory.stat": "total_inactive_file 1024\n", "sys/fs/cgroup/memory/memory.kmem.usage_in_bytes": "2048\n",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.write("proc/meminfo", "MemTotal: 4096 kB\nMemAvailable: 1024 kB\n")
+			for path, text := range files {
+				f.write(path, text)
+			}
+			f.sample().is("mem_used", 25)
 		})
 	}
 }

@@ -27,14 +27,15 @@ func checkConfigCommand() *cobra.Command {
 				configPath = args[0]
 			}
 			settings, err := envd.LoadSettings(configPath, 0)
+			var warnings error
 			if err == nil {
-				if warning := settings.Warning(); warning != "" {
-					cmd.PrintErrln(plaintext.Safe(warning))
-				}
-				err = settings.CheckFiles()
+				warnings, err = settings.Check(cmd.Context())
+			}
+			for _, warning := range envd.SettingsErrors(warnings) {
+				cmd.PrintErrln("warning:", plaintext.Safe(warning.Error()))
 			}
 			if asJSON {
-				return printConfigReport(cmd, err)
+				return printConfigReport(cmd, warnings, err)
 			}
 			if err != nil {
 				return cli.BadInput(err)
@@ -43,6 +44,8 @@ func checkConfigCommand() *cobra.Command {
 			path, exists := settings.File()
 			if !exists {
 				verdict = "does not exist, so the defaults apply"
+			} else if warnings != nil {
+				verdict = "is valid, with " + counted(len(envd.SettingsErrors(warnings)), "warning")
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), plaintext.Safe(path), verdict)
 			return err
@@ -53,11 +56,12 @@ func checkConfigCommand() *cobra.Command {
 	return cmd
 }
 
-func printConfigReport(cmd *cobra.Command, problems error) error {
+func printConfigReport(cmd *cobra.Command, warnings, problems error) error {
 	report := struct {
-		OK     bool                 `json:"ok"`
-		Errors []envd.SettingsError `json:"errors"`
-	}{problems == nil, envd.SettingsErrors(problems)}
+		OK       bool                 `json:"ok"`
+		Errors   []envd.SettingsError `json:"errors"`
+		Warnings []envd.SettingsError `json:"warnings"`
+	}{problems == nil, envd.SettingsErrors(problems), envd.SettingsErrors(warnings)}
 	if err := cli.PrintJSON(cmd.OutOrStdout(), report); err != nil || report.OK {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -31,10 +32,11 @@ type site struct {
 	daemon            *exec.Cmd
 	interval          string
 	env               []string
+	log               io.Writer
 }
 
 func newSite(t *testing.T, settings string) *site {
-	s := &site{t: t, bin: testenv.Binary(t, "envd"), files: t.TempDir(), state: t.TempDir(), interval: "100ms"}
+	s := &site{t: t, bin: testenv.Binary(t, "envd"), files: t.TempDir(), state: t.TempDir(), interval: "100ms", log: t.Output()}
 	s.write("dial", "10")
 	s.write("envd.toml", fmt.Sprintf("%s\n[[measure]]\nname = 'dial'\nunit = 'count'\nfile = %q\n", settings, s.files+"/dial"))
 	return s
@@ -47,7 +49,7 @@ func (s *site) write(name, text string) {
 
 func (s *site) start() {
 	daemon := exec.Command(s.bin, "run", "--listen", "127.0.0.1:0", "--interval", s.interval, "--state-dir", s.state, "--config", s.files+"/envd.toml")
-	daemon.Stderr, daemon.Env = s.t.Output(), append(os.Environ(), s.env...)
+	daemon.Stderr, daemon.Env = s.log, append(os.Environ(), s.env...)
 	started := time.Now()
 	require.NoError(s.t, daemon.Start())
 	s.t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })

@@ -68,6 +68,8 @@ func (f *readFlags) read(cmd *cobra.Command, path string, progress func(bytesRea
 		}
 		defer opened.Close()
 		source, sadfInput = opened, path
+	} else if cli.IsTerminal(os.Stdin) {
+		cli.Warnf(cmd, "reading from the terminal; end with Ctrl-D, or give a file")
 	}
 	if os.Getenv("GOGC") == "" {
 		// Samples hold no pointers, so collecting often costs little. By default the heap would double first.

@@ -55,7 +55,7 @@ SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 			}
 			keepSmall()
 			err := envd.Run(ctx, envd.Options{
-				Dirs: dirs, Settings: settings, Reload: reload,
+				Dirs: dirs, Settings: settings, Reload: reload, PublicLog: logIsPublic(),
 				Logf:    func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
 				Started: func(s envd.Status) { greet(cmd.ErrOrStderr(), s, dirs, *stateDir) },
 				Serving: func(link string) { announce(cmd, link) },
@@ -90,9 +90,27 @@ func keepSmall() {
 // outliveLogReader handles SIGPIPE, which would end the process when the reader of its log has gone.
 func outliveLogReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
-// announce keeps the token out of a service's log, which more people may read than may read evidence.
-func announce(cmd *cobra.Command, link string) {
+// logIsPublic reports whether standard error goes where other users can read it: to a service's
+// journal, or to a file that is open to all.
+func logIsPublic() bool {
 	if toJournal, _ := journal.StderrIsJournalStream(); toJournal || os.Getenv("NOTIFY_SOCKET") != "" {
+		return true
+	}
+	path, err := os.Readlink("/proc/self/fd/2")
+	if info, statErr := os.Stderr.Stat(); err != nil || statErr != nil || !info.Mode().IsRegular() || info.Mode()&0o004 == 0 {
+		return false
+	}
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// announce keeps the token out of a public log.
+func announce(cmd *cobra.Command, link string) {
+	if logIsPublic() {
 		address, _, _ := strings.Cut(link, "?")
 		link = address + " and needs a token; `sudo envd link` prints the whole link"
 	}

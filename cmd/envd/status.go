@@ -24,8 +24,8 @@ func statusCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show now against normal, strangest first",
-		Long: "Show now against normal, strangest first. With the daemon down, show its last sample, and still exit 0;\n" +
-			"`envagent when envd_fresh` tells a script whether it runs. For one observable in full, use `envd show`.",
+		Long: "Show now against normal, strangest first. With the daemon down or stuck, show its last sample, and exit 1.\n" +
+			"For one observable in full, use `envd show`.",
 		Example: `  envd status
   envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
 		Args: cli.Args(0, 0),
@@ -34,14 +34,14 @@ func statusCommand(stateDir *string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !asJSON {
-				_, err = io.WriteString(cmd.OutOrStdout(), formatStatus(status, all, cli.Colour(cmd.OutOrStdout())))
-				return err
-			}
-			if !status.Fresh {
+			if asJSON && !status.Fresh {
 				cli.Warnf(cmd, "%s", headline(status))
 			}
-			return cli.PrintJSON(cmd.OutOrStdout(), status)
+			err = printReport(cmd, asJSON, status, formatStatus(status, all, cli.Colour(cmd.OutOrStdout())))
+			if err == nil && !status.Fresh {
+				return cli.Exit(cli.ExitFailure, nil)
+			}
+			return err
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every observable as JSON")
@@ -77,6 +77,9 @@ func formatStatus(s envd.Status, all, colour bool) string {
 	}
 	fmt.Fprintln(&out, progress(s))
 	writeNotices(&out, s.Notices, true)
+	if s.Limited && slices.ContainsFunc(s.Notices, func(n feed.Notice) bool { return n.Failing }) {
+		fmt.Fprintln(&out, "`sudo envd status` says why.")
+	}
 	shown := s.Observables
 	if !all {
 		shown = slices.DeleteFunc(slices.Clone(shown), idle)

@@ -23,7 +23,7 @@ func StateOf(name string, f feed.Feed, classes []string) *State {
 		s.Observable = f.Observables[i]
 		s.Classes = slices.DeleteFunc(slices.Clone(s.Classes), func(c feed.Class) bool { return !slices.Contains(classes, c.Name) })
 	}
-	sources := []string{"evidence", "repairs", name}
+	sources := []string{"evidence", "repairs", name, "measure " + name}
 	if IsTraffic(name) {
 		sources = append(sources, "packets", "sockets")
 	} else if slices.Contains([]string{"users", "rootprocs", "otherprocs", "zombies"}, name) {

@@ -77,7 +77,18 @@ type Class struct {
 type Notice struct {
 	// Source is a sensor's name, or a part of the daemon such as "history" or "clock".
 	Source string `json:"source"`
-	Text   string `json:"text"`
+	// Text is fixed wording, names and numbers, which anyone may read.
+	Text string `json:"text"`
+	// Detail may quote a file, a command or a server. Only the daemon's private copy of the feed has it.
+	Detail string `json:"detail,omitempty"`
 	// Failing is true for a fault, and false for a remark.
 	Failing bool `json:"failing,omitempty"`
+}
+
+// String gives the text with its detail.
+func (n Notice) String() string {
+	if n.Detail == "" {
+		return n.Text
+	}
+	return n.Text + ": " + n.Detail
 }

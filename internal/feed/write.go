@@ -2,6 +2,7 @@ package feed
 
 import (
 	"fmt"
+	"io/fs"
 	"math"
 	"path/filepath"
 	"slices"
@@ -22,9 +23,20 @@ type document struct {
 	Written uptime `json:"written,omitzero"`
 }
 
-// Write replaces the feed in runDir, which must exist, and sets its version.
-// A value that is not a finite number is written as unknown.
+// Write replaces the feed in runDir, which must exist, and sets its version. Everyone can read it,
+// so notices lose their details. A value that is not a finite number is written as unknown.
 func Write(runDir string, f Feed) error {
+	f.Notices = slices.Clone(f.Notices)
+	for i := range f.Notices {
+		f.Notices[i].Detail = ""
+	}
+	return write(runDir, f, 0o644)
+}
+
+// WritePrivate is Write for the daemon's own copy, which keeps the details.
+func WritePrivate(daemonDir string, f Feed) error { return write(daemonDir, f, 0o600) }
+
+func write(dir string, f Feed, mode fs.FileMode) error {
 	f.Version = Version
 	f.Observables = slices.Clone(f.Observables)
 	for i := range f.Observables {
@@ -42,7 +54,7 @@ func Write(runDir string, f Feed) error {
 	if len(data) >= MaxBytes {
 		return fmt.Errorf("the feed would be over %d MiB; switch some observables off", MaxBytes>>20)
 	}
-	return atomicfile.Replace(Path(runDir), append(data, '\n'), 0o644)
+	return atomicfile.Replace(Path(dir), append(data, '\n'), mode)
 }
 
 func finite(value *float64) *float64 {

@@ -27,6 +27,22 @@ const (
 // ErrRecipient matches a failure that concerns only an address, so that mail to others may still pass.
 var ErrRecipient = errors.New("refused recipient")
 
+// These match the failures that trying again soon cannot mend.
+var (
+	// ErrRefused is a permanent refusal of this message, or of the recipients who lack it.
+	ErrRefused = errors.New("refused for good")
+	// ErrDenied is a permanent refusal of the sender's login or greeting, before any message was offered.
+	ErrDenied = errors.New("access denied")
+)
+
+// Classify returns an error with the text of err, which also matches kind.
+func Classify(err, kind error) error { return classifiedError{err, kind} }
+
+type classifiedError struct{ cause, kind error }
+
+func (e classifiedError) Error() string   { return e.cause.Error() }
+func (e classifiedError) Unwrap() []error { return []error{e.cause, e.kind} }
+
 // Message is one mail. No text in it can add a header.
 type Message struct {
 	To []string

@@ -19,8 +19,13 @@ import (
 	"homeostat/internal/plaintext"
 )
 
-// closingChannel is the reply of a server that is going away, whatever it was asked (RFC 5321, 3.8).
-const closingChannel = 421
+// Reply codes, from RFC 5321 and RFC 4954.
+const (
+	// closingChannel is the reply of a server that is going away, whatever it was asked.
+	closingChannel = 421
+	firstPermanent = 500
+	loginRequired  = 530
+)
 
 // conversation is one delivery by SMTP. It knows its stage, so that a failure can name it.
 type conversation struct {
@@ -30,6 +35,8 @@ type conversation struct {
 	client *smtp.Client
 	stage  error
 	remedy string
+	// opened is true once the server has accepted the greeting and the login.
+	opened bool
 }
 
 func relay(ctx context.Context, s Settings, e envelope) (reached []string, err error) {
@@ -46,6 +53,7 @@ func relay(ctx context.Context, s Settings, e envelope) (reached []string, err e
 		defer conn.Close()
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 		if err = c.open(conn); err == nil {
+			c.opened = true
 			reached, err = c.deliver(e)
 		}
 	}
@@ -116,7 +124,9 @@ func (c *conversation) deliver(e envelope) (reached []string, err error) {
 		case err == nil:
 			reached = append(reached, to)
 		case answered && reply.Code != closingChannel:
-			refusal = fmt.Errorf("%s: %w", to, err)
+			if refusal == nil || reply.Code < firstPermanent { // One address that may yet pass makes it worth another try.
+				refusal = fmt.Errorf("%s: %w", to, err)
+			}
 		default:
 			return nil, err
 		}
@@ -156,5 +166,13 @@ func (c *conversation) explain(err error) error {
 			text = strings.ReplaceAll(text, form, "[password]")
 		}
 	}
-	return settingsError{"", fmt.Errorf("%s: %w: %.*s", c.Server, c.stage, maxQuoted, plaintext.Safe(text)), "; " + c.remedy}
+	cause := fmt.Errorf("%s: %w: %.*s", c.Server, c.stage, maxQuoted, plaintext.Safe(text))
+	switch reply, answered := errors.AsType[*textproto.Error](err); {
+	case !answered || reply.Code < firstPermanent:
+	case !c.opened || reply.Code == loginRequired:
+		cause = Classify(cause, ErrDenied)
+	default:
+		cause = Classify(cause, ErrRefused)
+	}
+	return settingsError{"", cause, "; " + c.remedy}
 }

@@ -14,10 +14,11 @@ import (
 	"homeostat/internal/unprivileged"
 )
 
-// The exit codes of sysexits.h that blame an address.
+// The exit codes of sysexits.h that blame the message or an address.
 const (
-	exitNoUser = 67
-	exitNoHost = 68
+	exitDataError = 65
+	exitNoUser    = 67
+	exitNoHost    = 68
 )
 
 func sendmail(ctx context.Context, program string, e envelope) ([]string, error) {
@@ -32,8 +33,11 @@ func sendmail(ctx context.Context, program string, e envelope) ([]string, error)
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) { // It may leave a child behind to deliver.
 		return e.to, nil
 	}
-	if code := cmd.ProcessState.ExitCode(); code == exitNoUser || code == exitNoHost {
-		err = fmt.Errorf("%w: %w", ErrRecipient, err)
+	switch cmd.ProcessState.ExitCode() {
+	case exitNoUser, exitNoHost:
+		err = Classify(fmt.Errorf("%w: %w", ErrRecipient, err), ErrRefused)
+	case exitDataError:
+		err = Classify(err, ErrRefused)
 	}
 	if len(complaint) > 0 {
 		err = fmt.Errorf("%w: %s", err, plaintext.Safe(strings.TrimSpace(string(complaint))))

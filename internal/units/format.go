@@ -13,6 +13,9 @@ func Format(value float64, unit Unit) string {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		return "?"
 	}
+	if math.Abs(value) < negligible(unit) {
+		value = 0
+	}
 	switch unit {
 	case Number, Count:
 		return number(value)
@@ -31,6 +34,14 @@ func Format(value float64, unit Unit) string {
 	default:
 		return number(value) + " " + string(unit)
 	}
+}
+
+// negligible is the size under which a value is the remainder of an average that has decayed, and reads as 0.
+func negligible(unit Unit) float64 {
+	if unit == Number || unit == Seconds {
+		return 1e-9
+	}
+	return 1e-4
 }
 
 // FormatDuration writes a duration in its two largest units, such as "3d 4h".

@@ -44,3 +44,13 @@ func TestFlagShowsItsDurationShortlyButExactly(t *testing.T) {
 		require.Equal(t, text, d.String())
 	}
 }
+
+func TestRemainderOfADecayedAverageReadsAsZero(t *testing.T) {
+	for unit, want := range map[Unit]string{PerSecond: "0/s", Count: "0", Number: "0", Seconds: "0s", Celsius: "0 °C", Percent: "0%", Bytes: "0 B"} {
+		for _, value := range []float64{3.95e-18, -8.66e-14} {
+			require.Equal(t, want, Format(value, unit))
+		}
+	}
+	require.Equal(t, "0/s", Format(3e-7, PerSecond))
+	require.Equal(t, "3e-07", Format(3e-7, Number))
+}

@@ -82,7 +82,11 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 	if box.Letters = waiting; !s.Configured() || len(waiting) == 0 {
 		return err
 	}
-	if p.failure != nil && p.now().Sub(p.failedAt).Abs() < retryGap {
+	gap := retryGap
+	if errors.Is(p.failure, mail.ErrDenied) {
+		gap = time.Hour // Servers ban a client that keeps trying a wrong password.
+	}
+	if p.failure != nil && p.now().Sub(p.failedAt).Abs() < gap {
 		return errors.Join(err, p.failure)
 	}
 	box.Letters, p.failure = nil, nil
@@ -91,6 +95,10 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 			To: s.To, Reached: l.Reached, Subject: l.Subject, Text: l.Text, Date: l.Date, ID: fmt.Sprintf("run.%d", l.Date.UnixNano()),
 		})
 		if failure == nil {
+			continue
+		}
+		if errors.Is(failure, mail.ErrRefused) {
+			err = errors.Join(err, fmt.Errorf("mail was refused for good; the run's output is still in %s/outputs: %w", p.dirs.Agent, failure))
 			continue
 		}
 		l.Reached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Reached, reached))))

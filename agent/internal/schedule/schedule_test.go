@@ -159,10 +159,8 @@ func TestRefusedRecipientGivesTheOthersNoCopies(t *testing.T) {
 	p := post{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
 	_, err := p.submit(t.Context(), s, "news\n", compose(Run{Time: now, Output: "news\n"}, "web1", 10))
 	require.ErrorIs(t, err, mail.ErrRecipient)
-	require.ErrorIs(t, p.retry(t.Context(), s), mail.ErrRecipient)
-	now = now.Add(letterLife + time.Minute)
-	require.ErrorContains(t, p.retry(t.Context(), s), "gave up on 1")
-	require.NoError(t, p.retry(t.Context(), s))
+	require.ErrorContains(t, err, "refused for good")
+	require.NoError(t, p.retry(t.Context(), s), "a permanent refusal is not tried again")
 	assert.Len(t, server.Mails(), 1)
 }
 

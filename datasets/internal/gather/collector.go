@@ -15,8 +15,10 @@ import (
 // Limits on any file.
 const (
 	MaxSeries = 10_000
-	MaxName   = 4 << 10
-	MaxLine   = 1 << 20
+	// MaxSamples keeps the reading of a file within about a GiB of memory.
+	MaxSamples = 30_000_000
+	MaxName    = 4 << 10
+	MaxLine    = 1 << 20
 )
 
 // Options are the user's choices.
@@ -41,6 +43,8 @@ type Collector struct {
 	passed        []string // The first few names that Select left out.
 	decimal, days doubt
 	notes         []string
+	// samples counts those on all tapes.
+	samples int
 	// assumedZone is true once the notes say in which zone times were read.
 	assumedZone bool
 	// firstScaled is the first cell that its unit changed, and scaledTo what it became.
@@ -117,9 +121,30 @@ func (c *Collector) Add(tape *Tape, m cell.Moment, line int, text string) error 
 	if n.Scaled && c.firstScaled.text == "" {
 		c.firstScaled, c.scaledTo = place{line, strings.Clone(text)}, n
 	}
+	return c.Keep(tape, m, n)
+}
+
+// ErrTooMany is returned for the sample that passes MaxSamples.
+var ErrTooMany = fmt.Errorf("over the limit of %d million rows, or values where a row has several; "+
+	"choose some series with --series, or split the file by time", MaxSamples/1_000_000)
+
+// Keep puts a sample on a tape, within the limit.
+func (c *Collector) Keep(tape *Tape, m cell.Moment, n cell.Number) error {
+	if c.samples++; c.samples > MaxSamples {
+		return ErrTooMany
+	}
 	tape.Add(m, n)
 	return nil
 }
+
+// Discard gives back the room of a tape that is not selected.
+func (c *Collector) Discard(tape *Tape) {
+	c.samples -= tape.count
+	*tape = Tape{}
+}
+
+// StateZone sets the zone of times that name none, by the file's own word, so that nothing is assumed.
+func (c *Collector) StateZone(zone *time.Location) { c.Zone, c.assumedZone = zone, true }
 
 // AssumePoint settles the like of 1.234 for a file that shows no decimal comma, as suits one that a program wrote.
 func (c *Collector) AssumePoint() { c.decimal.assumed = cell.Point }

@@ -199,7 +199,7 @@ func (j *jsonReader) point(o *object) error {
 	if !ok || m.Milli != m.Other {
 		return gather.BadTime(string(pair[0]))
 	}
-	return add(&o.samples, m, string(pair[1]))
+	return add(j.out, &o.samples, m, string(pair[1]))
 }
 
 func (j *jsonReader) xportRow(x *xport) error {
@@ -215,7 +215,7 @@ func (j *jsonReader) xportRow(x *xport) error {
 	if err != nil {
 		return err
 	}
-	return x.addRow(row)
+	return x.addRow(j.out, row)
 }
 
 // seriesName writes labels as Prometheus does: up{instance="a",job="b"}.

@@ -35,11 +35,11 @@ func (m *metered) line(unused io.Reader) int {
 }
 
 // add reads a number that a program wrote, and which so has no grouping of digits.
-func add(tape *gather.Tape, m cell.Moment, text string) error {
+func add(out *gather.Collector, tape *gather.Tape, m cell.Moment, text string) error {
 	n, ok := cell.ParseNumber(strings.Replace(text, ",", ".", 1))
 	switch {
 	case ok:
-		tape.Add(m, cell.Exact(n.Value))
+		return out.Keep(tape, m, cell.Exact(n.Value))
 	case !cell.Missing(text):
 		return fmt.Errorf("%.60q %w", text, gather.ErrNotNumber)
 	}
@@ -50,6 +50,7 @@ func add(tape *gather.Tape, m cell.Moment, text string) error {
 func move(from *gather.Tape, name string, out *gather.Collector, when func(cell.Moment) cell.Moment) error {
 	to, err := out.Tape(name)
 	if to == nil {
+		out.Discard(from)
 		return err
 	}
 	for m, n := range from.Drain() {

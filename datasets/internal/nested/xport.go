@@ -25,7 +25,7 @@ type xport struct {
 
 var errManyColumns = fmt.Errorf("over the limit of %d series", gather.MaxSeries)
 
-func (x *xport) addRow(row []string) error {
+func (x *xport) addRow(out *gather.Collector, row []string) error {
 	if x.rows == 0 {
 		x.columns = make([]gather.Tape, len(row))
 	}
@@ -33,7 +33,7 @@ func (x *xport) addRow(row []string) error {
 		return fmt.Errorf("a row of %d values follows one of %d", len(row), len(x.columns))
 	}
 	for i, text := range row {
-		if err := add(&x.columns[i], cell.Instant(x.rows), text); err != nil {
+		if err := add(out, &x.columns[i], cell.Instant(x.rows), text); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func ReadXML(r io.Reader, out *gather.Collector) error {
 	// rrdtool declares ISO-8859-1, but writes a legend's bytes as they were given, ampersands too.
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	decoder.Strict = false
-	var x xmlTable
+	x := xmlTable{out: out}
 	for {
 		input.taken = 0
 		token, err := decoder.Token()
@@ -98,6 +98,7 @@ func ReadXML(r io.Reader, out *gather.Collector) error {
 }
 
 type xmlTable struct {
+	out *gather.Collector
 	xport
 	depth int
 	text  []byte
@@ -133,7 +134,7 @@ func (x *xmlTable) end(element, text string) (err error) {
 	case "t", "v":
 		x.row = append(x.row, text)
 	case "row":
-		err, x.row = x.addRow(x.row), x.row[:0]
+		err, x.row = x.addRow(x.out, x.row), x.row[:0]
 	}
 	if max(len(x.row)-1, len(x.Legend)) > gather.MaxSeries {
 		return errManyColumns

@@ -16,7 +16,8 @@ import (
 type csvReader struct {
 	*layout
 	out *gather.Collector
-	utc bool // The header says that the times are.
+	// zone is the one that the header states for the times, as it is written, or empty.
+	zone string
 	// tapes holds, for each key, a tape for each column of values; nil where one is not selected.
 	tapes map[string][]*gather.Tape
 	key   []byte
@@ -31,8 +32,6 @@ type csvReader struct {
 type skipped struct{ count, firstLine int }
 
 func (s *skipped) add(line int) { s.count, s.firstLine = s.count+1, cmp.Or(s.firstLine, line) }
-
-var saysUTC = regexp.MustCompile(`(?i)(^|[^a-z])(utc|gmt)($|[)\] _])`)
 
 // ReadCSV reads a table with a column of times: wide, with a column for each series, or long, with a column that names it.
 // Exported says that its columns are time, series and value, in that order.
@@ -58,7 +57,13 @@ func ReadCSV(lines *Lines, chosen Columns, out *gather.Collector) (exported bool
 		}
 	}
 	r := &csvReader{layout: l, out: out, tapes: map[string][]*gather.Tape{}}
-	r.utc = saysUTC.MatchString(l.names[l.time]) || saysUTC.MatchString(cellAt(l.names, l.clock))
+	if r.zone = cmp.Or(statedZone(l.names[l.time]), statedZone(cellAt(l.names, l.clock))); r.zone != "" {
+		zone, err := zoneNamed(r.zone, out.Times)
+		if err != nil {
+			return false, fmt.Errorf("line %d: %w", l.firstLine-1, err)
+		}
+		out.StateZone(zone)
+	}
 	for range l.firstLine - 1 {
 		lines.next()
 	}
@@ -90,7 +95,9 @@ func (r *csvReader) row(line int, cells []string) error {
 		if tape == nil {
 			continue
 		}
-		if err := r.out.Add(tape, m, line, cellAt(cells, r.values[i])); err != nil {
+		if err := r.out.Add(tape, m, line, cellAt(cells, r.values[i])); errors.Is(err, gather.ErrTooMany) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("column %.60q: %w; mend or empty the cell, or choose other series with --series", r.names[r.values[i]], err)
 		}
 	}
@@ -110,7 +117,7 @@ func (r *csvReader) timeOf(line int, cells []string) (cell.Moment, bool) {
 		return r.lastTime, content != ""
 	}
 	m, ok := r.out.Time(line, content)
-	if m.Wall = m.Wall && !r.utc; ok {
+	if ok {
 		r.lastText, r.lastTime = content, m
 	}
 	return m, ok
@@ -138,6 +145,8 @@ func (r *csvReader) otherRow(line int, cells []string) error {
 	case strings.Trim(strings.Join(cells, ""), "-=+:`") == "":
 	case r.header != nil && at != "" && strings.EqualFold(at, r.header[r.time]):
 		return r.newHeader(cells)
+	case r.header != nil && statedZone(at) != "" && !strings.EqualFold(statedZone(at), r.zone) && isTimeName(at):
+		return fmt.Errorf("a second table in another zone, %s, starts here; put it in a file of its own", statedZone(at))
 	case strings.ContainsAny(at, "0123456789") && !strings.HasPrefix(cells[0], "#") && !footer.MatchString(at) && r.hasNumber(cells):
 		return gather.BadTime(r.timeText(cells))
 	default:

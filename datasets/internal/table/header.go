@@ -112,6 +112,14 @@ func findSeparator(head []string, times cell.Times) (byte, []sampleRow) {
 var timeName = regexp.MustCompile(`(?i)^[#_@ ]*(t|ts|ds|clock|when|zeit|zeitstempel|datum|fecha|horodatage|` +
 	`(unix|local|utc)?[ _]?(time|epoch|date|date[ _/]?time)[ _]?(stamp)?)([ _]*[(\[]?(utc|gmt|local|s|ms|ns|unix|epoch)[)\]]?)?$`)
 
+// isTimeName reports whether a column is named for times, perhaps with their zone.
+func isTimeName(name string) bool {
+	if zone := statedZone(name); zone != "" {
+		name = strings.Trim(strings.Replace(name, zone, "", 1), " _,()[]")
+	}
+	return timeName.MatchString(name)
+}
+
 // findHeader returns the names of the columns, if the file has any, and the rows below them.
 // Titles above the header are passed over.
 func findHeader(rows []sampleRow, isTimeName func(string) bool) (header sampleRow, below []sampleRow) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"homeostat/datasets/internal/cell"
+	"homeostat/datasets/internal/gather"
 )
 
 // Columns are the user's word on what the columns are for.
@@ -35,6 +36,8 @@ type layout struct {
 type column struct {
 	cells []string
 	count [kinds]int
+	// firstText is the first cell that is neither a number nor a time.
+	firstText string
 }
 
 // mostly gives the commonest kind but blank. An epoch counts as a number.
@@ -54,7 +57,7 @@ var errNoTimes = errors.New("found no rows with a time and a number; name the co
 	"or give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
 
 func findLayout(rows []sampleRow, separator byte, chosen Columns) (*layout, error) {
-	isTimeName := timeName.MatchString
+	isTimeName := isTimeName
 	if chosen.Time != "" {
 		isTimeName = func(name string) bool { return strings.EqualFold(name, chosen.Time) }
 	}
@@ -89,6 +92,8 @@ func tally(rows []sampleRow, width int) []column {
 			columns[i].count[k]++
 			if k != blank && k != text {
 				columns[i].cells = append(columns[i].cells, r.cells[i])
+			} else if k == text {
+				columns[i].firstText = cmp.Or(columns[i].firstText, r.cells[i])
 			}
 		}
 	}
@@ -136,6 +141,11 @@ func (l *layout) findTime(columns []column, isTimeName func(string) bool, chosen
 	} else if chosen == "" && len(dates) > 0 {
 		named = nil
 	}
+	if len(named)+len(dates) == 0 {
+		if err := l.unreadableTimes(columns, isTimeName); err != nil {
+			return err
+		}
+	}
 	candidates := slices.Concat(named, dates, epochs)
 	switch {
 	case chosen != "" && len(named) == 0:
@@ -154,6 +164,25 @@ func (l *layout) findTime(columns []column, isTimeName func(string) bool, chosen
 	l.serial, l.dated = areSerials(times), count[date]+count[epoch] > count[number]
 	if !strings.Contains(times[0], ":") && count[epoch] == 0 {
 		l.clock = slices.IndexFunc(columns, func(c column) bool { return c.mostly() == clock })
+	}
+	return nil
+}
+
+// yearless is a day, a month and a time of day, as dstat and syslog write them.
+var yearless = regexp.MustCompile(`^(\d\d?[-/. ]\d\d?\.?|\pL+\.? +\d\d?|\d\d?[- ]\pL+\.?),? +\d\d?:\d\d`)
+
+// unreadableTimes refuses a column that is named for times and holds none, so that no column of large numbers is taken for it.
+func (l *layout) unreadableTimes(columns []column, isTimeName func(string) bool) error {
+	for i, c := range columns {
+		switch k := c.mostly(); {
+		case !isTimeName(l.names[i]):
+		case k == text && yearless.MatchString(c.firstText):
+			return fmt.Errorf("line %d: the times in column %q have no year, as in %.40q; add it, or for dstat record with --epoch", l.firstLine, l.names[i], c.firstText)
+		case k == text:
+			return fmt.Errorf("line %d: %w", l.firstLine, gather.BadTime(c.firstText))
+		case k == clock:
+			return fmt.Errorf("line %d: the times in column %q have no date, as in %.40q; add it", l.firstLine, l.names[i], c.cells[0])
+		}
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func WriteEnvData(path string, f feed.Feed) error {
 	}
 	variable := func(prefix, name string, value *float64) {
 		if value != nil && math.Abs(*value) < maxValue {
-			fmt.Fprintf(&text, "%s_%s=%.2f\n", prefix, name, *value)
+			fmt.Fprintf(&text, "%s_%s=%.2f\n", prefix, name, *value/unitOf(name))
 		}
 	}
 	for _, o := range f.Observables {
@@ -34,4 +34,13 @@ func WriteEnvData(path string, f feed.Feed) error {
 		variable("dev", o.Name, o.Stddev)
 	}
 	return atomicfile.Replace(path, text.Bytes(), 0o644)
+}
+
+// unitOf is the size of cf-monitord's unit for an observable, in ours. It gives memory in MiB, and disk traffic in MiB/s.
+func unitOf(name string) float64 {
+	switch name {
+	case "mem_total", "mem_free", "mem_cached", "mem_swap", "mem_freeswap", "io_readdata", "io_writtendata":
+		return 1 << 20
+	}
+	return 1
 }

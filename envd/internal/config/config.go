@@ -35,8 +35,8 @@ type Config struct {
 	Path string
 	// Text is what the file held, from which another process can parse the same settings.
 	Text []byte
-	// Warning says who else could put a command in the file, or is empty.
-	Warning   string
+	// Exposure says who else could put a command in the file, or is nil.
+	Exposure  error
 	Interval  time.Duration
 	Retention time.Duration
 	// EnvData is where to write CFEngine 3's env_data, or empty.
@@ -80,22 +80,19 @@ func Load(path string) (*Config, error) {
 	}
 	c, err := Parse(path, text)
 	if err == nil {
-		c.Warning = exposure(path)
+		c.Exposure = exposure(path)
 	}
 	return c, err
 }
 
 // exposure is only a warning, since a daemon that refused to start would leave the host unwatched.
-func exposure(path string) string {
+func exposure(path string) error {
 	info, statErr := os.Stat(path)
 	path, err := filepath.Abs(path)
 	if err != nil || statErr != nil || !info.Mode().IsRegular() {
-		return "" // A pipe has only its maker for a writer.
+		return nil // A pipe has only its maker for a writer.
 	}
-	if err := trust.Check(path); err != nil {
-		return "warning: settings can run commands, and " + err.Error()
-	}
-	return ""
+	return trust.Check(path)
 }
 
 // DefaultPath is where this user's settings are looked for. An ordinary user's daemon does not

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -14,6 +15,9 @@ type SettingsError struct {
 }
 
 func (m SettingsError) Error() string {
+	if m.File == "" {
+		return m.Problem
+	}
 	if m.Line == 0 {
 		return m.File + ": " + m.Problem
 	}
@@ -33,4 +37,17 @@ func SettingsErrors(err error) []SettingsError {
 		found = append(found, SettingsError{Problem: err.Error()})
 	}
 	return found
+}
+
+// TryMeasures returns as errors the measures that can never be read, and as warnings those that cannot be read now.
+func (c *Config) TryMeasures(ctx context.Context) (warnings, errs error) {
+	now, never := &source{path: c.Path, text: c.Text}, &source{path: c.Path, text: c.Text}
+	for i, m := range c.Sensors.Measures {
+		if lasting, err := m.Try(ctx); lasting {
+			never.add(never.line(i, "measure"), fmt.Sprintf("measure %q can never be read: %v", m.Name, err))
+		} else if err != nil {
+			now.add(now.line(i, "measure"), fmt.Sprintf("measure %q cannot be read: %v", m.Name, err))
+		}
+	}
+	return now.err(), never.err()
 }

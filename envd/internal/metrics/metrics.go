@@ -29,8 +29,9 @@ type Sample struct {
 func Handler(version string, simulated bool, latest func() Sample) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{version, simulated, latest}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// A compressor would cost more memory than all the rest of a scrape.
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true})
+	// A compressor would cost more memory than all the rest of a scrape. With a timeout the answer is
+	// made in a buffer, so a client that does not read it takes up none of the maxScrapes.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true, Timeout: time.Minute})
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"homeostat/envd/internal/alert"
+	"homeostat/internal/mail"
 	"homeostat/internal/plaintext"
 )
 
@@ -77,7 +78,14 @@ func (e Endpoint) post(ctx context.Context, payload any) (serverTime time.Time, 
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return serverTime, fmt.Errorf("%s answered %d %s; check the url and token_file", request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
+		err := fmt.Errorf("%s answered %d %s; check the url and token_file", request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
+		switch response.StatusCode {
+		case http.StatusUnauthorized, http.StatusForbidden:
+			err = mail.Classify(err, mail.ErrDenied)
+		case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity:
+			err = mail.Classify(err, mail.ErrRefused)
+		}
+		return serverTime, err
 	}
 	serverTime, _ = http.ParseTime(response.Header.Get("Date"))
 	return serverTime, nil

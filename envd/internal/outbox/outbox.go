@@ -148,3 +148,13 @@ func (b *Box) Backlog(destination string) (waiting int, failure error) {
 	}
 	return waiting, failure
 }
+
+// Refused returns what a destination last refused for good. Its Count is 0 if there is nothing.
+func (b *Box) Refused(destination string) Refusal {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if s := b.senders[destination]; s != nil {
+		return s.refusal
+	}
+	return Refusal{}
+}

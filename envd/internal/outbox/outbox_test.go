@@ -123,3 +123,20 @@ func TestDigestOfBothSeveritiesIsForTheRecipientsOfBoth(t *testing.T) {
 		require.Equal(t, first == alert.Warning, queue[0].Notice.Escalated)
 	}
 }
+
+func TestRefusedLoginIsTriedHourlyAndARefusedNoticeOnce(t *testing.T) {
+	for failure, want := range map[error][]string{mail.ErrDenied: {"a1", "a1"}, mail.ErrRefused: {"a1", "a2"}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, _, _ := Open(t.TempDir())
+			put(t, b, "a1", "a2")
+			var tried []string
+			b.Connect("mail", func(_ context.Context, item Item) ([]string, error) {
+				tried = append(tried, item.Notice.ID)
+				return nil, failure
+			})
+			time.Sleep(90 * time.Minute)
+			b.Close()
+			require.Equal(t, want, tried)
+		})
+	}
+}

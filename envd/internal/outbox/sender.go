@@ -9,16 +9,32 @@ import (
 	"homeostat/internal/mail"
 )
 
-// closeGrace lets a delivery under way finish, so that a restart does not repeat it.
-const closeGrace = 2 * time.Second
+const (
+	// closeGrace lets a delivery under way finish, so that a restart does not repeat it.
+	closeGrace = 2 * time.Second
+	// deniedRetry is the wait after a refused login, unless a reload or a new notice comes first.
+	// Servers ban a client that keeps trying.
+	deniedRetry = time.Hour
+)
 
 // Deliver tries once, within a deadline of its own. With an error it may still have reached some recipients.
 type Deliver func(ctx context.Context, item Item) (reached []string, err error)
 
-// sender is the goroutine of one destination. The box's mutex guards deliver and failure.
+// Refusal is the latest notice that a destination refused for good, and that was given up.
+type Refusal struct {
+	// Count is of all such since the settings were last read.
+	Count int
+	Time  time.Time
+	Err   error
+	// Standing is true until a later notice gets through.
+	Standing bool
+}
+
+// sender is the goroutine of one destination. The box's mutex guards deliver, failure and refusal.
 type sender struct {
 	deliver Deliver
 	failure error
+	refusal Refusal
 
 	woken, stopping, done chan struct{}
 	abort                 context.CancelFunc
@@ -47,7 +63,7 @@ func (b *Box) Connect(destination string, deliver Deliver) {
 		b.senders[destination] = s
 		go b.run(ctx, destination, s)
 	}
-	s.deliver, s.failure = deliver, nil
+	s.deliver, s.failure, s.refusal = deliver, nil, Refusal{}
 	s.wake()
 }
 
@@ -62,10 +78,13 @@ func (b *Box) run(ctx context.Context, destination string, s *sender) {
 		case <-retry:
 		}
 		retry = nil
-		if err := b.tryNext(ctx, destination, s); err != nil {
-			retry, wait = time.After(wait), min(2*wait, b.lastRetry)
-		} else {
+		switch err := b.tryNext(ctx, destination, s); {
+		case err == nil:
 			wait = b.firstRetry
+		case errors.Is(err, mail.ErrDenied):
+			retry = time.After(deniedRetry)
+		default:
+			retry, wait = time.After(wait), min(2*wait, b.lastRetry)
 		}
 	}
 }
@@ -74,6 +93,10 @@ func (b *Box) run(ctx context.Context, destination string, s *sender) {
 func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error {
 	b.mutex.Lock()
 	item, deliver := next(b.Queues[destination]), s.deliver
+	select {
+	case <-s.woken: // This try answers what has woken it meanwhile.
+	default:
+	}
 	b.mutex.Unlock()
 	if item == nil || deliver == nil {
 		return nil
@@ -82,6 +105,11 @@ func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error 
 
 	b.mutex.Lock()
 	item.tries, item.Reached, item.badAddress = item.tries+1, append(item.Reached, reached...), errors.Is(err, mail.ErrRecipient)
+	if err == nil {
+		s.refusal.Standing = false
+	} else if errors.Is(err, mail.ErrRefused) {
+		s.refusal, err = Refusal{Count: s.refusal.Count + 1, Time: item.Notice.Time, Err: err, Standing: true}, nil
+	}
 	if s.failure = err; err == nil {
 		b.Queues[destination] = slices.DeleteFunc(b.Queues[destination], func(other *Item) bool { return other == item })
 	}

@@ -65,6 +65,17 @@ func (f *Folder) holder() string {
 	return ""
 }
 
+// Held reports whether the folder at this path is still the one that was locked. It is not once the
+// folder or its lock has been removed or replaced.
+func (f *Folder) Held() bool {
+	locked, err := f.lock.Stat()
+	named, namedErr := os.Lstat(f.path(lockFile))
+	if errors.Is(namedErr, os.ErrNotExist) {
+		return false
+	}
+	return err != nil || namedErr != nil || os.SameFile(locked, named)
+}
+
 // Close releases the folder.
 func (f *Folder) Close() error { return f.lock.Close() }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/prometheus/prometheus/tsdb/chunks"
+	"github.com/prometheus/prometheus/tsdb/wlog"
 )
 
 const (
@@ -158,6 +159,15 @@ func (h *History) upkeep(now int64, job func() error) error {
 		h.failure, h.pause = job(), span{now, now + retryAfter}
 	}
 	return h.failure
+}
+
+// Intact is false if the log's open file has been deleted, so that what is appended would be lost.
+func (h *History) Intact() bool {
+	if h.wal.writer == nil {
+		return true
+	}
+	_, err := os.Lstat(wlog.SegmentName(h.wal.dir, h.wal.segment))
+	return !errors.Is(err, os.ErrNotExist)
 }
 
 // Sync makes what is stored survive a loss of power.

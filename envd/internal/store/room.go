@@ -25,8 +25,11 @@ var errNoInodes = fmt.Errorf("%w (it is out of inodes)", unix.ENOSPC)
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// CheckRoom fails on a disk that is nearly full, and otherwise tops up the reserve.
+// CheckRoom fails on a disk that is nearly full or a folder that is not held, and otherwise tops up the reserve.
 func (f *Folder) CheckRoom() error {
+	if !f.Held() {
+		return fmt.Errorf("%s was removed or replaced", f.dir)
+	}
 	var fs unix.Statfs_t
 	if err := unix.Statfs(f.dir, &fs); err != nil {
 		return fmt.Errorf("%s: %w", f.dir, err)

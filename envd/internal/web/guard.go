@@ -1,7 +1,10 @@
 package web
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -55,11 +58,19 @@ func (s *Server) private(next http.HandlerFunc) http.Handler {
 		if !inHeader {
 			given = r.URL.Query().Get("token")
 		}
-		if given == "" || subtle.ConstantTimeCompare([]byte(given), []byte(s.site.Token)) != 1 {
+		if subtle.ConstantTimeCompare([]byte(given), []byte(s.site.Token)) != 1 && !hmac.Equal([]byte(given), s.sessionKey()) {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="envd"`)
 			http.Error(w, "This page needs the token in its link. Run `envd link` on the host, with sudo for the system's daemon.", http.StatusUnauthorized)
 			return
 		}
 		next(w, r)
 	})
+}
+
+// sessionKey is what an open page sends in place of the token: the token's HMAC of this server's nonce.
+// So whoever takes the port while the daemon is down learns nothing that a later daemon accepts.
+func (s *Server) sessionKey() []byte {
+	mac := hmac.New(sha256.New, []byte(s.site.Token))
+	mac.Write([]byte(s.nonce))
+	return hex.AppendEncode(nil, mac.Sum(nil))
 }

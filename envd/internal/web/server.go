@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"errors"
@@ -14,8 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
+	"homeostat/internal/connlimit"
 	"homeostat/internal/evidence"
 	"homeostat/learn"
 )
@@ -60,6 +60,8 @@ type Server struct {
 	http     *http.Server
 	// named is the host in the address as the user wrote it.
 	named string
+	// nonce is new for each server.
+	nonce string
 	// turn is held while history or evidence is read, so that the page takes one processor at most.
 	turn    chan struct{}
 	start   sync.Once
@@ -72,11 +74,12 @@ func Listen(ctx context.Context, address string, site Site) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{site: site, listener: netutil.LimitListener(listener, maxConnections), turn: make(chan struct{}, 1)}
+	s := &Server{site: site, listener: listener, nonce: rand.Text(), turn: make(chan struct{}, 1)}
 	s.named, _, _ = net.SplitHostPort(address)
 	s.http = &http.Server{
 		Handler: s.routes(), MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTime, WriteTimeout: writeTime, IdleTimeout: idleTime,
-		ErrorLog: log.New(io.Discard, "", 0), // Whoever can connect could otherwise fill the log.
+		ConnState: connlimit.Hook(maxConnections),
+		ErrorLog:  log.New(io.Discard, "", 0), // Whoever can connect could otherwise fill the log.
 	}
 	return s, nil
 }
@@ -108,6 +111,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.site.Metrics)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets)) // The same in every copy of envd, and so no secret.
 	mux.Handle("GET /{$}", s.private(func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/page.html") }))
+	mux.HandleFunc("GET /nonce", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.nonce) })
 	mux.Handle("GET /api/now", s.private(answer(s.now)))
 	for path, read := range map[string]reader{"series": s.series, "glance": s.glance, "incidents": s.incidents, "incident": s.incident} {
 		mux.Handle("GET /api/"+path, s.private(answer(s.inTurn(read))))

@@ -1,8 +1,14 @@
 package web_test
 
 import (
+	"bufio"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -132,4 +138,42 @@ func TestTheDemoRefusesAFolderThatHoldsAnything(t *testing.T) {
 	require.EqualError(t, err, "exit status 2")
 	assert.Contains(t, string(text), "not an empty folder")
 	assert.FileExists(t, h.setting)
+}
+
+func TestIdleClientsAreClosedToMakeRoomForAScrape(t *testing.T) {
+	t.Parallel()
+	origin, _ := split(newHost(t, "listen = '127.0.0.1:0'").run(nil).link())
+	var clients []net.Conn
+	scrape := func(conn net.Conn) error {
+		_, _ = io.WriteString(conn, "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n") // Reading shows a failure.
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err == nil {
+			_, err = io.Copy(io.Discard, response.Body)
+			err = errors.Join(err, response.Body.Close())
+		}
+		return err
+	}
+	for range 70 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(origin, "http://"))
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		require.NoError(t, scrape(conn))
+		clients = append(clients, conn)
+	}
+	require.Error(t, scrape(clients[0]), "the oldest makes room")
+	require.NoError(t, scrape(clients[20]), "no client has had to wait for the others to time out")
+}
+
+func TestKeyThatAnOpenPageSendsDiesWithTheDaemon(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "listen = '127.0.0.1:0'")
+	daemon := h.run(nil)
+	origin, token := split(daemon.link())
+	mac := hmac.New(sha256.New, []byte(token))
+	mac.Write([]byte(get(t, origin+"/nonce").body))
+	key := hex.EncodeToString(mac.Sum(nil))
+	assert.Equal(t, http.StatusOK, get(t, origin+"/api/now?token="+key).status)
+	daemon.stop()
+	origin, _ = split(h.run(nil).link())
+	assert.Equal(t, http.StatusUnauthorized, get(t, origin+"/api/now?token="+key).status)
 }

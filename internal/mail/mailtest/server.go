@@ -40,6 +40,8 @@ const (
 	Accepting Mood = iota
 	Refusing
 	Stalling
+	// Rejecting refuses each message for good.
+	Rejecting
 )
 
 // Server refuses the greeting "localhost", and recipients whose address starts with "gone".
@@ -138,7 +140,7 @@ func (s *session) Reset()                 { s.to = nil }
 func (s *session) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
 		if s.known = user == "envd" && password == Password; !s.known {
-			return fmt.Errorf("%s is wrong", password) // As indiscreet as a server can be.
+			return &smtp.SMTPError{Code: 535, Message: password + " is wrong"} // As indiscreet as a server can be.
 		}
 		return nil
 	}), nil
@@ -170,6 +172,9 @@ func (s *session) Data(r io.Reader) error {
 	data, err := io.ReadAll(r)
 	if err != nil {
 		return err
+	}
+	if Mood(s.server.mood.Load()) == Rejecting {
+		return &smtp.SMTPError{Code: 554, Message: "looks like spam"}
 	}
 	m, err := Parse(bytes.NewReader(data))
 	if err == nil {

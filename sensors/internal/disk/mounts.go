@@ -14,6 +14,8 @@ type mount struct {
 	device string
 	// partial marks a bind mount of a part of a filesystem.
 	partial bool
+	// readOnly is true if the filesystem itself is, and not just this mount of it.
+	readOnly bool
 }
 
 var (
@@ -25,8 +27,8 @@ var (
 	}
 	// imageKinds are always full.
 	imageKinds = []string{"squashfs", "erofs", "iso9660", "cd9660", "udf", "cramfs", "romfs"}
-	// transientTrees hold the mounts that are made for each container, package or snapshot.
-	transientTrees = []string{
+	// containerTrees hold, among real disks, the mounts that are made for each container, package or snapshot.
+	containerTrees = []string{
 		"/var/lib/docker/", "/var/lib/containers/", "/var/lib/containerd/", "/var/lib/kubelet/", "/var/lib/rancher/",
 		"/var/lib/lxc/", "/var/lib/lxd/", "/var/lib/incus/", "/var/snap/", "/snap/", "/run/containerd/", "/run/docker/",
 		"/run/k3s/", "/run/snapd/", "/run/systemd/", "/run/credentials/", "/run/user/", "/proc/", "/sys/", "/dev/",
@@ -36,26 +38,52 @@ var (
 )
 
 func (m mount) real() bool {
-	transient := slices.ContainsFunc(transientTrees, func(tree string) bool { return strings.HasPrefix(m.point, tree) })
-	if transient || strings.Contains(m.point, "/.zfs/") || slices.Contains(lentFiles, m.point) || slices.Contains(imageKinds, m.kind) {
+	if strings.Contains(m.point, "/.zfs/") || slices.Contains(lentFiles, m.point) || slices.Contains(imageKinds, m.kind) {
+		return false
+	}
+	// Docker's devicemapper driver makes a thin device for each container.
+	if strings.HasPrefix(m.source, "/dev/mapper/docker-") && strings.Contains(m.point, "/devicemapper/mnt/") {
+		return false
+	}
+	// A bind mount from a disk that is not otherwise in sight. Btrfs mounts its subvolumes in the same way.
+	if m.partial && m.forContainers() && m.kind != "btrfs" {
 		return false
 	}
 	return strings.HasPrefix(m.source, "/dev/") && m.source != "/dev/fuse" || slices.Contains(devicelessKinds, m.kind)
 }
 
-// realPoints returns "/" and one mount point for each other real filesystem, the shortest first.
-func realPoints(mounts []mount) []string {
-	visible := map[string]mount{}
+func (m mount) forContainers() bool {
+	return slices.ContainsFunc(containerTrees, func(tree string) bool { return strings.HasPrefix(m.point, tree) })
+}
+
+// canFill is false for an image, which is made full and stays so.
+func (m mount) canFill() bool { return !m.readOnly && !slices.Contains(imageKinds, m.kind) }
+
+// pool names the ZFS pool whose room the filesystem shares, or nothing.
+func (m mount) pool() string {
+	if m.kind != "zfs" {
+		return ""
+	}
+	pool, _, _ := strings.Cut(m.source, "/")
+	return pool
+}
+
+// realMounts returns "/" and one mount for each other real filesystem, the shortest first.
+func realMounts(mounts []mount) []mount {
+	visible := map[string]mount{"/": {point: "/"}}
 	for _, m := range mounts {
 		visible[m.point] = m // a later mount covers an earlier one
 	}
-	points, devices := []string{"/"}, map[string]bool{visible["/"].device: true}
+	root := visible["/"]
+	chosen, devices, pools := []mount{root}, map[string]bool{root.device: true}, map[string]bool{root.pool(): true}
 	for _, m := range slices.SortedFunc(maps.Values(visible), byPreference) {
-		if m.real() && !devices[m.device] {
-			points, devices[m.device] = append(points, m.point), true
+		// Container engines make a ZFS dataset for each layer. One stands for their pool.
+		layer := m.pool() != "" && pools[m.pool()] && m.forContainers()
+		if m.real() && !devices[m.device] && !layer {
+			chosen, devices[m.device], pools[m.pool()] = append(chosen, m), true, true
 		}
 	}
-	return points
+	return chosen
 }
 
 func byPreference(a, b mount) int {

@@ -4,7 +4,6 @@ package disk
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -74,9 +73,9 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 	var report probe.Report
 	mounts, err := readMounts(round)
 	if err != nil {
-		return report, fmt.Errorf("cannot list filesystems: %w; check that /proc is mounted", err)
+		return report, probe.Failf("cannot list filesystems", "%w; check that /proc is mounted", err)
 	}
-	watches := s.watch(realPoints(mounts), round, &report)
+	watches := s.watch(realMounts(mounts), round, &report)
 	wait := min(round.Budget/2, patience)
 	for _, w := range watches {
 		w.call.Begin(wait, timeout, func() (Usage, error) { return s.statfs(round.Path(w.point)) })
@@ -90,11 +89,11 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 }
 
 // watch returns a watch for each mount point that is wanted and has room.
-func (s *Sensor) watch(points []string, round probe.Round, report *probe.Report) []*watch {
+func (s *Sensor) watch(mounts []mount, round probe.Round, report *probe.Report) []*watch {
 	var watches []*watch
 	kept, leftOut := map[string]*watch{}, 0
-	for _, point := range points {
-		ending := ""
+	for _, m := range mounts {
+		point, ending := m.point, ""
 		if point != "/" {
 			if !s.names.Has(point) && isOff(round.Off, "_"+probe.Plain(point)) {
 				continue // without taking up a name
@@ -112,6 +111,7 @@ func (s *Sensor) watch(points []string, round probe.Round, report *probe.Report)
 		if kept[point] = s.watches[point]; kept[point] == nil {
 			kept[point] = newWatch(point, ending)
 		}
+		kept[point].setLimit(m.canFill())
 		watches = append(watches, kept[point])
 	}
 	for point, w := range s.watches {
@@ -125,6 +125,14 @@ func (s *Sensor) watch(points []string, round probe.Round, report *probe.Report)
 			leftOut, probe.MaxInstances)
 	}
 	return watches
+}
+
+func (w *watch) setLimit(wanted bool) {
+	var limit *float64
+	if wanted {
+		limit = new(minPercentFree)
+	}
+	w.space.LimitBelow, w.inodes.LimitBelow = limit, limit
 }
 
 func isOff(off probe.Off, ending string) bool {

@@ -19,12 +19,12 @@ func halfFull(string) (Usage, error) {
 	return Usage{Blocks: 100, Free: 50, Available: 50, Inodes: 10, FreeInodes: 2}, nil
 }
 
-// read mounts lines of "DEVICE ROOT POINT TYPE SOURCE" under root, and returns the readings by name.
+// read mounts lines of "DEVICE ROOT POINT TYPE SOURCE [OPTIONS]" under root, and returns the readings by name.
 func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]probe.Reading, probe.Report) {
 	var table strings.Builder
 	for _, line := range append([]string{"8:1 / / ext4 /dev/sda1"}, mounts...) {
-		f := strings.Fields(line)
-		fmt.Fprintf(&table, "30 1 %s %s %s rw shared:1 - %s %s rw\n", f[0], f[1], f[2], f[3], f[4])
+		f := append(strings.Fields(line), "rw")
+		fmt.Fprintf(&table, "30 1 %s %s %s rw shared:1 - %s %s %s\n", f[0], f[1], f[2], f[3], f[4], f[5])
 	}
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "proc/self"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(root, "proc/self/mountinfo"), []byte(table.String()), 0o644))
@@ -79,12 +79,31 @@ func TestEachRealFilesystemIsWatchedOnce(t *testing.T) {
 		"8:2 /www /w xfs /dev/sda2", "8:2 / /var/log xfs /dev/sda2", "8:1 /usr /usr ext4 /dev/sda1", `8:3 / /My\040Disk vfat /dev/sdb1`,
 		"0:9 / /tmp tmpfs tmpfs", "0:10 / /merged overlay overlay", "7:0 / /opt/image squashfs /dev/loop0",
 		"8:4 / /var/lib/kubelet/pods/1 ext4 /dev/sdc", "8:5 / /var/lib/docker ext4 /dev/sdd", "0:11 / /normal zfs tank",
-		"8:6 / /covered ext4 /dev/sde", "0:12 / /covered tmpfs tmpfs")
-	for _, ending := range []string{"", "_var_log", "_my_disk", "_var_lib_docker", "_normal_2"} {
+		"8:6 / /covered ext4 /dev/sde", "0:12 / /covered tmpfs tmpfs",
+		"8:7 / /var/lib/containers/storage xfs /dev/sdf", "8:7 /overlay /var/lib/containers/storage/overlay xfs /dev/sdf",
+		"0:13 / /var/lib/docker/zfs/graph/1a zfs tank/1a", "0:14 / /var/lib/lxd/a zfs fast/a", "0:15 / /var/lib/lxd/b zfs fast/b",
+		"253:9 / /var/lib/docker/devicemapper/mnt/1a xfs /dev/mapper/docker-8:5-1-1a", "8:8 /pods/1/log /dev/termination-log ext4 /dev/sdg")
+	for _, ending := range []string{
+		"", "_var_log", "_my_disk", "_var_lib_docker", "_normal_2", "_var_lib_kubelet_pods_1", "_var_lib_containers_storage", "_var_lib_lxd_a",
+	} {
 		require.InDelta(t, 50, got["diskfree"+ending].Value, 0, ending)
 		require.InDelta(t, 20, got["inodesfree"+ending].Value, 0, ending)
 	}
-	require.Len(t, got, 10)
+	require.Len(t, got, 16)
+}
+
+func TestFilesystemThatCannotFillHasNoLimit(t *testing.T) {
+	s := New(probe.NewNames(nil, time.Now()), halfFull)
+	for mount, limited := range map[string]bool{
+		"7:0 / / squashfs /dev/loop0": false, "0:9 / / overlay composefs ro,lowerdir=/a": false,
+		"8:2 / / ext4 /dev/sda2 ro": false, "8:2 / / ext4 /dev/sda2 rw,errors=remount-ro": true,
+	} {
+		got, _ := read(t, s, t.TempDir(), time.Now(), mount)
+		require.Len(t, got, 2)
+		for _, reading := range got {
+			require.Equal(t, limited, reading.LimitBelow != nil, mount)
+		}
+	}
 }
 
 func TestClashingNamesStayNumberedAcrossRestarts(t *testing.T) {

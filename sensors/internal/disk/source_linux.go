@@ -29,10 +29,10 @@ func readMounts(round probe.Round) ([]mount, error) {
 	var mounts []mount
 	for line := range strings.Lines(string(text)) {
 		fields := strings.Split(line, " ")
-		if dash := slices.Index(fields, "-"); dash >= 6 && dash+2 < len(fields) {
+		if dash := slices.Index(fields, "-"); dash >= 6 && dash+3 < len(fields) {
 			mounts = append(mounts, mount{
 				device: fields[2], partial: fields[3] != "/", point: unescape.Replace(fields[4]),
-				kind: fields[dash+1], source: fields[dash+2],
+				kind: fields[dash+1], source: fields[dash+2], readOnly: strings.HasPrefix(fields[dash+3], "ro"),
 			})
 		}
 	}

@@ -3,6 +3,8 @@
 package disk
 
 import (
+	"slices"
+
 	"github.com/shirou/gopsutil/v4/disk"
 
 	"homeostat/sensors/internal/probe"
@@ -25,7 +27,7 @@ func readMounts(probe.Round) ([]mount, error) {
 	partitions, err := disk.Partitions(true)
 	var mounts []mount
 	for _, p := range partitions {
-		mounts = append(mounts, mount{point: p.Mountpoint, kind: p.Fstype, source: p.Device, device: p.Device})
+		mounts = append(mounts, mount{point: p.Mountpoint, kind: p.Fstype, source: p.Device, device: p.Device, readOnly: slices.Contains(p.Opts, "ro")})
 	}
 	return mounts, err
 }

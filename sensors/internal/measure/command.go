@@ -35,26 +35,45 @@ func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (fl
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := unprivileged.Start(cmd); err != nil {
-		return 0, fmt.Errorf("cannot start the command: %w", err)
+		return 0, probe.Failf("cannot start the command", "%w", err)
 	}
 	err := cmd.Wait()
 	_ = cmd.Cancel() // fails when, as usual, nothing of the group is left
 	switch {
 	case output.overflowed:
-		return 0, fmt.Errorf("the command printed more than %d KiB; have it print only the number", maxText>>10)
+		return 0, probe.Failf("the command printed too much", "it is more than %d KiB; have it print only the number", maxText>>10)
 	case err != nil && ctx.Err() != nil:
-		return 0, errors.New("the command was ended at its timeout; make it quicker, or raise timeout")
+		return 0, probe.Failf("the command was ended at its timeout", "make it quicker, or raise timeout")
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		failed := "the command failed with " + err.Error()
 		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.text), []byte("\n")); len(complaint) > 0 {
-			return 0, fmt.Errorf("the command failed with %w: %.200s; try it as the daemon's user", err, complaint)
+			return 0, probe.Failf(failed, "%.200s; try it as the daemon's user", complaint)
 		}
-		return 0, fmt.Errorf("the command failed with %w; if that is normal, as for grep -c, end it with \"|| true\"", err)
+		return 0, probe.Failf(failed, `if that is normal, as for grep -c, end it with "|| true"`)
 	}
 	value, err := numberIn(output.text, c.Match)
 	if err != nil {
-		return 0, fmt.Errorf("the command's output: %w", err)
+		return 0, probe.Failf("no number in the command's output", "%w", err)
 	}
 	return value, nil
+}
+
+// programName is a first word that the shell takes as it is written.
+var programName = regexp.MustCompile(`^\s*([\w./+-]+)(?:[\s;|&]|$)`)
+
+// Check has the shell parse the command and look for its first program, and runs nothing of it.
+// never is true for a mistake of syntax.
+func (c Command) Check(ctx context.Context) (never bool, err error) {
+	if complaint, err := exec.CommandContext(ctx, "/bin/sh", "-n", "-c", c.Line).CombinedOutput(); err != nil {
+		return true, fmt.Errorf("the shell cannot parse the command: %s", bytes.TrimSpace(complaint))
+	}
+	if word := programName.FindStringSubmatch(c.Line); word != nil {
+		const findIt = `found=$(command -v -- "$1") && case $found in */*) test -f "$found" -a -x "$found"; esac`
+		if exec.CommandContext(ctx, "/bin/sh", "-c", findIt, "sh", word[1]).Run() != nil {
+			return false, fmt.Errorf("there is no program %s; install it, or give its whole path", word[1])
+		}
+	}
+	return false, nil
 }
 
 // capped keeps the first limit bytes written to it, and calls full when there are more.

@@ -1,179 +1,105 @@
 package measure
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"regexp"
-	"syscall"
+	"slices"
 
 	"homeostat/sensors/internal/probe"
 )
 
-const (
-	// maxLogRead is the most that is searched of one file in one sample.
-	maxLogRead = 64 << 20
-	// markSize is how many bytes are remembered, to notice a file that was emptied and has grown back.
-	markSize = 256
-)
+// maxRenamed is how many renamed logs are followed, for writers that have not opened the new one.
+const maxRenamed = 3
 
 // Log is a counter of the bytes added to a log since it was first seen, or with Match of the lines that match.
 type Log struct {
 	Path  string
 	Match *regexp.Regexp
-	// rotated is the file that Path named before, which its writer may not have left yet.
-	current, rotated *tail
-	total            float64
+
+	// tails are the file that Path names, last, and before it those that it named earlier.
+	tails []*tail
+	total float64
 }
 
 // Number implements Source.
 func (l *Log) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
-	wasRotated := l.rotated
-	if err := l.follow(); err != nil {
-		return 0, errors.Join(err, l.Close())
+	err := l.advance(ctx)
+	if err != nil {
+		l.closeFirst(len(l.tails))
 	}
-	for _, t := range []*tail{l.rotated, l.current} {
-		if t == nil {
-			continue
-		}
-		before := t.offset
-		added, err := t.advance(ctx, l.Match)
-		if err != nil {
-			return 0, errors.Join(fmt.Errorf("%s: %w", l.Path, err), l.Close())
-		}
-		l.total += added
-		if t == wasRotated && t.offset == before {
-			t.close()
-			l.rotated = nil
-		}
-	}
-	return l.total, nil
+	return l.total, err
 }
 
-// follow makes current the file that Path names now. The first is read from its end, later ones from the start.
-func (l *Log) follow() error {
-	file, info, err := openRegular(l.Path)
-	if errors.Is(err, fs.ErrNotExist) && l.current != nil && l.current.linked() {
-		return nil // renamed, and the new file is yet to come
-	} else if err != nil {
-		return err
+func (l *Log) advance(ctx context.Context) error {
+	// The known files go first, so that a rewritten one is compared with all that its predecessor held.
+	for _, t := range l.tails {
+		if err := l.count(ctx, t); err != nil {
+			return err
+		}
 	}
-	next := &tail{file: file, info: info}
-	switch {
-	case l.current == nil:
-		l.current = next
-		return next.moveTo(info.Size())
-	case os.SameFile(info, l.current.info):
-		next.close()
-	case l.rotated != nil && os.SameFile(info, l.rotated.info):
-		next.close()
-		l.rotated, l.current = l.current, l.rotated
-	default:
-		l.rotated.close()
-		l.rotated, l.current = l.current, next
+	next, err := l.follow()
+	if err == nil && next != nil {
+		err = l.count(ctx, next)
+	}
+	// An open file that has been deleted would keep its room on the disk.
+	for i := len(l.tails) - 2; i >= 0; i-- {
+		if !l.tails[i].linked() {
+			l.tails[i].close()
+			l.tails = slices.Delete(l.tails, i, i+1)
+		}
+	}
+	l.closeFirst(len(l.tails) - 1 - maxRenamed)
+	return err
+}
+
+func (l *Log) count(ctx context.Context, t *tail) error {
+	added, err := t.advance(ctx, l.Match)
+	if l.total += added; err != nil {
+		return probe.Failf("cannot search the log", "%s: %w", l.Path, err)
 	}
 	return nil
+}
+
+// follow puts the file that Path names last among the tails, and returns its tail if that is new.
+// The first file is read from its end, a rewritten one from where the old lines end, and any other from its start.
+func (l *Log) follow() (*tail, error) {
+	file, info, err := openRegular(l.Path)
+	if errors.Is(err, fs.ErrNotExist) && len(l.tails) > 0 && l.tails[len(l.tails)-1].linked() {
+		return nil, nil // It was renamed, and the new file is yet to come.
+	} else if err != nil {
+		return nil, err
+	}
+	next := &tail{file: file, info: info}
+	if i := slices.IndexFunc(l.tails, func(t *tail) bool { return os.SameFile(info, t.info) }); i >= 0 {
+		next.close()
+		known := l.tails[i]
+		l.tails = append(slices.Delete(l.tails, i, i+1), known)
+		return nil, nil
+	}
+	start := info.Size()
+	if len(l.tails) > 0 {
+		start, err = next.startAfter(l.tails[len(l.tails)-1])
+	}
+	l.tails = append(l.tails, next)
+	if err = errors.Join(err, next.moveTo(start)); err != nil {
+		return nil, fmt.Errorf("%s: %w", l.Path, err)
+	}
+	return next, nil
 }
 
 // Close releases the files. The log may be used again, and then starts from the end.
 func (l *Log) Close() error {
-	l.current.close()
-	l.rotated.close()
-	l.current, l.rotated = nil, nil
+	l.closeFirst(len(l.tails))
 	return nil
 }
 
-// tail is a place in an open file.
-type tail struct {
-	file   *os.File
-	info   fs.FileInfo
-	offset int64
-	// mark is what stood just before offset.
-	mark []byte
-	// inLongLine says that the rest of the line at offset has been dealt with.
-	inLongLine bool
-}
-
-// advance moves past what is new, and returns its bytes or its matching lines.
-func (t *tail) advance(ctx context.Context, match *regexp.Regexp) (float64, error) {
-	info, err := t.file.Stat()
-	if err != nil {
-		return 0, err
+func (l *Log) closeFirst(count int) {
+	for _, t := range l.tails[:max(count, 0)] {
+		t.close()
 	}
-	if mark, err := t.before(t.offset); err != nil {
-		return 0, err
-	} else if info.Size() < t.offset || !bytes.Equal(mark, t.mark) {
-		t.offset, t.inLongLine = 0, false
-	}
-	grown := info.Size() - t.offset
-	if match == nil {
-		return float64(grown), t.moveTo(info.Size())
-	}
-	if grown > maxLogRead {
-		return 0, fmt.Errorf("grew by more than %d MiB in one sample, which is too much to search; sample more often, or drop match", maxLogRead>>20)
-	}
-	count, err := t.countLines(ctx, match, info.Size())
-	return float64(count), errors.Join(err, t.moveTo(t.offset))
-}
-
-// countLines leaves an unfinished line for next time, and judges a very long one by its beginning.
-func (t *tail) countLines(ctx context.Context, match *regexp.Regexp, end int64) (count int, err error) {
-	lines := bufio.NewReaderSize(io.NewSectionReader(t.file, t.offset, end-t.offset), int(min(maxText, end-t.offset+1)))
-	for ctx.Err() == nil {
-		line, err := lines.ReadSlice('\n')
-		long := errors.Is(err, bufio.ErrBufferFull)
-		if errors.Is(err, io.EOF) {
-			return count, nil
-		} else if err != nil && !long {
-			return 0, err
-		}
-		if !t.inLongLine && lineMatches(match, line) {
-			count++
-		}
-		t.offset, t.inLongLine = t.offset+int64(len(line)), long
-	}
-	return 0, errors.New("searching took too long; simplify match, or raise timeout")
-}
-
-// lineMatches lets $ pass over spaces at the end of the line, which nobody can see.
-func lineMatches(match *regexp.Regexp, line []byte) bool {
-	text := bytes.TrimRight(bytes.TrimPrefix(line, []byte("\ufeff")), "\r\n")
-	trimmed := bytes.TrimRight(text, " \t")
-	return match.Match(text) || len(trimmed) < len(text) && match.Match(trimmed)
-}
-
-func (t *tail) moveTo(offset int64) (err error) {
-	t.offset = offset
-	t.mark, err = t.before(offset)
-	return err
-}
-
-func (t *tail) before(offset int64) ([]byte, error) {
-	mark := make([]byte, min(offset, markSize))
-	n, err := t.file.ReadAt(mark, offset-int64(len(mark)))
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return mark[:n], err
-}
-
-// linked reports whether the file still has a name.
-func (t *tail) linked() bool {
-	info, err := t.file.Stat()
-	if err != nil {
-		return false
-	}
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && stat.Nlink > 0
-}
-
-func (t *tail) close() {
-	if t != nil {
-		_ = t.file.Close() // only read
-	}
+	l.tails = slices.Delete(l.tails, 0, max(count, 0))
 }

@@ -3,6 +3,7 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -77,20 +78,23 @@ func (f File) Number(context.Context, probe.Round, *probe.Report) (float64, erro
 	}
 	value, err := numberIn(text, f.Match)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", f.Path, err)
+		return 0, probe.Failf("no number in the file", "%s: %w", f.Path, err)
 	}
 	return value, nil
 }
+
+// ErrNotAFile is for a folder, a pipe or a device.
+var ErrNotAFile = errors.New("not an ordinary file")
 
 // openRegular refuses pipes and devices, which would block or lose data to the reader.
 func openRegular(path string) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; check the path, and that the daemon's user may read it", err)
+		return nil, nil, probe.Failf("cannot open the file", "%w; check the path, and that the daemon's user may read it", err)
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not an ordinary file; name one, or use a command", path)
+		err = fmt.Errorf("%s is %w; name one, or use a command", path, ErrNotAFile)
 	}
 	if err != nil {
 		_ = file.Close()

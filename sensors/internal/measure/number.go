@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"homeostat/internal/plaintext"
 )
@@ -67,4 +70,43 @@ func parseNumber(text string) (float64, error) {
 		return 0, fmt.Errorf("%.40q is ambiguous or out of range; write it like 1234.5", text)
 	}
 	return value, nil
+}
+
+// CanMatchNumber reports whether the part of an expression that is read as the number can hold a digit.
+func CanMatchNumber(expression string) bool {
+	tree, err := syntax.Parse(expression, syntax.Perl)
+	if err != nil {
+		return false
+	}
+	if group := findNode(tree, func(n *syntax.Regexp) bool { return n.Op == syntax.OpCapture }); group != nil {
+		tree = group
+	}
+	return findNode(tree, takesDigit) != nil
+}
+
+func takesDigit(n *syntax.Regexp) bool {
+	switch n.Op {
+	case syntax.OpLiteral:
+		return slices.ContainsFunc(n.Rune, unicode.IsDigit)
+	case syntax.OpCharClass:
+		for bounds := range slices.Chunk(n.Rune, 2) {
+			if bounds[0] <= '9' && bounds[1] >= '0' {
+				return true
+			}
+		}
+	}
+	return n.Op == syntax.OpAnyChar || n.Op == syntax.OpAnyCharNotNL
+}
+
+// findNode returns the first node that fits, from the left, or nil.
+func findNode(n *syntax.Regexp, fits func(*syntax.Regexp) bool) *syntax.Regexp {
+	if fits(n) {
+		return n
+	}
+	for _, sub := range n.Sub {
+		if found := findNode(sub, fits); found != nil {
+			return found
+		}
+	}
+	return nil
 }

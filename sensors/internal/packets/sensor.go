@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -86,7 +85,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (report probe.Repo
 		report.Notef("not captured, as this system does not offer Linux's packet sockets")
 	case err != nil:
 		s.stop()
-		return report, fmt.Errorf("cannot capture: %w; it is tried again at each sample, unless you set off = true under [packets]", err)
+		return report, probe.Failf("cannot capture", "%w; it is tried again at each sample, unless you set off = true under [packets]", err)
 	default:
 		s.addReadings(&report, p)
 		s.addNotes(&report, p)

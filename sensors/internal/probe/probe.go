@@ -53,7 +53,7 @@ func (r *Report) Notef(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// Problemf says why a reading is unknown.
+// Problemf says why a reading is unknown. Everyone can read problems and notes, so they quote no file or command.
 func (r *Report) Problemf(format string, args ...any) {
 	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
 }
@@ -68,3 +68,21 @@ func (o Off) Has(name string) bool {
 		return matched
 	})
 }
+
+// ReadError is a sensor's error in two parts. Of any other error, nothing is shown to other users.
+type ReadError struct {
+	// Summary is fixed wording, names and numbers, which anyone may read.
+	Summary string
+	// Cause may quote a file or a command.
+	Cause error
+}
+
+// Failf returns a ReadError whose cause is formatted as by fmt.Errorf.
+func Failf(summary, format string, args ...any) error {
+	return ReadError{summary, fmt.Errorf(format, args...)}
+}
+
+func (f ReadError) Error() string { return f.Summary + ": " + f.Cause.Error() }
+
+// Unwrap returns the cause.
+func (f ReadError) Unwrap() error { return f.Cause }

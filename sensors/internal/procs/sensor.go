@@ -1,5 +1,5 @@
-// Package procs counts processes. It never reads a command line, since that blocks
-// for as long as the process is stuck in the kernel.
+// Package procs counts processes. It reads a command line only to tell long names apart,
+// since that blocks for as long as the process is stuck in the kernel.
 package procs
 
 import (

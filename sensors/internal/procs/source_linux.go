@@ -3,9 +3,11 @@ package procs
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -98,16 +100,39 @@ func (s *Source) zombie(pid int32) (bool, error) {
 }
 
 func (s *Source) state(pid int32) (state, error) {
-	file, err := unix.Openat(s.dir, s.name(pid, "/stat"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	text, err := s.read(pid, "/stat")
 	if err != nil {
 		return state{}, fmt.Errorf("process %d: %w", pid, err)
 	}
+	return parseStat(text)
+}
+
+// read returns the start of a file in the process's folder. It is valid until the next call.
+func (s *Source) read(pid int32, name string) ([]byte, error) {
+	file, err := unix.Openat(s.dir, s.name(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(file)
 	n, err := unix.Read(file, s.text[:])
-	_ = unix.Close(file)
-	if err != nil {
-		return state{}, fmt.Errorf("process %d: %w", pid, err)
+	return s.text[:max(n, 0)], err
+}
+
+// fullNames returns the first words of the command line, where a script follows its interpreter, and
+// the program's path. Reading them blocks while the process is stuck in the kernel, so ask of few.
+func (s *Source) fullNames(pid int32) []string {
+	const mostWords = 3
+	line, _ := s.read(pid, "/cmdline")
+	words := strings.FieldsFunc(string(line), func(r rune) bool { return r == 0 })
+	names := words[:min(len(words), mostWords)]
+	if len(words) > 0 { // A title such as "shop-queue-worker: idle" is one word.
+		title, _, _ := strings.Cut(words[0], " ")
+		names = append(names, strings.TrimSuffix(title, ":"))
 	}
-	return parseStat(s.text[:n])
+	if n, err := unix.Readlinkat(s.dir, s.name(pid, "/exe"), s.text[:]); err == nil {
+		names = append(names, strings.TrimSuffix(string(s.text[:n]), " (deleted)"))
+	}
+	return names
 }
 
 // parseStat reads "PID (NAME) STATE ...", where NAME may hold spaces and parentheses.
@@ -117,7 +142,7 @@ func parseStat(text []byte) (state, error) {
 	}
 	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
 	if from < 0 || to < from || to+2 >= len(text) {
-		return state{}, fmt.Errorf("cannot understand the process status %.60q", text)
+		return state{}, errors.New("cannot understand the status of a process")
 	}
-	return state{name: text[from+1 : to], zombie: text[to+2] == 'Z'}, nil
+	return state{name: text[from+1 : to], zombie: text[to+2] == 'Z', waiting: text[to+2] == 'D'}, nil
 }

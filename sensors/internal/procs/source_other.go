@@ -59,3 +59,12 @@ func (s *Source) zombie(pid int32) (bool, error) {
 	state, err := s.state(pid)
 	return state.zombie, err
 }
+
+// fullNames returns the program's path, if it can be had.
+func (*Source) fullNames(pid int32) []string {
+	path, err := (&process.Process{Pid: pid}).Exe()
+	if err != nil {
+		return nil
+	}
+	return []string{path}
+}

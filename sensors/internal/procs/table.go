@@ -3,9 +3,10 @@ package procs
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -19,21 +20,25 @@ type Table struct {
 	listed      []Process
 	listedRound uint64
 	naming      sync.Mutex
-	names       map[string]int
-	namesRound  uint64
+	names       map[string][]Process
+	// longNames are what fullNames gave for the few processes that it was asked about.
+	longNames  map[Process][]string
+	namesRound uint64
 }
 
 // state is what is read of one process. The name is valid until the next is read.
 type state struct {
 	name   []byte
 	zombie bool
+	// waiting is true in uninterruptible sleep.
+	waiting bool
 }
 
 // Open returns this round's processes. The caller closes the source.
 func (t *Table) Open(round probe.Round) (*Source, error) {
 	source, err := openSource(round)
 	if err != nil {
-		return nil, fmt.Errorf("cannot list processes: %w; check that /proc is mounted", err)
+		return nil, probe.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 	}
 	t.listing.Lock()
 	defer t.listing.Unlock()
@@ -44,7 +49,7 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 		}
 		if err != nil {
 			source.Close()
-			return nil, fmt.Errorf("cannot list processes: %w; check that /proc is mounted", err)
+			return nil, probe.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 		}
 		slices.SortFunc(listed, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 		t.listed, t.listedRound = listed, round.Number
@@ -60,26 +65,66 @@ func (t *Table) Named(round probe.Round, name string) (count int, restricted boo
 		return 0, false, err
 	}
 	defer source.Close()
+	names, err := t.byName(source, round.Number)
+	count = len(names[name])
+	if len(name) > keptNameLength {
+		for _, process := range names[name[:keptNameLength]] {
+			if mayBeCalled(name, t.fullNames(source, process)) {
+				count++
+			}
+		}
+	}
+	return count, source.Restricted(), err
+}
+
+// fullNames gives what it gave before for a process that is waiting in the kernel, whose command line could block the reader.
+func (t *Table) fullNames(source *Source, process Process) []string {
+	if state, err := source.state(process.PID); err == nil && !state.waiting {
+		names := source.fullNames(process.PID)
+		t.naming.Lock()
+		t.longNames[process] = names
+		t.naming.Unlock()
+	}
 	t.naming.Lock()
 	defer t.naming.Unlock()
-	if t.names == nil || t.namesRound < round.Number {
-		names := make(map[string]int, len(t.names))
+	return t.longNames[process]
+}
+
+// mayBeCalled judges a process whose short name is the start of name, by the names of its program.
+// One that shows no longer form of the short name has chosen that itself, and counts.
+func mayBeCalled(name string, paths []string) bool {
+	other := false
+	for _, path := range paths {
+		full := filepath.Base(path)
+		if full == name {
+			return true
+		}
+		other = other || strings.HasPrefix(full, name[:keptNameLength])
+	}
+	return !other
+}
+
+// byName gives the living processes by the names that the kernel keeps.
+func (t *Table) byName(source *Source, round uint64) (map[string][]Process, error) {
+	t.naming.Lock()
+	defer t.naming.Unlock()
+	if t.names == nil || t.namesRound < round {
+		names, long := make(map[string][]Process, len(t.names)), map[Process][]string{}
 		for _, process := range source.processes {
 			state, err := source.state(process.PID)
 			if err != nil && !OutOfSight(err) {
-				return 0, false, err
+				return nil, err
 			}
 			if err == nil && !state.zombie {
-				names[string(state.name)]++
+				names[string(state.name)] = append(names[string(state.name)], process)
+			}
+			if known, ok := t.longNames[process]; ok {
+				long[process] = known
 			}
 		}
-		t.names, t.namesRound = names, round.Number
+		t.names, t.longNames, t.namesRound = names, long, round
 	}
-	count = t.names[name]
-	if len(name) > keptNameLength {
-		count += t.names[name[:keptNameLength]]
-	}
-	return count, source.Restricted(), nil
+	return t.names, nil
 }
 
 // OutOfSight reports whether err only means that a process has ended or is not ours to see.

@@ -3,7 +3,6 @@ package sockets
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"homeostat/sensors/internal/probe"
@@ -37,7 +36,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 		return round.Off.Has(service.Name+"_in") && round.Off.Has(service.Name+"_out")
 	}))
 	if err := s.source.scan(ctx, round, found, &report); err != nil {
-		return report, fmt.Errorf("cannot count all connections: %w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
+		return report, probe.Failf("cannot count all connections", "%w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
 	}
 	report.Readings = make([]probe.Reading, 0, 2*len(found.services))
 	for i, service := range found.services {

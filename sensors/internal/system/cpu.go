@@ -3,7 +3,6 @@ package system
 
 import (
 	"context"
-	"fmt"
 
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
@@ -67,5 +66,5 @@ func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 }
 
 func unreadable(what string, err error) error {
-	return fmt.Errorf("cannot read %s: %w; check that /proc and /sys are mounted and open to the daemon's user", what, err)
+	return probe.Failf("cannot read "+what, "%w; check that /proc and /sys are mounted and open to the daemon's user", err)
 }

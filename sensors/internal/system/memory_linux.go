@@ -13,11 +13,21 @@ import (
 )
 
 // cgroupLayout names the files and keys of one version of the memory controller.
-type cgroupLayout struct{ dir, limit, usage, cached, inactive, active string }
+type cgroupLayout struct {
+	dir, limit, usage, cached string
+	// reclaimable are keys of memory.stat.
+	reclaimable []string
+	// kernel is the file with the kernel's own memory, where memory.stat does not say how much of
+	// that is reclaimable. Nearly all is: the caches of names and inodes.
+	kernel string
+}
 
 var cgroupLayouts = []cgroupLayout{
-	{"sys/fs/cgroup", "memory.max", "memory.current", "file", "inactive_file", "active_file"},
-	{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_inactive_file", "total_active_file"},
+	{"sys/fs/cgroup", "memory.max", "memory.current", "file", []string{"inactive_file", "active_file", "slab_reclaimable"}, ""},
+	{
+		"sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache",
+		[]string{"total_inactive_file", "total_active_file"}, "memory.kmem.usage_in_bytes",
+	},
 }
 
 func readMemory(round probe.Round) (memoryUse, error) {
@@ -33,6 +43,7 @@ func readMemory(round probe.Round) (memoryUse, error) {
 		free: orZero(info.MemFreeBytes), cached: orZero(info.CachedBytes),
 		swap: orZero(info.SwapTotalBytes), freeSwap: orZero(info.SwapFreeBytes),
 	}
+	use.available = min(use.available+reclaimableARC(round), use.total)
 	// Only a container sees a limit at the top of the tree. A service's own limit lies further down.
 	for _, layout := range cgroupLayouts {
 		limit, err := readNumber(round.Path(layout.dir, layout.limit))
@@ -67,8 +78,28 @@ func (c cgroupLayout) confine(round probe.Round, use memoryUse, limit float64) (
 	}
 	use.hostTotal, use.total = use.total, limit
 	use.free, use.cached = max(limit-usage, 0), stat[c.cached]
-	use.available = min(use.free+stat[c.inactive]+stat[c.active], limit)
+	use.available = use.free
+	for _, key := range c.reclaimable {
+		use.available += stat[key]
+	}
+	if c.kernel != "" {
+		kernel, _ := readNumber(round.Path(c.dir, c.kernel)) // It is missing if the kernel's memory is not counted.
+		use.available += kernel
+	}
+	use.available = min(use.available, limit)
 	return use, nil
+}
+
+// reclaimableARC returns the bytes that ZFS's cache would give up, which MemAvailable leaves out.
+func reclaimableARC(round probe.Round) float64 {
+	text, _ := os.ReadFile(round.Path("proc/spl/kstat/zfs/arcstats")) // Most hosts have no ZFS.
+	stats := map[string]float64{}
+	for line := range strings.Lines(string(text)) {
+		if fields := strings.Fields(line); len(fields) == 3 { // name, type, value
+			stats[fields[0]], _ = strconv.ParseFloat(fields[2], 64)
+		}
+	}
+	return max(0, stats["size"]-stats["c_min"])
 }
 
 func orZero(value *uint64) float64 {

@@ -37,7 +37,7 @@ func (t *Temperature) Read(_ context.Context, round probe.Round) (probe.Report, 
 			continue
 		}
 		if err != nil {
-			report.Problemf("%s: %v; if its device sleeps at times, switch it off", zone.Name, err)
+			report.Problemf("%s cannot be read; if its device sleeps at times, switch it off", zone.Name)
 		}
 		report.Add(zone.IsIf(millidegrees/1000, err == nil))
 	}

@@ -14,12 +14,22 @@ const main = document.getElementById('view');
 const state = { now: null, incidents: [], data: {}, choices: { gravity: 'serious', week: 'this', filter: '' } };
 // places remember, for each address, what it showed and where the reader was.
 const places = new Map();
-let view, address, timer, trouble, lastRead = {}, round = 0;
+let key, view, address, timer, trouble, lastRead = {}, round = 0;
+
+// sessionKey proves the token to this run of the daemon alone. Browsers give a page on loopback the means
+// for that. On a network, plain HTTP has shown the token to listeners already.
+async function sessionKey(signal) {
+  if (!crypto.subtle) return token;
+  const nonce = await (await fetch('nonce', { signal })).arrayBuffer();
+  const secret = await crypto.subtle.importKey('raw', new TextEncoder().encode(token), { name: 'HMAC', hash: 'SHA-256' }, false, ['sign']);
+  const mac = new Uint8Array(await crypto.subtle.sign('HMAC', secret, nonce));
+  return Array.from(mac, byte => byte.toString(16).padStart(2, '0')).join('');
+}
 
 async function get(path, parameters = {}) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`, {
-    headers: { Authorization: `Bearer ${token}` }, signal: AbortSignal.timeout(path === 'now' ? PATIENCE : READ_PATIENCE),
-  });
+  const signal = AbortSignal.timeout(path === 'now' ? PATIENCE : READ_PATIENCE);
+  if (path === 'now') key = await sessionKey(signal); // Each round begins with it, and the daemon may have restarted.
+  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`, { headers: { Authorization: `Bearer ${key}` }, signal });
   if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.json();
 }

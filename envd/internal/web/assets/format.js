@@ -19,6 +19,7 @@ const bytes = value => scaled(Math.round(value), 1024, [' B', ' KiB', ' MiB', ' 
 
 export function amount(value, unit) {
   if (value == null) return '–';
+  if (Math.abs(value) < (!unit || unit === 'seconds' ? 1e-9 : 1e-4)) value = 0; // The remainder of a decayed average.
   switch (unit) {
     case 'percent': return figures(Math.round(value * 100) / 100) + '%';
     case 'bytes': return bytes(value);
