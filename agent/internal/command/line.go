@@ -99,6 +99,9 @@ func (s Spec) argv() (argv, env []string, err error) {
 	if err := refuseSecondReading(words, s.Shell); err != nil {
 		return nil, nil, err
 	}
+	if err := refuseInterpretation(words); err != nil {
+		return nil, nil, err
+	}
 	if s.Shell && len(words) > 0 {
 		script, env, err := s.Line.script()
 		if len(s.Args) > 0 {

@@ -74,3 +74,17 @@ func TestAValueIsRefusedWhereASecondShellWouldParseIt(t *testing.T) {
 		assert.Equal(t, "42\n", run(t, spec).Stdout, text)
 	}
 }
+
+func TestAValueIsRefusedInAnInterpretersCode(t *testing.T) {
+	for text, isCode := range map[string]bool{
+		`awk -F : -v a=b 'BEGIN { print "@" }'`: true, `true | /usr/bin/perl -w -le 'print "@"'`: true, `python3.11 -Ic "print('@')"`: true,
+		`awk -v a=@ 'BEGIN { print a }' @`: false, `awk -f /dev/null @`: false, `perl -e 'print shift' @`: false, `python3 /dev/null -c @`: false,
+	} {
+		_, err := new(command.Runner).Run(t.Context(), command.Spec{Line: with(text, `a" b`), Shell: true})
+		if isCode {
+			assert.ErrorContains(t, err, "would read it as code", text)
+		} else {
+			assert.NoError(t, err, text)
+		}
+	}
+}
