@@ -24,7 +24,7 @@ func optionsOf(section string) names {
 	case "files":
 		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions + " partof"
 	case "records":
-		return "assert retract protect format validate create action backup repository others mode" + commonOptions + " partof"
+		return "assert retract protect format validate create action backup repository others" + commonOptions + " partof"
 	case "directories":
 		return "mode owner group rxdirs flags" + commonOptions + " partof"
 	case "links":

@@ -25,6 +25,10 @@ type Claim struct {
 	Text string
 	// record has only a key, or its first parts, if the claim gives no values.
 	record record
+	// guarded is true if a further value of its key would let someone in or out.
+	guarded bool
+	// spared has the values that its own rule names for a key that repeats. It is set for a protection, and for RemoveOthers.
+	spared []string
 }
 
 // Claim reads a record or, except for Assert, a key.
@@ -44,8 +48,9 @@ func (f *Format) Claim(verb Verb, text string) (Claim, error) {
 	}
 	switch {
 	case whole && err == nil:
-		c.record = r
-		if verb != Assert && slices.Contains(f.repeats, r.key[0]) && r.values[len(r.values)-1] == r.key[len(r.key)-1] {
+		c.record, c.guarded = r, slices.Contains(f.access, r.key[0])
+		keyWillDo := verb == Retract || verb == Protect && !c.guarded
+		if keyWillDo && r.words == nil && slices.Contains(f.repeats, r.key[0]) && r.values[len(r.values)-1] == r.key[len(r.key)-1] {
 			c.record = record{key: r.key}
 		}
 		return c, nil
@@ -81,7 +86,7 @@ func (f *Format) readKey(text string) ([]string, error) {
 		if err := f.keyKinds[i].kind.check(f.keyKinds[i].name, part, f.ignoreCase); err != nil {
 			return nil, err
 		}
-		key[i] = f.spelling(part)
+		key[i] = f.mainName(part)
 	}
 	return key, nil
 }
@@ -100,7 +105,31 @@ func (f *Format) Shape() string {
 	return shape
 }
 
-func (c Claim) String() string { return fmt.Sprintf("%s=%q", c.Verb, c.Text) }
+func (c Claim) String() string {
+	if c.Verb == Retract && c.spared != nil {
+		return "others=remove for " + c.Text
+	}
+	return fmt.Sprintf("%s=%q", c.Verb, c.Text)
+}
+
+// parts are the claims about each word of a list, or else the claim itself.
+func (c Claim) parts() []Claim {
+	var parts []Claim
+	for _, c.record = range c.record.parts() {
+		parts = append(parts, c)
+	}
+	return parts
+}
+
+// spares is true for another value of the claim's key that its own rule names.
+func (c Claim) spares(r record) bool {
+	return len(r.key) > 1 && slices.Contains(c.spared, r.key[len(r.key)-1])
+}
+
+// hasValue is false for a claim about a key, whatever its values.
+func (c Claim) hasValue() bool {
+	return c.record.spans != nil || len(c.record.key) > 1 || c.spared != nil
+}
 
 // Bucket is the same for any two claims that may be about one record.
 func (c Claim) Bucket() string { return c.record.key[0] }
@@ -120,12 +149,19 @@ func (c Claim) concerns(r record) bool {
 
 // covers is true for a record with the claim's key, and with all the values that the claim gives.
 func (c Claim) covers(r record) bool {
+	if c.Verb == Retract && c.spares(r) {
+		return false
+	}
 	given := len(c.record.spans)
 	return c.concerns(r) && (given == 0 || given <= len(r.values) && slices.Equal(c.record.values[:given], r.values[:given]))
 }
 
 // Contradicts is true if two claims on one file cannot both be carried out, whatever it holds.
-func (c Claim) Contradicts(other Claim) bool { return c.undoes(other) || other.undoes(c) }
+func (c Claim) Contradicts(other Claim) bool {
+	return slices.ContainsFunc(c.parts(), func(a Claim) bool {
+		return slices.ContainsFunc(other.parts(), func(b Claim) bool { return a.undoes(b) || b.undoes(a) })
+	})
+}
 
 func (c Claim) undoes(other Claim) bool {
 	switch [2]Verb{c.Verb, other.Verb} {
@@ -134,7 +170,12 @@ func (c Claim) undoes(other Claim) bool {
 	case [2]Verb{Retract, Assert}, [2]Verb{Retract, Protect}:
 		return c.covers(other.record)
 	case [2]Verb{Protect, Assert}:
-		return c.concerns(other.record) && !c.covers(other.record)
+		return c.concerns(other.record) && !c.covers(other.record) || c.excludes(other.record)
 	}
 	return false
+}
+
+// excludes is true for a further value that a protection does not let in, such as another port.
+func (c Claim) excludes(r record) bool {
+	return c.guarded && r.key[0] == c.Bucket() && !c.concerns(r) && !c.spares(r)
 }

@@ -17,7 +17,11 @@ const (
 type line struct {
 	text, end string
 	key       []string
+	// values is kept only for a format in which order matters.
+	values []string
 }
+
+func (l line) record() record { return record{key: l.key, values: l.values} }
 
 // document is a file whose lines are written back byte for byte.
 type document struct {
@@ -47,7 +51,9 @@ func (f *Format) parse(content string) document {
 			l.end = d.newline
 		}
 		if r, ok := f.read(l.text); ok {
-			l.key = r.key
+			if l.key = r.key; f.precedes != nil {
+				l.values = r.values
+			}
 		}
 		d.lines, content = append(d.lines, l), content[len(whole):]
 	}
@@ -69,10 +75,7 @@ func (d *document) String() string {
 // hold already, it returns content as it is.
 func (f *Format) Apply(content string, claims []Claim) string {
 	d, changed := f.parse(content), false
-	byBucket := map[string][]Claim{}
-	for _, c := range claims {
-		byBucket[c.Bucket()] = append(byBucket[c.Bucket()], c)
-	}
+	byBucket := bucketed(claims)
 	present := map[string]bool{}
 	kept := d.lines[:0]
 	for _, l := range d.lines {
@@ -80,48 +83,100 @@ func (f *Format) Apply(content string, claims []Claim) string {
 		if l.key != nil && byBucket[l.key[0]] != nil {
 			text, stays = f.revise(l.text, byBucket[l.key[0]], present)
 		}
-		changed = changed || !stays || text != l.text
-		if l.text = text; stays {
+		if stays && text != l.text {
+			l, changed = d.lineOf(text, l.end), true
+		}
+		if changed = changed || !stays; stays {
 			kept = append(kept, l)
 		}
 	}
 	d.lines = kept
-	var missing []line
-	for _, c := range claims {
-		if c.Verb == Assert && firstWith(c.record.key, present) {
-			missing = append(missing, line{c.record.line, d.newline, c.record.key})
-		}
-	}
-	if missing == nil && !changed {
+	missing := d.missing(claims, present)
+	d.add(missing)
+	if moved := d.reorder(byBucket); !moved && missing == nil && !changed {
 		return content
 	}
-	d.add(missing)
 	return d.String()
+}
+
+// bucketed sorts the parts of claims by the first part of their key.
+func bucketed(claims []Claim) map[string][]Claim {
+	byBucket := map[string][]Claim{}
+	for _, c := range claims {
+		byBucket[c.Bucket()] = append(byBucket[c.Bucket()], c.parts()...)
+	}
+	return byBucket
+}
+
+func (d *document) lineOf(text, end string) line {
+	r, _ := d.read(text)
+	return line{text, end, r.key, r.values}
+}
+
+// missing returns a line for each assertion that is not present. That of a list has only the missing words.
+func (d *document) missing(claims []Claim, present map[string]bool) []line {
+	var lines []line
+	for _, c := range claims {
+		if c.Verb != Assert {
+			continue
+		}
+		var needed bool
+		text := c.record.line
+		if c.record.words != nil {
+			text, needed = c.record.without(func(word record) bool { return !firstWith(word, present) })
+		} else {
+			needed = !present[c.record.id(c.record.name)] && (c.record.name != c.Bucket() || !present[c.record.id("")])
+			firstWith(c.record, present)
+		}
+		if needed {
+			lines = append(lines, d.lineOf(text, d.newline))
+		}
+	}
+	return lines
 }
 
 // revise returns what becomes of one record. present collects the asserted keys that have been seen.
 func (f *Format) revise(text string, claims []Claim, present map[string]bool) (revised string, stays bool) {
 	r, _ := f.read(text)
-	if i := slices.IndexFunc(claims, func(c Claim) bool { return c.Verb == Assert && c.concerns(r) }); i >= 0 {
+	retracted := func(r record) bool {
+		return slices.ContainsFunc(claims, func(c Claim) bool { return c.Verb == Retract && c.covers(r) })
+	}
+	if r.words != nil {
+		for _, word := range r.words {
+			firstWith(word, present)
+		}
+		return r.without(retracted)
+	}
+	if i := slices.IndexFunc(claims, func(c Claim) bool { return c.asserts(r) }); i >= 0 {
 		if !slices.Equal(r.values, claims[i].record.values) {
 			text = f.reworded(r, claims[i].record)
 		}
-		return text, firstWith(r.key, present)
+		return text, firstWith(r, present)
 	}
-	return text, !slices.ContainsFunc(claims, func(c Claim) bool { return c.Verb == Retract && c.covers(r) })
+	return text, !retracted(r)
 }
+
+func (c Claim) asserts(r record) bool { return c.Verb == Assert && c.concerns(r) }
 
 // Displaces reports whether Apply would change or remove a line.
 func (f *Format) Displaces(line string, claims []Claim) bool {
-	if _, ok := f.read(line); !ok {
+	r, ok := f.read(line)
+	if !ok {
 		return false
 	}
-	revised, stays := f.revise(line, claims, map[string]bool{})
+	revised, stays := f.revise(line, bucketed(claims)[r.key[0]], map[string]bool{})
 	return !stays || revised != line
 }
 
-func firstWith(key []string, seen map[string]bool) bool {
-	joined := strings.Join(key, "\n")
-	defer func() { seen[joined] = true }()
-	return !seen[joined]
+// firstWith notes a record, and reports whether it is the first with its key under its name.
+//
+// An alias meets an assertion under the main name, but not the other way round: to older versions of a program, what
+// is an alias today may be a setting of its own.
+func firstWith(r record, seen map[string]bool) bool {
+	first := !seen[r.id(r.name)]
+	seen[r.id(r.name)], seen[r.id("")] = true, true
+	return first
 }
+
+// id stands for the record's key under one of its names, or under any for "".
+func (r record) id(name string) string { return name + "\n" + strings.Join(r.key, "\n") }

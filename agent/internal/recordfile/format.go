@@ -1,5 +1,5 @@
 // Package recordfile reads and changes files that hold one keyed record on each line. It works on
-// text alone, and touches nothing.
+// text alone, and touches nothing. It knows enough of the programs that read the built-in formats to tell whether a record is in force.
 package recordfile
 
 import (
@@ -35,8 +35,30 @@ type Format struct {
 	keyKinds []field
 	// verify judges a record whose fields have the right types.
 	verify func(values []string) error
-	// nested is true if keys are paths, and each must come after those above it.
-	nested bool
+	// alias gives the main name of a key. Lines under its other names get the asserted value, but stay.
+	alias func(key string) string
+	// normalize gives the last field in the form in which it is compared.
+	normalize func(key, value string) string
+	// The rest of the line is the value of the keys in uncommented. Those in lists repeat, and each word of
+	// their value is a record of its own. Those in access repeat too, and each further value lets someone in or out.
+	uncommented, lists, access []string
+	// known is nil if any key will do.
+	known []string
+	// precedes is true if a has to come before b, since it would otherwise undo b. undoes narrows that to the cases
+	// that are worth moving b for.
+	precedes, undoes func(a, b record) bool
+	// judge finds what the program that reads the file would make of a change.
+	judge func(Change) ([]Finding, error)
+	// public is true if every user's programs read such a file, and generic if nothing is known of who does.
+	public, generic bool
+}
+
+// Mode is the least that a new file needs. sure is false if nothing is known of the program that reads it.
+func (f *Format) Mode() (mode uint32, sure bool) {
+	if f.public {
+		return 0o644, true
+	}
+	return 0o600, !f.generic
 }
 
 // The orders say where new records go.
@@ -57,7 +79,7 @@ type Mistake struct {
 
 // Declare makes a format.
 func Declare(d Declaration) (*Format, *Mistake) {
-	f := &Format{comments: []string{"#"}, key: []int{0}, order: inBlock}
+	f := &Format{comments: []string{"#"}, key: []int{0}, order: inBlock, generic: true}
 	if _, ok := d["Record"]; !ok {
 		return nil, &Mistake{"Record", errors.New("the format has no Record")}
 	}

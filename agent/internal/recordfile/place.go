@@ -16,20 +16,20 @@ func (d *document) add(records []line) {
 		d.lines = append(d.lines, records...)
 	case d.order == sorted:
 		d.merge(d.lastIndex(func(l line) bool { return l.key == nil })+1, records...)
-	case d.nested:
+	case d.precedes != nil:
 		slices.SortFunc(records, byKey)
 		for _, r := range records {
-			d.addNested(r)
+			d.addInOrder(r)
 		}
 	default:
 		d.merge(d.block(-1), records...)
 	}
 }
 
-// addNested puts a path after those above it, and before those below it.
-func (d *document) addNested(r line) {
-	parent := d.lastIndex(func(l line) bool { return isAbove(l, r) })
-	child := slices.IndexFunc(d.lines[parent+1:], func(l line) bool { return isAbove(r, l) })
+// addInOrder puts a record after those that must precede it, and before those that must follow it.
+func (d *document) addInOrder(r line) {
+	parent := d.lastIndex(func(l line) bool { return d.mustPrecede(l, r) })
+	child := slices.IndexFunc(d.lines[parent+1:], func(l line) bool { return d.mustPrecede(r, l) })
 	if start, found := d.findBlock(parent); child >= 0 && (!found || parent+1+child < start) {
 		d.lines = slices.Insert(d.lines, parent+1+child, r)
 		return
@@ -37,8 +37,41 @@ func (d *document) addNested(r line) {
 	d.merge(d.block(parent), r)
 }
 
-func isAbove(upper, lower line) bool {
-	return upper.key != nil && lower.key != nil && strings.HasPrefix(lower.key[0], strings.TrimSuffix(upper.key[0], "/")+"/")
+func (f *Format) mustPrecede(a, b line) bool {
+	return a.key != nil && b.key != nil && f.precedes(a.record(), b.record())
+}
+
+// reorder moves each asserted record that a later line would undo. If no order suits them all, none moves.
+func (d *document) reorder(claims map[string][]Claim) (moved bool) {
+	if d.precedes == nil {
+		return false
+	}
+	original := slices.Clone(d.lines)
+	for moves := range 4*len(claims) + 1 {
+		i, _ := d.misplaced(claims)
+		if i < 0 {
+			return moves > 0
+		}
+		l := d.lines[i]
+		d.lines = slices.Delete(d.lines, i, i+1)
+		d.addInOrder(l)
+	}
+	d.lines = original
+	return false
+}
+
+// misplaced returns the index of the first asserted record that a later line undoes, and that line's, or -1.
+func (d *document) misplaced(claims map[string][]Claim) (record, undoer int) {
+	for i, l := range d.lines {
+		if l.key == nil || !slices.ContainsFunc(claims[l.key[0]], func(c Claim) bool { return c.asserts(l.record()) }) {
+			continue
+		}
+		undoes := func(later line) bool { return later.key != nil && d.undoes(later.record(), l.record()) }
+		if j := slices.IndexFunc(d.lines[i+1:], undoes); j >= 0 {
+			return i, i + 1 + j
+		}
+	}
+	return -1, -1
 }
 
 // findBlock returns where the records start in the first block that reaches beyond line after.
@@ -69,7 +102,31 @@ func (d *document) block(after int) int {
 // merge adds to the unbroken run of records that begins at start, and sorts it.
 func (d *document) merge(start int, records ...line) {
 	d.lines = slices.Insert(d.lines, start, records...)
-	slices.SortStableFunc(d.lines[start:d.endOfRun(start)], byKey)
+	run := d.lines[start:d.endOfRun(start)]
+	if slices.SortStableFunc(run, byKey); d.precedes != nil {
+		copy(run, d.inOrder(run))
+	}
+}
+
+// inOrder brings forward the records that must precede others.
+func (f *Format) inOrder(lines []line) []line {
+	ordered, reached := make([]line, 0, len(lines)), make([]bool, len(lines))
+	var place func(i int)
+	place = func(i int) {
+		reached[i] = true
+		for j := range lines {
+			if !reached[j] && f.mustPrecede(lines[j], lines[i]) {
+				place(j)
+			}
+		}
+		ordered = append(ordered, lines[i])
+	}
+	for i := range lines {
+		if !reached[i] {
+			place(i)
+		}
+	}
+	return ordered
 }
 
 func (d *document) endOfRun(start int) int {

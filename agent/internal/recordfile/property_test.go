@@ -89,7 +89,7 @@ func TestMountPointsFollowTheirParents(t *testing.T) {
 		for _, point := range rapid.Permutation(strings.Fields("/ /a /a/b /a/b/c /a-b /a/d /z /z/a")).Draw(t, "points") {
 			text := "dev " + point + " xfs rw"
 			c := claims(t, f, "+"+text)
-			hasChild := slices.ContainsFunc(f.parse(content).lines, func(l line) bool { return isAbove(line{key: c[0].record.key}, l) })
+			hasChild := slices.ContainsFunc(f.parse(content).lines, func(l line) bool { return f.mustPrecede(line{key: c[0].record.key, values: c[0].record.values}, l) })
 			if !hasChild && rapid.Bool().Draw(t, "by hand") {
 				content += text + "\n"
 			}
@@ -97,7 +97,7 @@ func TestMountPointsFollowTheirParents(t *testing.T) {
 		}
 		lines := f.parse(content).lines
 		for i, upper := range lines {
-			require.False(t, slices.ContainsFunc(lines[:i], func(l line) bool { return isAbove(upper, l) }), content)
+			require.False(t, slices.ContainsFunc(lines[:i], func(l line) bool { return f.mustPrecede(upper, l) }), content)
 		}
 	})
 }

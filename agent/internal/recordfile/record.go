@@ -12,6 +12,10 @@ type record struct {
 	// values has every field, in the form in which it is compared. One that is left out is empty.
 	values []string
 	key    []string
+	// name is the first part of the key as the line has it, which may be an alias.
+	name string
+	// words are the records that a list stands for, one for each word. It is nil for any other record.
+	words []record
 	// commented is true if a comment follows the fields.
 	commented bool
 }
@@ -23,24 +27,79 @@ func (f *Format) read(line string) (record, bool) {
 	if r.spans == nil {
 		return r, false
 	}
+	if slices.Contains(f.uncommented, f.spelling(r.field(0))) {
+		r.spans, r.commented = f.cut(line), false
+	}
 	r.values = make([]string, len(f.fields))
 	for i := range r.spans {
 		if r.values[i] = r.field(i); f.fields[i].kind.loose {
 			r.values[i] = strings.Join(strings.Fields(r.values[i]), " ")
 		}
 	}
+	r.name = f.spelling(r.values[f.key[0]])
 	for _, i := range f.key {
-		r.values[i] = f.spelling(r.values[i])
+		r.values[i] = f.mainName(r.values[i])
 		r.key = append(r.key, r.values[i])
+	}
+	last := len(r.values) - 1
+	if f.normalize != nil {
+		r.values[last] = f.normalize(r.key[0], r.values[last])
 	}
 	if f.keyOf != nil {
 		r.key = f.keyOf(r.values)
 	}
+	if f.alias == nil {
+		r.name = r.key[0]
+	}
 	if slices.Contains(f.repeats, r.key[0]) {
-		argument, _, _ := strings.Cut(strings.ReplaceAll(r.values[len(r.values)-1], "\t", " "), " ")
+		argument, _, _ := strings.Cut(strings.ReplaceAll(r.values[last], "\t", " "), " ")
 		r.key = append(r.key, argument)
 	}
+	if slices.Contains(f.lists, r.key[0]) {
+		r.words = f.wordsOf(r)
+	}
 	return r, r.key[0] != ""
+}
+
+func (f *Format) mainName(key string) string {
+	if key = f.spelling(key); f.alias != nil {
+		return f.alias(key)
+	}
+	return key
+}
+
+// wordsOf splits a record whose fields are a key and a list.
+func (f *Format) wordsOf(r record) []record {
+	var words []record
+	for _, argument := range arguments(r.field(1)) {
+		at := Span{r.spans[1].Start + argument.Start, r.spans[1].Start + argument.End}
+		key := []string{r.key[0], f.normalize(r.key[0], r.line[at.Start:at.End])}
+		words = append(words, record{line: r.line, spans: []Span{r.spans[0], at}, values: key, key: key, name: r.name})
+	}
+	return words
+}
+
+// parts are the words of a list, or else the record itself.
+func (r record) parts() []record {
+	if r.words != nil {
+		return r.words
+	}
+	return []record{r}
+}
+
+// without returns a list's line less some of its words. stays is false if none is left.
+func (r record) without(goes func(record) bool) (line string, stays bool) {
+	line = r.line[:r.spans[1].Start]
+	for i, word := range r.words {
+		if goes(word) {
+			continue
+		}
+		if stays {
+			line += r.line[r.words[i-1].spans[1].End:word.spans[1].Start]
+		}
+		line, stays = line+word.field(1), true
+	}
+	return line + r.line[r.spans[1].End:], stays
 }
 
 func (r record) field(i int) string { return r.line[r.spans[i].Start:r.spans[i].End] }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
@@ -17,7 +18,7 @@ import (
 func Compile(r *rule.Reader) rule.Action {
 	a := &action{
 		path:     r.Path(r.Rule.Subject),
-		create:   r.Bool("create", false),
+		others:   recordfile.Others(r.Choice("others", "", string(recordfile.KeepOthers), string(recordfile.RemoveOthers))),
 		backup:   r.Bool("backup", true),
 		warnOnly: placing.ReadWarnOnly(r, "fix"), repository: placing.ReadRepository(r),
 	}
@@ -31,41 +32,87 @@ func Compile(r *rule.Reader) rule.Action {
 		r.Fail(r.Rule.Subject, "records takes no wildcards", "name each file, or use a list")
 	}
 	a.format = readFormat(r, a.path)
-	stated := false
-	for _, verb := range []recordfile.Verb{recordfile.Protect, recordfile.Assert, recordfile.Retract} {
-		for _, v := range r.All(string(verb)) {
-			if stated = true; a.format != nil && !v.Pending {
-				a.addClaim(r, verb, v)
-			}
-		}
-	}
-	if !stated {
+	a.readCreate(r)
+	if len(r.All("protect"))+len(r.All("assert"))+len(r.All("retract")) == 0 {
 		r.Fail(rule.Value{Place: r.Rule.Place}, "the rule names no record", `add assert="record", retract="key" or protect="record"`)
+	}
+	if a.format != nil {
+		a.readClaims(r)
 	}
 	return a
 }
 
-func (a *action) addClaim(r *rule.Reader, verb recordfile.Verb, v rule.Value) {
+// readCreate takes true, false, or the mode of the new file.
+func (a *action) readCreate(r *rule.Reader) {
+	v, ok := r.Value("create")
+	if !ok {
+		return
+	}
+	if mode, err := strconv.ParseUint(v.Text, 8, 9); err == nil && len(v.Text) >= 3 {
+		a.create, a.mode = true, uint32(mode)
+		return
+	}
+	if a.create = r.Truth(v, "create", false); a.create && a.format != nil {
+		var sure bool
+		if a.mode, sure = a.format.Mode(); !sure {
+			r.Warn(v.Place, "create=true makes a file of this format that only its owner can read", "write create=600 if that is right, or create=644 if other users read it")
+		}
+	}
+}
+
+func (a *action) readClaims(r *rule.Reader) {
+	if v, ok := r.Value("others"); ok && !a.format.TakesOthers() {
+		r.Fail(v, "no key of this format repeats, so others= has no meaning", "remove the option")
+	}
+	if a.others == recordfile.KeepOthers {
+		for _, v := range r.All("assert") {
+			a.format.LetRepeat(v.Text)
+		}
+	}
+	var values []rule.Value
+	for _, verb := range []recordfile.Verb{recordfile.Protect, recordfile.Assert, recordfile.Retract} {
+		for _, v := range r.All(string(verb)) {
+			if claim, ok := a.readClaim(r, verb, v); ok {
+				a.claims, values = append(a.claims, claim), append(values, v)
+			}
+		}
+	}
+	a.claims = a.format.Together(a.claims, a.others)
+	for i, v := range values {
+		claim := a.claims[i]
+		if j := slices.IndexFunc(a.claims[:i], claim.Contradicts); j >= 0 {
+			r.Fail(v, fmt.Sprintf("%s contradicts %s", claim, a.claims[j]), "remove one of them")
+		}
+		if remedy, unknown := a.format.Unknown(claim); unknown && len(a.validators) == 0 {
+			r.Warn(v.Place, fmt.Sprintf("the keyword of %s is not known, so the rule will not add it", claim), remedy)
+		}
+		if claim.Verb == recordfile.Assert && claim.Accumulates() && len(r.All("others")) == 0 {
+			r.Warn(v.Place, fmt.Sprintf("%s adds to the values that the file has, and removes none", claim), "add others=keep if that is meant, or else others=remove")
+		}
+	}
+}
+
+func (a *action) readClaim(r *rule.Reader, verb recordfile.Verb, v rule.Value) (recordfile.Claim, bool) {
+	if v.Pending {
+		return recordfile.Claim{}, false
+	}
 	// Without its variable, a key would stand for other records.
 	if i := slices.IndexFunc(v.Gaps, func(g rule.Gap) bool { return g.Undefined || verb != recordfile.Assert }); i >= 0 {
 		r.Fail(v, fmt.Sprintf("%s= holds the empty or undefined variable %q", verb, v.Gaps[i].Name),
 			"give it a value in control, or write $(dollar) for a $ that is meant for the file")
-		return
+		return recordfile.Claim{}, false
 	}
 	claim, err := a.format.Claim(verb, v.Text)
 	if err != nil {
 		r.Fail(v, fmt.Sprintf("cannot %s %q: %v", verb, v.Text, err), "write the record as the file would have it: "+a.format.Shape())
-		return
+		return claim, false
 	}
 	if slices.ContainsFunc(v.Data, func(s command.Span) bool {
 		return s.End > s.Start && s.End-s.Start < len(v.Text) && !claim.InOneField(recordfile.Span(s))
 	}) {
 		r.Fail(v, fmt.Sprintf("a value from the host reaches beyond one field of %q", v.Text), "give each field a variable of its own")
 	}
-	if i := slices.IndexFunc(a.claims, claim.Contradicts); i >= 0 {
-		r.Fail(v, fmt.Sprintf("%s contradicts %s", claim, a.claims[i]), "remove one of them")
-	}
-	a.claims = append(a.claims, claim)
+	return claim, true
 }
 
 // readFormat returns nil after a mistake, or if only a run can know the format.

@@ -50,12 +50,14 @@ func standsFor(entry safefs.Entry, path string) bool {
 func admit(policy rule.Policy, protecting rule.Rule, f fate) error {
 	where := fmt.Sprintf("%s:%d", protecting.Place.File, protecting.Place.Line)
 	protecting.Options = slices.DeleteFunc(slices.Clone(protecting.Options), func(o rule.Option) bool {
-		return o.Name != "protect" && o.Name != "format"
+		return !slices.Contains([]string{"protect", "format", "assert", "others"}, o.Name)
 	})
 	reader := rule.NewReader(protecting, policy)
 	a, _ := Compile(reader).(*action)
 	for _, problem := range reader.Finish() {
-		if !problem.Warning {
+		// The rule's assertions only widen what it lets in, so a mistake in one leaves the protection standing.
+		inAssertion := slices.ContainsFunc(reader.All("assert"), func(v rule.Value) bool { return v.Place == problem.Place })
+		if !problem.Warning && !inAssertion {
 			return fmt.Errorf("the protection at %s cannot be read: %s", where, problem.Problem)
 		}
 	}
@@ -71,7 +73,7 @@ func admit(policy rule.Policy, protecting rule.Rule, f fate) error {
 	if err != nil {
 		return err
 	}
-	if claim, broken := a.format.Breaks(before, after, a.claims); broken {
+	if claim, broken := a.format.Breaks(before, after, a.protections()); broken {
 		return fmt.Errorf("it goes against %s at %s", claim, where)
 	}
 	return nil

@@ -29,6 +29,9 @@ type action struct {
 	claims     []recordfile.Claim
 	validators []command.Spec
 	repository placing.Repository
+	others     recordfile.Others
+	// mode is that of a file that is created.
+	mode uint32
 
 	create, backup, warnOnly, inPlace bool
 }
@@ -47,20 +50,46 @@ func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) 
 		return rule.ByChange, err
 	}
 	after := a.format.Apply(before, a.claims)
+	if after != before && !entry.Exists() && !a.create && !a.warnOnly {
+		return rule.ByChange, fmt.Errorf("%w; add create=true to make it", &fs.PathError{Op: "read", Path: a.path, Err: fs.ErrNotExist})
+	}
+	findings, err := a.format.Judge(recordfile.Change{
+		Path: a.path, Before: before, After: after, Claims: a.claims, Others: a.others, Validated: len(a.validators) > 0,
+		Files: filesAfter{a.path, entry, after},
+	})
+	if err != nil {
+		return rule.ByChange, err
+	}
+	if slices.ContainsFunc(findings, func(f recordfile.Finding) bool { return f.Severity == recordfile.Harmful }) {
+		after = before
+	}
 	if after != before {
-		if !entry.Exists() && !a.create && !a.warnOnly {
-			return rule.ByChange, fmt.Errorf("%w; add create=true to make it", &fs.PathError{Op: "read", Path: a.path, Err: fs.ErrNotExist})
-		}
 		placing.Placer{Host: host, WarnOnly: a.warnOnly}.Change(a.path, a.write(entry, after))
 	}
+	a.report(host, findings)
 	a.reportStrays(host, after)
 	return rule.ByChange, nil
+}
+
+func (a *action) report(host *rule.Host, findings []recordfile.Finding) {
+	for _, finding := range findings {
+		step := plan.Step{Object: a.path}
+		switch {
+		case finding.Severity == recordfile.Exception:
+			step.Note = finding.Text
+		case a.warnOnly:
+			step.Wrong = finding.Text
+		default:
+			step.Err = errors.New(finding.Text)
+		}
+		host.Submit(step)
+	}
 }
 
 func (a *action) write(entry safefs.Entry, content string) plan.Write {
 	write := plan.Write{File: entry, Content: plan.Bytes(content), Access: plan.AccessOf(entry), InPlace: a.inPlace, Validators: a.validators}
 	if !entry.Exists() {
-		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+		write.Access = plan.Access{Mode: a.mode, UID: plan.Keep, GID: plan.Keep}
 	} else if a.backup {
 		write.Backup = a.repository.Backup(entry.Path)
 	}
