@@ -23,7 +23,8 @@ func answeringService(t *testing.T, h host) {
 	h.write("bin/systemctl", `#!/bin/sh
 grep -q workers=0 "$HOME/etc/webcache/webcache.conf" && state=failed || state=active
 case $1 in
-show) printf 'LoadState=loaded\nActiveState=%s\nUnitFileState=enabled\n' $state ;;
+show) printf 'LoadState=loaded\nActiveState=%s\n' $state ;;
+is-enabled) echo enabled ;;
 *) echo $2 >>"$HOME/calls" ;;
 esac
 `, 0)
