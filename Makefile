@@ -42,11 +42,12 @@ dist: $(NFPM)
 	rm -r dist/build
 	cd dist && sha256sum homeostat* >SHA256SUMS
 
-# Installs the packages in an emulated Debian guest, whose kernel also has bonds and VLANs. See docs/install.md.
+# Runs packaging/trials in an emulated Debian guest. See docs/install.md. One part: make try-packages PARTS=units
+PARTS ?= packets packages units
 try-packages: ARCHES = amd64
-try-packages: dist
+try-packages: build $(if $(filter packages,$(PARTS)),dist)
 	CGO_ENABLED=0 $(GO) test -tags stacked -c -o .tools/packets.test ./sensors/internal/packets
-	packaging/try dist .tools/packets.test
+	packaging/try '$(PARTS)' bin .tools/packets.test $(if $(filter packages,$(PARTS)),dist)
 
 .tools/nfpm-$(NFPM_VERSION)/nfpm:
 	CGO_ENABLED=0 GOBIN='$(abspath $(@D))' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

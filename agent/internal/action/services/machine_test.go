@@ -65,12 +65,9 @@ func serve() error {
 
 func systemctl() error {
 	if os.Args[1] == "show" {
-		load, active, file, outdated := "not-found", "inactive", "disabled", "no"
+		load, active, outdated := "not-found", "inactive", "no"
 		if _, err := os.Stat(inHome("installed")); err == nil {
 			load = "loaded"
-		}
-		if _, err := os.Stat(inHome("enabled")); err == nil {
-			file = "enabled"
 		}
 		if _, err := os.Stat(inHome("outdated")); err == nil {
 			outdated = "yes"
@@ -78,7 +75,15 @@ func systemctl() error {
 		if running(os.Getenv("HOME")) {
 			active = "active"
 		}
-		fmt.Printf("LoadState=%s\nActiveState=%s\nUnitFileState=%s\nNeedDaemonReload=%s\n", load, active, file, outdated)
+		fmt.Printf("LoadState=%s\nActiveState=%s\nNeedDaemonReload=%s\n", load, active, outdated)
+		return nil
+	}
+	if os.Args[1] == "is-enabled" {
+		file := "disabled"
+		if _, err := os.Stat(inHome("enabled")); err == nil {
+			file = "enabled"
+		}
+		fmt.Println(file)
 		return nil
 	}
 	verb := os.Args[2]

@@ -4,12 +4,12 @@ package services
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )
 
@@ -25,6 +25,9 @@ func Compile(r *rule.Reader) rule.Action {
 	unit := r.Rule.Subject
 	if !regexp.MustCompile(`^\w[\w:.@\\-]*$`).MatchString(unit.Text) {
 		r.Fail(unit, fmt.Sprintf("%q is not the name of a unit", unit.Text), "name one unit, such as nginx or fstrim.timer")
+	}
+	if regexp.MustCompile(`@(\.[a-z]+)?$`).MatchString(unit.Text) && !unit.Pending {
+		r.Warn(unit.Place, unit.Text+" is a template, which has no state, so this rule fails", "name an instance, as in getty@tty1")
 	}
 	var atBoot, now string
 	values := r.All("action")
@@ -60,39 +63,9 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 	if a.given || host.Parts != nil {
 		return a.assert(ctx, host)
 	}
-	before, err := observe(ctx, host, a.unit)
-	if err != nil {
-		return rule.ByChange, err
+	c := &change{action: a, host: host}
+	if err := c.bringUp(ctx, ""); err != nil && !errors.Is(err, errUndecided) {
+		return rule.Unknown, nil
 	}
-	step := plan.Step{Object: a.unit}
-	for _, verb := range a.verbs {
-		needed, err := before.needs(verb)
-		if err != nil {
-			return rule.ByChange, fmt.Errorf("cannot %s %s: %w", verb, a.unit, err)
-		}
-		if needed {
-			step.Changes = append(step.Changes, systemctl(verb, a.unit))
-		}
-	}
-	if len(step.Changes) == 0 || !host.Submit(step).Applied {
-		return rule.ByChange, nil
-	}
-	if err := a.confirm(ctx, host); err != nil {
-		return rule.Unknown, err
-	}
-	return rule.Yes, nil
-}
-
-// confirm fails a repair that the next run would only have to make again.
-func (a action) confirm(ctx context.Context, host *rule.Host) error {
-	after, err := observe(ctx, host, a.unit)
-	if err != nil {
-		return err
-	}
-	for _, verb := range a.verbs {
-		if needed, _ := after.needs(verb); needed && verb != "restart" && verb != "reload" {
-			return fmt.Errorf("%s is %s and %s after systemctl %s: see systemctl status %[1]s", a.unit, after.active, after.file, verb)
-		}
-	}
-	return nil
+	return rule.ByChange, nil
 }
