@@ -60,8 +60,8 @@ func (c *change) needsAtBoot(ctx context.Context, verb, unit string, seen []stri
 		return verb == "disable", nil
 	case file == "disabled" || file == "enabled-runtime" || strings.HasPrefix(file, "linked"):
 		return verb == "enable", nil
-	case file != "indirect":
-		return false, nil
+	case file != "indirect": // systemctl says best what keeps the rule's own unit from being enabled.
+		return verb == "enable" && seen == nil, nil
 	}
 	// Either it has a link under a name that it does not ask for, or it only passes the verb on to other units.
 	text, err := askSystemd(ctx, c.host, "cat", unit)
