@@ -2,9 +2,9 @@
 // no randomness, so the same samples always give the same verdicts.
 //
 // A Model forecasts each sample from an aged profile of the week (profile.go), moved by the
-// series' present level (level.go). It then looks at the sample in several ways (views.go),
-// each measured against what this series has done before (tail.go, record.go). Only after the
-// verdict does it learn, and it keeps incidents out of what it learns (visit.go).
+// series' present level (forecast.go). It then looks at the sample in several ways (views.go),
+// each measured against what this series has done before (limits.go). Only after the verdict
+// does it learn, and it keeps anomalies out of what it learns. All tuned numbers are in parameters.go.
 //
 // docs/learning.md gives the formulas and what each mechanism is worth.
 package learn

@@ -13,16 +13,9 @@ type excursion struct {
 }
 
 const (
-	// Each wearSeconds double the limit.
-	wearSeconds   = 85.0 * minute
-	mostDoublings = 60
-	// It ends when the sample and the recent median are both within backScales scales.
-	backScales = 0.4
+	maxDoublings = 60
 	// acceptSeconds is when a change is taken to be lasting.
 	acceptSeconds = day
-	// The span of excursion.residual.
-	residualSeconds = hour
-	residualSamples = 4
 )
 
 // rareNow reports whether the latest sample was rare, in this direction.
@@ -33,7 +26,7 @@ func (e *excursion) tolerance(d Direction) float64 {
 	if d != e.direction {
 		return 1
 	}
-	return math.Exp2(min(e.seconds/wearSeconds, mostDoublings))
+	return math.Exp2(min(e.seconds/doublingSeconds, maxDoublings))
 }
 
 // learn reports a lasting change, with the shift of level that accepts it.

@@ -7,15 +7,15 @@ import "math"
 type outlook struct {
 	slot int
 	mean float64
-	// heldBack is the part of the slot's own average that was not believed.
-	heldBack float64
+	// shrunk is the part of the slot's own average that was not believed.
+	shrunk float64
 	// lowest and highest are the envelope: the range of the means, and bursts, within reach.
 	lowest, highest float64
 	// nearSpread is the mean spread of the slots around, and visits the evidence for it.
 	nearSpread, visits float64
 	// jobSpread is the spread of a job that only this slot or this weekday has, if there is one.
-	jobSpread float64
-	doubt     float64
+	jobSpread   float64
+	uncertainty float64
 	// known is whether this time of day has been seen; borrowed, whether only on the other kind of day.
 	known, borrowed bool
 }
@@ -24,25 +24,9 @@ const (
 	noSlot = -1
 	// reach is how many slots early or late a job may be.
 	reach = 3
-	// priorVisits is the weight of the series' own spread beside that of the slots.
-	priorVisits = 6.0
-	// Slots whose means are more than edgeSpreads spreads apart lie across the edge of a job.
-	edgeSpreads = 8
-	// noisyShare is how much of a noisy slot's spread stands, whatever the rest of the week is like.
-	noisyShare = 0.9
-	// A weekday whose offset or spread is over standsOut spreads has a job of its own, with a spread of
-	// its own, of at least leastJobSpread of that offset.
-	standsOut      = 3
-	leastJobSpread = 4 / 100.
-	// A job shorter than a slot hardly moves the slot's mean, but shows in its spread. What that
-	// has over burstAt times its neighbours' widens the envelope, by burstReach times.
-	burstAt    = 2.5
-	burstReach = 4.5
-	// Such a job differs from run to run: the slot's spread is burstVaries times that excess.
-	burstVaries = 2.0
 )
 
-func (m *Model) look(slot int) outlook {
+func (m *Model) outlookFor(slot int) outlook {
 	p := &m.profile
 	if p.tables == nil {
 		return outlook{slot: slot, mean: p.mean, lowest: p.mean, highest: p.mean, known: m.pace.age >= day}
@@ -55,7 +39,7 @@ func (m *Model) look(slot int) outlook {
 		var job float64
 		*e, job = p.byWeekday(slotAfter(slot, n), bursts)
 		if -reach < n && n < reach {
-			o.doubt = max(o.doubt, e.doubt)
+			o.uncertainty = max(o.uncertainty, e.uncertainty)
 		}
 		if n == 0 {
 			o.mean, o.known, o.jobSpread = e.mean, e.visits > 0, job
@@ -64,7 +48,7 @@ func (m *Model) look(slot int) outlook {
 	}
 	own, _ := p.tables.cells(slot)
 	if o.borrowed = o.known && own.visits == 0; own.visits > 0 {
-		o.heldBack = float64(own.mean) - p.byDay(slot).mean
+		o.shrunk = float64(own.mean) - p.byDay(slot).mean
 	}
 	o.pool(&around, m.spread)
 	o.enclose(&around, bursts)
@@ -108,9 +92,9 @@ func (o *outlook) enclose(around *[2*reach + 1]estimate, bursts bool) {
 func (p *profile) byWeekday(slot int, bursts bool) (e estimate, jobSpread float64) {
 	e = p.byDay(slot)
 	offset, weekday := p.weekdayOffset(slot, e.spread), &p.tables.week[slot]
-	e.mean, e.doubt = e.mean+offset, max(e.doubt, weekday.doubt(offset))
+	e.mean, e.uncertainty = e.mean+offset, max(e.uncertainty, weekday.uncertainty(offset))
 	if math.Abs(offset) > standsOut*e.spread || bursts && weekday.spread() > standsOut*e.spread {
-		jobSpread = max(weekday.spread(), leastJobSpread*math.Abs(offset))
+		jobSpread = max(weekday.spread(), minJobSpread*math.Abs(offset))
 	}
 	return e, jobSpread
 }

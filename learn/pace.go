@@ -12,8 +12,8 @@ const (
 	// interval. A restart or a repeated time makes a shorter run.
 	finerTimes = 4
 	finerRun   = 5
-	// mostFiner caps how much finer they are taken to be.
-	mostFiner = 16
+	// maxFiner caps how much finer they are taken to be.
+	maxFiner = 16
 	// settleSeconds is how long finer samples are given the benefit of the doubt: until every
 	// slot has been seen at the new pace.
 	settleSeconds = week
@@ -94,7 +94,7 @@ func (p *pace) tolerance(t tick, awaySeconds float64) float64 {
 }
 
 // widening is how much noisier independent samples are than averages of so many.
-func widening(times float64) float64 { return math.Sqrt(min(times, mostFiner)) }
+func widening(times float64) float64 { return math.Sqrt(min(times, maxFiner)) }
 
 // gain is the weight of this sample in an average over about so many seconds plus so many
 // samples. Naming both keeps the average meaningful from 100 ms to an hour.
@@ -102,8 +102,8 @@ func (t *tick) gain(seconds, samples float64) float64 {
 	return t.step / (seconds + t.step*samples)
 }
 
-// eagerGain is gain, but a plain mean until the series is older than the average.
-func (t *tick) eagerGain(seconds, samples float64) float64 {
+// startupGain is gain, but a plain mean until the series is older than the average.
+func (t *tick) startupGain(seconds, samples float64) float64 {
 	return max(t.gain(seconds, samples), 1/float64(t.samples+1))
 }
 

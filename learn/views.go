@@ -19,62 +19,18 @@ const (
 // strengths holds each view's measure of a sample, over that view's limit.
 type strengths [viewCount]float64
 
-// A band view's limit is a multiple of its tail's upper quantile. Where that quantile is itself
-// beyond the light one, large values are the series' habit, and the limit grows faster still.
-const (
-	departureTimes = 2.6
-	leastDeparture = 4.4 // scales, however light the tail
-	departureLight = 1.8
-	jumpTimes      = 3.6
-	// A jump must also be jumpChance widths of the slot's white noise, or every noisy hour of a
-	// quiet series would be full of them.
-	jumpChance = 4.5
-	jumpLight  = 2.2
-)
-
-// The margins by which a record must be beaten.
-const (
-	valueMargin     = 1.05
-	slowMargin      = 1.8
-	residualMargin  = 1.25
-	roughnessMargin = 1.2
-	// The record of roughness is taken as at least roughFloors floors.
-	roughFloors = 3
-	// The averages' margins are wider by youngMargin / (1 + days learned): they have had few
-	// chances to set a record.
-	youngMargin = 0.85
-	// Margins grow with the tail's heaviness, and with its square for a lone sample, one whose
-	// forerunner was within loneScales of the forecast: heavy tails throw those up by themselves.
-	loneScales = 3.0
-)
-
-// Records fall by chance all the time, so one counts only as far as it is also too large for
-// white noise. These are the limits for that, in widths of white noise.
-const (
-	sampleChance    = 5.35
-	lastingChance   = 0.69
-	roughnessChance = 1.4
-	// An average counts only while the present sample agrees with it: by agreeChance widths,
-	// and by agreeShare of the average. So it stops as soon as the fault does.
-	agreeChance = 0.6
-	agreeShare  = 0.5
-	// lastingSamples is how many samples the lasting average has where lastingChance holds as it
-	// stands. With fewer, chance moves it further.
-	lastingSamples = 54
-)
-
 func (m *Model) strengths(s *sample) strengths {
 	var out strengths
 	white := m.white(s)
 	m.bandViews(s, white, &out)
-	m.recordViews(s, white+s.outlook.doubt, &out)
+	m.recordViews(s, white+s.outlook.uncertainty, &out)
 	return out
 }
 
 func (m *Model) bandViews(s *sample, white float64, out *strengths) {
 	departures, jumps := &m.tails.ofDeparture(s)[s.direction.side()], &m.tails.jump[s.direction.side()]
 	limit := departures.limit(departureTimes) * departures.excess(departureLight)
-	out[departureView] = s.departureZ / max(leastDeparture, limit)
+	out[departureView] = s.departureZ / max(minDeparture, limit)
 
 	excess := jumps.excess(jumpLight)
 	limit = jumps.limit(jumpTimes) * excess * math.Sqrt(excess)
@@ -88,7 +44,7 @@ func (m *Model) recordViews(s *sample, white float64, out *strengths) {
 
 	// How far beyond chance the sample is, and the last hours are.
 	now := departure / white
-	chance := lastingChance * math.Sqrt(max(1, lastingSamples*s.tick.eagerGain(slowSeconds, slowSamples)))
+	chance := lastingChance * math.Sqrt(max(1, lastingSamples*s.tick.startupGain(slowSeconds, slowSamples)))
 	lasting := min(sign*a.lasting/white/chance, now/agreeChance, departure/(agreeShare*math.Abs(a.lasting)+floor))
 
 	heavy := m.tails.ofDeparture(s)[side].heaviness()
@@ -97,15 +53,15 @@ func (m *Model) recordViews(s *sample, white float64, out *strengths) {
 	}
 	young := heavy * (1 + youngMargin/(1+s.tick.age/day))
 
-	out[valueView] = beats(sign*s.value-centre, heavy*valueMargin*(r.value[side].best-centre), floor, now/sampleChance)
-	out[slowView] = beats(sign*a.slow-centre, young*slowMargin*(r.slow[side].best-centre), floor, lasting)
-	out[residualView] = beats(departure, heavy*residualMargin*r.departure[side].best, floor, now/sampleChance)
-	out[roughnessView] = beats(a.roughness, young*roughnessMargin*r.roughness.best, roughFloors*floor, now/roughnessChance)
+	out[valueView] = recordStrength(sign*s.value-centre, heavy*valueMargin*(r.value[side].best-centre), floor, now/sampleChance)
+	out[slowView] = recordStrength(sign*a.slow-centre, young*slowMargin*(r.slow[side].best-centre), floor, lasting)
+	out[residualView] = recordStrength(departure, heavy*residualMargin*r.departure[side].best, floor, now/sampleChance)
+	out[roughnessView] = recordStrength(a.roughness, young*roughnessMargin*r.roughness.best, roughFloors*floor, now/roughnessChance)
 }
 
-// beats is the strength of a record view. Ordinary samples come close to a record every day, so
+// recordStrength is the strength of a record view. Ordinary samples come close to a record every day, so
 // it is steep on both conditions.
-func beats(measure, record, floor, beyondChance float64) float64 {
+func recordStrength(measure, record, floor, beyondChance float64) float64 {
 	if measure <= 0 || beyondChance <= 0 {
 		return 0
 	}
@@ -117,9 +73,6 @@ func beats(measure, record, floor, beyondChance float64) float64 {
 
 func cube(x float64) float64 { return x * x * x }
 
-// secondOpinion is the weight of the other views beside the strongest.
-const secondOpinion = 0.4
-
 // combined gives the score, and the strongest view.
 func (s *strengths) combined() (score float64, strongest view) {
 	var squares float64
@@ -130,5 +83,110 @@ func (s *strengths) combined() (score float64, strongest view) {
 		}
 	}
 	top := s[strongest] * s[strongest]
-	return math.Sqrt(top + secondOpinion*(squares-top)), strongest
+	return math.Sqrt(top + otherViewsWeight*(squares-top)), strongest
+}
+
+// recentSamples is how many samples a jump is measured from.
+const recentSamples = 10
+
+// recent holds the last few samples, from which sudden changes are measured. It needs no week,
+// so it works from the first hours.
+type recent struct {
+	// values and forecasts (the profile's means at the time) are rings; next is the oldest.
+	values, forecasts [recentSamples]float64
+	next              int
+	// The mean size of jumps: over the last hour or so, and over days.
+	local, usual float64
+	// away is for how many seconds the samples have been at dev3 or beyond.
+	away float64
+}
+
+// jump is one sample against the recent ones.
+type jump struct {
+	median float64
+	size   float64 // value - median
+	// z is the part of size that nothing explains, in units of scale.
+	z, scale float64
+}
+
+func (r *recent) latest() float64 { return r.values[(r.next+recentSamples-1)%recentSamples] }
+
+func (r *recent) measure(s *sample) jump {
+	f, o := &s.forecast, &s.outlook
+	j := jump{median: s.value}
+	j.scale = max(f.floor, o.jobSpread, spreadToStddev*(localShare*r.local+usualShare*r.usual)*s.tick.widen+slotShare*f.scale)
+	if s.tick.samples == 0 || s.tick.gap {
+		return j
+	}
+	sorted := r.values
+	j.median = median(sorted[:])
+	j.size = s.value - j.median
+
+	sign, edge := float64(s.direction), o.highest
+	if s.direction == Low {
+		edge = o.lowest
+	}
+	swing := sign * (edge - o.mean)
+	for _, earlier := range &r.forecasts {
+		if change := sign * (edge - earlier); change > swing {
+			swing = change
+		}
+	}
+	j.z = max(0, min(sign*j.size-swingShare*swing, awayShare*sign*s.residual)) / j.scale
+	return j
+}
+
+func (r *recent) add(s *sample) {
+	if s.tick.samples == 0 || s.tick.gap {
+		for i := range r.values {
+			r.values[i], r.forecasts[i] = s.value, s.outlook.mean
+		}
+	}
+	r.values[r.next], r.forecasts[r.next] = s.value, s.outlook.mean
+	r.next = (r.next + 1) % recentSamples
+	if r.away += s.tick.step; math.Abs(s.verdict.Z) <= 3 {
+		r.away = 0
+	}
+	size := min(math.Abs(s.jump.size), s.tick.limit(jumpClip*s.jump.scale))
+	r.local += s.tick.startupGain(localSeconds, localSamples) * (size - r.local)
+	r.usual += s.tick.startupGain(meanSeconds, meanSamples) * (size - r.usual)
+}
+
+func (r *recent) widen(by float64) { r.local, r.usual = r.local*by, r.usual*by }
+
+// median sorts values in place, by insertion, which is quickest for so few.
+func median(values []float64) float64 {
+	for i := 1; i < len(values); i++ {
+		value, j := values[i], i
+		for ; j > 0 && values[j-1] > value; j-- {
+			values[j] = values[j-1]
+		}
+		values[j] = value
+	}
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// smoothed holds running averages, in which changes too small for one sample show up.
+type smoothed struct {
+	// The value, averaged over hours (slow) and over days (centre).
+	slow, centre float64
+	// The surprise, averaged over hours.
+	lasting float64
+	// roughness is the step from one sample to the next, averaged over about an hour.
+	roughness float64
+}
+
+// with gives the averages once they include s. previous is the value before it.
+func (a smoothed) with(s *sample, previous float64) smoothed {
+	t := &s.tick
+	if t.samples == 0 {
+		return smoothed{slow: s.value, centre: s.value}
+	}
+	a.slow += t.startupGain(slowSeconds, slowSamples) * (a.centre + clip(s.value-a.centre, s.maxPull) - a.slow)
+	a.lasting += t.gain(slowSeconds, slowSamples) * (clip(s.surprise, s.maxPull) - a.lasting)
+	if !s.atEdge {
+		a.roughness += t.startupGain(roughSeconds, roughSamples) * (min(math.Abs(s.value-previous), s.maxPull) - a.roughness)
+	}
+	a.centre += t.startupGain(centreSeconds, meanSamples) * clip(s.value-a.centre, t.limit(meanPull*s.forecast.scale))
+	return a
 }
