@@ -24,6 +24,8 @@ type Host struct {
 	// Like is its ID_LIKE.
 	Like      string
 	Addresses []netip.Addr
+	// Interfaces are the names of those that are up and have an IPv4 address.
+	Interfaces []string
 }
 
 // Local describes this host, leaving out what it cannot find.
@@ -49,6 +51,12 @@ func Local() Host {
 			host.Addresses = append(host.Addresses, prefix.Addr())
 		}
 	}
+	interfaces, _ := net.Interfaces()
+	for _, each := range interfaces {
+		if each.Flags&net.FlagUp != 0 && hasIPv4(each) {
+			host.Interfaces = append(host.Interfaces, each.Name)
+		}
+	}
 	return host
 }
 
@@ -69,6 +77,13 @@ func (h Host) Classes() []string {
 	names = append(names, prefixes(system, h.Release)...)
 	names = append(names, prefixes(h.Distribution, strings.Split(h.Version, ".")...)...)
 	names = append(names, h.families()...)
+	names = append(names, prefixes("cfengine", "2", "2", "10")[1:]...)
+	if system == "linux" {
+		names = append(names, "compiled_on_linux_gnu")
+	}
+	for _, name := range h.Interfaces {
+		names = append(names, "net_iface_"+name)
+	}
 	for _, name := range []string{h.Name, strings.ToLower(h.Name)} {
 		short, domain, _ := strings.Cut(name, ".")
 		names = append(names, name, short, domain)
@@ -88,6 +103,11 @@ func (h Host) Classes() []string {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// FromCfengine is true for the classes that name an interface, or cfengine 2 itself.
+func FromCfengine(class string) bool {
+	return strings.HasPrefix(class, "net_iface_") || strings.HasPrefix(class, "cfengine_2") || class == "compiled_on_linux_gnu"
 }
 
 // families gives cfengine's names for the distribution and for those that it derives from.
