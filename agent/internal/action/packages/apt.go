@@ -116,7 +116,7 @@ func (m *apt) planInstall(ctx context.Context, name string, version *pkg, have [
 	if version != nil {
 		args = []string{"--allow-downgrades", "install", name + "=" + version.version}
 	}
-	if slices.ContainsFunc(have, func(p pkg) bool { return p.unfinished == "half-installed" }) {
+	if slices.ContainsFunc(have, isHalfInstalled) {
 		args = append([]string{"--reinstall"}, args...)
 	}
 	t, err := m.simulate(ctx, args)
@@ -128,11 +128,16 @@ func (m *apt) planInstall(ctx context.Context, name string, version *pkg, have [
 
 func (m *apt) planRemove(ctx context.Context, packages []pkg) (transaction, error) {
 	args := []string{"remove"}
+	if slices.ContainsFunc(packages, isHalfInstalled) { // dpkg would otherwise want it installed whole first.
+		args = []string{"-oDpkg::Options::=--force-remove-reinstreq", "remove"}
+	}
 	for _, p := range packages {
 		args = append(args, p.label)
 	}
 	return m.simulate(ctx, args)
 }
+
+func isHalfInstalled(p pkg) bool { return p.unfinished == "half-installed" }
 
 func (m *apt) simulate(ctx context.Context, args []string) (transaction, error) {
 	t := transaction{command: aptGet(args...)}

@@ -112,6 +112,7 @@ func TestApt(t *testing.T) {
 		"a package that is not set up":                         mindsUnfinishedPackages,
 		"SIGTERM and SIGINT let an install finish":             finishesWhenInterrupted,
 		"a killed agent's install finishes, and is waited for": finishesWhenKilled,
+		"a half-unpacked package can come or go":               mendsHalfUnpacked,
 		"an interrupted database is completed":                 completesDatabase,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -294,14 +295,28 @@ func finishesWhenKilled(s *site) {
 	assert.Equal(s, "slow=1", s.debs())
 }
 
+func (s *site) killDpkgWhileInstalling(name string) {
+	apt := s.command("apt-get", "-y", "install", name)
+	_, dpkg := s.startPaused(apt)
+	require.NoError(s, syscall.Kill(dpkg, syscall.SIGKILL))
+	s.resume()
+	require.Error(s, apt.Wait())
+}
+
+func mendsHalfUnpacked(s *site) {
+	s.aptInstall("tool")
+	s.killDpkgWhileInstalling("early")
+	s.run(0, "early action=remove")
+	require.Equal(s, "tool=2.0.1-1", s.debs())
+	s.killDpkgWhileInstalling("early")
+	s.run(0, "early action=install")
+	assert.Equal(s, "early=1 tool=2.0.1-1", s.debs())
+}
+
 func completesDatabase(s *site) {
 	s.shell("apt-get update")
 	for victim, next := range map[string]string{"slow": "real", "early": "g++"} {
-		apt := s.command("apt-get", "-y", "install", victim)
-		_, dpkg := s.startPaused(apt)
-		require.NoError(s, syscall.Kill(dpkg, syscall.SIGKILL))
-		s.resume()
-		require.Error(s, apt.Wait())
+		s.killDpkgWhileInstalling(victim)
 		assert.Contains(s, s.run(0, next+" action=install"), "completes an interrupted installation")
 	}
 	assert.Equal(s, "early=1 g++=1 real=1 slow=1 tool=2.0.1-1", s.debs())
