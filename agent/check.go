@@ -78,7 +78,8 @@ type CheckOptions struct {
 // CheckReport is what a check found.
 type CheckReport struct {
 	File string `json:"file"`
-	// OK is true if there are no Errors, so that a run would accept the policy.
+	// OK is true if there are no Errors, so that a run would accept the policy. A run also passes over the
+	// errors in rules that cannot apply to its host.
 	OK       bool      `json:"ok"`
 	Errors   []Mistake `json:"errors"`
 	Warnings []Mistake `json:"policy_warnings"`
@@ -119,12 +120,16 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 	if len(problems) == 0 {
 		now := time.Now()
 		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
-		world.Env.ForOthers = o.forOthers
+		world.Env.ForOthers, world.Env.EveryHost = o.forOthers, true
 		if isServerPolicy(src) {
 			problems = checkServer(src, world.Env, o.Dirs)
 		} else if problems = engine.Check(src, world.Env); !policy.HasErrors(problems) && !o.Graph {
 			problems = append(problems, schedule.Check(src, world.Env, hostclass.Local().Name)...)
 			problems = append(problems, r.findConflicts(src, world.Env)...)
+			problems = append(problems, checkTemplates(src, world.Env)...)
+		}
+		if o.forOthers { // A hub checks at every switch, which is too often for advice.
+			problems = slices.DeleteFunc(problems, func(p rule.Problem) bool { return p.Advice })
 		}
 		if o.Graph {
 			r.Graph = policy.Graph(src, world.Env).DOT()

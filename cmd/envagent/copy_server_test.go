@@ -246,3 +246,25 @@ func TestThePapersListsOfServersAndModes(t *testing.T) {
 	web.exits(0, "run", "-f", web.top+"/lists.cf")
 	assert.Contains(t, snapshot(t, web.top+"/passwd"), "mode=100700")
 }
+
+func TestAServersEmptyFolderPurgesNothing(t *testing.T) {
+	t.Parallel()
+	web := newKeyHolder(t)
+	master, _ := web.fileServer("one", "admit: MASTER *")
+	require.NoError(t, os.MkdirAll(master+"/mounted/lost+found", 0o755))
+	writeFile(t, master+"/mounted/.git/HEAD", "")
+	writeFile(t, web.top+"/out/mounted/deep/data", "mine")
+	writeFile(t, web.top+"/out/stale", "old")
+	rule := master + " dest=TOP/out server=one recurse=inf purge=true ignore=.git\n"
+	assert.Contains(t, web.copies(1, rule), master+" holds no file")
+	assert.FileExists(t, web.top+"/out/stale")
+
+	writeFile(t, master+"/next/index", "")
+	assert.Contains(t, web.copies(1, rule), master+"/mounted holds no file")
+	assert.FileExists(t, web.top+"/out/mounted/deep/data")
+	assert.NoFileExists(t, web.top+"/out/stale")
+
+	writeFile(t, master+"/mounted/other", "")
+	web.copies(0, rule)
+	assert.NoDirExists(t, web.top+"/out/mounted/deep")
+}

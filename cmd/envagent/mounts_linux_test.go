@@ -43,3 +43,12 @@ func TestCommandRunsAsAUserFromADirectoryService(t *testing.T) {
 		shellcommands: "/bin/echo is $(id -u):$(id -g) $HOME" owner=remote group=team`)
 	assert.Contains(t, s.runAmongMounts("chmod +x getent && mount --bind getent /usr/bin/getent", `"$@"`), "is 54321:54323 /home/remote")
 }
+
+func TestPurgeKeepsOutOfAFileSystemThatTheSourceLacks(t *testing.T) {
+	s := newSite(t, testenv.Binary(t, "envagent"))
+	writeFile(t, s.root+"/master/index", "")
+	writeFile(t, s.root+"/www/stale", "")
+	s.setPolicy(`control: actionsequence = ( copy ) copy: ROOT/master dest=ROOT/www r=inf purge=true`)
+	assert.Equal(t, "1\nwww/index\nwww/uploads/photo\n", s.runAmongMounts("mkdir www/uploads && mount -t tmpfs disk www/uploads",
+		`touch www/uploads/photo; "$@" >report; echo $?; find www -type f | sort`))
+}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
@@ -62,6 +63,7 @@ func schedule(cmd *cobra.Command, o agent.ScheduleOptions, asJSON bool) error {
 
 	var printing sync.Mutex
 	failed := false
+	toJournal, _ := journal.StdoutIsJournalStream() // A malformed $JOURNAL_STREAM names no stream.
 	o.Reload = reload
 	o.Log = func(message string) { cli.Warnf(cmd, "%s", message) }
 	o.Done = func(run agent.ScheduledRun) {
@@ -74,6 +76,13 @@ func schedule(cmd *cobra.Command, o agent.ScheduleOptions, asJSON bool) error {
 		}
 		if !o.Once {
 			o.Log(describeRun(run))
+		}
+		// Other users read the journal, so it is only told where the output lies.
+		if toJournal {
+			if o.Once {
+				o.Log(describeRun(run))
+			}
+			return
 		}
 		// Under cron, what has been mailed or held back as unchanged must not be mailed by cron too.
 		if run.Mail == "" || run.Mail == "queued" || cli.IsTerminal(cmd.OutOrStdout()) {

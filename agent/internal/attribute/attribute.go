@@ -94,9 +94,12 @@ func choose(allowed []int, has int) int {
 	return allowed[0]
 }
 
-// New is the access for an object that is to be made: by default 0755 for a folder, and 0644 otherwise.
+// NewFileMode is for a file that a rule makes without saying who may read it.
+const NewFileMode = 0o600
+
+// New is the access for an object that is to be made: by default 0755 for a folder, and NewFileMode otherwise.
 func (g Goal) New(kind safefs.Type) plan.Access {
-	base := plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+	base := plan.Access{Mode: NewFileMode, UID: plan.Keep, GID: plan.Keep}
 	if kind == safefs.Folder {
 		base.Mode = 0o755
 	}

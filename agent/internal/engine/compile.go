@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/lock"
 	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/rule"
@@ -39,6 +40,7 @@ func compile(r *rule.Reader, defaults common) (rule.Action, common) {
 		},
 	}
 	readPartOf(r)
+	placing.AdviseOnKeptNames(r)
 	r.Bool("audit", true) // Every rule is in the run's report.
 	// These two bear on a whole item, so package policy reads them.
 	r.All("id")

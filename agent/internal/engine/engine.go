@@ -96,7 +96,7 @@ func (e *Engine) Close() error {
 // Run checks a policy and carries it out. If any of the problems is an error, it has changed nothing.
 func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 	world := e.Observe()
-	problems := Check(src, world.Env)
+	problems := slices.DeleteFunc(Check(src, world.Env), func(p rule.Problem) bool { return p.Advice })
 	if policy.HasErrors(problems) {
 		return problems
 	}
@@ -116,11 +116,11 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 		if err := e.ledger().Observe(r.world.Ended, r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
-		r.recallDebts()
+		r.recallDebts(src.Path())
 		r.noteMethodPeers(r.scope)
 		r.all(ctx)
 		r.warnOfUninvited()
-		r.storeDebts()
+		r.closeDebts()
 		e.Classes = r.scope.Classes()
 	}
 	return append(problems, later...)

@@ -37,6 +37,11 @@ func compileMethod(r *rule.Reader) rule.Action {
 	if server.Text == "localhost" || server.Text == "none" {
 		server.Text = ""
 	}
+	for _, argument := range r.Rule.Arguments {
+		if server.Text != "" { // It would reach the server as plain text.
+			r.Defined(argument, "an argument")
+		}
+	}
 	if v, ok := r.Value("forcereplyto"); ok {
 		r.Warn(v.Place, "forcereplyto= has no effect, since a client fetches its reply with its key, from any address", "remove it")
 	}
@@ -88,16 +93,20 @@ func (m *methodCall) Plan(ctx context.Context, _ *rule.Host) (rule.Verdict, erro
 		return rule.ByChange, err
 	}
 	before := outer.Report.Counts
-	inner.all(ctx)
+	inner.allOfMethod(ctx)
 	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.variables))] {
-		outer.scope.Set(m.name+"."+m.variables[i], value)
+		if _, undefined := value.Undefined(); !undefined { // Otherwise it stays undefined for the caller too.
+			outer.scope.Set(m.name+"."+m.variables[i], value.Text)
+		}
 	}
 	for _, class := range inner.reply.classes {
 		if slices.Contains(m.classes, class) {
 			m.caller.define([]string{m.name + "_" + class})
 		}
 	}
-	return verdictOfMethod(before, outer.Report.Counts), nil
+	after := outer.Report.Counts
+	m.caller.method = report.Counts{Repaired: after.Repaired - before.Repaired, Failed: after.Failed - before.Failed}
+	return verdictOfMethod(before, after), nil
 }
 
 func verdictOfMethod(before, after report.Counts) rule.Verdict {
@@ -136,18 +145,43 @@ func (m *methodCall) enter(ctx context.Context, arguments []rule.Value, classes 
 	}
 	if inner == nil {
 		first := problems[slices.IndexFunc(problems, func(p rule.Problem) bool { return !p.Warning })]
-		return nil, fmt.Errorf("%s: %w", first.Place, firstError(problems))
+		return nil, fmt.Errorf("%s: %w", first.Place, firstError([]rule.Problem{first}))
 	}
 	if declared, _ := inner.scope.Setting("MethodName"); declared.Text != m.name {
 		return nil, fmt.Errorf("%s is not this method; give it MethodName = ( %s )", src.Path(), m.name)
 	}
 	inner.callers = append(slices.Clip(outer.callers), outer.scope)
 	inner.depth, inner.inherited = outer.depth+1, slices.Concat(outer.inherited, m.caller.guard.FeedClasses)
+	inner.caller = m.caller
+	// Each call has debts of its own. A repair that the caller passes on counts as one here too.
+	call := new(ruleNames).next(rule.Rule{Subject: rule.Value{Text: src.Path()}, Arguments: withoutMarks(arguments)})
+	inner.recallDebts(outer.debts.policy + " " + m.name + " " + call)
+	for _, class := range classes {
+		inner.debts.repaired[class] = outer.debts.repaired[class]
+	}
 	return inner, nil
 }
 
+// withoutMarks lets values from the host count as part of a name.
+func withoutMarks(values []rule.Value) []rule.Value {
+	plain := make([]rule.Value, len(values))
+	for i, v := range values {
+		plain[i].Text = v.Text
+	}
+	return plain
+}
+
+// allOfMethod carries out a policy that enter has returned.
+func (r *policyRun) allOfMethod(ctx context.Context) {
+	r.all(ctx)
+	r.closeDebts()
+}
+
 // reply is what a method's alerts have returned.
-type reply struct{ values, classes []string }
+type reply struct {
+	values  []rule.Value
+	classes []string
+}
 
 // take reports whether the rule is ReturnVariables or ReturnClasses, and if so obeys it.
 func (p *reply) take(r rule.Rule, scope *policy.Scope) bool {
@@ -156,9 +190,7 @@ func (p *reply) take(r rule.Rule, scope *policy.Scope) bool {
 	}
 	switch {
 	case strings.EqualFold(r.Subject.Text, "ReturnVariables"):
-		for _, argument := range r.Arguments {
-			p.values = append(p.values, argument.Text)
-		}
+		p.values = append(p.values, r.Arguments...)
 	case strings.EqualFold(r.Subject.Text, "ReturnClasses"):
 		p.classes = append(p.classes, slices.DeleteFunc(classList(r.Arguments), func(class string) bool { return !scope.IsSet(class) })...)
 	default:

@@ -101,7 +101,7 @@ func (m *methodCall) perform(ctx context.Context, client identity.Peer, request 
 		inner.settings.limits.IfElapsed = 0
 	}
 	before := r.Report.Counts
-	if inner.all(ctx); r.Report.Counts.Failed > before.Failed {
+	if inner.allOfMethod(ctx); r.Report.Counts.Failed > before.Failed {
 		return failed, nil
 	}
 	reply := board.Reply{
@@ -109,7 +109,9 @@ func (m *methodCall) perform(ctx context.Context, client identity.Peer, request 
 		Variables: map[string]string{}, Classes: declared(m.classes, inner.reply.classes),
 	}
 	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.variables))] {
-		reply.Variables[m.variables[i]] = value
+		if _, undefined := value.Undefined(); !undefined {
+			reply.Variables[m.variables[i]] = value.Text
+		}
 	}
 	if err := reply.Check(); err != nil {
 		return failed, fmt.Errorf("cannot answer: %w", err)

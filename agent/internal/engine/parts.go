@@ -130,7 +130,7 @@ func (p *parts) item(ctx context.Context, item *policy.Item, guard policy.Guard,
 	}
 	for _, expanded := range rules {
 		t := r.begin(expanded, guard)
-		t.before = before
+		t.before, t.oneOfSeveral = before, len(rules) > 1
 		t.perform(ctx, defaults)
 		t.end()
 		if changed = changed || t.changed; t.failures > 0 || t.postponed || t.heldBack {

@@ -31,8 +31,11 @@ type policyRun struct {
 	// inherited are the daemon's classes on which those calls depend.
 	inherited []string
 	reply     reply
-	// debts is nil in a method.
-	debts *debts
+	// caller is the rule that called this method, or nil.
+	caller *turn
+	debts  *debts
+	// edited are the files and folders that the policy edits. It is nil until a rule asks.
+	edited []string
 	// parts are by the name of their service.
 	parts map[string]*parts
 	// callers are the policies that called this method, whose protected records bind it too.
@@ -84,6 +87,7 @@ func (r *policyRun) offer(ctx context.Context, s slot) {
 	if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {
 		r.done[item] = true
 		r.item(ctx, item, guard, defaults)
+		r.settleAhead(item)
 	}
 }
 
@@ -101,6 +105,7 @@ func (r *policyRun) item(ctx context.Context, item *policy.Item, guard policy.Gu
 	}
 	for _, expanded := range rules {
 		t := r.begin(expanded, guard)
+		t.oneOfSeveral = len(rules) > 1
 		t.perform(ctx, defaults)
 		t.end()
 	}
@@ -118,7 +123,7 @@ func (r *policyRun) passOver(ctx context.Context, item *policy.Item) {
 		reason = guard.Text + " came true only after the last pass"
 	}
 	t := r.begin(rule.Rule{Section: item.Section, Place: item.Place, Subject: rule.Value{Text: item.Subject}}, guard)
-	t.skipped, t.quiet = reason, true
+	t.skipped, t.quiet, t.postponed = reason, true, guard.Holds
 	t.noteUnknownGuard()
 	t.end()
 }

@@ -38,6 +38,7 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 			if r.Applying != nil {
 				r.Applying(&t.record, shown, slices.ContainsFunc(step.Changes, isProcessChange))
 			}
+			t.oweAhead()
 			result = r.Applier.Apply(ctx, step.Changes)
 		}
 		shown.Applied, shown.Output, shown.Backups = result.Applied, output(step.Changes, result), result.Kept
@@ -63,6 +64,7 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 	}
 	t.skipped = cmp.Or(t.skipped, step.Skipped)
 	t.wrong = t.wrong || shown.Wrong != ""
+	shown.QuotesHost = t.quotesHost(shown)
 	t.show(shown)
 	t.log(ctx, shown)
 	return result
@@ -108,30 +110,6 @@ func (t *turn) show(step report.Step) {
 	}
 	t.run.Printer.Step(&t.record, step, t.run.Dry, t.options.inform)
 	t.record.Add(step)
-}
-
-// log obeys syslog=true.
-func (t *turn) log(ctx context.Context, step report.Step) {
-	if !t.options.syslog || t.run.Dry {
-		return
-	}
-	var line plan.Log
-	switch {
-	case step.Error != "":
-		line = plan.Log{Priority: "err", Text: "failed: " + step.Error}
-	case step.Applied:
-		line = plan.Log{Priority: "notice", Text: "repaired: " + step.What()}
-	case step.Wrong != "":
-		line = plan.Log{Priority: "warning", Text: "wrong: " + step.Object + ": " + step.Wrong}
-	case step.Message != "":
-		line = plan.Log{Priority: "notice", Text: step.Message}
-	default:
-		return
-	}
-	line.Facility = t.run.settings.facility
-	if err := t.run.Applier.Apply(ctx, []plan.Change{line}).Err; err != nil {
-		t.run.Warn(err.Error())
-	}
 }
 
 func isProcessChange(c plan.Change) bool { _, ok := c.(plan.ProcessChange); return ok }

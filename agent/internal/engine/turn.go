@@ -36,6 +36,11 @@ type turn struct {
 	admitted, heldBack bool
 	// postponed is true if a lock or an interrupt kept the rule from its work.
 	postponed bool
+	// oneOfSeveral is true if a list gave its item more rules. owedAhead is true once oweAhead has been called.
+	oneOfSeveral, owedAhead bool
+	// defined are the classes that it has set, and method counts the outcomes in the method that it called.
+	defined []string
+	method  report.Counts
 	// before, for a part of a service, sees each step's changes first and may refuse them.
 	before func([]plan.Change) error
 }
@@ -87,7 +92,7 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 	t.noteUnknownGuard()
 	verdict, err := t.planInService(ctx, action, &rule.Host{
 		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Dry: r.Dry, Query: r.Applier.Runner.Run,
-		Piece: t.piece, Server: r.server, Inputs: r.Inputs,
+		Piece: t.piece, Server: r.server, Inputs: r.Inputs, Edited: r.edits,
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
 	})
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
@@ -111,7 +116,9 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 
 func (t *turn) define(classes []string) {
 	for _, class := range classes {
-		t.run.scope.Define(class, t.guard.FeedClasses...)
+		if t.run.scope.Define(class, t.guard.FeedClasses...); !slices.Contains(t.defined, class) {
+			t.defined = append(t.defined, class)
+		}
 	}
 }
 
@@ -140,7 +147,7 @@ func (t *turn) end() {
 // firstError is for the mistakes that checking could not find, because they lie in values from the host.
 func firstError(problems []rule.Problem) error {
 	for _, p := range problems {
-		if !p.Warning {
+		if !p.Warning || p.Stops {
 			return errors.New(p.Problem + "; " + p.Remedy)
 		}
 	}

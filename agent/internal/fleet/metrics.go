@@ -31,6 +31,14 @@ func (e *exposition) sample(value float64, labels ...string) {
 	fmt.Fprintf(e, "%s{%s} %s\n", e.name, strings.Join(pairs, ","), strconv.FormatFloat(value, 'f', -1, 64))
 }
 
+// commitLabel is empty for anything but a commit's name. The text is a host's, and anyone may read the metrics.
+func commitLabel(commit string) string {
+	if len(commit) > 64 || strings.Trim(commit, "0123456789abcdef") != "" {
+		return ""
+	}
+	return commit
+}
+
 func oneIf(holds bool) float64 {
 	if holds {
 		return 1
@@ -57,7 +65,7 @@ func (o Overview) Metrics() string {
 	}
 	e.family("host_revision_info", "gauge", "The commit of a host's latest run, and the one that it should have.")
 	for _, s := range o.Hosts {
-		e.sample(1, "host", s.Name, "commit", s.Run.Revision.Commit, "wanted", s.Wanted)
+		e.sample(1, "host", s.Name, "commit", commitLabel(s.Run.Revision.Commit), "wanted", s.Wanted)
 	}
 	for _, m := range []struct {
 		name, kind, help string

@@ -60,7 +60,10 @@ func (a *Answer) add(r Record) {
 	q := a.question
 	a.Oldest = cmp.Or(a.Oldest, r.Started)
 	r.Repairs, r.Wrong, r.Cleared = keep(r.Repairs, q.concerns), keep(r.Wrong, q.concerns), keep(r.Cleared, q.concerns)
-	for _, f := range r.Repairs {
+	for i, f := range r.Repairs {
+		if f.More > 0 {
+			r.Repairs[i].Backups = slices.DeleteFunc(slices.Clone(f.Backups), func(item backup.Item) bool { return !q.concerns(Finding{Object: item.Path}) })
+		}
 		if f.mends() && !f.Since.IsZero() && q.spans(f.Time, f.Time) {
 			f.End = Repaired
 			a.note(r.Policy, f)

@@ -72,6 +72,7 @@ func (s *scribe) finding(rule *report.Rule, step report.Step) Finding {
 	f := Finding{
 		Time: instant(step.Time), Rule: rule.Name, File: absolute(rule.File), Line: rule.Line, Section: rule.Section,
 		Object: text(cmp.Or(step.Object, rule.Subject)), Problem: text(step.Wrong), Error: text(step.Error), Anomalies: rule.Anomalies,
+		QuotesHost: step.QuotesHost,
 	}
 	if subject := text(rule.Subject); subject != f.Object {
 		f.Subject = subject

@@ -1,11 +1,15 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"homeostat/agent/internal/report"
 )
 
 const (
@@ -35,8 +39,26 @@ func (l Log) From(sequence uint64, visit func(Record) bool) error {
 // What says in a line what was done about an object, or is wrong with it.
 func (f Finding) What() string { return f.what() }
 
-// Public is the record as it may leave the host. Commands lose their arguments, and what an edit says of
-// a file is withheld unless anyone may read that file. Private diffs were never recorded.
+// LogText says what a step did or found, as the system's log may have it.
+func LogText(rule *report.Rule, step report.Step) string {
+	f := Finding{
+		Line: rule.Line, Section: rule.Section, Object: cmp.Or(step.Object, rule.Subject), Changes: step.Changes,
+		Problem: step.Wrong, Error: step.Error, QuotesHost: step.QuotesHost,
+	}
+	if rule.Section == "alerts" { // Its object may be its text.
+		f.Object, f.Changes = fmt.Sprintf("the alert on line %d", rule.Line), nil
+		f.Error = strings.ReplaceAll(f.Error, rule.Subject, f.Object)
+	}
+	if f.Error != "" {
+		f.Changes = nil
+	}
+	f.redact()
+	return strings.TrimSuffix(f.what(), ": ")
+}
+
+// Public is the record as it may leave the host. Commands lose their arguments, and messages lose what they quote
+// from a command or a server. What an edit says of a file is withheld unless anyone may read that file.
+// Private diffs were never recorded.
 func (r Record) Public() Record {
 	for _, list := range []*[]Finding{&r.Repairs, &r.Wrong, &r.Cleared} {
 		*list = slices.Clone(*list)
@@ -68,13 +90,28 @@ func (f *Finding) redact() {
 	for _, command := range commands {
 		f.Problem, f.Error = strings.ReplaceAll(f.Problem, command, program(command)), strings.ReplaceAll(f.Error, command, program(command))
 	}
-	if (f.Section == "editfiles" || f.Section == "records") && isPrivate(f.Object) {
-		for _, said := range []*string{&f.Problem, &f.Error} {
-			if *said != "" {
-				*said = withheld
-			}
+	private := f.QuotesHost || (f.Section == "editfiles" || f.Section == "records") && isPrivate(f.Object)
+	for _, said := range []*string{&f.Problem, &f.Error} {
+		if *said != "" && private {
+			*said = withheld
+		} else if *said != "" {
+			*said = f.ownWords(*said)
 		}
 	}
+}
+
+// ownWords cuts a message where it begins to quote a server, or a command's output.
+func (f Finding) ownWords(message string) string {
+	start := len(message) - len(strings.TrimPrefix(message, f.Object+": "))
+	own := `^(?s).*?( answers: | cannot read it: |exit status \d+\)?)`
+	if f.Section == "packages" || f.Section == "services" { // Any colon may lead to what their programs said.
+		own = `^[^:]*?exit status \d+\)?|^[^:]*: exit status \d+|^(?s).*?: `
+	}
+	kept := regexp.MustCompile(own).FindString(message[start:])
+	if kept == "" || start+len(kept) == len(message) {
+		return message
+	}
+	return message[:start] + strings.TrimSuffix(kept, ": ") + " (see envagent history on the host)"
 }
 
 // isPrivate reports whether others are kept from a file, by its mode or by the folder that holds it.

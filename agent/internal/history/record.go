@@ -91,6 +91,8 @@ type Finding struct {
 	// Problem is what a rule that only warns found, and Error why a rule failed.
 	Problem string `json:"problem,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// QuotesHost is true if one of those holds a value from a file or a command, so that it must stay on the host.
+	QuotesHost bool `json:"quotes_host,omitempty"`
 	// More, if not 0, makes this stand for that many objects of the rule that are not listed.
 	More int `json:"more,omitempty"`
 	// Anomalies are the daemon's classes that were set, of those that the rule's guard depends on.

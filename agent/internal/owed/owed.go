@@ -1,4 +1,4 @@
-// Package owed remembers the rules that a repair called for, but that were held back. The repair is made
+// Package owed remembers the rules that a repair called for, but that were held back or failed. The repair is made
 // only once, so the class that announced it will not be set again.
 package owed
 
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent/internal/proctable"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )
@@ -33,6 +34,11 @@ type Debt struct {
 	// Classes are those of its guard that repairs had set.
 	Classes []string  `json:"classes"`
 	Since   time.Time `json:"since"`
+	// Line is where the rule stood, by which it is known again after its subject has been corrected.
+	Line int `json:"line,omitempty"`
+	// Agent, unless zero, noted the debt before making the repair, in case it should be killed. While that
+	// process runs, the debt is its own.
+	Agent proctable.ID `json:"agent,omitzero"`
 }
 
 func file(dirs statedir.Dirs) statefile.File[[]Debt] {
@@ -63,8 +69,8 @@ func Update(dirs statedir.Dirs, paid, added []Debt, now time.Time) error {
 		return err
 	}
 	debts = slices.DeleteFunc(debts, func(d Debt) bool {
-		return slices.ContainsFunc(paid, func(p Debt) bool { return p.Rule == d.Rule && p.Since.Equal(d.Since) }) ||
-			slices.ContainsFunc(added, func(a Debt) bool { return a.Rule == d.Rule })
+		return slices.ContainsFunc(paid, func(p Debt) bool { return p.Rule == d.Rule && p.Agent == d.Agent && p.Since.Equal(d.Since) }) ||
+			slices.ContainsFunc(added, func(a Debt) bool { return a.Rule == d.Rule && a.Agent == d.Agent })
 	})
 	return file(dirs).Write(append(append([]Debt{}, debts...), added...))
 }

@@ -97,7 +97,7 @@ func (p *parser) edit(t token) (Edit, bool) {
 		}
 		return edit, true
 	default:
-		p.fail(t.start, "unknown edit command "+quote(name), guess(name, editCommands, "use a command such as AppendIfNoSuchLine, and quote its argument"))
+		p.slip(t.start, "unknown edit command "+quote(name), guess(name, editCommands, "use a command such as AppendIfNoSuchLine, and quote its argument"))
 		edit.Command = near(name, editCommands)
 	}
 	return edit, false

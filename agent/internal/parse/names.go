@@ -76,7 +76,7 @@ const (
 		WarnIfNoSuchLine WarnIfContainsString WarnIfContainsFile SetScript RunScript RunScriptIfLineMatching
 		RunScriptIfNoLineMatching AutomountDirectResources DefineClasses ElseDefineClasses DefineInGroup Backup
 		Repository Recurse Filter Include Exclude Ignore EditMode EditSplit Umask UseShell Inform Syslog Audit
-		IfElapsed ExpireAfter Id After At Every Jitter PartOf Validate`
+		IfElapsed ExpireAfter Id After At Every Jitter PartOf Validate LeaveVariables`
 	editsWithOptionalArgument names = "UnsetAbort WarnIfFileMissing ExpandVariables"
 	editsWithoutArgument      names = "AutoCreate EmptyEntireFilePlease GotoLastLine CatchAbort EndGroup EndLoop"
 	editCommands                    = editsWithArgument + " " + editsWithOptionalArgument + " " + editsWithoutArgument

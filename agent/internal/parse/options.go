@@ -118,9 +118,9 @@ func (p *parser) optionName(offset int, written string, known names) string {
 		if own != "" {
 			takes = "write " + own + " in full"
 		}
-		p.fail(offset, fmt.Sprintf("%s is short for %s, which is not an option of %s", quote(written), preferred, p.section), takes)
+		p.slip(offset, fmt.Sprintf("%s is short for %s, which is not an option of %s", quote(written), preferred, p.section), takes)
 	default:
-		p.fail(offset, fmt.Sprintf("%s is not an option of %s", quote(written), p.section), guess(written, known+destAlias(known), takes))
+		p.slip(offset, fmt.Sprintf("%s is not an option of %s", quote(written), p.section), guess(written, known+destAlias(known), takes))
 	}
 	return written
 }

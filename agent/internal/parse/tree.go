@@ -65,7 +65,7 @@ type Option struct {
 	Value Text
 }
 
-// Item is an *Assignment, *Rule, *Link, *Process, *ProcessOptions, *Invocation, *EditBlock or *Definition.
+// Item is an *Assignment, *Rule, *Link, *Process, *ProcessOptions, *Invocation, *EditBlock, *Definition or *Malformed.
 type Item interface{ Head() Header }
 
 // Header is what all items have.
@@ -77,6 +77,12 @@ type Header struct {
 
 // Head returns the item's place and guard.
 func (h Header) Head() Header { return h }
+
+// Malformed stands for an item that has mistakes.
+type Malformed struct {
+	Header
+	Diagnostics []Diagnostic
+}
 
 // Assignment is "name = ( values )", in control and classes.
 type Assignment struct {

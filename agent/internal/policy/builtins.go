@@ -54,7 +54,7 @@ func (s *Scope) builtin(name string) (string, bool) {
 	case "year":
 		return now.Format("2006"), true
 	case "month":
-		return now.Format("January"), true
+		return now.Format("Jan"), true
 	case "day":
 		return fmt.Sprint(now.Day()), true
 	case "hr":

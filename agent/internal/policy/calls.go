@@ -77,7 +77,7 @@ func (x *expander) result(call *parse.Call, array string) text {
 	var t text
 	for i, v := range result.Values {
 		if i > 0 {
-			t = append(t, piece{text: x.separator, origin: divider})
+			t = append(t, piece{text: x.separator, origin: divider, listed: true})
 		}
 		t = append(t, fromValue(v)...)
 	}

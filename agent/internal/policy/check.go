@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/feed"
 )
@@ -23,6 +24,7 @@ func Check(src *Source, env Env) []rule.Problem {
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
 	s.foreseeClasses()
+	s.checkMalformed()
 	if env.Serving {
 		s.checkServing()
 		return s.takeProblems()
@@ -34,6 +36,8 @@ func Check(src *Source, env Env) []rule.Problem {
 	s.checkSequence()
 	s.checkPrecedence()
 	s.checkSpelling()
+	s.checkIgnored()
+	s.adviseOnHostClasses()
 	return s.takeProblems()
 }
 
@@ -46,11 +50,34 @@ func (s *Scope) enter(item *Item) (*expander, condition) {
 	return x, when
 }
 
+func (s *Scope) checkMalformed() {
+	for _, item := range s.malformed {
+		_, when := s.enter(item)
+		node, _ := item.node.(*parse.Malformed)
+		for _, d := range node.Diagnostics {
+			s.failIf(!s.excuses(when), item.in.file.place(d.Pos), d.Problem, d.Remedy)
+		}
+	}
+}
+
+// checkIgnored refuses a pattern with an undefined variable, which would spare nothing.
+func (s *Scope) checkIgnored() {
+	for _, item := range s.items["ignore"] {
+		if node, ok := item.node.(*parse.Rule); ok {
+			x, when := s.enter(item)
+			if gap, undefined := x.value(node.Subject).Undefined(); undefined {
+				s.failIf(when.now != no, item.Place, fmt.Sprintf("the pattern holds the undefined variable %q", gap.Name), "define it in control")
+			}
+		}
+	}
+}
+
 func (s *Scope) checkRules() {
 	count := 0
 	for _, section := range append(actionSections(), "alerts") {
 		for _, item := range s.items[section] {
 			x, when := s.enter(item)
+			since := len(s.problems)
 			rules := x.rules(item)
 			if count += len(rules); count > maxRules {
 				s.fail(item.Place, fmt.Sprintf("the policy is over the limit of %d rules, with its lists expanded", maxRules),
@@ -60,6 +87,7 @@ func (s *Scope) checkRules() {
 			for _, r := range rules {
 				s.checkRule(item, r, when)
 			}
+			s.excuse(since, when)
 		}
 	}
 }

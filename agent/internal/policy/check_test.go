@@ -35,7 +35,7 @@ func compileAnything(r *rule.Reader) rule.Action {
 func TestCheck(t *testing.T) {
 	const blind = "warning: this rule signals or deletes, and would fire with no feed at all"
 	for text, want := range map[string]string{
-		`files: solaris:: a/b`:    `"a/b" is not an absolute path`,
+		`files: Hr03:: a/b`:       `"a/b" is not an absolute path`,
 		`files: /$(nothing)`:      `the path holds the undefined variable "nothing"`,
 		`files: $(nothing)::  /a`: `the guard holds the undefined variable "nothing"`,
 		`files: home`:             "home belongs to NFS mount management, which is not carried out",
@@ -57,7 +57,7 @@ func TestCheck(t *testing.T) {
 
 		`control: actionsequence = ( flies )`:            `actionsequence cannot hold "flies"`,
 		`control: actionsequence = ( files.IfElapsedX )`: `"IfElapsedX" does not give a number of minutes`,
-		`control: actionsequence = ( netconfig )`:        "netconfig is not carried out",
+		`control: actionsequence = ( netconfig )`:        "warning: netconfig is not carried out",
 		`control: ExcludeCopy = ( *.o )`:                 "the setting ExcludeCopy is not carried out, and the result would differ without it",
 		`control: x = ( a b )`:                           "warning: x is given several words, and only the last counts",
 		`copy: /a`:                                       "warning: copy is not in actionsequence, so it never runs",

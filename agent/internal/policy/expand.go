@@ -29,6 +29,10 @@ type expander struct {
 	separator string
 	// elsewhere is true while checking what may be meant for other hosts, which have other values.
 	elsewhere bool
+	// keepsWhole is true where only a function's list is one, and a value with the separator in it is not.
+	// keptWhole is the last such value's variable.
+	keepsWhole bool
+	keptWhole  string
 	// bound gives each list that is being iterated over its present member.
 	bound map[string]text
 	// unbound is the first list met that is not among them.
@@ -58,7 +62,7 @@ func (s *Scope) Expand(text string) rule.Value {
 	}
 	x := s.expanderNow()
 	x.size, s.work = -maxWork, 0 // A file is no single value, so only maxWork bounds it.
-	return x.parts(parts).value(rule.Place{}, x.separator)
+	return s.withNearMisses(x.parts(parts).value(rule.Place{}, x.separator))
 }
 
 func (x *expander) value(t parse.Text) rule.Value {
@@ -74,6 +78,7 @@ func (x *expander) text(t parse.Text) text {
 	}
 	x.size = 0
 	expanded := x.parts(t.Parts)
+	x.adviseOnMonth(t)
 	if x.overLimit() {
 		x.fail(x.file.place(t.Pos), fmt.Sprintf("the variables expand beyond the limit of %d bytes in one value, or %d in all", maxValue, maxWork),
 			"look for a variable that is built from itself again and again")
@@ -129,7 +134,11 @@ func (x *expander) reference(p piece) text {
 		x.spend(len(p.text) + pieceCost)
 	}
 	if _, isBound := x.bound[p.variable]; !isBound && x.unbound.name == "" && len(x.settling) == 0 {
-		if members := t.split(x.separator, assigned); len(members) > 1 || t.size() != members[0].size() {
+		members := t.split(x.separator, assigned)
+		isList := len(members) > 1 || t.size() != members[0].size()
+		if isList && x.keepsWhole && !slices.ContainsFunc(t, func(p piece) bool { return p.listed }) {
+			x.keptWhole = p.variable
+		} else if isList {
 			x.unbound.name, x.unbound.members = p.variable, members
 			x.unbound.doubtful = x.separator == ":" && slices.ContainsFunc(t, func(p piece) bool {
 				return p.origin == assigned && (strings.Contains(p.text, "::") || strings.Contains(p.text, ": "))

@@ -70,18 +70,22 @@ func (item *Item) Lend(classes []string) { item.lent = append(item.lent, classes
 // Guard evaluates an item's guard now.
 func (s *Scope) Guard(item *Item) Guard {
 	guard := s.ownGuard(item)
-	if guard.Holds || len(item.lent) == 0 {
-		return guard
+	if !guard.Holds && len(item.lent) > 0 {
+		guard = s.GuardWith(item, item.lent)
+		guard.Lent = guard.Holds
 	}
-	for _, class := range item.lent {
+	return guard
+}
+
+// GuardWith evaluates an item's guard as if more classes were set.
+func (s *Scope) GuardWith(item *Item, classes []string) Guard {
+	for _, class := range classes {
 		if !s.IsSet(class) {
 			s.Define(class)
 			defer s.Undefine(class)
 		}
 	}
-	guard = s.ownGuard(item)
-	guard.Lent = guard.Holds
-	return guard
+	return s.ownGuard(item)
 }
 
 func (s *Scope) ownGuard(item *Item) Guard {

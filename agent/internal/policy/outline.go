@@ -30,6 +30,9 @@ type Outline struct {
 	// OpenSequence is true if actionsequence may have more steps.
 	Open, OpenSequence bool
 
+	// Scope has the variables, as far as checking knows them.
+	Scope *Scope
+
 	walked bool
 }
 
@@ -72,7 +75,7 @@ type Proviso struct {
 func OutlineOf(src *Source, env Env) *Outline {
 	src.ownClasses = nil
 	s := newScope(src, env)
-	o := &Outline{Strategies: map[string][]Definition{}}
+	o := &Outline{Scope: s, Strategies: map[string][]Definition{}}
 	s.survey, s.outline = newSurvey(), o
 	s.walk()
 	o.walked = true

@@ -111,8 +111,8 @@ func TestExpansion(t *testing.T) {
 		{"processes", `"$(l)"`, "a:b"},
 		{"alerts", `set:: "$(l) $(Value_CPU) $(year)-$(day) $(hr)$(spc)$(dollar)(l)"`, "a:b «42» «2026»-«7» «09» $(l)"},
 		{"methods", `M($(l),"$(said)")`, "M a «p:q»; M b «p:q»"},
-		{"editfiles", `{ /f AppendIfNoSuchLine "x: $(l)" Append "$(l)" EditSplit "," AppendIfNoSuchLine "$(l)" }`,
-			"/f AppendIfNoSuchLine(x: a) AppendIfNoSuchLine(x: b) Append(a:b) AppendIfNoSuchLine(a:b)"},
+		{"editfiles", `{ /f AppendIfNoSuchLine "$(l)" EditSplit ":" AppendIfNoSuchLine "x: $(l)" Append "$(l)" EditSplit "," AppendIfNoSuchLine "$(l)" }`,
+			"/f AppendIfNoSuchLine(a:b) AppendIfNoSuchLine(x: a) AppendIfNoSuchLine(x: b) Append(a:b) AppendIfNoSuchLine(a:b)"},
 		{"editfiles", `{ /f Append "1" } { /g Append "2" } unset:: { /f Append "3" } set:: { /f Append "4" unset:: Append "5" }`,
 			"/f Append(1) Append(4); /g Append(2)"},
 	} {
@@ -127,7 +127,7 @@ func TestGapsSurviveOtherVariables(t *testing.T) {
 	for _, r := range rulesOf(t, scope, "shellcommands") {
 		gaps = append(gaps, r.Subject.Gaps)
 	}
-	assert.Equal(t, [][]rule.Gap{{{Name: "e"}}, nil, {{Name: "none"}}, {{Name: "u", Undefined: true}}}, gaps)
+	assert.Equal(t, [][]rule.Gap{{{Name: "e", LastName: true}}, nil, {{Name: "none", LastName: true}}, {{Name: "u", Undefined: true}}}, gaps)
 }
 
 func TestImportsComeAfterTheirImporterAndOnce(t *testing.T) {

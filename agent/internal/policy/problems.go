@@ -34,8 +34,22 @@ func (s *Scope) failIf(here bool, place rule.Place, problem, remedy string) {
 	}
 }
 
+// excuse makes warnings of the errors recorded since there were so many problems, if they lie in something that
+// cannot apply to this host.
+func (s *Scope) excuse(since int, when condition) {
+	if s.excuses(when) {
+		for i := since; i < len(s.problems); i++ {
+			s.problems[i].Warning = true
+		}
+	}
+}
+
+func (s *Scope) excuses(when condition) bool {
+	return s.survey != nil && when.now == no && !s.env.EveryHost && !s.env.Serving
+}
+
 // takeProblems returns those recorded, each once and in the order of the text, and at most
-// parse.MaxErrors errors and as many warnings.
+// parse.MaxErrors of each kind.
 func (s *Scope) takeProblems() []rule.Problem {
 	all := s.problems
 	s.problems = nil
@@ -44,12 +58,14 @@ func (s *Scope) takeProblems() []rule.Problem {
 			cmp.Compare(a.Problem, b.Problem))
 	})
 	var kept []rule.Problem
-	counts := map[bool]int{}
+	type kind struct{ warning, advice bool }
+	counts := map[kind]int{}
 	for _, p := range slices.Compact(all) {
-		if counts[p.Warning]++; counts[p.Warning] == parse.MaxErrors+1 {
+		k := kind{p.Warning, p.Advice}
+		if counts[k]++; counts[k] == parse.MaxErrors+1 {
 			p.Problem, p.Remedy = fmt.Sprintf("there is more from here on, beyond the limit of %d", parse.MaxErrors), "mend those above, and check again"
 		}
-		if counts[p.Warning] <= parse.MaxErrors+1 {
+		if counts[k] <= parse.MaxErrors+1 {
 			kept = append(kept, p)
 		}
 	}

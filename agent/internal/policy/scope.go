@@ -35,6 +35,9 @@ type Env struct {
 	Serving bool
 	// ForOthers is true for a check on behalf of other hosts, which may have imports that this one lacks.
 	ForOthers bool
+	// EveryHost makes a mistake an error even in a rule that cannot apply to this host. Otherwise that is a
+	// warning, so that one host's slip does not stop all the others.
+	EveryHost bool
 }
 
 // Scope is an evaluated policy: its classes, variables and items. It is not safe for concurrent use.
@@ -64,6 +67,10 @@ type Scope struct {
 	items    map[string][]*Item
 	parts    []*Item
 	problems []rule.Problem
+	// malformed are the items that the parser could not take.
+	malformed []*Item
+	// nearMisses remembers what an undefined variable may be a slip for.
+	nearMisses map[string]string
 	// protecting is nil until the items with protect= have been looked for.
 	protecting []*Item
 }
@@ -95,7 +102,7 @@ func newScope(src *Source, env Env) *Scope {
 		classes: map[string]truth{"any": yes}, negated: map[string]bool{}, causes: map[string][]string{},
 		strategies: map[string]*strategy{}, undrawn: map[string]*strategy{},
 		variables: map[string]*variable{}, settings: map[string]*variable{}, lists: map[string][]rule.Value{},
-		items: map[string][]*Item{},
+		items: map[string][]*Item{}, nearMisses: map[string]string{},
 	}
 	for _, class := range env.Negated {
 		s.negated[classKey(class)] = true

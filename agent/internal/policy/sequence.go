@@ -54,7 +54,7 @@ func (s *Scope) addStep(member rule.Value, when condition) {
 		step.Section = "links"
 	}
 	if !slices.Contains(actionSections(), step.Section) {
-		s.explainStep(step, when)
+		s.explainStep(step)
 		return
 	}
 	for _, word := range words[1:] {
@@ -96,14 +96,15 @@ func (s *Scope) addModule(member rule.Value, when condition) {
 }
 
 // explainStep deals with a member of actionsequence that runs no section.
-func (s *Scope) explainStep(step Step, when condition) {
+func (s *Scope) explainStep(step Step) {
 	const remedy = "take it out of actionsequence"
 	switch name := step.Section; name {
 	case "alerts":
 	case "mountinfo", "checktimezone":
 		s.warn(step.Place, name+" is not carried out, and would have changed nothing", remedy)
 	case "mountall", "addmounts", "unmount", "mailcheck", "netconfig", "resolve", "scli":
-		s.failIf(when.now != no, step.Place, name+" is not carried out", remedy)
+		// The sections that would give these something to do are refused by themselves.
+		s.warn(step.Place, name+" is not carried out", remedy)
 	default:
 		hint := "use one of " + strings.Join(actionSections(), ", ") + ", or module:name"
 		if near := suggest.Nearest(name[:min(len(name), 40)], actionSections()); len(name) < 40 && suggest.Distance(name, near) <= 2 {

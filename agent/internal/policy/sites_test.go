@@ -38,7 +38,7 @@ func TestAnImportSeesWhatEarlierImportsDefine(t *testing.T) {
 
 func TestColonsThatAreText(t *testing.T) {
 	src := load(t, `control: actionsequence = ( editfiles ) urls = ( http://a:3142/x:http://b:80:81 ) alias = ( "root: me" )
-		editfiles: { /f AppendIfNoSuchLine "$(urls)" AppendIfNoSuchLine "$(alias)" Append "$(alias)" }`)
+		editfiles: { /f EditSplit ":" AppendIfNoSuchLine "$(urls)" AppendIfNoSuchLine "$(alias)" Append "$(alias)" }`)
 	problems := Check(src, testEnv())
 	require.Len(t, problems, 1)
 	assert.Equal(t, "alias holds colons, so it is cut into a list here", problems[0].Problem)

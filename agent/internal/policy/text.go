@@ -35,6 +35,8 @@ type piece struct {
 	// variable is the name, for undefined and empty.
 	variable string
 	origin   origin
+	// listed marks the divider of a function that gives a list, whatever Split says.
+	listed bool
 }
 
 // text is an expanded string that remembers where each piece of it came from.
@@ -99,14 +101,16 @@ func (t text) recast(from, to origin) text {
 func (t text) value(place rule.Place, separator string) rule.Value {
 	v := rule.Value{Place: place}
 	var joined strings.Builder
-	for _, p := range t {
+	for i, p := range t {
 		switch p.origin {
 		case assigned:
 			p.text = strings.ReplaceAll(p.text, `\`+separator, separator)
 		case data, divider:
 			v.Data = append(v.Data, command.Span{Start: joined.Len(), End: joined.Len() + len(p.text)})
 		case undefined, empty:
-			v.Gaps = append(v.Gaps, rule.Gap{Name: p.variable, Undefined: p.origin == undefined})
+			v.Gaps = append(v.Gaps, rule.Gap{
+				Name: p.variable, Undefined: p.origin == undefined, LastName: p.origin == empty && isLastName(joined.String(), t[i+1:]),
+			})
 		case pending:
 			v.Pending = true
 		default:
@@ -115,6 +119,20 @@ func (t text) value(place rule.Place, separator string) rule.Value {
 	}
 	v.Text = joined.String()
 	return v
+}
+
+// isLastName is true between a folder and the end of its path, or a "/", "/." or "/*" there.
+func isLastName(before string, after text) bool {
+	if before != "" && !strings.HasSuffix(before, "/") {
+		return false
+	}
+	rest := ""
+	for _, p := range after {
+		if rest += p.text; len(rest) > len("/*") {
+			return false
+		}
+	}
+	return slices.Contains([]string{"", "/", "/.", "/*"}, rest)
 }
 
 // split cuts the text at the separators in pieces of one origin. Empty members are dropped, unless

@@ -73,8 +73,13 @@ func (w *walker) file(in *inclusion) {
 	if in.file.untrusted != nil {
 		w.warn(in.file.place(parse.Pos{Line: 1, Column: 1}), in.file.untrusted.Error(), "envagent run will refuse the policy until then")
 	}
-	if w.problems = append(w.problems, in.file.problems...); in.file.tree == nil {
-		w.survey.allowAnything()
+	for _, p := range in.file.problems {
+		w.failIf(!w.excuses(in.condition), p.Place, p.Problem, p.Remedy)
+	}
+	if in.file.tree == nil {
+		if !w.excuses(in.condition) {
+			w.survey.allowAnything()
+		}
 		return
 	}
 	for _, section := range in.file.tree.Sections {
@@ -87,7 +92,11 @@ func (w *walker) file(in *inclusion) {
 			default:
 				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), Subject: subjectOf(node)}
 				item.node, item.in, item.moment = node, in, w.moment
-				w.items[section.Name] = append(w.items[section.Name], item)
+				if _, malformed := node.(*parse.Malformed); malformed {
+					w.malformed = append(w.malformed, item)
+				} else {
+					w.items[section.Name] = append(w.items[section.Name], item)
+				}
 			}
 		}
 	}
@@ -125,6 +134,7 @@ func (w *walker) declaration(section string, node parse.Item, in *inclusion) {
 		}
 		return
 	}
+	defer w.excuse(len(w.problems), when)
 	switch node := node.(type) {
 	case *parse.Assignment:
 		if section == "classes" {

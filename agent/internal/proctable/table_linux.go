@@ -67,6 +67,12 @@ func Running(id ID) bool {
 	return err == nil && p.Birth == id.Birth && !p.Zombie()
 }
 
+// Self names this process, or is zero if it cannot be seen.
+func Self() ID {
+	p, _ := readStat(os.Getpid())
+	return p.ID
+}
+
 // Executable returns the path of a process's program, or "" if that cannot be seen.
 func Executable(pid int) string {
 	path, _ := os.Readlink(file(pid, "exe"))

@@ -5,6 +5,7 @@ package proctable
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -31,6 +32,12 @@ func Read() ([]Process, error) {
 func Running(id ID) bool {
 	p, ok := read(&process.Process{Pid: int32(id.PID)})
 	return ok && p.Birth == id.Birth && !p.Zombie()
+}
+
+// Self names this process, or is zero if it cannot be seen.
+func Self() ID {
+	p, _ := read(&process.Process{Pid: int32(os.Getpid())})
+	return p.ID
 }
 
 // Executable returns the path of a process's program, or "" if that cannot be seen.

@@ -123,6 +123,8 @@ type Step struct {
 	// Wrong is what is amiss and was left so.
 	Wrong   string `json:"problem,omitempty"`
 	Message string `json:"message,omitempty"`
+	// QuotesHost is true if Wrong or Error holds a value that the rule has from a file or a command.
+	QuotesHost bool `json:"-"`
 	// Unknown is what a dry run could not find out.
 	Unknown string `json:"unknown,omitempty"`
 	// Output is what a command printed.

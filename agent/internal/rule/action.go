@@ -27,6 +27,11 @@ type Destructive interface{ Destroys() bool }
 // Definer is an Action that may set classes beyond those in define= and elsedefine=.
 type Definer interface{ Defines() []string }
 
+// Copier is an Action that copies within this host. Source gives the file from which it would copy a path.
+type Copier interface {
+	Source(path string) (source string, ok bool)
+}
+
 // Verdict chooses between a rule's define= and elsedefine= classes.
 type Verdict int
 
@@ -85,6 +90,8 @@ type Host struct {
 	Query func(ctx context.Context, spec command.Spec) (command.Result, error)
 	// Server returns the run's client for a peer's name or fingerprint.
 	Server func(word string) (*share.Client, error)
+	// Edited reports whether the policy has a rule that edits a file. It may be nil.
+	Edited func(path string) bool
 	// Inputs is nil, except in update.conf.
 	Inputs *Inputs
 	// Submit reports a step and, unless this is a dry run, applies it before returning.

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"homeostat/agent/internal/command"
@@ -26,6 +27,9 @@ func (r *Reader) Filter(name Value) (f FilterParts, found bool) {
 		r.Fail(name, fmt.Sprintf("there is no filter %q", name.Text), "define it in the filters section")
 	}
 	for _, entry := range block.Entries {
+		checked := entry.Value
+		checked.Gaps = slices.DeleteFunc(slices.Clone(checked.Gaps), func(g Gap) bool { return g.Name == "this" })
+		r.Defined(checked, "the filter's "+entry.Name)
 		switch v := entry.Value; entry.Name {
 		case "Result":
 			var err error

@@ -28,7 +28,7 @@ func (v Value) Pattern() (Pattern, error) {
 		done = data.End
 	}
 	source.WriteString(fromPOSIX(v.Text[done:]))
-	compiled, err := regexp.Compile("(?s)" + source.String())
+	compiled, err := regexp.Compile("(?s)" + quoteUnopened(source.String()))
 	if err != nil {
 		why := strings.NewReplacer("error parsing regexp: ", "", "`(?s)", "`").Replace(err.Error())
 		return Pattern{}, fmt.Errorf("%q is not a regular expression: %s", v.Text, why)
@@ -43,6 +43,27 @@ func fromPOSIX(text string) string {
 		return text
 	}
 	return strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\<`, `\b`, `\>`, `\b`, `{,`, `{0,`).Replace(text)
+}
+
+// quoteUnopened escapes each ")" that closes no group, since POSIX takes that for itself.
+func quoteUnopened(source string) string {
+	if !strings.Contains(source, ")") {
+		return source
+	}
+	open := 0
+	// An escape or a bracket expression is one token, so that its parentheses do not count.
+	tokens := regexp.MustCompile(`(?s)\\.|\[\^?\]?(\[:\w+:\]|\\.|[^\]])*\]|[()]`)
+	return tokens.ReplaceAllStringFunc(source, func(token string) string {
+		switch {
+		case token == "(":
+			open++
+		case token == ")" && open == 0:
+			return `\)`
+		case token == ")":
+			open--
+		}
+		return token
+	})
 }
 
 // Pattern is Value.Pattern with the mistake recorded. It then gives one that matches nothing.

@@ -26,7 +26,7 @@ func NewReader(r Rule, policy Policy) *Reader { return &Reader{Rule: r, Policy: 
 // Fail records an error, unless the value is pending.
 func (r *Reader) Fail(v Value, problem, remedy string) {
 	if !v.Pending {
-		local := slices.ContainsFunc(v.Gaps, func(g Gap) bool { return g.Undefined })
+		_, local := v.Undefined()
 		r.problems = append(r.problems, Problem{Place: v.Place, Problem: problem, Remedy: remedy, Local: local})
 	}
 }
@@ -42,6 +42,26 @@ func (r *Reader) Refuse(v Value, problem, remedy string) {
 // Warn records a likely mistake that does not stop the policy.
 func (r *Reader) Warn(place Place, problem, remedy string) {
 	r.problems = append(r.problems, Problem{Place: place, Problem: problem, Remedy: remedy, Warning: true})
+}
+
+// Stop records a mistake that fails only this rule, unless the value is pending. Checking warns of it.
+func (r *Reader) Stop(v Value, problem, remedy string) {
+	if !v.Pending {
+		r.problems = append(r.problems, Problem{Place: v.Place, Problem: problem, Remedy: remedy, Warning: true, Stops: true})
+	}
+}
+
+// Advise records a warning that only envagent check shows.
+func (r *Reader) Advise(place Place, problem, remedy string) {
+	r.problems = append(r.problems, Problem{Place: place, Problem: problem, Remedy: remedy, Warning: true, Advice: true})
+}
+
+// Defined returns a value's text, and stops the rule if that holds an undefined variable. what names it in a message.
+func (r *Reader) Defined(v Value, what string) string {
+	if gap, ok := v.Undefined(); ok {
+		r.Stop(v, fmt.Sprintf("%s holds the undefined variable %q, so the rule fails", what, gap.Name), "define it in control")
+	}
+	return v.Text
 }
 
 // Finish returns the mistakes, among them each option that nobody asked for.
@@ -155,10 +175,13 @@ func (r *Reader) Number(v Value, what string, fallback, low, high int) int {
 
 // Path returns a clean, absolute path that holds no undefined variable.
 func (r *Reader) Path(v Value) string {
-	if i := slices.IndexFunc(v.Gaps, func(g Gap) bool { return g.Undefined }); i >= 0 {
-		r.Fail(v, fmt.Sprintf("the path holds the undefined variable %q", v.Gaps[i].Name), "define it in control")
+	if gap, ok := v.Undefined(); ok {
+		r.Fail(v, fmt.Sprintf("the path holds the undefined variable %q", gap.Name), "define it in control")
 	} else if !filepath.IsAbs(v.Text) {
 		r.Fail(v, fmt.Sprintf("%q is not an absolute path", v.Text), "start it with /")
+	} else if i := slices.IndexFunc(v.Gaps, func(g Gap) bool { return g.LastName }); i >= 0 {
+		r.Stop(v, fmt.Sprintf("the path ends in the empty variable %q, so it would name the folder above", v.Gaps[i].Name),
+			"give the variable a value, or guard the rule")
 	}
 	return filepath.Clean(v.Text)
 }

@@ -5,6 +5,8 @@ package rule
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 
 	"homeostat/agent/internal/command"
 )
@@ -25,6 +27,10 @@ type Problem struct {
 	Warning         bool
 	// Local marks an error that is harmless in a rule for other hosts, such as an undefined variable.
 	Local bool
+	// Stops marks a warning that fails its rule when that has its turn, while the rest of the policy runs.
+	Stops bool
+	// Advice marks a warning about a rule that is sound, but may not do what its author expects. Runs leave it out.
+	Advice bool
 }
 
 // Value is a word or string of the policy, with its variables expanded.
@@ -43,6 +49,18 @@ type Value struct {
 type Gap struct {
 	Name      string
 	Undefined bool
+	// LastName is true for an empty one that is all of a path's last name, as in /home/$(user).
+	LastName bool
+	// Meant is a variable of the policy that is spelt nearly alike. It is looked for only in text for a file.
+	Meant string
+}
+
+// Undefined returns the first variable in the value that is not defined.
+func (v Value) Undefined() (Gap, bool) {
+	if i := slices.IndexFunc(v.Gaps, func(g Gap) bool { return g.Undefined }); i >= 0 {
+		return v.Gaps[i], true
+	}
+	return Gap{}, false
 }
 
 // Line is the value as a command line.
@@ -101,4 +119,44 @@ type Filter struct {
 	Place   Place
 	Name    string
 	Entries []Option
+}
+
+// IsShellVariable is true for the names that any login shell may have. Text for a file that holds one means the
+// value that its reader will have.
+func IsShellVariable(name string) bool {
+	return slices.Contains([]string{
+		"HOME", "PATH", "USER", "LOGNAME", "SHELL", "UID", "EUID", "HOSTNAME", "TERM", "LANG", "DISPLAY", "EDITOR", "MAIL", "TMPDIR",
+		"MANPATH", "LD_LIBRARY_PATH", "PS1", "PWD", "OLDPWD", "RANDOM", "IFS",
+	}, name)
+}
+
+// Values gives all of the rule's, in whatever place they stand.
+func (r Rule) Values() iter.Seq[Value] {
+	values := append([]Value{r.Subject, r.Target}, r.Arguments...)
+	if r.Restart != nil {
+		values = append(values, *r.Restart)
+	}
+	for _, option := range r.Options {
+		values = append(values, option.Value)
+	}
+	for edit := range EveryEdit(r.Edits) {
+		values = append(values, edit.Arguments...)
+	}
+	return slices.Values(values)
+}
+
+// EveryEdit gives the commands in order, with those in groups and loops.
+func EveryEdit(edits []Edit) iter.Seq[Edit] {
+	return func(yield func(Edit) bool) {
+		for _, edit := range edits {
+			if !yield(edit) {
+				return
+			}
+			for inner := range EveryEdit(edit.Body) {
+				if !yield(inner) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -4,6 +4,7 @@ package selection
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ type Selection struct {
 	Ignore []string
 	// OneDevice keeps a walk out of other file systems.
 	OneDevice bool
+	// OnlyReads lets a walk enter the agent's own folder.
+	OnlyReads bool
 
 	filters []*filter
 }
@@ -32,7 +35,7 @@ type Selection struct {
 // Read takes recurse=, include=, exclude=, ignore=, filter= and xdev=.
 func Read(r *rule.Reader) Selection {
 	s := Selection{
-		Include: Patterns(r.All("include")), Exclude: Patterns(r.All("exclude")), Ignore: Patterns(r.All("ignore")),
+		Include: Patterns(r, "include"), Exclude: Patterns(r, "exclude"), Ignore: Patterns(r, "ignore"),
 		OneDevice: !r.Bool("xdev", true),
 	}
 	if v, ok := r.Value("recurse"); ok {
@@ -44,13 +47,23 @@ func Read(r *rule.Reader) Selection {
 	return s
 }
 
-// Patterns returns the texts of values.
-func Patterns(values []rule.Value) []string {
+// Patterns returns the values of an option that may be repeated.
+func Patterns(r *rule.Reader, option string) []string {
 	var patterns []string
-	for _, v := range values {
-		patterns = append(patterns, v.Text)
+	for _, v := range r.All(option) {
+		patterns = append(patterns, r.Defined(v, option+"="))
 	}
 	return patterns
+}
+
+// SpareExcluded is for a rule that takes files away. It keeps a walk out of the folders that exclude= names.
+func (s *Selection) SpareExcluded(r *rule.Reader) {
+	s.Ignore, s.Exclude = slices.Concat(s.Ignore, s.Exclude), nil
+	for _, v := range r.All("exclude") {
+		if s.Depth > 1 && path.Ext(v.Text) == "" && !v.Pending { // A pattern such as *.log is meant for files.
+			r.Advise(v.Place, "a folder that exclude= names is spared here, with all that it holds", "write ignore= to say so")
+		}
+	}
 }
 
 // Depth reads a number of levels, or inf.

@@ -20,7 +20,7 @@ type Found struct {
 	Depth    int
 	// Chosen is false for an object that include=, exclude= or a filter rejects, and for one that is Ignored.
 	Chosen bool
-	// Ignored is true for an object that is ignored, or on another file system. Only Visitor.Pass sees it.
+	// Ignored is true for an object that is ignored, on another file system or the agent's own. Only Visitor.Pass sees it.
 	Ignored bool
 }
 
@@ -71,7 +71,7 @@ func (w *walker) object(ctx context.Context, e safefs.Entry, depth int) error {
 		return nil
 	}
 	found := Found{Entry: e, Relative: e.Path[w.prefix:], Depth: depth}
-	found.Ignored = matchesAny(w.Ignore, e.Path) || w.OneDevice && e.Device != w.device
+	found.Ignored = matchesAny(w.Ignore, e.Path) || w.OneDevice && e.Device != w.device || w.isAgents(w.host, e)
 	found.Chosen = !found.Ignored && w.chooses(ctx, w.host, e)
 	visit := w.Pass
 	if found.Chosen {

@@ -3,10 +3,12 @@ package selection
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
 )
 
@@ -49,6 +51,22 @@ func Glob(fs safefs.FS, pattern string) ([]string, error) {
 		}
 	}
 	return paths, err
+}
+
+// Roots is Glob, without the paths in which a wildcard stands for something that a walk would ignore.
+func (s Selection) Roots(host *rule.Host, pattern string) ([]string, error) {
+	paths, err := Glob(host.FS, pattern)
+	return slices.DeleteFunc(paths, func(found string) bool {
+		for written := pattern; written != found; written, found = path.Dir(written), path.Dir(found) {
+			if !HasWildcard(path.Base(written)) {
+				continue
+			}
+			if e, err := host.FS.Lstat(found); s.Ignores(host, found) || err == nil && s.isAgents(host, e) {
+				return true
+			}
+		}
+		return false
+	}), err
 }
 
 func matchesIn(folder safefs.Entry, pattern string) (names []string, err error) {

@@ -11,7 +11,7 @@ import (
 
 const compareBlockBytes = 64 << 10
 
-// mayBeStale is false if the times alone show that a copy is current. Equal times show nothing, since
+// mayBeStale is false if the times alone say that a copy is to be left alone. Equal times show nothing, since
 // two writes may fall within one tick of the clock.
 func mayBeStale(comparison string, from, to safefs.Info) bool {
 	if from.Mtime.IsZero() { // A hub's revision has no times.

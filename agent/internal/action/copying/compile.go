@@ -38,6 +38,13 @@ type action struct {
 	// validators judge each plain file that is copied.
 	validators []command.Spec
 
+	// purgeEmpty lets a source that holds no file empty its copy.
+	purgeEmpty bool
+	// moveDestination lets a file take the place of the very folder that dest names.
+	moveDestination bool
+	// compared is nil until the rule is planned.
+	compared *compared
+
 	warnOnly, purge, keepTimes, moveObstacles, checkRoot, inPlace bool
 }
 
@@ -46,12 +53,13 @@ func Compile(r *rule.Reader) rule.Action {
 	a := defaults(r, "type")
 	a.selection, a.access = selection.Read(r), attribute.Read(r)
 	a.selection.Depth = max(a.selection.Depth, 1)
-	a.linked.Include = selection.Patterns(r.All("symlink"))
-	a.warnOnly, a.purge = placing.ReadWarnOnly(r, "fix"), r.Bool("purge", false)
+	a.linked.Include = selection.Patterns(r, "symlink")
+	a.warnOnly = placing.ReadWarnOnly(r, "fix")
+	a.readPurge(r)
 	a.checkRoot = r.Bool("checkroot", true)
 	a.keepTimes = r.Choice("timestamps", "false", "preserve", "keep", "true", "false") != "false"
 	typeCheck, forceFolders := r.Bool("typecheck", true), r.Bool("forcedirs", false)
-	a.moveObstacles = forceFolders || !typeCheck
+	a.moveObstacles, a.moveDestination = forceFolders || !typeCheck, !typeCheck
 	for _, v := range r.All("validate") {
 		if a.validators = append(a.validators, shell.Validator(r, v)); a.moveObstacles {
 			r.Fail(v, "what is in the way would be moved before validate= could refuse the copy", "remove forcedirs= and typecheck=")
@@ -90,6 +98,14 @@ func Compile(r *rule.Reader) rule.Action {
 	return a
 }
 
+func (a *action) readPurge(r *rule.Reader) {
+	v, ok := r.Value("purge")
+	a.purgeEmpty = strings.EqualFold(v.Text, "force")
+	if a.purge = a.purgeEmpty || ok && r.Truth(v, "purge", false); a.purge && len(r.All("recurse")) == 0 {
+		r.Advise(v.Place, "without recurse=, the folder's own files are copied and purged; cfengine 2 does nothing", "add recurse=1 to say so, or recurse=inf")
+	}
+}
+
 // Single is for another section's rule that copies some files. option says how to compare, as type= does in copy.
 func Single(r *rule.Reader, option string, warnOnly bool) func(from, to string) rule.Action {
 	template := defaults(r, option)
@@ -125,6 +141,17 @@ func (a action) destinationOfFile() string {
 		return filepath.Join(a.to, filepath.Base(a.from))
 	}
 	return a.to
+}
+
+// Source implements rule.Copier.
+func (a action) Source(path string) (string, bool) {
+	switch {
+	case a.servers != nil || a.wild:
+		return "", false
+	case path == a.destinationOfFile():
+		return a.from, true
+	}
+	return filepath.Join(a.from, strings.TrimPrefix(path, a.to)), placing.Inside(path, a.to)
 }
 
 // Destroys implements rule.Destructive.

@@ -51,9 +51,24 @@ func (c copier) update(ctx context.Context, o original, at safefs.Entry) error {
 		case c.keepTimes && !o.Mtime.IsZero() && o.Mtime.Unix() != at.Mtime.Unix(): // File systems differ below the second.
 			changes = append(changes, plan.Touch{File: at, Atime: o.Atime, Mtime: o.Mtime})
 		}
+	} else if err := c.reportEdited(ctx, o, at); err != nil {
+		c.Fail(at.Path, err)
 	}
 	c.Change(at.Path, changes...)
 	return nil
+}
+
+// reportEdited looks at a copy that is newer than its source, and so is left as it is.
+func (c copier) reportEdited(ctx context.Context, o original, at safefs.Entry) error {
+	same, err := c.compared.same(ctx, o, at)
+	switch {
+	case err != nil || same:
+	case c.Edited != nil && c.Edited(at.Path):
+		c.Submit(plan.Step{Object: at.Path, Note: "it differs from its source, as another rule edits it"})
+	default:
+		c.Submit(plan.Step{Object: at.Path, Wrong: "it differs from its source, but is newer and so is left alone; type=checksum would replace it"})
+	}
+	return err
 }
 
 func (c copier) write(o original, at safefs.Entry, base plan.Access) plan.Write {

@@ -23,13 +23,14 @@ type remoteSource struct {
 	server  string
 	client  *share.Client
 	entries []share.Entry
-	byPath  map[share.Name]*share.Entry
+	// byPath gives each one's index.
+	byPath map[share.Name]int
 }
 
 func newRemoteSource(c copier, server string, client *share.Client, listing share.Listing) remoteSource {
-	s := remoteSource{copier: c, server: server, client: client, entries: listing.Entries, byPath: map[share.Name]*share.Entry{}}
+	s := remoteSource{copier: c, server: server, client: client, entries: listing.Entries, byPath: map[share.Name]int{}}
 	for i, e := range s.entries {
-		s.byPath[e.Path] = &s.entries[i]
+		s.byPath[e.Path] = i
 	}
 	return s
 }
@@ -96,14 +97,37 @@ func (s remoteSource) wants(o original) bool {
 }
 
 func (s remoteSource) kind(relative string) (safefs.Type, error) {
-	e := s.byPath[share.Name(relative)]
+	i, listed := s.byPath[share.Name(relative)]
+	e := s.entries[i]
 	switch {
-	case e == nil:
+	case !listed:
 		return safefs.Missing, nil
 	case e.Error != "": // The walk has told of it, and purge must keep out.
 		return safefs.Missing, fs.SkipDir
 	}
-	return typeOf(*e), nil
+	return typeOf(e), nil
+}
+
+func (s remoteSource) empty(relative string) (bool, error) {
+	if relative == "." {
+		relative = ""
+	}
+	folder := s.entries[s.byPath[share.Name(relative)]:]
+	reach := s.selection.Depth
+	for _, e := range folder[1:] { // A folder's content follows it directly.
+		switch depth := e.Depth(); {
+		case depth <= folder[0].Depth():
+			return true, nil
+		case depth > reach:
+		case countsForNothing(s.Host, s.selection, path.Join(s.from, string(e.Path))):
+			reach = depth
+		case e.Kind != share.Folder || depth >= s.selection.Depth:
+			return false, nil
+		default:
+			reach = s.selection.Depth
+		}
+	}
+	return true, nil
 }
 
 // remoteFile is plan.Distant.

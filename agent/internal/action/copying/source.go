@@ -2,8 +2,10 @@ package copying
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"strings"
 
 	"homeostat/agent/internal/plan"
@@ -18,6 +20,8 @@ type source interface {
 	walk(ctx context.Context, visit func(original) error) error
 	// kind is Missing only if the source is known to have nothing at the relative path.
 	kind(relative string) (safefs.Type, error)
+	// empty is true for a folder that holds nothing but empty folders, and what the rule ignores. "." is the root.
+	empty(relative string) (bool, error)
 }
 
 // original is one object of a source.
@@ -78,14 +82,46 @@ func (s localSource) describe(e safefs.Entry) (o original, err error) {
 	return localOriginal(target), err
 }
 
-// kind starts from the root each time, so a source that is unmounted meanwhile is an error, and never empty.
 func (s localSource) kind(relative string) (safefs.Type, error) {
-	e := s.root
+	e, err := s.find(relative)
+	return e.Type, err
+}
+
+// find starts from the root each time, so a source that is unmounted meanwhile is an error, and never empty.
+func (s localSource) find(relative string) (e safefs.Entry, err error) {
+	if e = s.root; relative == "." {
+		return e, nil
+	}
 	for name := range strings.SplitSeq(relative, "/") {
-		var err error
 		if e, err = e.Lookup(name); err != nil {
-			return safefs.Missing, err
+			return safefs.Entry{}, err
 		}
 	}
-	return e.Type, nil
+	return e, nil
+}
+
+func (s localSource) empty(relative string) (bool, error) {
+	folder, err := s.find(relative)
+	if err != nil {
+		return false, err
+	}
+	var search func(safefs.Entry, error) error
+	search = func(e safefs.Entry, err error) error {
+		switch {
+		case err != nil || countsForNothing(s.host, s.selection, e.Path):
+			return err
+		case e.Type != safefs.Folder || strings.Count(e.Path[len(s.root.Path):], "/") >= s.selection.Depth:
+			return fs.SkipAll
+		}
+		return e.Each(search)
+	}
+	if err = folder.Each(search); errors.Is(err, fs.SkipAll) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// countsForNothing is true for what a source may hold although it has lost its content, as a new file system does.
+func countsForNothing(host *rule.Host, s selection.Selection, path string) bool {
+	return filepath.Base(path) == "lost+found" || s.Ignores(host, path)
 }

@@ -69,6 +69,7 @@ func (c copier) localTree(ctx context.Context, from safefs.Entry) error {
 		return fmt.Errorf("%s lies inside %s, so purge would delete it; choose another dest", c.from, c.to)
 	}
 	tree := localSource{host: c.Host, root: from, selection: c.selection, followLinks: c.linkType == "copy"}
+	tree.selection.OnlyReads = true
 	return c.tree(ctx, tree, localOriginal(from), to)
 }
 
@@ -131,11 +132,11 @@ func (c copier) clearWay(o original, at safefs.Entry) ([]plan.Change, error) {
 	switch {
 	case !at.Exists():
 		return nil, nil
+	case at.Type == safefs.Folder && o.depth == 0 && !c.moveDestination:
+		return nil, fmt.Errorf("%s is a folder; end dest with / to copy into it, or move it aside with typecheck=false", at.Path)
 	case c.moveObstacles || c.purge && o.depth > 0:
 		aside, err := c.repository.Aside(at, backup.Displaced, placing.MovedSuffix)
 		return []plan.Change{aside}, err
-	case at.Type == safefs.Folder && o.depth == 0:
-		return nil, fmt.Errorf("%s is a folder; end dest with / to copy into it, or move it aside with typecheck=false", at.Path)
 	}
 	return nil, fmt.Errorf("%s is a %s, but its source is a %s; typecheck=false moves it aside", at.Path, at.Type, o.Type)
 }

@@ -82,7 +82,7 @@ func (a action) Destroys() bool { return !a.warnOnly }
 
 // Plan implements rule.Action.
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
-	paths, err := selection.Glob(host.FS, a.path)
+	paths, err := selection.Selection{}.Roots(host, a.path)
 	placer := placing.Placer{Host: host, WarnOnly: a.warnOnly}
 	for _, path := range paths {
 		if ctx.Err() != nil {

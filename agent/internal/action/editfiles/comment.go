@@ -19,15 +19,13 @@ func (m markers) comment(text string) string {
 	return m.start + text + m.end
 }
 
-// uncomment takes off every layer of markers, with or without their spaces, and keeps the indentation.
+// uncomment takes off every layer of markers, and keeps the indentation. A marker counts only with its spaces, so
+// "# " leaves "#include" and the disabled "#Port 22" alone.
 func (m markers) uncomment(text string) string {
 	for {
 		body := strings.TrimLeft(text, blanks)
 		indent := text[:len(text)-len(body)]
 		rest, ok := strings.CutPrefix(body, strings.TrimLeft(m.start, blanks))
-		if !ok {
-			rest, ok = strings.CutPrefix(body, strings.Trim(m.start, blanks))
-		}
 		if !ok {
 			return text
 		}
@@ -46,6 +44,10 @@ func (c *compiler) comment(edit rule.Edit) operation {
 	}
 	if style == "Set" {
 		return c.setMarker(edit)
+	}
+	if style == "Un" && !c.markerSet {
+		c.Advise(edit.Place, edit.Command+` takes only "# ", with its space, for the start of a comment`,
+			`put SetCommentStart "# " before it to say so, or SetCommentStart "#" for lines such as #Port 22`)
 	}
 	change := func(e *editor) func(string) string {
 		switch style {
@@ -95,5 +97,6 @@ func (c *compiler) setMarker(edit rule.Edit) operation {
 	if strings.Trim(v.Text, blanks) == "" {
 		c.Fail(v, "SetCommentStart is given no marker", `write, for example, SetCommentStart "# "`)
 	}
+	c.markerSet = true
 	return always(func(e *editor) { e.comment.start = v.Text })
 }

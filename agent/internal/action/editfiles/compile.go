@@ -10,8 +10,11 @@ type compiler struct {
 	action *action
 	// lineSet and scriptSet say that an earlier command has given what later ones need.
 	lineSet, scriptSet bool
-	depth              int
-	inLoop             bool
+	// markerSet says that a command has chosen the start of a comment.
+	markerSet bool
+
+	depth  int
+	inLoop bool
 }
 
 func (c *compiler) program(edits []rule.Edit) []instruction {
@@ -21,7 +24,7 @@ func (c *compiler) program(edits []rule.Edit) []instruction {
 			continue
 		}
 		if do := c.operation(edit); do != nil {
-			program = append(program, instruction{edit.Command, edit.Place, do})
+			program = append(program, instruction{edit.Command, edit.Place, c.guardGaps(edit, do)})
 		} else {
 			c.refuse(edit, edit.Command+" is not carried out", "remove it")
 		}

@@ -1,6 +1,7 @@
 package editfiles
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -38,6 +39,9 @@ func (c *compiler) delete(edit rule.Edit) operation {
 		return always(func(e *editor) { remove(e, matches) })
 	}
 	return c.withLines(edit, func(e *editor, items []string) error {
+		if others && strings.TrimSpace(strings.Join(items, "")) == "" && len(e.lines) > 0 {
+			return fmt.Errorf("%s is empty, so every line would be deleted; if that is meant, put a comment line in it", argument(edit).Text)
+		}
 		matches, err := anyItem(kind, items)
 		if err == nil {
 			remove(e, matches)
@@ -49,13 +53,14 @@ func (c *compiler) delete(edit rule.Edit) operation {
 // anyItem matches what any of a file's lines does. Blank ones are left out: they would match everything.
 func anyItem(kind string, items []string) (matcher, error) {
 	var matchers []matcher
-	for _, item := range items {
+	for i, item := range items {
 		if strings.TrimSpace(item) == "" {
 			continue
 		}
 		matches, err := newMatcher(kind, rule.Value{Text: item})
 		if err != nil {
-			return nil, err
+			// The file may be private, and the error would quote it.
+			return nil, fmt.Errorf("line %d of its file is not a regular expression", i+1)
 		}
 		matchers = append(matchers, matches)
 	}

@@ -46,7 +46,7 @@ func (a *action) Defines() []string {
 
 // Plan implements rule.Action.
 func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
-	paths, err := selection.Glob(host.FS, a.path)
+	paths, err := a.selection.Roots(host, a.path)
 	if err != nil {
 		return rule.ByChange, err
 	}
@@ -85,7 +85,7 @@ func (a *action) visit(ctx context.Context, host *rule.Host, path string) error 
 		return a.edit(host, path, entry)
 	case entry.Type != safefs.Plain:
 		return fmt.Errorf("%s is a %s, and only plain files are edited", path, entry.Type)
-	case (path != a.path && a.selection.Ignores(host, path)) || !a.selection.Chooses(host, entry):
+	case !a.selection.Chooses(host, entry):
 		return nil
 	}
 	return a.edit(host, path, entry)
@@ -104,7 +104,7 @@ func (a *action) edit(host *rule.Host, path string, entry safefs.Entry) error {
 	if err := t.load(entry); err != nil {
 		return err
 	}
-	out, err := t.settle(t.content, false)
+	out, err := t.firstOutcome()
 	if err == nil && out.scripted {
 		out, err = t.withScripts()
 	}

@@ -30,9 +30,7 @@ func (c *compiler) replace(edit rule.Edit) operation {
 		if len(edit.Arguments) > 0 && !c.Truth(v, edit.Command, true) {
 			return nothing
 		}
-		return always(func(e *editor) {
-			e.rewriteAll(func(text string) string { return e.file.host.Policy.Expand(text).Text })
-		})
+		return c.expandVariables()
 	case "FixEndOfLine":
 		newline := "\r\n"
 		if c.OneOf(v, edit.Command, "unix", "unix", "dos", "windows") == "unix" {

@@ -35,6 +35,8 @@ type settings struct {
 	useShell bool
 
 	validators []command.Spec
+	// leftVariables are the names that ExpandVariables leaves as they are.
+	leftVariables []string
 
 	selection selection.Selection
 }
@@ -42,7 +44,7 @@ type settings struct {
 func isSetting(command string) bool {
 	return slices.Contains([]string{
 		"AutoCreate", "WarnIfFileMissing", "EditMode", "Backup", "Repository", "Umask", "UseShell",
-		"Recurse", "Filter", "Include", "Exclude", "Ignore", "AutomountDirectResources", "Validate",
+		"Recurse", "Filter", "Include", "Exclude", "Ignore", "AutomountDirectResources", "Validate", "LeaveVariables",
 	}, command)
 }
 
@@ -70,9 +72,13 @@ func (c *compiler) limitSize(setting string, size int) {
 }
 
 func (c *compiler) settings(edits []rule.Edit) {
-	for _, edit := range edits {
+	for edit := range rule.EveryEdit(edits) {
 		c.setting(edit)
-		c.settings(edit.Body)
+	}
+	for edit := range rule.EveryEdit(edits) {
+		if edit.Command == "AutoCreate" && c.action.umask == nil {
+			c.Advise(edit.Place, "a file that AutoCreate makes has mode 600", `add Umask "077" to say so, or Umask "022" if others are to read it`)
+		}
 	}
 }
 
@@ -102,16 +108,18 @@ func (c *compiler) setting(edit rule.Edit) {
 		s.useShell = c.Truth(v, edit.Command, true)
 	case "Validate":
 		s.validators = append(s.validators, shell.Validator(c.Reader, v))
+	case "LeaveVariables":
+		s.leftVariables = append(s.leftVariables, strings.Fields(strings.ReplaceAll(v.Text, ",", " "))...)
 	case "Recurse":
 		s.selection.Depth = selection.Depth(c.Reader, v)
 	case "Filter":
 		s.selection.AddFilter(c.Reader, v)
 	case "Include":
-		s.selection.Include = append(s.selection.Include, v.Text)
+		s.selection.Include = append(s.selection.Include, c.Defined(v, edit.Command))
 	case "Exclude":
-		s.selection.Exclude = append(s.selection.Exclude, v.Text)
+		s.selection.Exclude = append(s.selection.Exclude, c.Defined(v, edit.Command))
 	case "Ignore":
-		s.selection.Ignore = append(s.selection.Ignore, v.Text)
+		s.selection.Ignore = append(s.selection.Ignore, c.Defined(v, edit.Command))
 	case "AutomountDirectResources":
 		c.refuse(edit, "AutomountDirectResources manages NFS mounts, which is not carried out",
 			"write the map's lines with AppendIfNoSuchLine")

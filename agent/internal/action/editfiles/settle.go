@@ -1,7 +1,10 @@
 package editfiles
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"homeostat/agent/internal/rule"
@@ -42,6 +45,9 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 		switch {
 		case next == out.content:
 			return out, nil
+		case e.crept != nil && e.crept.command == "ExpandVariables":
+			return outcome{}, fmt.Errorf("the edits would not converge: the next run would expand what ExpandVariables on line %d leaves; "+
+				"name the file's own variables in LeaveVariables", e.crept.place.Line)
 		case e.crept != nil:
 			return outcome{}, fmt.Errorf("the edits would not converge: %s on line %d would change the file again on the next run; %s",
 				e.crept.command, e.crept.place.Line, convergenceRemedy)
@@ -86,4 +92,34 @@ func (c *compiler) warnOfGrowth(edits []rule.Edit) {
 			return
 		}
 	}
+}
+
+// firstOutcome settles the file as it was read, and refuses a result that rests on a doubtful reading.
+func (t *target) firstOutcome() (outcome, error) {
+	out, err := t.settleLineEnds()
+	if err == nil && t.emptyInput != "" && strings.TrimSpace(out.content) == "" && strings.TrimSpace(t.content) != "" {
+		err = fmt.Errorf("%s is empty, so nothing would be left of the file; if that is meant, put a comment line in it", t.emptyInput)
+	}
+	return out, err
+}
+
+// settleLineEnds deals with a CR that no LF follows. It may end a line, or be a character within one, and the
+// program that reads the file decides which. So the block must come to the same either way, unless it converts the file.
+func (t *target) settleLineEnds() (outcome, error) {
+	if t.binary || strings.Count(t.content, "\r") == strings.Count(t.content, "\r\n") {
+		return t.settle(t.content, false)
+	}
+	unix := func(text string) string { return regexp.MustCompile(`\r*\n|\r`).ReplaceAllString(text, "\n") }
+	if slices.ContainsFunc(t.edits, func(edit rule.Edit) bool { return edit.Command == "FixEndOfLine" }) {
+		return t.settle(unix(t.content), false)
+	}
+	out, err := t.settle(t.content, false)
+	if err != nil {
+		return out, err
+	}
+	other, err := t.settle(strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(t.content), false)
+	if err != nil || !strings.Contains(t.content, "\n") || unix(out.content) != unix(other.content) || !slices.Equal(out.warnings, other.warnings) {
+		return outcome{}, errors.New(`it has lines that end in CR alone, which most programs do not take for a line's end; add FixEndOfLine "unix" to convert it`)
+	}
+	return out, nil
 }

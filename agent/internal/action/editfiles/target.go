@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/attribute"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/safefs"
@@ -27,6 +28,8 @@ type target struct {
 	written time.Time
 	// saved is true once the file has been written for a script to see.
 	saved bool
+	// emptyInput is another file that a command has read and found empty, if there is one.
+	emptyInput string
 }
 
 func (t *target) load(entry safefs.Entry) error {
@@ -61,7 +64,7 @@ func (t *target) changesTo(content string) []plan.Change {
 	write := plan.Write{File: t.entry, Access: plan.AccessOf(t.entry), InPlace: t.inPlace, Validators: t.validators}
 	switch {
 	case !t.entry.Exists():
-		write.Access = plan.Access{Mode: 0o644, UID: plan.Keep, GID: plan.Keep}
+		write.Access = plan.Access{Mode: attribute.NewFileMode, UID: plan.Keep, GID: plan.Keep}
 		if t.umask != nil {
 			write.Access.Mode = 0o666 &^ uint32(*t.umask)
 		}
@@ -104,6 +107,9 @@ func (t *target) linesOf(path string) ([]string, error) {
 		return nil, err
 	}
 	text, err := io.ReadAll(plaintext.NewReader(strings.NewReader(content)))
+	if len(bytes.TrimSpace(text)) == 0 {
+		t.emptyInput = path
+	}
 	if err != nil || len(text) == 0 {
 		return nil, err
 	}

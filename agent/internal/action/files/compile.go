@@ -53,6 +53,12 @@ func Compile(r *rule.Reader) rule.Action {
 	default:
 		a.checksum, a.updateSums, a.purgeSums = true, setting(r, "ChecksumUpdates"), setting(r, "ChecksumPurge")
 	}
+	if a.verb == compress {
+		a.selection.SpareExcluded(r)
+	}
+	if (a.verb == touch || a.verb == create) && !a.folder && len(r.All("mode")) == 0 && !selection.HasWildcard(a.path) {
+		r.Advise(r.Rule.Place, "a file that this rule makes has mode 600", "add mode=600 to say so, or mode=644 if others are to read it")
+	}
 	if a.Destroys() {
 		r.WholePath(rule.Value{Place: r.Rule.Subject.Place, Text: "/", Gaps: emptyVariables(r.Rule.Subject), Pending: r.Rule.Subject.Pending})
 	}

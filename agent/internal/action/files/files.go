@@ -39,7 +39,7 @@ func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error
 			return rule.ByChange, err
 		}
 	}
-	paths, err := selection.Glob(host.FS, a.path)
+	paths, err := a.selection.Roots(host, a.path)
 	if len(paths) == 0 && err == nil {
 		s.submit(plan.Step{Object: a.path, Skipped: "nothing matches"})
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/safefs"
 )
@@ -42,7 +43,7 @@ func (s *survey) object(ctx context.Context, e safefs.Entry) {
 	case touch:
 		step.Changes = append(step.Changes, plan.Touch{File: e})
 	case compress:
-		if !isCompressed(e.Path) {
+		if !isCompressed(e.Path) && !placing.StillWritten(s.host, e) {
 			// The archive takes the access that the file has by then.
 			to := s.goal.Access(plan.AccessOf(e), e.Type)
 			e.Mode, e.UID, e.GID = to.Mode, to.UID, to.GID

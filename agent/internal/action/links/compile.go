@@ -35,7 +35,7 @@ func Compile(r *rule.Reader) rule.Action {
 		noFile:     r.Choice("nofile", "", "force", "kill"),
 		repository: placing.ReadRepository(r), selection: selection.Read(r), warnOnly: placing.ReadWarnOnly(r, "fix"),
 	}
-	a.copied.Include, a.copy = selection.Patterns(r.All("copy")), copying.Single(r, "copytype", a.warnOnly)
+	a.copied.Include, a.copy = selection.Patterns(r, "copy"), copying.Single(r, "copytype", a.warnOnly)
 	if a.force {
 		placing.ConfinedPath(r, r.Rule.Subject)
 	}

@@ -84,3 +84,12 @@ func Relative(link, target string) string {
 	}
 	return text
 }
+
+// StillWritten is true, and says so, for a file that must not be compressed yet: what its writer adds would be lost.
+func StillWritten(host *rule.Host, e safefs.Entry) bool {
+	if !e.BeingWritten() {
+		return false
+	}
+	host.Submit(plan.Step{Object: e.Path, Skipped: e.Path + " is open for writing, so it is not compressed yet"})
+	return true
+}

@@ -91,3 +91,18 @@ func (r Repository) place(beside string) string {
 	}
 	return plan.BackupPath(string(r), beside)
 }
+
+// AdviseOnKeptNames points out a rule of any section that expects to find old files beside the new.
+func AdviseOnKeptNames(r *rule.Reader) {
+	for v := range r.Rule.Values() {
+		for _, suffix := range []string{BackupSuffix, DisabledSuffix, MovedSuffix} {
+			if !strings.Contains(v.Text, suffix) {
+				continue
+			}
+			if chosen, _ := r.Policy.Setting("Repository"); chosen.Text == "" {
+				r.Advise(v.Place, "by default the agent makes no *"+suffix+" files, but keeps old ones in its own folder",
+					"envagent history says where; Repository = ( beside ) in control keeps them beside the new")
+			}
+		}
+	}
+}

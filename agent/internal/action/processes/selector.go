@@ -24,8 +24,8 @@ func readSelector(r *rule.Reader, signals bool) selector {
 	subject := r.Rule.Subject
 	s := selector{
 		pattern: r.Pattern(subject),
-		include: selection.Patterns(r.All("include")),
-		exclude: selection.Patterns(r.All("exclude")),
+		include: selection.Patterns(r, "include"),
+		exclude: selection.Patterns(r, "exclude"),
 	}
 	s.zombies = strings.Contains(subject.Text+strings.Join(s.include, " "), "defunct")
 	for _, name := range r.All("filter") {

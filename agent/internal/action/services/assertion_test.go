@@ -36,6 +36,7 @@ func TestAssertion(t *testing.T) {
 		"a failed part leaves no half change":           abandons,
 		"a killed run is finished by the next":          finishes,
 		"without systemd":                               restartsByCommand,
+		"a restart that fails is still owed":            retriesRestart,
 		"a moved port":                                  movesPort,
 		"a damaged or newer journal":                    survivesJournal,
 		"parts keep to their service's turn":            keepsTurn,
@@ -250,6 +251,18 @@ func finishes(s site) {
 	s.policy(hasty+` check="/bin/sh HOME/check"`, "sour", "")
 	assert.Contains(s, s.run(1, "restart restart"), "works again")
 	assert.Equal(s, "good", s.mood())
+}
+
+func retriesRestart(s site) {
+	s.serving()
+	s.write("installed", "")
+	s.write("policy.cf", `control: actionsequence = ( services ) DefaultPkgMgr = ( dpkg )
+		services: webcache package=webcache check=/bin/true settle=0 restart="/bin/cp $(HOME)/ready $(HOME)/restarted"`)
+	s.run(1, "install")
+	s.write("ready", "yes")
+	s.run(0, "")
+	assert.Equal(s, "yes", s.read("restarted"))
+	assert.Empty(s, s.journals())
 }
 
 const byCommand = ` restart="HOME/bin/systemctl -- start"`

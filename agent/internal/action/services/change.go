@@ -73,6 +73,8 @@ func (c *change) carryOut(ctx context.Context) (works bool, err error) {
 		return true, c.journal.Accept()
 	case changed:
 		return false, c.rollBack(ctx, failure)
+	case errors.As(failure, new(reportedError)) && c.journal.Owed: // The restart itself failed, so it is still owed.
+		return false, nil
 	default:
 		return failure == nil, c.settleJournal()
 	}

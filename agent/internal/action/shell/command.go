@@ -2,9 +2,6 @@ package shell
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,7 +51,7 @@ func Read(r *rule.Reader, line rule.Value, timeout time.Duration) Command {
 		r.Warn(line.Place, fmt.Sprintf("%q is not an absolute path, so what runs depends on PATH", words[0].Text),
 			"give the program's whole path, or add noabspath=true")
 	}
-	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: undefinedIn(line, spec.Shell)}
+	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: UndefinedIn(line, spec.Shell)}
 	if c.undefined != "" && !line.Pending {
 		r.Warn(line.Place, fmt.Sprintf("the command will fail while the variable %q is undefined", c.undefined), defineOrEscape)
 	}
@@ -67,33 +64,6 @@ func (c Command) Change() (plan.Run, error) {
 		return plan.Run{}, fmt.Errorf("the command holds the undefined variable %q: %s", c.undefined, defineOrEscape)
 	}
 	return c.run, nil
-}
-
-// undefinedIn returns a variable that neither the policy nor the shell defines. The shell would put
-// nothing in its place, and "rm -r $(dir)/" would mean something else.
-func undefinedIn(line rule.Value, inShell bool) string {
-	for _, gap := range line.Gaps {
-		if gap.Undefined && (!inShell || !shellKnows(gap.Name, line.Text)) {
-			return gap.Name
-		}
-	}
-	return ""
-}
-
-// shellKnows is true for shell code such as $(ls /srv) or ${1}, and for the shell's own variables.
-func shellKnows(name, line string) bool {
-	if !regexp.MustCompile(`^[A-Za-z_]\w*(\[.*\])?$`).MatchString(name) {
-		return true
-	}
-	// These programs need no argument, and are no likely names for a variable, as dir, id and file are.
-	programs := []string{"hostname", "dnsdomainname", "hostid", "uname", "whoami", "logname", "pwd", "mktemp", "nproc", "uptime"}
-	if slices.Contains(programs, name) && !strings.Contains(line, "${"+name+"}") {
-		return true
-	}
-	_, inherited := os.LookupEnv(name)
-	quoted := regexp.QuoteMeta(name)
-	assigned := regexp.MustCompile(`(^|[\s;(])(` + quoted + `=|(for|read)\s+([-\w]+\s+)*` + quoted + `\b)`).MatchString(line)
-	return (inherited || assigned) && !strings.Contains(line, "$("+name+")")
 }
 
 func account(r *rule.Reader, option string) string {

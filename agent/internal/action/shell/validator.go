@@ -17,7 +17,7 @@ func Validator(r *rule.Reader, line rule.Value) command.Spec {
 	if strings.TrimSpace(line.Text) == "" {
 		r.Fail(line, "the command that is to validate is empty", `give one, such as "/usr/sbin/sshd -t -f `+plan.CandidateMark+`"`)
 	}
-	if name := undefinedIn(line, true); name != "" {
+	if name := UndefinedIn(line, true); name != "" {
 		r.Fail(line, fmt.Sprintf("the command holds the undefined variable %q", name),
 			"define it in control; the file to validate is written "+plan.CandidateMark)
 	}

@@ -20,7 +20,7 @@ type action struct {
 	selection selection.Selection
 	sizes     placing.Sizes
 	age       time.Duration
-	// clock is atime, mtime or ctime.
+	// clock is atime, mtime or ctime, or empty for the last use of any kind.
 	clock string
 
 	subfolders, root, folderLinks, deadLinks, compress bool
@@ -31,11 +31,13 @@ func Compile(r *rule.Reader) rule.Action {
 	a := action{
 		path: placing.ConfinedPath(r, r.Rule.Subject), selection: selection.Read(r), sizes: placing.AnySize,
 		age:   time.Duration(r.Int("age", 0, 0, maxAgeDays)) * 24 * time.Hour,
-		clock: r.Choice("type", "atime", "atime", "mtime", "ctime"), compress: r.Bool("compress", false),
+		clock: r.Choice("type", "", "atime", "mtime", "ctime"), compress: r.Bool("compress", false),
 	}
 	placing.RefuseGaps(r)
 	a.selection.Depth = max(a.selection.Depth, 1)
-	a.selection.Include = append(a.selection.Include, selection.Patterns(r.All("pattern"))...)
+	a.selection.Include = append(a.selection.Include, selection.Patterns(r, "pattern")...)
+	a.selection.SpareExcluded(r)
+	advise(r)
 	if len(a.selection.Include) == 0 && len(r.All("filter")) == 0 {
 		r.Fail(rule.Value{Place: r.Rule.Place}, "tidy needs pattern=", "say which names to delete, as in pattern=*.tmp")
 	}
@@ -61,6 +63,17 @@ func Compile(r *rule.Reader) rule.Action {
 		a.deadLinks = r.OneOf(v, "links", "stop", "stop", "keep", "tidy") == "tidy"
 	}
 	return a
+}
+
+// advise points out where the rule deletes more than cfengine 2 would.
+func advise(r *rule.Reader) {
+	if len(r.All("age")) == 0 {
+		r.Advise(r.Rule.Place, "without age=, tidy deletes files of any age; cfengine 2 refuses such a rule", "add age=0 to say so, or the days to wait")
+	}
+	if patterns := r.All("pattern"); len(patterns) > 1 && patterns[0].Place != patterns[len(patterns)-1].Place {
+		r.Advise(patterns[0].Place, "pattern= is given more than once, and each counts; cfengine 2 uses only the last",
+			"remove those that are not meant, and write include= for the others")
+	}
 }
 
 // Destroys implements rule.Destructive.

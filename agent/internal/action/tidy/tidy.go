@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"syscall"
 	"time"
@@ -20,7 +21,7 @@ const maxWalks = 4
 
 // Plan implements rule.Action.
 func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
-	paths, err := selection.Glob(host.FS, a.path)
+	paths, err := a.selection.Roots(host, a.path)
 	placer := placing.Placer{Host: host}
 	for _, path := range paths {
 		if ctx.Err() != nil {
@@ -72,6 +73,8 @@ type walk struct {
 func (w *walk) visit(found selection.Found) error {
 	switch {
 	case found.Ignored:
+	case found.Type == safefs.Folder && !w.recent(found.Mtime) && w.movedLately(found.Entry):
+		return fs.SkipDir // What it holds came with it.
 	case found.Type == safefs.Folder:
 		if found.Depth >= w.selection.Depth {
 			return w.leave(found)
@@ -84,7 +87,7 @@ func (w *walk) visit(found selection.Found) error {
 	case !w.compress:
 		w.Remove(found.Entry)
 	case found.Type == safefs.Plain && !strings.HasSuffix(found.Path, ".gz"):
-		if w.Change(found.Path, plan.Compress{File: found.Entry}).Applied {
+		if !placing.StillWritten(w.Host, found.Entry) && w.Change(found.Path, plan.Compress{File: found.Entry}).Applied {
 			w.Removed++
 		}
 	}
@@ -93,27 +96,22 @@ func (w *walk) visit(found selection.Found) error {
 
 // leave judges a folder by the age that it had before this walk deleted from it.
 func (w *walk) leave(found selection.Found) error {
-	emptied := w.Swept(found.Entry) && !w.excluded(found)
-	return w.Leave(found.Entry, w.subfolders && (found.Chosen || emptied) && w.old(found.Entry))
+	return w.Leave(found.Entry, w.subfolders && (found.Chosen || w.Swept(found.Entry)) && w.old(found.Entry))
 }
 
 // unwantedLink does not look behind a link that another user could have planted. That one goes by name and age alone.
 func (w *walk) unwantedLink(found selection.Found) bool {
-	due, ifDead := w.due(found) && !w.compress, w.deadLinks && !w.excluded(found)
-	if !due && !ifDead {
+	due := w.due(found) && !w.compress
+	if !due && !w.deadLinks {
 		return false
 	}
 	target, err := w.FS.Stat(found.Path)
 	dead := err == nil && !target.Exists() || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
-	if ifDead && dead || due && (w.folderLinks || target.Type != safefs.Folder) {
+	if w.deadLinks && dead || due && (w.folderLinks || target.Type != safefs.Folder) {
 		return true
 	}
 	w.sparedLink = true
 	return false
-}
-
-func (w *walk) excluded(found selection.Found) bool {
-	return !selection.Selection{Exclude: w.selection.Exclude}.Names(found.Path)
 }
 
 func (w *walk) due(found selection.Found) bool {
@@ -121,12 +119,25 @@ func (w *walk) due(found selection.Found) bool {
 }
 
 func (w *walk) old(e safefs.Entry) bool {
-	since := e.Mtime
 	switch {
 	case w.clock == "ctime":
-		since = e.Ctime
-	case w.clock == "atime" && e.Type != safefs.Folder && e.Type != safefs.Link: // Looking at these renews it.
-		since = e.Atime
+		return !w.recent(e.Ctime)
+	case w.clock == "mtime" || e.Type == safefs.Folder || e.Type == safefs.Link: // Looking at these renews atime.
+		return !w.recent(e.Mtime) && !w.movedLately(e)
+	case w.clock == "atime":
+		return !w.recent(e.Atime)
 	}
-	return w.age == 0 || w.now.Sub(since) >= w.age
+	return !w.recent(e.Atime) && !w.recent(e.Mtime) && !w.movedLately(e)
+}
+
+func (w *walk) recent(t time.Time) bool { return w.age > 0 && w.now.Sub(t) < w.age }
+
+// movedLately is for a rule without type=. A move renews only ctime. So does setting the times of a new file,
+// by which its maker says that it is old, so ctime counts only for an object that was made long ago.
+func (w *walk) movedLately(e safefs.Entry) bool {
+	if w.clock != "" || !w.recent(e.Ctime) {
+		return false
+	}
+	born := e.Born()
+	return !born.IsZero() && !w.recent(born)
 }
