@@ -25,29 +25,29 @@ type parser struct {
 	scanner
 	section string
 	guard   *Guard
-	// around is true in ParseAround. slips counts the mistakes that leave no doubt where their item ends.
-	around bool
-	slips  int
+	// tolerant is true in Tolerant. slips counts the mistakes that leave no doubt where their item ends.
+	tolerant bool
+	slips    int
 }
 
 // Parse reads text that plaintext has decoded. It returns either the policy or its mistakes, in
 // the order of the text, so that nothing can act on part of a broken policy.
 func Parse(text string) (*Policy, []Diagnostic) { return parse(text, false) }
 
-// ParseAround is Parse, except that a guarded item whose only mistakes are misspelt options or edit commands becomes
+// Tolerant is Parse, except that a guarded item whose only mistakes are misspelt options or edit commands becomes
 // a *Malformed. Whether that matters depends on the guard.
-func ParseAround(text string) (*Policy, []Diagnostic) {
+func Tolerant(text string) (*Policy, []Diagnostic) {
 	if policy, _ := parse(text, true); policy != nil {
 		return policy, nil
 	}
 	return Parse(text)
 }
 
-func parse(text string, around bool) (*Policy, []Diagnostic) {
+func parse(text string, tolerant bool) (*Policy, []Diagnostic) {
 	if len(text) > MaxSize {
 		return nil, []Diagnostic{{Pos: Pos{1, 1}, Problem: fmt.Sprintf("the policy is over the limit of %d bytes", MaxSize), Remedy: "split it, and use import:"}}
 	}
-	p := parser{scanner: newScanner(text), around: around}
+	p := parser{scanner: newScanner(text), tolerant: tolerant}
 	if zero := strings.IndexByte(text, 0); zero >= 0 {
 		p.fail(zero, "this is not text: it holds a zero byte", "name a policy file, saved as UTF-8 or UTF-16")
 		return nil, p.diagnostics
@@ -108,7 +108,7 @@ func (p *parser) itemOrMalformed(t token) Item {
 	mistakes, slips := len(p.diagnostics), p.slips
 	item := p.item(t)
 	own := p.diagnostics[mistakes:]
-	if !p.around || p.gaveUp || item == nil || item.Head().Guard == nil || len(own) == 0 || len(own) != p.slips-slips {
+	if !p.tolerant || p.gaveUp || item == nil || item.Head().Guard == nil || len(own) == 0 || len(own) != p.slips-slips {
 		return item
 	}
 	p.diagnostics = p.diagnostics[:mistakes]

@@ -128,7 +128,7 @@ func (s *Source) read(name string, orDisk bool) (*file, error) {
 		return nil, fmt.Errorf("the policy's files together are over the limit of %d bytes", maxTotalSize)
 	}
 	var diagnostics []parse.Diagnostic
-	f.tree, diagnostics = parse.ParseAround(f.text)
+	f.tree, diagnostics = parse.Tolerant(f.text)
 	for _, d := range diagnostics {
 		f.problems = append(f.problems, rule.Problem{Place: f.place(d.Pos), Problem: d.Problem, Remedy: d.Remedy})
 	}

@@ -164,6 +164,21 @@ func TestRefusedRecipientGivesTheOthersNoCopies(t *testing.T) {
 	assert.Len(t, server.Mails(), 1)
 }
 
+func TestRefusedLoginIsTriedHourly(t *testing.T) {
+	server, now := mailtest.Start(t, mail.StartTLS), midnight
+	wrong := server.Settings
+	wrong.Username = "stranger"
+	p := post{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
+	_, err := p.submit(t.Context(), wrong, "news\n", compose(Run{Time: now, Output: "news\n"}, "web1", 10))
+	require.ErrorIs(t, err, mail.ErrDenied)
+	now = now.Add(59 * time.Minute)
+	require.ErrorIs(t, p.retry(t.Context(), server.Settings), mail.ErrDenied)
+	assert.Empty(t, server.Mails())
+	now = now.Add(time.Minute)
+	require.NoError(t, p.retry(t.Context(), server.Settings))
+	assert.Len(t, server.Mails(), 1)
+}
+
 func TestOutputIsBoundedAndSafe(t *testing.T) {
 	var printed capped
 	_, _ = printed.Write([]byte("\x1b[2J\n"))

@@ -112,7 +112,7 @@ func (c copier) fromServer(ctx context.Context, name string) (served bool, err e
 		if here, err := c.FS.Stat(c.from); err != nil || !here.Exists() {
 			return false, errors.New("this host does not have it")
 		}
-		_, err := c.one(ctx, c.Host)
+		err := c.one(ctx, c.Host)
 		return true, err
 	}
 	client, err := c.Server(name)

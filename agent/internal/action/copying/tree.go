@@ -25,10 +25,10 @@ type copier struct {
 }
 
 // one copies from a source without wildcards.
-func (a action) one(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) one(ctx context.Context, host *rule.Host) error {
 	goal, err := a.access.Resolve()
 	if err != nil {
-		return rule.ByChange, err
+		return err
 	}
 	c := copier{action: a, Placer: placing.Placer{Host: host, WarnOnly: a.warnOnly}, goal: goal}
 	from, err := host.FS.Stat(a.from)
@@ -53,7 +53,7 @@ func (a action) one(ctx context.Context, host *rule.Host) (rule.Verdict, error) 
 	if errors.Is(err, fs.SkipDir) {
 		err = nil
 	}
-	return rule.ByChange, err
+	return err
 }
 
 func (c copier) localTree(ctx context.Context, from safefs.Entry) error {

@@ -31,11 +31,11 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 		return rule.ByChange, a.fromServers(ctx, host)
 	}
 	if !a.wild {
-		return a.one(ctx, host)
+		return rule.ByChange, a.one(ctx, host)
 	}
 	paths, err := selection.Glob(host.FS, a.from)
 	if err == nil && (len(paths) == 0 || paths[0] == a.from) {
-		return a.one(ctx, host)
+		return rule.ByChange, a.one(ctx, host)
 	}
 	if a.purge {
 		return rule.ByChange, errors.New("purge cannot go with wildcards in the source; name the folder, and choose with include=")
@@ -56,8 +56,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error)
 			placer.Fail(path, err)
 			continue
 		}
-		_, failure := match.one(ctx, host)
-		placer.Fail(path, failure)
+		placer.Fail(path, match.one(ctx, host))
 	}
 	return rule.ByChange, err
 }

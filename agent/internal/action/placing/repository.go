@@ -71,9 +71,11 @@ func (r Repository) Aside(e safefs.Entry, reason backup.Reason, suffix string) (
 		taken, err := e.FS.Lstat(to.Path)
 		if err != nil {
 			return plan.SetAside{}, err
-		} else if !taken.Exists() {
+		}
+		if !taken.Exists() {
 			break
-		} else if n == maxAside {
+		}
+		if n == maxAside {
 			return plan.SetAside{}, fmt.Errorf("it was set aside %d times already; remove the old %s*%s", maxAside, r.place(e.Path), suffix)
 		}
 		to.Path = r.place(fmt.Sprintf("%s.%d%s", e.Path, n, suffix))
