@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/engine/order"
 	"homeostat/internal/units"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/parse"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/lang/parse"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/schedule"
 	"homeostat/internal/hostclass"

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/action/editfiles"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // maxTemplateBytes is the most of one file that checking reads.

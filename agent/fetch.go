@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 )
 

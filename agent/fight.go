@@ -5,8 +5,8 @@ import (
 	"os"
 	"strings"
 
-	"homeostat/agent/internal/conflict"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/analysis/conflict"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/plaintext"
 )

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/history"
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/schedule"
 	"homeostat/internal/classexpr"
 	"homeostat/internal/hostclass"
@@ -30,7 +30,7 @@ type FleetOptions struct {
 
 // FleetReport is how a hub's hosts stand.
 type FleetReport struct {
-	fleet.Overview
+	reports.Overview
 	dirs statedir.Dirs
 }
 
@@ -38,21 +38,21 @@ type FleetReport struct {
 func (r *FleetReport) Metrics() string { return r.Overview.Metrics() + rolloutMetrics(r.dirs) }
 
 // FleetWrongReport is which hosts had something wrong, and for how long.
-type FleetWrongReport struct{ fleet.Wrongs }
+type FleetWrongReport struct{ reports.Wrongs }
 
 // FleetDigestReport is what hosts would change or have wrong, grouped across them.
 type FleetDigestReport struct {
-	fleet.Digest
+	reports.Digest
 	// MailedTo are the addresses that it reached.
 	MailedTo []string `json:"mailed_to,omitempty"`
 }
 
 // Fleet judges the hosts. Unless states is empty, it keeps those in any of them, such as "failing".
 func Fleet(o FleetOptions, states []string) (*FleetReport, error) {
-	var only []fleet.Condition
+	var only []reports.Condition
 	for _, state := range states {
-		if only = append(only, fleet.Condition(state)); !slices.Contains(fleet.Conditions(), fleet.Condition(state)) {
-			return nil, badRequest(fmt.Errorf("%q is not a state; choose from %v", state, fleet.Conditions()))
+		if only = append(only, reports.Condition(state)); !slices.Contains(reports.Conditions(), reports.Condition(state)) {
+			return nil, badRequest(fmt.Errorf("%q is not a state; choose from %v", state, reports.Conditions()))
 		}
 	}
 	v, err := o.open()
@@ -69,7 +69,7 @@ func FleetWrong(o FleetOptions, path string, since, until time.Time) (*FleetWron
 	if err != nil {
 		return nil, err
 	}
-	return &FleetWrongReport{v.reports.Wrong(v.hosts, history.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
+	return &FleetWrongReport{v.reports.Wrong(v.hosts, runlog.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
 }
 
 // FleetDigest makes the digest. With send, it mails it by the settings in the server's file, unless it
@@ -102,9 +102,9 @@ func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestRe
 // fleetView is the hosts that some FleetOptions select.
 type fleetView struct {
 	FleetOptions
-	reports  *fleet.Store
-	settings fleet.Settings
-	hosts    []fleet.Host
+	reports  *reports.Store
+	settings reports.Settings
+	hosts    []reports.Host
 }
 
 func (o FleetOptions) warn(err error) { o.Warn(err.Error()) }
@@ -116,22 +116,22 @@ func (o FleetOptions) open() (v fleetView, err error) {
 			return v, badRequest(classexpr.PointAt(o.Hosts, err))
 		}
 	}
-	v = fleetView{FleetOptions: o, reports: &fleet.Store{Dirs: o.Dirs}}
+	v = fleetView{FleetOptions: o, reports: &reports.Store{Dirs: o.Dirs}}
 	if v.settings, err = v.reports.Settings(); err != nil {
 		return v, err
 	}
 	if v.hosts, err = v.reports.Hosts(identity.Open(o.Dirs), o.warn); expr != nil {
-		for _, doubt := range fleet.Unreported(v.hosts, expr) {
+		for _, doubt := range reports.Unreported(v.hosts, expr) {
 			o.warn(errors.New(doubt))
 		}
-		v.hosts = fleet.Select(v.hosts, expr)
+		v.hosts = reports.Select(v.hosts, expr)
 	}
 	return v, err
 }
 
-func (v fleetView) judge(only []fleet.Condition) (fleet.Overview, error) {
+func (v fleetView) judge(only []reports.Condition) (reports.Overview, error) {
 	served, err := hubRevisions(v.Dirs).Selection()
-	return fleet.Judge(v.hosts, served, v.settings.SilentAfter, only, time.Now()), err
+	return reports.Judge(v.hosts, served, v.settings.SilentAfter, only, time.Now()), err
 }
 
 func (v fleetView) mailSettings(ctx context.Context) (mail.Settings, error) {
@@ -168,9 +168,9 @@ func hostHistory(o HistoryOptions) (*HistoryReport, error) {
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	question := history.Question{Since: o.Since, Until: o.Until, Paths: remotePaths(o.Path)}
-	answer, err := history.Ask(question, func(visit func(history.Record)) error {
-		return (&fleet.Store{Dirs: o.Dirs}).Records(host.Fingerprint, visit)
+	question := runlog.Question{Since: o.Since, Until: o.Until, Paths: remotePaths(o.Path)}
+	answer, err := runlog.Ask(question, func(visit func(runlog.Record)) error {
+		return (&reports.Store{Dirs: o.Dirs}).Records(host.Fingerprint, visit)
 	})
 	if err != nil && !answer.Oldest.IsZero() {
 		o.Warn(err.Error())

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/runlog"
 	"homeostat/internal/statedir"
 )
 
@@ -22,11 +22,11 @@ type HistoryOptions struct {
 }
 
 // HistoryReport is what changed, and how long things were wrong.
-type HistoryReport struct{ history.Answer }
+type HistoryReport struct{ runlog.Answer }
 
 // Text is the report in lines that are safe for a terminal. all adds the runs in which nothing happened.
 func (r *HistoryReport) Text(all, diffs bool) string {
-	return r.Answer.Text(history.Style{All: all, NoDiffs: !diffs})
+	return r.Answer.Text(runlog.Style{All: all, NoDiffs: !diffs})
 }
 
 // History reads the run records, and writes nothing.
@@ -34,39 +34,39 @@ func History(o HistoryOptions) (*HistoryReport, error) {
 	if o.Host != "" {
 		return hostHistory(o)
 	}
-	question := history.Question{Since: o.Since, Until: o.Until}
+	question := runlog.Question{Since: o.Since, Until: o.Until}
 	if o.Path != "" {
-		question.Paths = history.Spellings(o.Path)
+		question.Paths = runlog.Spellings(o.Path)
 	}
-	answer, err := history.Ask(question, func(visit func(history.Record)) error {
-		log := history.Log{Dirs: o.Dirs}
-		return log.Read(func(r history.Record) { visit(log.WithBackups(r)) }, func(err error) { o.Warn(err.Error()) })
+	answer, err := runlog.Ask(question, func(visit func(runlog.Record)) error {
+		log := runlog.Log{Dirs: o.Dirs}
+		return log.Read(func(r runlog.Record) { visit(log.WithBackups(r)) }, func(err error) { o.Warn(err.Error()) })
 	})
 	return &HistoryReport{*answer}, err
 }
 
 // newRecorder must be called before a pause can make the run dry.
-func (r *runner) newRecorder() *history.Recorder {
-	return &history.Recorder{
-		Log: history.Log{Dirs: r.Dirs}, Run: &r.report.Run, Off: r.Dry && !r.Record,
+func (r *runner) newRecorder() *runlog.Recorder {
+	return &runlog.Recorder{
+		Log: runlog.Log{Dirs: r.Dirs}, Run: &r.report.Run, Off: r.Dry && !r.Record,
 		Defined: r.Defined, Negated: r.Negated, LastGood: r.Snapshot != "", Warn: r.warn,
 	}
 }
 
 // record stores the run. failure is why its main policy could not be read.
 func (r *runner) record(ctx context.Context, failure error) {
-	var mistakes []history.Mistake
+	var mistakes []runlog.Mistake
 	for _, m := range r.report.Errors {
-		mistakes = append(mistakes, history.Mistake{File: m.File, Line: m.Line, Problem: m.Problem})
+		mistakes = append(mistakes, runlog.Mistake{File: m.File, Line: m.Line, Problem: m.Problem})
 	}
-	ending := history.Finished
+	ending := runlog.Finished
 	switch {
 	case failure != nil:
-		ending, mistakes = history.Refused, append(mistakes, history.Mistake{File: r.report.Policy, Problem: failure.Error()})
+		ending, mistakes = runlog.Refused, append(mistakes, runlog.Mistake{File: r.report.Policy, Problem: failure.Error()})
 	case r.report.Refused:
-		ending = history.Refused
+		ending = runlog.Refused
 	case ctx.Err() != nil:
-		ending = history.Interrupted
+		ending = runlog.Interrupted
 	}
 	r.recorder.End(ending, mistakes, time.Now())
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
 	"homeostat/internal/trust"

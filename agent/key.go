@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/identity"
 	"homeostat/internal/statedir"
 )
 

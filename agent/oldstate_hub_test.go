@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/revision"
-	"homeostat/agent/internal/rollout"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/fleet/rollout"
 	"homeostat/internal/oldstate"
 	"homeostat/internal/statedir"
 )
@@ -43,7 +43,7 @@ func TestOldStateKeepsTheFleet(t *testing.T) {
 		assert.Regexp(t, `web +failing,anomalous .* app keeps its old files`, hosts.Text())
 		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished"},
 			endings(t, agent.HistoryOptions{Dirs: old.Dirs, Host: "web", Warn: warn}))
-		reports, err := (&fleet.Store{Dirs: old.Dirs}).Settings()
+		reports, err := (&reports.Store{Dirs: old.Dirs}).Settings()
 		require.NoError(t, err)
 		assert.Equal(t, 150*time.Minute, reports.SilentAfter)
 

@@ -14,17 +14,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
-	"homeostat/agent/internal/board"
+	"homeostat/agent/internal/action/services/undolog"
 	"homeostat/agent/internal/checksum"
-	"homeostat/agent/internal/history"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/journal"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/fleet/board"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/order"
-	"homeostat/agent/internal/report"
-	"homeostat/agent/internal/revision"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/share"
+	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/feed"
 	"homeostat/internal/oldstate"
@@ -111,11 +111,11 @@ func TestOldStateKeepsHistory(t *testing.T) {
 		require.NotEmpty(t, told)
 		assert.Equal(t, "scheduled.cf:7 run /bin/echo", told[0].Rule+" "+told[0].What)
 
-		log := history.Log{Dirs: old.Dirs}
-		next := history.Recorder{Log: log, Run: &report.Run{Policy: oldPolicy, Started: time.Now()}, Warn: warn}
-		next.End(history.Interrupted, nil, time.Now())
-		var last history.Record
-		require.NoError(t, log.Read(func(r history.Record) { last = r }, func(err error) { t.Error(err) }))
+		log := runlog.Log{Dirs: old.Dirs}
+		next := runlog.Recorder{Log: log, Run: &report.Run{Policy: oldPolicy, Started: time.Now()}, Warn: warn}
+		next.End(runlog.Interrupted, nil, time.Now())
+		var last runlog.Record
+		require.NoError(t, log.Read(func(r runlog.Record) { last = r }, func(err error) { t.Error(err) }))
 		assert.EqualValues(t, 6, last.Sequence)
 		require.Len(t, last.Wrong, 1, "what earlier runs found still stands")
 		assert.Equal(t, "app", last.Wrong[0].Object)
@@ -128,13 +128,13 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, checksum.Sums{oldSite + "/watched/file": fmt.Sprintf("%x", sha256.Sum256([]byte("as it was")))}, sums)
 
-		app, err := journal.Open(old.Dirs, safefs.FS{}, "app", true)
+		app, err := undolog.Open(old.Dirs, safefs.FS{}, "app", true)
 		require.NoError(t, err)
 		require.NotNil(t, app.Refusal)
 		assert.Equal(t, "the check gave exit status 1", app.Refusal.Reason)
 		_, refused := onlyFile(t, app.RefusedFolder()+"/*")
 		assert.Equal(t, "bad", refused)
-		db, err := journal.Open(old.Dirs, safefs.FS{}, "db", true)
+		db, err := undolog.Open(old.Dirs, safefs.FS{}, "db", true)
 		require.NoError(t, err)
 		assert.True(t, db.Owed)
 		require.Len(t, db.Images, 1)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine/breaker"
 	"homeostat/agent/internal/pause"
-	"homeostat/agent/internal/restraint"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -29,11 +29,11 @@ type SuspendedRule struct {
 
 // ResumeRules lets the suspended rules act again, and returns them.
 func ResumeRules(dirs statedir.Dirs) ([]SuspendedRule, error) {
-	entries, err := restraint.Ledger{Dirs: dirs}.Resume()
+	entries, err := breaker.Ledger{Dirs: dirs}.Resume()
 	return suspendedRules(entries), err
 }
 
-func suspendedRules(entries []restraint.Entry) []SuspendedRule {
+func suspendedRules(entries []breaker.Entry) []SuspendedRule {
 	rules := make([]SuspendedRule, len(entries))
 	for i, entry := range entries {
 		rules[i] = SuspendedRule{Rule: entry.Name, Since: entry.Suspended}
@@ -54,7 +54,7 @@ type PauseStatus struct {
 // PauseStatusAt reads the status, and writes nothing.
 func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
 	p, paused, pauseErr := pause.Current(dirs, now)
-	entries, err := restraint.Ledger{Dirs: dirs}.Suspended()
+	entries, err := breaker.Ledger{Dirs: dirs}.Suspended()
 	status := PauseStatus{Paused: paused, Since: p.Since, Until: p.Until, Reason: p.Reason, By: p.By, Suspended: suspendedRules(entries)}
 	if pauseErr != nil {
 		return status, pauseErr

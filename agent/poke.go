@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/poke"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/poke"
 	"homeostat/internal/statedir"
 	"homeostat/internal/units"
 )

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/internal/statedir"
 )
 

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/revision"
-	"homeostat/agent/internal/rollout"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/fleet/rollout"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )
@@ -88,7 +88,7 @@ type LeftoversReport struct{ rollout.Aftermath }
 
 // Leftovers lists what the latest rollback, by hand or by a rollout, has not undone. It writes nothing.
 func (o Rollouts) Leftovers() (*LeftoversReport, error) {
-	left, err := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn).Leftovers()
+	left, err := newDirector(hubRevisions(o.Dirs), &reports.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn).Leftovers()
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (o Rollouts) Leftovers() (*LeftoversReport, error) {
 }
 
 func (o Rollouts) do(command func(*rollout.Director) (*rollout.Rollout, error)) (RolloutReport, error) {
-	d := newDirector(hubRevisions(o.Dirs), &fleet.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn)
+	d := newDirector(hubRevisions(o.Dirs), &reports.Store{Dirs: o.Dirs}, identity.Open(o.Dirs), o.Warn)
 	r, err := command(d)
 	if _, ok := errors.AsType[rollout.RequestError](err); ok {
 		err = badRequest(err)
@@ -125,7 +125,7 @@ func onceEach(warn func(string)) func(string) {
 }
 
 // newDirector warns once of each report that cannot be read, however often it looks.
-func newDirector(revisions *revision.Store, reports *fleet.Store, trust *identity.Store, warn func(string)) *rollout.Director {
+func newDirector(revisions *revision.Store, reports *reports.Store, trust *identity.Store, warn func(string)) *rollout.Director {
 	warn = onceEach(warn)
 	once := func(err error) { warn(plaintext.Safe(err.Error())) }
 	return &rollout.Director{Revisions: revisions, Fleet: rollout.Reports{Store: reports, Trust: trust, Warn: once}, Now: time.Now}

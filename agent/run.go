@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"homeostat/agent/internal/apply"
-	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/history"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/pause"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/report"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"
 	"homeostat/internal/units"
@@ -108,7 +108,7 @@ type runner struct {
 	RunOptions
 	engine   *engine.Engine
 	report   *RunReport
-	recorder *history.Recorder
+	recorder *runlog.Recorder
 	// feed is as it was last read.
 	feed view
 }

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/reports"
 	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"
@@ -45,14 +45,14 @@ func (r *runner) tellHubs(ctx context.Context) {
 			client, err := peer.Dial(r.Dirs, string(hub.Fingerprint))
 			if errs[i] = err; err == nil {
 				client.Patience = hubPatience
-				errs[i] = fleet.Send(ctx, client, r.recorder.Log, state)
+				errs[i] = reports.Send(ctx, client, r.recorder.Log, state)
 				_ = client.Close() // It can only fail to note that the hub was seen.
 			}
 		})
 	}
 	senders.Wait()
 	for i, err := range errs {
-		if errors.Is(err, fleet.ErrTrimmed) {
+		if errors.Is(err, reports.ErrTrimmed) {
 			r.warn(err.Error())
 		} else if err != nil {
 			r.warn(fmt.Sprintf("the report for %s waits for the next run: %v", hubs[i].Name, err))
@@ -60,13 +60,13 @@ func (r *runner) tellHubs(ctx context.Context) {
 	}
 }
 
-func (r *runner) state(now time.Time) fleet.State {
+func (r *runner) state(now time.Time) reports.State {
 	classes := hostclass.Local().Classes()
 	if r.engine != nil && r.engine.Classes != nil {
 		classes = r.engine.Classes
 	}
 	ofTime := timeclass.At(r.report.Started)
-	return fleet.State{Time: now.UTC(), Daemon: daemonAccount(r.Dirs, now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
+	return reports.State{Time: now.UTC(), Daemon: daemonAccount(r.Dirs, now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
 		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.isSet(class)
 	})}
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/order"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/schedule"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"sync"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
@@ -59,7 +59,7 @@ type serving struct {
 	// life ends when the server stops for good, and outlasts a reload.
 	life context.Context
 
-	reports *fleet.Store
+	reports *reports.Store
 
 	listener net.Listener
 	tasks    []func(context.Context)

@@ -3,9 +3,9 @@ package agent
 import (
 	"path/filepath"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/statedir"
 )

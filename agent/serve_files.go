@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/share"
 )
 
 // serveFiles shares what admit and deny allow. On a hub, /policy is each host's revision.

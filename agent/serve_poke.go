@@ -5,11 +5,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"homeostat/agent/internal/board"
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/board"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/poke"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/poke"
-	"homeostat/agent/internal/revision"
 	"homeostat/internal/classexpr"
 )
 

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/suggest"
 )

@@ -11,17 +11,17 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/internal/connlimit"
 	"homeostat/internal/units"
 )
 
 // serveReports stores the run records of hosts that have joined this one.
 func (s *serving) serveReports() error {
-	s.reports = &fleet.Store{Dirs: s.dirs}
+	s.reports = &reports.Store{Dirs: s.dirs}
 	s.reports.Receive(s.server, time.Now, s.log)
-	settings := fleet.Settings{SilentAfter: fleet.DefaultSilence}
+	settings := reports.Settings{SilentAfter: reports.DefaultSilence}
 	settings.Policy, _ = filepath.Abs(s.source.Path()) // If this fails, so has reading the policy.
 	if v, ok := s.setting("SilentAfter"); ok {
 		var err error
@@ -98,5 +98,5 @@ func (s *serving) metrics(revisions *revision.Store, silentAfter time.Duration) 
 		return "", err
 	}
 	served, err := revisions.Selection()
-	return fleet.Judge(hosts, served, silentAfter, nil, time.Now()).Metrics() + rolloutMetrics(s.dirs), err
+	return reports.Judge(hosts, served, silentAfter, nil, time.Now()).Metrics() + rolloutMetrics(s.dirs), err
 }

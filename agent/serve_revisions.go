@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/revision"
 )
 
 // serveRevisions makes the server a hub, if its policy names a repository.

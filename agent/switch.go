@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/revision"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )

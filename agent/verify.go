@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"homeostat/agent/internal/analysis/verify"
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/verify"
 	"homeostat/internal/statedir"
 )
 

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/command"
 	"homeostat/agent/internal/engine"
-	"homeostat/agent/internal/function"
-	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/engine/breaker"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/lang/function"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/persist"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/restraint"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/spelling"
 	"homeostat/internal/statedir"
@@ -71,7 +71,7 @@ func (s surroundings) observe(now time.Time) (engine.World, view) {
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.policy)) // If this fails, so has reading the policy.
 	random := order.Chance(s.seed, "policy")
-	return engine.World{Feed: seen.isSet, Ended: restraint.EndedIn(seen.feed, now), Seen: now, Env: policy.Env{
+	return engine.World{Feed: seen.isSet, Ended: breaker.EndedIn(seen.feed, now), Seen: now, Env: policy.Env{
 		Now:         s.started,
 		Classes:     slices.Concat(fixedClasses(s.started), seen.classes, kept),
 		Defined:     s.defined,

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"homeostat/agent/internal/backup"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 	"homeostat/internal/statedir"
 )
 

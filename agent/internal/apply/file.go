@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent/internal/checksum"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 func (a *Applier) file(ctx context.Context, change plan.FileChange) error {

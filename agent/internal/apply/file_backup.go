@@ -10,9 +10,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // keptItem is an object that a change has kept.

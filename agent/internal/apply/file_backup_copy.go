@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // keptCopy copies an object to where it is kept. Within a folder, modes, owners and times stay as they are.

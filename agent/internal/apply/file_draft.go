@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // copyChunk is how much is copied between two looks at the context.

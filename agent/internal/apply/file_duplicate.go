@@ -9,8 +9,8 @@ import (
 	"io"
 	"os"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // duplicate makes a file with the times and extended attributes of another, but without its capabilities.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 func (a *Applier) symlink(ctx context.Context, c plan.Symlink) error {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // pinFlags holds any object without opening it, which for a device could have effects.

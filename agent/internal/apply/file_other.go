@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 func pinFlags(kind safefs.Type) (int, bool) {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/statefile"
 )
 

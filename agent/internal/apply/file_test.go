@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // site is a temporary folder with a file, d/f, and another that no change may reach, safe/f.

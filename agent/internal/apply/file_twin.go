@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // twin is a second folder with the same content. Its files are hard links, where they can be.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // refusal is a validator's no, with what it printed.

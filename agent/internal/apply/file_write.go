@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 func (a *Applier) write(ctx context.Context, c plan.Write) error {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 const accessACL = "system.posix_acl_access"

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/proctable"
 )
 
 // exitPatience is how long signalled processes have to end before a restart is given up.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/apply"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/proctable"
 )
 
 func TestASignalSparesTheNextHolderOfAPID(t *testing.T) {

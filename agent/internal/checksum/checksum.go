@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )

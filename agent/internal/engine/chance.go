@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/order"
 	"homeostat/agent/internal/plan"
 )
 

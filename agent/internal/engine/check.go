@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 )
 

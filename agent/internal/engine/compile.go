@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/lock"
-	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/engine/lock"
+	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/rule"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/host/proctable"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/owed"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/proctable"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/classexpr"
 )

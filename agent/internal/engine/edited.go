@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/selection"
+	"homeostat/agent/internal/host/selection"
 )
 
 // edits implements rule.Host's Edited.

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"homeostat/agent/internal/apply"
-	"homeostat/agent/internal/history"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/lock"
-	"homeostat/agent/internal/order"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/report"
-	"homeostat/agent/internal/restraint"
+	"homeostat/agent/internal/engine/breaker"
+	"homeostat/agent/internal/engine/lock"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // Options are the choices of one run.
@@ -74,9 +74,9 @@ type Engine struct {
 type World struct {
 	Env policy.Env
 	// Feed says whether one of the daemon's classes is set.
-	Feed restraint.Holds
+	Feed breaker.Holds
 	// Ended says whether the feed shows the cause of a countermeasure to be over.
-	Ended restraint.Ended
+	Ended breaker.Ended
 	// Seen is when the feed was read.
 	Seen time.Time
 }
@@ -100,7 +100,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 	if policy.HasErrors(problems) {
 		return problems
 	}
-	e.edition = edition{path: src.Path(), name: history.Edition(src)} // Checking has read the imports, under every guard.
+	e.edition = edition{path: src.Path(), name: runlog.Edition(src)} // Checking has read the imports, under every guard.
 	r, later := e.evaluate(ctx, src, world)
 	if r != nil && e.splay(ctx, r.settings) {
 		r, later = e.evaluate(ctx, src, e.Observe())
@@ -172,6 +172,6 @@ func Splay(host string, limit time.Duration) time.Duration {
 	return time.Duration(share * float64(limit))
 }
 
-func (e *Engine) ledger() restraint.Ledger {
-	return restraint.Ledger{Dirs: e.Applier.Dirs, DryRun: e.Dry}
+func (e *Engine) ledger() breaker.Ledger {
+	return breaker.Ledger{Dirs: e.Applier.Dirs, DryRun: e.Dry}
 }

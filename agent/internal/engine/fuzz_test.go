@@ -8,14 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/lang/policy"
 )
 
 // FuzzCheck reaches the readers of every section's options, and of every function's arguments.
 func FuzzCheck(f *testing.F) {
 	paths, err := filepath.Glob("../../../examples/*.cf")
 	require.NoError(f, err)
-	for _, path := range append(paths, "../parse/testdata/site.cf") {
+	for _, path := range append(paths, "../lang/parse/testdata/site.cf") {
 		text, err := os.ReadFile(path)
 		require.NoError(f, err)
 		f.Add(string(text))

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"homeostat/agent/internal/order"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/engine/lock"
 	"homeostat/agent/internal/rule"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/report"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // maxMethodDepth stops a method that calls itself.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"homeostat/agent/internal/board"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/engine/lock"
+	"homeostat/agent/internal/fleet/board"
+	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/units"

@@ -7,12 +7,12 @@ import (
 	"regexp"
 	"slices"
 
-	"homeostat/agent/internal/board"
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/board"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // serve answers the requests that this invitation accepts, from the boards of MethodPeers.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"homeostat/agent/internal/lock"
+	"homeostat/agent/internal/engine/lock"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/rule"
 )
 

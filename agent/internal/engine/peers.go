@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/board"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/fleet/board"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/classexpr"
 )
 

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/report"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/runlog/report"
 	"homeostat/internal/classexpr"
 )
 

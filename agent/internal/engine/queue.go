@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"homeostat/agent/internal/order"
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/lang/policy"
 )
 
 // queue offers the slots in order, except that one whose rule has to wait stands aside until it need not.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/backup"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/report"
+	"homeostat/agent/internal/state/backup"
 )
 
 // Rehearsal is a run on a throwaway view of the host. It leaves out what a view cannot show, and notes

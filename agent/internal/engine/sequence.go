@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/lang/function"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // maxPasses is cfengine 2's: later passes pick up the rules that earlier ones enabled.

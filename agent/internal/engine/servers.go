@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/share"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/share"
 )
 
 // fileServer is a peer that a run copies from. All its rules share one connection.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/action/alerts"
-	"homeostat/agent/internal/lock"
-	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/engine/lock"
+	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/rule"
 )
 

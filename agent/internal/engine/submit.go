@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/records"
+	"homeostat/agent/internal/engine/breaker"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/report"
-	"homeostat/agent/internal/restraint"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // submit reports a step and, unless this is a dry run, applies it. Nothing else calls the Applier.
@@ -121,14 +121,14 @@ func (t *turn) admit(changes []plan.Change) bool {
 		return !acts || t.admitted
 	}
 	r := t.run
-	decision, err := r.ledger().Admit(restraint.Request{
+	decision, err := r.ledger().Admit(breaker.Request{
 		Key:    t.name,
 		Name:   fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
-		Causes: restraint.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed),
+		Causes: breaker.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed),
 		Repeat: t.options.repeat,
 	}, r.Applier.Now())
 	if err != nil {
-		decision = restraint.Decision{Reason: err.Error(), Notice: err.Error()}
+		decision = breaker.Decision{Reason: err.Error(), Notice: err.Error()}
 	}
 	t.show(report.Step{Message: decision.Notice})
 	t.admitted, t.heldBack, t.skipped = decision.Allowed, !decision.Allowed, decision.Reason

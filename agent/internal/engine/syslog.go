@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/agent/internal/history"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // log obeys syslog=true. Other users read the system's log, so a line has only what may leave the host.
@@ -21,11 +21,11 @@ func (t *turn) log(ctx context.Context, step report.Step) {
 	var line plan.Log
 	switch {
 	case step.Error != "":
-		line = plan.Log{Priority: "err", Text: "failed: " + history.LogText(&t.record, step)}
+		line = plan.Log{Priority: "err", Text: "failed: " + runlog.LogText(&t.record, step)}
 	case step.Applied:
-		line = plan.Log{Priority: "notice", Text: "repaired: " + history.LogText(&t.record, step)}
+		line = plan.Log{Priority: "notice", Text: "repaired: " + runlog.LogText(&t.record, step)}
 	case step.Wrong != "":
-		line = plan.Log{Priority: "warning", Text: "wrong: " + history.LogText(&t.record, step)}
+		line = plan.Log{Priority: "warning", Text: "wrong: " + runlog.LogText(&t.record, step)}
 	case step.Message == "":
 		return
 	case t.rule.Section == "alerts" && !t.rule.IsCall:

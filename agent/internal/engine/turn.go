@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/policy"
-	"homeostat/agent/internal/report"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/report"
 )
 
 // turn is one rule being carried out.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/agent/internal/proctable"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )

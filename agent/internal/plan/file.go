@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // Each change names its object by the Entry that was observed. Applying it follows no link, and fails if

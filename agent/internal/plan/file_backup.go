@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"homeostat/agent/internal/backup"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // Backup says where to keep a copy of the plain file that a change replaces. The agent's repository keeps a

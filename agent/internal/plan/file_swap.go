@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // maxTold bounds the steps that a Swap names, and shows the diffs of.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // maxDiffBytes bounds each side of a diff.

@@ -3,8 +3,8 @@
 package plan
 
 import (
-	"homeostat/agent/internal/backup"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/state/backup"
 )
 
 // Change is one operation on the host. Each is a struct of this package.

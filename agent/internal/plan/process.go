@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/proctable"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 )
 
 // Run runs a command, and fails unless its exit status is 0.

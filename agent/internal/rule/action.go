@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/share"
 	"homeostat/internal/statedir"
 )
 

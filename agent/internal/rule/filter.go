@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/internal/classexpr"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 )
 
 func TestPatternsReadAsPOSIXDoes(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 )
 
 // Place is where something stands in a policy. Line and Column count from 1.

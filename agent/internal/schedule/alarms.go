@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
+	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/order"
 )
 
 // alarms starts a run when a rule with at= or every= falls due. Each moment gets one run: a rule

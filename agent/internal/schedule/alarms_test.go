@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/order"
+	"homeostat/agent/internal/engine/order"
 	"homeostat/internal/statedir"
 )
 

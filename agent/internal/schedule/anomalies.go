@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/restraint"
+	"homeostat/agent/internal/engine/breaker"
 	"homeostat/internal/feed"
 )
 
@@ -39,9 +39,9 @@ func (o *onsets) startDue(now time.Time, start func(anomalies []string) bool) {
 }
 
 // anomalies picks the named classes that are worth a run of their own.
-func anomalies(named []string, holds restraint.Holds) []string {
+func anomalies(named []string, holds breaker.Holds) []string {
 	// X_normal is also unset when the daemon has stopped, and that is no news of X.
-	found := slices.DeleteFunc(restraint.Causes(named, holds), func(cause string) bool {
+	found := slices.DeleteFunc(breaker.Causes(named, holds), func(cause string) bool {
 		return strings.HasPrefix(cause, "!") && !holds(feed.EnvdFresh)
 	})
 	for _, name := range named {
@@ -64,7 +64,7 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		latest  feed.Feed
 		files   stamps
 		readAt  time.Time
-		ledger  = restraint.Ledger{Dirs: s.Dirs}
+		ledger  = breaker.Ledger{Dirs: s.Dirs}
 		running = true
 	)
 	for ; running; running = sleep(ctx, pollInterval) {
@@ -75,7 +75,7 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		}
 		classes := latest.Classes(now)
 		holds := func(class string) bool { return slices.Contains(classes, class) }
-		s.complain("restraint", ledger.Observe(restraint.EndedIn(latest, now), now))
+		s.complain("restraint", ledger.Observe(breaker.EndedIn(latest, now), now))
 		seen.note(anomalies(s.current.Load().named, holds))
 		seen.startDue(now, func(anomalies []string) bool { return s.start(ctx, anomalies) })
 	}

@@ -3,7 +3,7 @@ package schedule
 import (
 	"slices"
 
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/rule"
 )
 

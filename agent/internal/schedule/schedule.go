@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/policy"
 	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/policy"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"homeostat/agent/internal/function"
+	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

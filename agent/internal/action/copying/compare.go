@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/host/safefs"
 )
 
 const compareBlockBytes = 64 << 10

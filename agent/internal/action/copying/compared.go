@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/statefile"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/action/shell"
-	"homeostat/agent/internal/attribute"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/attribute"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // action is one rule.

@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // object copies anything but a folder.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 )
 
 // purger deletes from a copy what the rule would have copied, had the source held it.

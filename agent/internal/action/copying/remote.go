@@ -11,9 +11,9 @@ import (
 	"path"
 	"time"
 
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/share"
 	"homeostat/internal/plaintext"
 )
 

@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/share"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/attribute"
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/attribute"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // copier is one run of an action.

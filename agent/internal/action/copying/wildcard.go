@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // hasWildcard is false if the only wildcards came from the host.

@@ -1,8 +1,8 @@
 package directories
 
 import (
-	"homeostat/agent/internal/claim"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/analysis/claim"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // Claims implements claim.Claimer.

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
+	"homeostat/agent/internal/state/backup"
 )
 
 const maxGenerations = 99

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // rotation moves generations up only as far as the first gap. So a rotation that fails again and again,

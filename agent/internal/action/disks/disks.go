@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 	"homeostat/internal/units"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/claim"
+	"homeostat/agent/internal/analysis/claim"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 )
 
 // Claims implements claim.Claimer.

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // action is a compiled block.

@@ -6,10 +6,10 @@ import (
 	"runtime"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 )
 
 // errReported ends a block at a script that failed or was not run, which its step has already said.

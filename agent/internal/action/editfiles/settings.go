@@ -7,9 +7,9 @@ import (
 
 	"homeostat/agent/internal/action/placing"
 	"homeostat/agent/internal/action/shell"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 const (

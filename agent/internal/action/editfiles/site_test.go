@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/apply"
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/parse"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 	"homeostat/internal/statedir"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/host/attribute"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 	"homeostat/internal/plaintext"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"homeostat/agent/internal/action/shell"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // template expands the variables in a file, but for those of LeaveVariables.

@@ -5,10 +5,10 @@ package files
 import (
 	"strings"
 
-	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/host/attribute"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // verb is what a rule does with each object.

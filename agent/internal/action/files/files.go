@@ -5,11 +5,11 @@ import (
 	"errors"
 	"os"
 
-	"homeostat/agent/internal/attribute"
+	"homeostat/agent/internal/host/attribute"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // survey is one carrying-out of a rule.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // object deals with one chosen object that exists.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/checksum"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 	"homeostat/agent/internal/statefile"
 )
 

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
+	"homeostat/agent/internal/state/backup"
 )
 
 // linkChildren carries out "+>".

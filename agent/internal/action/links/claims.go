@@ -2,8 +2,8 @@ package links
 
 import (
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/claim"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/analysis/claim"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // Claims implements claim.Claimer.

@@ -6,8 +6,8 @@ import (
 
 	"homeostat/agent/internal/action/copying"
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // action is one rule.

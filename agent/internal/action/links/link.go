@@ -9,10 +9,10 @@ import (
 	"syscall"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // linker is one run of an action.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

@@ -1,6 +1,6 @@
 package packages
 
-import "homeostat/agent/internal/claim"
+import "homeostat/agent/internal/analysis/claim"
 
 // Claims implements claim.Claimer.
 func (a action) Claims(func(string) bool) []claim.Claim {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 type action struct {

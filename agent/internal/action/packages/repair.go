@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // Sizes is a range of file sizes in bytes, both ends included.

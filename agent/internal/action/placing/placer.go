@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // Placer submits a rule's changes or, if WarnOnly, reports that they are needed.

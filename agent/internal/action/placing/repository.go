@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/backup"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // These end the names of what is kept outside the agent's repository.

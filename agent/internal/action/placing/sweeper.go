@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // Sweeper deletes during a walk, and knows which folders that leaves empty, even in a dry run.

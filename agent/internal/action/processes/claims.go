@@ -3,7 +3,7 @@ package processes
 import (
 	"syscall"
 
-	"homeostat/agent/internal/claim"
+	"homeostat/agent/internal/analysis/claim"
 )
 
 // Claims implements claim.Claimer.

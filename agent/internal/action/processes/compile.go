@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent/internal/action/shell"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 func readTest(r *rule.Reader, entry rule.Option) test {

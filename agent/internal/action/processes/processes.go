@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"homeostat/agent/internal/action/shell"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/proctable"
 	"homeostat/agent/internal/rule"
 )
 

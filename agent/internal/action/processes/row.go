@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"homeostat/agent/internal/proctable"
+	"homeostat/agent/internal/host/proctable"
 )
 
 // row is a process as patterns and filters see it.

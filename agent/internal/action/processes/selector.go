@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/proctable"
+	"homeostat/agent/internal/host/proctable"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 // selector chooses the processes that a rule is about.

@@ -3,9 +3,9 @@ package records
 import (
 	"slices"
 
-	"homeostat/agent/internal/claim"
-	"homeostat/agent/internal/recordfile"
-	"homeostat/agent/internal/safefs"
+	"homeostat/agent/internal/action/records/recordfile"
+	"homeostat/agent/internal/analysis/claim"
+	"homeostat/agent/internal/host/safefs"
 )
 
 // Claims implements claim.Claimer.

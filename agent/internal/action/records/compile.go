@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/action/records/recordfile"
 	"homeostat/agent/internal/action/shell"
-	"homeostat/agent/internal/command"
-	"homeostat/agent/internal/recordfile"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
 )
 

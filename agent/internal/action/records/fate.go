@@ -3,8 +3,8 @@ package records
 import (
 	"path/filepath"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/safefs"
 )
 
 // fate is what a reader of a file's path would find there after a change.

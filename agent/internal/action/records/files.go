@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/recordfile"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
+	"homeostat/agent/internal/action/records/recordfile"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 )
 
 // filesAfter are the host's files as they will be once a rule has written its own. It implements recordfile.Files.

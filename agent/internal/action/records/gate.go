@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 )
 
 // Admit refuses changes that would write over a protected record or take its file away, whichever

@@ -13,11 +13,11 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/action/placing"
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/action/records/recordfile"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/recordfile"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
 )
 
 // maxSize bounds a file, in bytes.

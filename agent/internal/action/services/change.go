@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"homeostat/agent/internal/journal"
+	"homeostat/agent/internal/action/services/undolog"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/statefile"
@@ -16,13 +16,13 @@ import (
 type change struct {
 	action
 	host    *rule.Host
-	journal *journal.Journal
+	journal *undolog.Journal
 	// leaveAlone is true if a failing check is no sign that the process is gone.
 	leaveAlone bool
 }
 
 func (a action) assert(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
-	j, err := journal.Open(host.Dirs, host.FS, rule.ServiceName(a.unit), host.Dry)
+	j, err := undolog.Open(host.Dirs, host.FS, rule.ServiceName(a.unit), host.Dry)
 	if errors.Is(err, statefile.ErrDamaged) {
 		host.Submit(plan.Step{Object: a.unit, Message: err.Error() + ", so " + a.unit + " is restarted on the files that it has now"})
 	} else if err != nil {

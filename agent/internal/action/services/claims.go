@@ -3,7 +3,7 @@ package services
 import (
 	"strings"
 
-	"homeostat/agent/internal/claim"
+	"homeostat/agent/internal/analysis/claim"
 )
 
 // Claims implements claim.Claimer.

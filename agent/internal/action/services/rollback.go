@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"homeostat/agent/internal/journal"
+	"homeostat/agent/internal/action/services/undolog"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )
@@ -28,7 +28,7 @@ func (c *change) rollBack(ctx context.Context, failure error) error {
 	} else if errors.Is(again, errUndecided) {
 		return nil
 	}
-	refusal := journal.Refusal{Time: c.host.Now(), Reason: failure.Error(), Recovered: again == nil}
+	refusal := undolog.Refusal{Time: c.host.Now(), Reason: failure.Error(), Recovered: again == nil}
 	if c.host.Parts != nil {
 		refusal.Change = c.host.Parts.Rehearse(ctx)
 	}
@@ -72,7 +72,7 @@ func (c *change) runOnOldFiles(ctx context.Context) error {
 }
 
 // standingRefusal returns the refusal of the very change that the parts would make, if its time has not run out.
-func (c *change) standingRefusal(ctx context.Context) *journal.Refusal {
+func (c *change) standingRefusal(ctx context.Context) *undolog.Refusal {
 	r, now := c.journal.Refusal, c.host.Now()
 	if r == nil || len(c.journal.Images) > 0 || now.Before(r.Time) || !now.Before(retryTime(*r)) {
 		return nil
@@ -84,7 +84,7 @@ func (c *change) standingRefusal(ctx context.Context) *journal.Refusal {
 }
 
 // retryTime comes sooner if the old files fail too, since the change may not have been at fault.
-func retryTime(r journal.Refusal) time.Time {
+func retryTime(r undolog.Refusal) time.Time {
 	if r.Recovered {
 		return r.Time.Add(24 * time.Hour)
 	}
@@ -92,7 +92,7 @@ func retryTime(r journal.Refusal) time.Time {
 }
 
 // keepOldFiles fails the rule in every run, without disturbing the service.
-func (c *change) keepOldFiles(ctx context.Context, r journal.Refusal) error {
+func (c *change) keepOldFiles(ctx context.Context, r undolog.Refusal) error {
 	const minute = "2006-01-02 15:04 MST"
 	c.leaveAlone = !r.Recovered // The check may be for the new files alone, as when they move the port.
 	refused := fmt.Errorf("%s keeps its old files, since this change was put back at %s: %s; correct it, or it is tried again after %s, or now with -K -D %s",

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/command"
+	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 )

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/selection"
 )
 
 const maxAgeDays = 100_000

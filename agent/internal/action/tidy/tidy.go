@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 )
 
 // maxWalks bounds how often one folder is walked for the sake of links.

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/safefs"
-	"homeostat/agent/internal/selection"
 	"homeostat/internal/testenv"
 )
 

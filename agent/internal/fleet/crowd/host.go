@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/history"
-	"homeostat/agent/internal/identity"
-	"homeostat/agent/internal/peer"
-	"homeostat/agent/internal/revision"
-	"homeostat/agent/internal/share"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/fleet/share"
+	"homeostat/agent/internal/runlog"
 	"homeostat/internal/feed"
 	"homeostat/internal/statedir"
 )
@@ -25,13 +25,13 @@ type host struct {
 	number, runs uint64
 	key          identity.Key
 	hub          identity.Peer
-	log          history.Log
+	log          runlog.Log
 	policy       share.Listing
 }
 
 func newHost(number uint64, scratch string, hub identity.Peer) (*host, error) {
 	key, err := identity.NewKey()
-	h := &host{number: number, key: key, hub: hub, log: history.Log{Dirs: statedir.Dirs{Agent: filepath.Join(scratch, fmt.Sprint(number))}}}
+	h := &host{number: number, key: key, hub: hub, log: runlog.Log{Dirs: statedir.Dirs{Agent: filepath.Join(scratch, fmt.Sprint(number))}}}
 	return h, errors.Join(err, os.MkdirAll(filepath.Dir(h.segment()), 0o700))
 }
 
@@ -47,13 +47,13 @@ func (h *host) run(times int) error {
 	}
 	for range times {
 		h.runs++
-		r := history.Record{
-			Version: history.Version, Sequence: h.runs, Started: time.Now(), Seconds: 0.2, Policy: "/etc/homeostat/inputs/cfagent.conf",
-			Revision: history.Revision{Hash: fmt.Sprintf("%032d", 0), Commit: fmt.Sprintf("%040d", 0)},
-			Seed:     h.number, Ending: history.Finished, Counts: history.Counts{Kept: 200},
+		r := runlog.Record{
+			Version: runlog.Version, Sequence: h.runs, Started: time.Now(), Seconds: 0.2, Policy: "/etc/homeostat/inputs/cfagent.conf",
+			Revision: runlog.Revision{Hash: fmt.Sprintf("%032d", 0), Commit: fmt.Sprintf("%040d", 0)},
+			Seed:     h.number, Ending: runlog.Finished, Counts: runlog.Counts{Kept: 200},
 		}
 		if (h.number+h.runs)%10 == 0 {
-			r.Repairs = []history.Finding{{
+			r.Repairs = []runlog.Finding{{
 				Time: r.Started, File: r.Policy, Line: 7, Section: "copy", Object: "/etc/motd", Changes: []string{"replace the content"},
 				Diff: fmt.Sprintf("--- /etc/motd\n+++ /etc/motd\n@@ -1 +1 @@\n-%0500d\n+%0500d\n", 0, 1),
 			}}
@@ -69,7 +69,7 @@ func (h *host) visit(ctx context.Context) error {
 	if err := errors.Join(h.pull(ctx, share.NewClient(puller)), puller.Close()); err != nil {
 		return err
 	}
-	return errors.Join(fleet.Send(ctx, reporter, h.log, state(time.Now())), reporter.Close())
+	return errors.Join(reports.Send(ctx, reporter, h.log, state(time.Now())), reporter.Close())
 }
 
 func (h *host) pull(ctx context.Context, files *share.Client) error {
@@ -94,14 +94,14 @@ func (h *host) pull(ctx context.Context, files *share.Client) error {
 }
 
 // state is of the size that a real host's has: 40 classes, and a daemon with 130 observables.
-func state(now time.Time) fleet.State {
+func state(now time.Time) reports.State {
 	names := func(n int, kind string) (list []string) {
 		for i := range n {
 			list = append(list, fmt.Sprintf("%s_%d", kind, i))
 		}
 		return list
 	}
-	return fleet.State{Time: now, Classes: names(40, "some_class"), Daemon: feed.Account{
+	return reports.State{Time: now, Classes: names(40, "some_class"), Daemon: feed.Account{
 		Sampled: now, Fresh: true, Groups: []feed.Group{{Names: names(130, "observable"), Watch: feed.Watch{Since: now.Add(-time.Hour), Until: now}}},
 	}}
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
-	"homeostat/agent/internal/fleet"
-	"homeostat/agent/internal/history"
-	"homeostat/agent/internal/identity"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/runlog"
 	"homeostat/internal/statedir"
 )
 
@@ -81,7 +81,7 @@ func run(hub statedir.Dirs, address string, pid int, scratch string, count int, 
 	if server, err := os.FindProcess(pid); err != nil || server.Kill() != nil {
 		return fmt.Errorf("cannot kill the hub, process %d", pid)
 	}
-	if err := audit(&fleet.Store{Dirs: hub}, hosts); err != nil {
+	if err := audit(&reports.Store{Dirs: hub}, hosts); err != nil {
 		return err
 	}
 	return errors.Join(json.NewEncoder(out).Encode(rows), missed)
@@ -122,11 +122,11 @@ func (r round) measure(hosts []*host, hub procfs.Proc) ([]string, error) {
 }
 
 // audit checks that the hub has each record of each host, once and in order.
-func audit(reports *fleet.Store, hosts []*host) error {
+func audit(reports *reports.Store, hosts []*host) error {
 	for _, h := range hosts {
 		var stored uint64
 		inOrder := true
-		if err := reports.Records(h.key.Fingerprint, func(r history.Record) {
+		if err := reports.Records(h.key.Fingerprint, func(r runlog.Record) {
 			stored++
 			inOrder = inOrder && r.Sequence == stored && r.Seed == h.number
 		}); err != nil {

@@ -1,0 +1,113 @@
+// Package undolog remembers what a service's files were before a change, until the service is known to
+// work with it. It is written ahead of each change, so a run that dies is finished by the next.
+package undolog
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+// Journal is one service's. A service with nothing under way and nothing refused has no file.
+type Journal struct {
+	fs   safefs.FS
+	file statefile.File[content]
+	dry  bool
+	content
+}
+
+type content struct {
+	Service string `json:"service"`
+	// Images are in the order in which their paths were first to be changed.
+	Images []image `json:"images,omitempty"`
+	// Owed is true while the process may differ from what is on disk, even if the files are as they were.
+	Owed    bool     `json:"restart_owed,omitempty"`
+	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// Refusal is a change that was put back.
+type Refusal struct {
+	// Change is a digest of it.
+	Change string    `json:"change"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
+	// Recovered is true if the service passed its check on the old files.
+	Recovered bool `json:"recovered"`
+}
+
+// Open reads a service's journal. If dry, nothing is ever written. With an error that matches
+// statefile.ErrDamaged the Journal is usable: it owes a restart, since what was under way is unknown.
+func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Journal, error) {
+	sum := sha256.Sum256([]byte(service))
+	j := &Journal{fs: files, dry: dry, file: statefile.File[content]{
+		Dirs: dirs, Name: "service-" + hex.EncodeToString(sum[:8]) + ".json", Version: 1, MaxBytes: 2 * maxBytes,
+	}}
+	stored, err := j.file.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	j.content = stored
+	j.Service, j.Owed = service, j.Owed || errors.Is(err, statefile.ErrDamaged)
+	return j, err
+}
+
+// Owe records that the service must be restarted.
+func (j *Journal) Owe() error {
+	if j.Owed {
+		return nil
+	}
+	j.Owed = true
+	return j.save()
+}
+
+// Accept ends a change that worked.
+func (j *Journal) Accept() error {
+	j.Refusal = nil
+	if err := j.Forget(); err != nil || j.dry {
+		return err
+	}
+	return os.RemoveAll(j.RefusedFolder())
+}
+
+// Refuse ends a change that was put back.
+func (j *Journal) Refuse(r Refusal) error {
+	j.Refusal = &r
+	return j.Forget()
+}
+
+// Forget ends a change that left nothing to do.
+func (j *Journal) Forget() error {
+	j.Images, j.Owed = nil, false
+	return j.save()
+}
+
+// RefusedFolder holds the files that were last taken out of service.
+func (j *Journal) RefusedFolder() string {
+	path := j.file.Path()
+	return path[:len(path)-len(filepath.Ext(path))] + ".refused"
+}
+
+func (j *Journal) save() error {
+	if j.dry {
+		return nil
+	}
+	if len(j.Images) > 0 || j.Owed || j.Refusal != nil {
+		if err := j.file.Write(j.content); err != nil {
+			return fmt.Errorf("cannot keep the journal of %s: %w", j.Service, err)
+		}
+		return nil
+	}
+	if err := os.Remove(j.file.Path()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package conflict
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/analysis/claim"
+	"homeostat/agent/internal/analysis/logic"
+	"homeostat/agent/internal/lang/policy"
+	"homeostat/agent/internal/rule"
+)
+
+// stake is a claim of one rule.
+type stake struct {
+	claim.Claim
+	entry *policy.Entry
+	// order counts the claims, those of one section as they are carried out.
+	order int
+	// when holds if the claim is made. It is worked out when first needed.
+	when *logic.Formula
+}
+
+func (s *search) gather(o *policy.Outline) []*stake {
+	var stakes []*stake
+	for i := range o.Entries {
+		entry := &o.Entries[i]
+		claimer, ok := entry.Action.(claim.Claimer)
+		if !ok || entry.Guard.Formula == nil || isUncertain(entry.Rule) {
+			continue
+		}
+		for _, c := range claimer.Claims(s.isFolder) {
+			inner, guarded := entry.Inner[c.Place]
+			if guarded && inner.Formula == nil || c.Kind == claim.Access && !c.Wanted.Asks() || c.Object == "" && !path.IsAbs(c.Files.Path) {
+				continue
+			}
+			c.Place = cmp.Or(c.Place, entry.Rule.Place)
+			stakes = append(stakes, &stake{Claim: c, entry: entry, order: len(stakes)})
+		}
+	}
+	return stakes
+}
+
+// isUncertain is true of a rule that a value from the run, or an undefined one, may turn into another.
+func isUncertain(r rule.Rule) bool {
+	unknown := func(v rule.Value) bool {
+		return v.Pending || slices.ContainsFunc(v.Gaps, func(g rule.Gap) bool { return g.Undefined })
+	}
+	return unknown(r.Subject) || unknown(r.Target) ||
+		slices.ContainsFunc(r.Options, func(o rule.Option) bool {
+			return unknown(o.Value) && !slices.Contains([]string{"define", "elsedefine", "validate", "check", "repository"}, o.Name)
+		}) ||
+		slices.ContainsFunc(r.Edits, func(e rule.Edit) bool {
+			return slices.Contains([]string{"Recurse", "Include", "Exclude", "Ignore"}, e.Command) && unknown(e.Arguments[0])
+		})
+}
+
+func (k *stake) anchor() string {
+	if k.Object != "" {
+		return k.Object
+	}
+	return anchor(k.Files.Path)
+}
+
+// likeness is the same for claims that cannot fight each other.
+func (k *stake) likeness() string {
+	if k.Kind != claim.Access {
+		return k.Value
+	}
+	var asked strings.Builder
+	for _, o := range k.entry.Rule.Options {
+		if o.Name == "mode" || o.Name == "owner" || o.Name == "group" || o.Name == "rxdirs" {
+			asked.WriteString(o.Name + "=" + o.Value.Text + " ")
+		}
+	}
+	return asked.String()
+}
+
+// circumstances are all that decides when a rule applies.
+type circumstances struct {
+	guard, section, partOf string
+	// imported is nil for a file that is always read.
+	imported *logic.Formula
+}
+
+// condition is one and the same formula for the rules of one guard, so that answers about it can be kept.
+func (k *stake) condition(c *classes) *logic.Formula {
+	if k.when != nil {
+		return k.when
+	}
+	e := k.entry
+	if inner, ok := e.Inner[k.Place]; ok {
+		k.when = c.applies(e, logic.And(e.Guard.Formula, inner.Formula), c.now)
+		return k.when
+	}
+	key := circumstances{guard: e.Guard.Text, section: e.Rule.Section, partOf: e.PartOf}
+	if !e.Imported.Is(true) {
+		key.imported = e.Imported
+	}
+	if c.conditions[key] == nil {
+		c.conditions[key] = c.applies(e, e.Guard.Formula, c.now)
+	}
+	k.when = c.conditions[key]
+	for _, class := range k.Unless {
+		k.when = logic.And(k.when, logic.Not(c.now(keyOf(class), true)))
+	}
+	return k.when
+}

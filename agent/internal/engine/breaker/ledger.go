@@ -1,0 +1,139 @@
+package breaker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+const maxNameBytes = 300
+
+// Ledger is the record of countermeasures, which agents running at once share.
+type Ledger struct {
+	Dirs statedir.Dirs
+	// DryRun gives the same answers, and records nothing.
+	DryRun bool
+}
+
+// entries are found by a hash of Request.Key.
+type entries map[string]Entry
+
+func (l Ledger) file() statefile.File[entries] {
+	return statefile.File[entries]{Dirs: l.Dirs, Name: "restraint.json", Version: 1, MaxBytes: 8 << 20}
+}
+
+// Admit decides whether a rule may act, and if so counts the run before it happens. Call it once
+// for a rule, just before its first command or signal.
+//
+// A run that cannot be recorded is allowed, with a Notice: a full disk may be the very thing that
+// the rule is there to cure.
+func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
+	if len(r.Causes) == 0 {
+		return Decision{Allowed: true}, nil
+	}
+	if len(r.Name) > maxNameBytes {
+		r.Name = strings.ToValidUTF8(r.Name[:maxNameBytes], "") + "..."
+	}
+	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.Key)))
+	var decision Decision
+	warning, err := l.update(func(all entries) bool {
+		all[key], decision = all[key].admit(r, now)
+		return decision.Allowed
+	})
+	if warning != nil {
+		decision.Notice = strings.TrimPrefix(decision.Notice+"; "+warning.Error(), "; ")
+	}
+	return decision, err
+}
+
+// Observe ends the incidents whose causes have all ended. Call it at the start of each run, with
+// the time at which the classes were read. It writes only if one has ended.
+// Its error should be shown, and need not stop the run.
+func (l Ledger) Observe(ended Ended, now time.Time) error {
+	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(ended, now) {
+		return nil
+	}
+	return errors.Join(l.update(func(all entries) bool { return all.observe(ended, now) }))
+}
+
+func (all entries) observe(ended Ended, now time.Time) (changed bool) {
+	for key, e := range all {
+		if len(e.Runs) > 0 && now.Before(e.Runs[len(e.Runs)-1]) && len(e.recent(now)) > 0 {
+			continue // The rule has run since these classes were read.
+		}
+		before := len(e.Causes)
+		e.Causes = slices.DeleteFunc(e.Causes, ended)
+		all[key] = e
+		changed = changed || len(e.Causes) < before
+		if len(e.Causes) == 0 && e.Suspended.IsZero() && len(e.recent(now)) == 0 {
+			delete(all, key)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// Suspended lists the suspended rules, oldest first.
+func (l Ledger) Suspended() ([]Entry, error) {
+	all, err := l.file().Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return all.suspended(), err
+}
+
+// Resume forgets the suspended rules' runs, so that they may act again, and returns those rules.
+func (l Ledger) Resume() (resumed []Entry, err error) {
+	err = errors.Join(l.update(func(all entries) bool {
+		resumed = all.suspended()
+		maps.DeleteFunc(all, func(_ string, e Entry) bool { return !e.Suspended.IsZero() })
+		return len(resumed) > 0
+	}))
+	return resumed, err
+}
+
+func (all entries) suspended() []Entry {
+	list := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(e Entry) bool { return e.Suspended.IsZero() })
+	slices.SortFunc(list, func(a, b Entry) int {
+		return cmp.Or(a.Suspended.Compare(b.Suspended), cmp.Compare(a.Name, b.Name))
+	})
+	return list
+}
+
+// update stores what change makes of the entries, if it reports a change. With an error, change
+// was not called; with a warning it was, but the record was damaged or could not be stored.
+func (l Ledger) update(change func(entries) bool) (warning, err error) {
+	file := l.file()
+	if !l.DryRun {
+		unlock, err := file.Lock()
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	all, err := file.Read()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		all = entries{}
+	case errors.Is(err, statefile.ErrDamaged):
+		all, warning = entries{}, fmt.Errorf("%w, so countermeasures are counted afresh", err)
+	case err != nil:
+		return nil, err
+	}
+	if changed := change(all); l.DryRun || !changed && warning == nil {
+		return warning, nil
+	}
+	if err := file.Write(all); err != nil {
+		return fmt.Errorf("the count of countermeasures is not up to date: %w", err), nil
+	}
+	return warning, nil
+}

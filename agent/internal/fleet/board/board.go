@@ -1,0 +1,175 @@
+// Package board holds the notices of voluntary RPC. A host posts requests and replies on its own board,
+// and each peer may pull those that are meant for it. Nothing is ever written to another host's board.
+package board
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/statedir"
+)
+
+const (
+	// MaxLife is the longest that a notice is shown.
+	MaxLife = 30 * 24 * time.Hour
+	// maxNotices bounds the requests for one peer, and again the replies.
+	maxNotices    = 32
+	maxBoardBytes = (2*maxNotices + 1) * (maxNoticeBytes + 1<<10)
+)
+
+// Board is the part of this host's board that is for one peer.
+type Board struct {
+	file statefile.File[content]
+	peer identity.Peer
+	warn func(message string)
+}
+
+type content struct {
+	Requests []Posted `json:"requests,omitempty"`
+	Replies  []answer `json:"replies,omitempty"`
+}
+
+// Posted is a request as its own host keeps it. Times never leave the host, so clocks need not agree.
+type Posted struct {
+	Request
+	// Rule names the rule that waits for the reply.
+	Rule    string    `json:"rule"`
+	Time    time.Time `json:"time"`
+	Expires time.Time `json:"expires"`
+}
+
+// Expired is also true if the clock was set back so far that the request would outlive MaxLife.
+func (p Posted) Expired(now time.Time) bool {
+	return !now.Before(p.Expires) || p.Expires.Sub(now) > 2*MaxLife
+}
+
+type answer struct {
+	Reply
+	Time time.Time `json:"time"`
+}
+
+// For touches no file. warn is told of a damaged board, which counts as empty.
+func For(dirs statedir.Dirs, to identity.Peer, warn func(message string)) Board {
+	name := "board-" + string(to.Fingerprint) + ".json"
+	return Board{statefile.File[content]{Dirs: dirs, Name: name, Version: 1, MaxBytes: maxBoardBytes}, to, warn}
+}
+
+// Notices returns what the peer may see.
+func (b Board) Notices(now time.Time) (Notices, error) {
+	c, err := b.read()
+	var shown Notices
+	for _, posted := range c.Requests {
+		if !posted.Expired(now) {
+			shown.Requests = append(shown.Requests, posted.Request)
+		}
+	}
+	for _, given := range c.Replies {
+		if now.Sub(given.Time) < MaxLife {
+			shown.Replies = append(shown.Replies, given.Reply)
+		}
+	}
+	return shown, err
+}
+
+// Waiting returns a rule's request, expired or not, or nil.
+func (b Board) Waiting(rule string) (*Posted, error) {
+	c, err := b.read()
+	if i := slices.IndexFunc(c.Requests, func(p Posted) bool { return p.Rule == rule }); i >= 0 {
+		return &c.Requests[i], nil
+	}
+	return nil, err
+}
+
+// Ask posts a request under a new ID, in place of any that the rule had. A life of 0 means MaxLife.
+func (b Board) Ask(rule string, request Request, now time.Time, life time.Duration) error {
+	request.ID = rand.Text()
+	if err := request.Check(); err != nil {
+		return err
+	}
+	if life <= 0 || life > MaxLife {
+		life = MaxLife
+	}
+	return b.change(func(c *content) error {
+		// An expired request is kept for its rule to report, unless its place is needed.
+		full := len(c.Requests) >= maxNotices
+		c.Requests = slices.DeleteFunc(c.Requests, func(p Posted) bool { return p.Rule == rule || full && p.Expired(now) })
+		if len(c.Requests) >= maxNotices {
+			return fmt.Errorf("%d requests are waiting for %s, which is the limit; see that it answers, or lower expireafter=", maxNotices, b.peer.Name)
+		}
+		c.Requests = append(c.Requests, Posted{Request: request, Rule: rule, Time: now, Expires: now.Add(life)})
+		return nil
+	})
+}
+
+// Withdraw takes a request down.
+func (b Board) Withdraw(id string) error {
+	return b.change(func(c *content) error {
+		c.Requests = slices.DeleteFunc(c.Requests, func(p Posted) bool { return p.ID == id })
+		return nil
+	})
+}
+
+// Answer posts a reply. On a full board it replaces the oldest.
+func (b Board) Answer(reply Reply, now time.Time) error {
+	if err := reply.Check(); err != nil {
+		return err
+	}
+	return b.change(func(c *content) error {
+		c.Replies = append(c.Replies[max(0, len(c.Replies)+1-maxNotices):], answer{reply, now})
+		return nil
+	})
+}
+
+// Sweep takes down the replies whose requests were no longer among those pulled at a time.
+func (b Board) Sweep(pulled []Request, at time.Time) error {
+	stale := func(a answer) bool {
+		return a.Time.Before(at) && !slices.ContainsFunc(pulled, func(r Request) bool { return r.ID == a.ID })
+	}
+	if c, err := b.read(); err != nil || !slices.ContainsFunc(c.Replies, stale) {
+		return err
+	}
+	return b.change(func(c *content) error {
+		c.Replies = slices.DeleteFunc(c.Replies, stale)
+		return nil
+	})
+}
+
+func (b Board) read() (content, error) {
+	c, err := b.file.Read()
+	switch {
+	case errors.Is(err, statefile.ErrDamaged):
+		b.warn(fmt.Sprintf("%v, so the requests and replies for %s will be made again", err, b.peer.Name))
+	case !errors.Is(err, fs.ErrNotExist):
+		return c, err
+	}
+	return content{}, nil
+}
+
+func (b Board) change(edit func(*content) error) error {
+	unlock, err := b.file.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	c, err := b.read()
+	if err != nil {
+		return err
+	}
+	if err := edit(&c); err != nil {
+		return err
+	}
+	if len(c.Requests)+len(c.Replies) > 0 {
+		return b.file.Write(c)
+	}
+	if err := os.Remove(b.file.Path()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package board
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/internal/statedir"
+)
+
+const (
+	path = "/v1/board"
+	// pullTime is all that one peer can cost a run, however slowly it answers.
+	pullTime = 15 * time.Second
+)
+
+// Show lets each trusted peer read the notices that are meant for it.
+func Show(server *peer.Server, dirs statedir.Dirs, log func(message string)) {
+	server.Handle("GET "+path, 0, func(w http.ResponseWriter, _ *http.Request, from identity.Peer) {
+		notices, err := For(dirs, from, func(string) {}).Notices(time.Now()) // The next run tells of damage.
+		if err != nil {
+			log(err.Error())
+			http.Error(w, "the board cannot be read; see the log of envagent serve", http.StatusInternalServerError)
+			return
+		}
+		peer.WriteJSON(w, notices)
+	})
+}
+
+// Pull reads what a peer's board has for this host.
+func Pull(ctx context.Context, client *peer.Client) (Notices, error) {
+	ctx, cancel := context.WithTimeout(ctx, pullTime)
+	defer cancel()
+	var notices Notices
+	if err := client.Call(ctx, http.MethodGet, path, nil, &notices, maxBoardBytes); err != nil {
+		return Notices{}, err
+	}
+	if err := notices.check(); err != nil {
+		return Notices{}, fmt.Errorf("the board of %s is not used: %w", client.Peer.Name, err)
+	}
+	return notices, nil
+}

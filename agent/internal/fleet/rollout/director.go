@@ -1,0 +1,191 @@
+package rollout
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/statefile"
+	"homeostat/internal/suggest"
+)
+
+// errNone means that no rollout has been started on this hub.
+var errNone = errors.New("there is no rollout; start one with envagent fleet rollout start FILE")
+
+// Director keeps a hub's latest rollout. The server's moves it on, and each command has its own.
+type Director struct {
+	Revisions *revision.Store
+	Fleet     Fleet
+	Now       func() time.Time
+	// Awake is since when the server has been listening, and zero in a command.
+	Awake time.Time
+}
+
+func (d *Director) file() statefile.File[Rollout] {
+	return statefile.File[Rollout]{Dirs: d.Revisions.Dirs, Name: "rollout.json", Version: 1, MaxBytes: 64 << 20}
+}
+
+func (d *Director) read() (*Rollout, error) {
+	r, err := d.file().Read()
+	if err == nil && (r.At < 0 || r.At >= len(r.Steps) || len(r.Events) == 0 || r.State.words() == "") {
+		err = fmt.Errorf("%s is %w", d.file().Path(), statefile.ErrDamaged)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errNone
+	case errors.Is(err, statefile.ErrDamaged):
+		return nil, fmt.Errorf("%w, and hosts keep the revisions that they have; start the rollout again, or run envagent fleet rollback", err)
+	case err != nil:
+		return nil, err
+	}
+	return &r, nil
+}
+
+// lock is not that of the agent's folder, which the revisions take while this is held.
+func (d *Director) lock() (unlock func(), err error) {
+	file, err := statefile.Open(filepath.Join(d.Revisions.Dirs.Agent, "rollout.lock"), os.O_RDWR|os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+// Advance moves the rollout on as far as the reports allow, and returns it.
+func (d *Director) Advance(ctx context.Context) (*Rollout, error) {
+	return d.change(ctx, func(*Rollout, moment) error { return nil })
+}
+
+// change lets a command have its say, and then advances.
+func (d *Director) change(ctx context.Context, command func(*Rollout, moment) error) (*Rollout, error) {
+	if _, err := os.Lstat(d.file().Path()); errors.Is(err, fs.ErrNotExist) {
+		return nil, errNone
+	}
+	unlock, err := d.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	r, err := d.read()
+	if err != nil {
+		return nil, err
+	}
+	return r, d.drive(ctx, r, command)
+}
+
+// drive needs the lock. Each decision is stored before it is carried out.
+func (d *Director) drive(ctx context.Context, r *Rollout, command func(*Rollout, moment) error) error {
+	stored, _ := json.Marshal(r)
+	save := func() error {
+		now, _ := json.Marshal(r)
+		if bytes.Equal(now, stored) {
+			return nil
+		}
+		stored = now
+		return d.file().Write(*r)
+	}
+	m, err := d.look()
+	if err != nil {
+		return err
+	}
+	// A debt that cannot be paid must not keep a command from sending the rollout back.
+	_ = d.reconcile(ctx, r, m)
+	refused := command(r, m)
+	if refused == nil && r.Owed == nil {
+		r.advance(m)
+	}
+	if err := save(); err != nil {
+		return err
+	}
+	return errors.Join(refused, d.reconcile(ctx, r, m), save())
+}
+
+func (d *Director) look() (moment, error) {
+	settings, err := d.Revisions.Settings()
+	if err != nil {
+		return moment{}, err
+	}
+	m := moment{now: settings.OnHub(d.Now()), awake: d.Awake, windows: settings.Windows, fleet: d.Fleet}
+	if m.awake.IsZero() {
+		m.awake = m.now
+	}
+	m.hosts, m.silentAfter, err = d.Fleet.Hosts()
+	return m, err
+}
+
+// reconcile has the hub serve what the rollout wants, unless someone has chosen otherwise by hand.
+func (d *Director) reconcile(ctx context.Context, r *Rollout, m moment) error {
+	if !r.Active() && r.Owed == nil {
+		return nil
+	}
+	served, err := d.Revisions.Selection()
+	switch {
+	case err != nil:
+		return err
+	case served.Same(r.Want):
+	case r.Owed == nil || served.Sequence != r.Want.Sequence:
+		r.become(Aborted, "the revisions were changed by hand; see envagent fleet log", m.now)
+	default:
+		why := *r.Owed
+		why.Force = why.Back || r.Force
+		if !why.Force && !m.windows.Open(m.now) {
+			r.Delay = "a maintenance window"
+			return nil
+		}
+		if served, err = d.Revisions.Set(ctx, r.Want, why, m.now); err != nil {
+			return err
+		}
+		r.Since, r.Delay = m.now, ""
+	}
+	r.Want, r.Owed = served, nil
+	return nil
+}
+
+// Abort sends an active rollout back to where it started.
+func (d *Director) Abort(ctx context.Context, by string) (*Rollout, error) {
+	return d.change(ctx, func(r *Rollout, m moment) error {
+		if !r.Active() {
+			return r.over()
+		}
+		r.abort(by, m.now)
+		return nil
+	})
+}
+
+// Resume lets a halted rollout go on. From now on it does not wait for the hosts in without.
+func (d *Director) Resume(ctx context.Context, by string, without []string) (*Rollout, error) {
+	return d.change(ctx, func(r *Rollout, m moment) error {
+		if !r.Active() {
+			return r.over()
+		}
+		known := slices.Concat(names(m.hosts), r.touched())
+		for _, name := range without {
+			if !slices.Contains(known, name) {
+				return RequestError{fmt.Errorf("no host is named %q%s", name, suggest.Perhaps(name, known))}
+			}
+		}
+		if r.Given && len(except(r.Watched, without)) == 0 {
+			return RequestError{fmt.Errorf("%s would have no host left to vouch for it; abort the rollout, or overrule it with envagent fleet switch", r.stepName())}
+		}
+		r.resume(by, without, m.hosts, m.now)
+		return nil
+	})
+}
+
+func (r *Rollout) over() error {
+	return fmt.Errorf("rollout %s is over (%s); start another, or choose a revision with envagent fleet switch or rollback", r.Name, r.State.words())
+}

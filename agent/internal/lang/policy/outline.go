@@ -1,0 +1,171 @@
+package policy
+
+import (
+	"slices"
+
+	"homeostat/agent/internal/analysis/logic"
+	"homeostat/agent/internal/lang/parse"
+	"homeostat/agent/internal/rule"
+)
+
+// Running is the moment of a class in a rule's guard. Any other moment counts the Definitions made before it.
+const Running = -1
+
+// Outline is a policy as it stands for any host at any time. In its formulas a logic.Ref names a class,
+// or a test such as "FileExists(/x)". One without a name is something that only a run can know.
+type Outline struct {
+	// Entries are the rules of all sections, each section's in order.
+	Entries []Entry
+	// Definitions are those of classes and AddClasses, in order.
+	Definitions []Definition
+	// Strategies have the members that can be drawn. Unweighted are the classes of the others.
+	Strategies map[string][]Definition
+	Unweighted []string
+	Steps      []GuardedStep
+	// Members are the names that definitions list alone, as they would a host's.
+	Members []string
+	// Installable are the classes of AddInstallable, and Ignored the patterns of ignore.
+	Installable, Ignored []string
+	// Open is true if a module, or something else out of sight, may set any class.
+	// OpenSequence is true if actionsequence may have more steps.
+	Open, OpenSequence bool
+
+	// Scope has the variables, as far as checking knows them.
+	Scope *Scope
+
+	walked bool
+}
+
+// Definition sets a class if When holds.
+type Definition struct {
+	Class string
+	When  *logic.Formula
+}
+
+// GuardedStep is part of actionsequence if When holds.
+type GuardedStep struct {
+	Step
+	When *logic.Formula
+}
+
+// Entry is a compiled rule.
+type Entry struct {
+	// Rule has the edit commands that stand for options among its options.
+	Rule   rule.Rule
+	Action rule.Action
+	// PartOf names the service in whose turn it runs, if any.
+	PartOf string
+	// Imported holds if its file is read.
+	Imported *logic.Formula
+	Guard    Proviso
+	// Inner has the guards inside an editfiles block, by the place of each command under one.
+	Inner map[rule.Place]Proviso
+	// Local is true if it holds values that other hosts do not share, and Foreign if it cannot run on this one.
+	Local, Foreign bool
+}
+
+// Proviso is a guard.
+type Proviso struct {
+	Text string
+	// Formula is nil if only a run can expand the guard.
+	Formula *logic.Formula
+}
+
+// OutlineOf describes a policy in which Check found no error. It executes nothing.
+func OutlineOf(src *Source, env Env) *Outline {
+	src.ownClasses = nil
+	s := newScope(src, env)
+	o := &Outline{Scope: s, Strategies: map[string][]Definition{}}
+	s.survey, s.outline = newSurvey(), o
+	s.walk()
+	o.walked = true
+	s.survey.anything = s.survey.anything || s.survey.hasModules
+	s.foreseeClasses()
+	for _, section := range append(actionSections(), "alerts") {
+		for _, item := range s.items[section] {
+			s.outlineItem(item)
+		}
+	}
+	for _, name := range []string{"addinstallable", "addinstallables"} {
+		o.Installable = append(o.Installable, s.classNames(s.lists[name]...)...)
+	}
+	o.Ignored, o.Open, o.OpenSequence = s.Ignored(), o.Open || s.survey.anything, s.survey.unknownSteps
+	return o
+}
+
+func (s *Scope) outlineItem(item *Item) {
+	s.work, s.problems = 0, nil
+	x, when := s.enter(item)
+	anywhere := s.expanderAt(item.in.file, item.moment)
+	anywhere.elsewhere = true
+	entry := Entry{PartOf: item.PartOf, Imported: item.in.asFormula(), Guard: anywhere.proviso(item.node.Head().Guard), Foreign: when.now == no}
+	if block, ok := item.node.(*parse.EditBlock); ok {
+		entry.Inner = map[rule.Place]Proviso{}
+		anywhere.innerGuards(block.Edits, block.Guard, Proviso{Formula: logic.Constant(true)}, entry.Inner)
+	}
+	rules := x.rules(item)
+	entry.Local = anyPending(anywhere.rules(item)) && !x.elsewhere
+	for _, r := range rules {
+		reader := rule.NewReader(r, s)
+		entry.Action = s.env.Compile(reader)
+		entry.Rule = reader.Rule
+		s.outline.Entries = append(s.outline.Entries, entry)
+	}
+}
+
+func (x *expander) proviso(g *parse.Guard) Proviso {
+	c, text, _ := x.guard(g)
+	if g == nil {
+		c.formula = logic.Constant(true)
+	}
+	return Proviso{text, c.formula}
+}
+
+func (p Proviso) and(q Proviso) Proviso {
+	if p.Formula == nil || q.Formula == nil {
+		return Proviso{}
+	}
+	return Proviso{q.Text, logic.And(p.Formula, q.Formula)}
+}
+
+// innerGuards notes what each command is under. held is the guard that around already accounts for.
+func (x *expander) innerGuards(edits []parse.Edit, held *parse.Guard, around Proviso, found map[rule.Place]Proviso) {
+	for _, edit := range edits {
+		own := around
+		if edit.Guard != held {
+			own = own.and(x.proviso(edit.Guard))
+		}
+		if own.Formula == nil || !own.Formula.Is(true) {
+			found[x.file.place(edit.Pos)] = own
+		}
+		if edit.Command == "BeginGroupIfDefined" || edit.Command == "BeginGroupIfNotDefined" {
+			own = own.and(x.groupGuard(edit))
+		}
+		x.innerGuards(edit.Body, edit.Guard, own, found)
+	}
+}
+
+func (x *expander) groupGuard(edit parse.Edit) Proviso {
+	v := x.value(edit.Arguments[0])
+	expr, err := parse.Expression(v.Text)
+	switch {
+	case err != nil || v.Pending:
+		return Proviso{}
+	case edit.Command == "BeginGroupIfNotDefined":
+		return Proviso{"!(" + v.Text + ")", logic.Not(x.outline.formulaOf(expr))}
+	}
+	return Proviso{v.Text, x.outline.formulaOf(expr)}
+}
+
+func anyPending(rules []rule.Rule) bool {
+	var edits func([]rule.Edit) bool
+	edits = func(all []rule.Edit) bool {
+		return slices.ContainsFunc(all, func(e rule.Edit) bool {
+			return edits(e.Body) || slices.ContainsFunc(e.Arguments, func(v rule.Value) bool { return v.Pending })
+		})
+	}
+	return slices.ContainsFunc(rules, func(r rule.Rule) bool {
+		return r.Subject.Pending || r.Target.Pending || edits(r.Edits) ||
+			slices.ContainsFunc(r.Options, func(o rule.Option) bool { return o.Value.Pending })
+	})
+}

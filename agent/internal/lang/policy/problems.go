@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"homeostat/agent/internal/lang/parse"
+	"homeostat/agent/internal/rule"
+)
+
+// HasErrors reports whether any of the problems is more than a warning.
+func HasErrors(problems []rule.Problem) bool {
+	return slices.ContainsFunc(problems, func(p rule.Problem) bool { return !p.Warning })
+}
+
+func (s *Scope) fail(place rule.Place, problem, remedy string) {
+	s.problems = append(s.problems, rule.Problem{Place: place, Problem: problem, Remedy: remedy})
+}
+
+// warn records a likely mistake, while checking only, so that a run does not report it twice.
+func (s *Scope) warn(place rule.Place, problem, remedy string) {
+	if s.survey != nil {
+		s.problems = append(s.problems, rule.Problem{Place: place, Problem: problem, Remedy: remedy, Warning: true})
+	}
+}
+
+// failIf records an error or else, for what may concern only other hosts, a warning.
+func (s *Scope) failIf(here bool, place rule.Place, problem, remedy string) {
+	if here {
+		s.fail(place, problem, remedy)
+	} else {
+		s.warn(place, problem, remedy)
+	}
+}
+
+// excuse makes warnings of the errors recorded since there were so many problems, if they lie in something that
+// cannot apply to this host.
+func (s *Scope) excuse(since int, when condition) {
+	if s.excuses(when) {
+		for i := since; i < len(s.problems); i++ {
+			s.problems[i].Warning = true
+		}
+	}
+}
+
+func (s *Scope) excuses(when condition) bool {
+	return s.survey != nil && when.now == no && !s.env.EveryHost && !s.env.Serving
+}
+
+// takeProblems returns those recorded, each once and in the order of the text, and at most
+// parse.MaxErrors of each kind.
+func (s *Scope) takeProblems() []rule.Problem {
+	all := s.problems
+	s.problems = nil
+	slices.SortFunc(all, func(a, b rule.Problem) int {
+		return cmp.Or(cmp.Compare(a.Place.File, b.Place.File), a.Place.Line-b.Place.Line, a.Place.Column-b.Place.Column,
+			cmp.Compare(a.Problem, b.Problem))
+	})
+	var kept []rule.Problem
+	type kind struct{ warning, advice bool }
+	counts := map[kind]int{}
+	for _, p := range slices.Compact(all) {
+		k := kind{p.Warning, p.Advice}
+		if counts[k]++; counts[k] == parse.MaxErrors+1 {
+			p.Problem, p.Remedy = fmt.Sprintf("there is more from here on, beyond the limit of %d", parse.MaxErrors), "mend those above, and check again"
+		}
+		if counts[k] <= parse.MaxErrors+1 {
+			kept = append(kept, p)
+		}
+	}
+	return kept
+}

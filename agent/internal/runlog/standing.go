@@ -1,0 +1,124 @@
+package runlog
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"homeostat/agent/internal/runlog/report"
+)
+
+const (
+	// memory is how long a rule that does not run is remembered. It outlasts a monthly one's wait.
+	memory = 35 * 24 * time.Hour
+	// maxRemembered bounds the rules that are remembered beyond those of the latest run.
+	maxRemembered = 50_000
+	// policySection is the Section, and the Rule, of a finding about the policy itself.
+	policySection = "policy"
+)
+
+// standing is what one run of a policy hands to the next, so that each record can stand alone.
+type standing struct {
+	// Hash is that of the latest revision that ran to its end.
+	Hash string `json:"hash"`
+	// Surveyed is when each rule last looked at all its objects, in Unix milliseconds.
+	Surveyed map[string]int64 `json:"surveyed"`
+	Wrong    []Finding        `json:"wrong"`
+}
+
+// advance dates a record's findings, adds what earlier runs found and this one did not look at, and
+// becomes the standing after it.
+func (s *standing) advance(r *Record, rules []report.Rule) {
+	before := map[matter]Finding{}
+	for _, f := range s.Wrong {
+		before[f.matter()] = f
+	}
+	wrong, repaired := map[matter]bool{}, map[matter]time.Time{}
+	for i := range r.Repairs {
+		f := &r.Repairs[i]
+		if s.date(f, before); f.mends() {
+			repaired[f.matter()] = f.Time
+		}
+		if f.Section == "shellcommands" && f.Since.Equal(f.Time) { // That a command is run shows nothing to be wrong.
+			f.Since, f.LastRight = time.Time{}, time.Time{}
+		}
+	}
+	for i := range r.Wrong {
+		f := &r.Wrong[i]
+		s.date(f, before)
+		// An object may fail twice in one run, as a service that is put back does. That is one spell.
+		wrong[f.matter()], before[f.matter()] = true, *f
+	}
+	c := coverageOf(r, rules, s.Hash)
+	for _, f := range s.Wrong {
+		if wrong[f.matter()] {
+			continue
+		}
+		if at, ok := repaired[f.matter()]; ok {
+			f.End, f.Time = Repaired, at
+		} else if f.End = c.ends(f); f.End == FoundRight {
+			f.Time = latest(r.Started, f.Time)
+		}
+		if f.End == "" {
+			r.Wrong = append(r.Wrong, f)
+		} else {
+			r.Cleared = append(r.Cleared, f)
+		}
+	}
+	r.trim()
+	s.remember(r, c)
+}
+
+// date says since when a finding's object has been wrong.
+func (s *standing) date(f *Finding, before map[matter]Finding) {
+	if old, ok := before[f.matter()]; ok {
+		f.Since, f.LastRight = old.Since, old.LastRight
+		return
+	}
+	f.Since = f.Time
+	if at, ok := s.Surveyed[f.Rule]; ok && at <= f.Time.UnixMilli() {
+		f.LastRight = time.UnixMilli(at).UTC()
+	}
+}
+
+func (s *standing) remember(r *Record, c coverage) {
+	s.Wrong = slices.Clone(r.Wrong)
+	for i := range s.Wrong {
+		s.Wrong[i].Diff, s.Wrong[i].NoDiff = "", ""
+	}
+	if r.Ending == Finished {
+		s.Hash = r.Revision.Hash
+	}
+	crowded := len(s.Surveyed) > maxRemembered
+	maps.DeleteFunc(s.Surveyed, func(_ string, at int64) bool { return crowded || r.Started.Sub(time.UnixMilli(at)).Abs() > memory })
+	if s.Surveyed == nil {
+		s.Surveyed = map[string]int64{}
+	}
+	for name := range c.surveyed {
+		s.Surveyed[name] = r.Started.UnixMilli()
+	}
+	// What is wrong but not listed would later pass for having been right.
+	for _, f := range r.Wrong {
+		if f.More > 0 {
+			delete(s.Surveyed, f.Rule)
+		}
+	}
+	if r.Omitted > 0 {
+		clear(s.Surveyed)
+	}
+}
+
+func (r *Record) trim() {
+	for _, list := range []*[]Finding{&r.Repairs, &r.Wrong, &r.Cleared} {
+		var omitted int
+		*list, omitted = fit(*list)
+		r.Omitted += omitted
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
