@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/persist"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/feed"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"
@@ -55,7 +55,7 @@ func persistentClasses(dirs statedir.Dirs, now time.Time) ([]string, error) {
 	if dirs.Agent == "" {
 		return nil, nil
 	}
-	names, err := persist.Names(dirs, now)
+	names, err := state.Classes(dirs, now)
 	if errors.Is(err, fs.ErrPermission) {
 		err = nil
 	}

@@ -15,17 +15,15 @@ import (
 
 	"homeostat/agent"
 	"homeostat/agent/internal/action/services/undolog"
-	"homeostat/agent/internal/checksum"
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/fleet/board"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/share"
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/feed"
 	"homeostat/internal/oldstate"
 	"homeostat/internal/repairs"
@@ -80,14 +78,14 @@ func TestOldStateHoldsRulesBack(t *testing.T) {
 		live, err := (&revision.Store{Dirs: old.Beside(t, oldstate.Hub).Dirs}).Folder("")
 		require.NoError(t, err)
 		_, policy := onlyFile(t, live+"/cfagent.conf")
-		require.NoError(t, lastgood.Save(old.Dirs, lastgood.Snapshot{Policy: oldPolicy, Files: map[string]string{oldPolicy: policy}}))
+		require.NoError(t, state.SaveSnapshot(old.Dirs, state.Snapshot{Policy: oldPolicy, Files: map[string]string{oldPolicy: policy}}))
 		var out strings.Builder
 		_, err = agent.Run(t.Context(), agent.RunOptions{
-			Snapshot: lastgood.Path(old.Dirs, oldPolicy), Dirs: old.Dirs, Defined: []string{"elsewhere"},
+			Snapshot: state.SnapshotPath(old.Dirs, oldPolicy), Dirs: old.Dirs, Defined: []string{"elsewhere"},
 			Dry: true, Verbose: true, Out: &out, Warn: warn,
 		})
 		require.NoError(t, err)
-		alarms, err := order.Timers{Dirs: old.Dirs, Warn: warn}.Alarms(lastgood.ID(oldPolicy), time.Now())
+		alarms, err := order.Timers{Dirs: old.Dirs, Warn: warn}.Alarms(state.PolicyID(oldPolicy), time.Now())
 		require.NoError(t, err)
 		require.Len(t, alarms, 1)
 		for _, due := range alarms {
@@ -124,9 +122,9 @@ func TestOldStateKeepsHistory(t *testing.T) {
 
 func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
-		sums, err := checksum.Read(old.Dirs, oldSite+"/watched")
+		sums, err := state.ReadChecksums(old.Dirs, oldSite+"/watched")
 		require.NoError(t, err)
-		assert.Equal(t, checksum.Sums{oldSite + "/watched/file": fmt.Sprintf("%x", sha256.Sum256([]byte("as it was")))}, sums)
+		assert.Equal(t, state.Checksums{oldSite + "/watched/file": fmt.Sprintf("%x", sha256.Sum256([]byte("as it was")))}, sums)
 
 		app, err := undolog.Open(old.Dirs, safefs.FS{}, "app", true)
 		require.NoError(t, err)
@@ -140,7 +138,7 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 		require.Len(t, db.Images, 1)
 		assert.Equal(t, oldSite+"/db.conf old", fmt.Sprintf("%s %s", db.Images[0].Path, db.Images[0].Content))
 
-		good, err := lastgood.Read(lastgood.Path(old.Dirs, oldSite+"/scheduled.cf"))
+		good, err := state.ReadSnapshot(state.SnapshotPath(old.Dirs, oldSite+"/scheduled.cf"))
 		require.NoError(t, err)
 		assert.Contains(t, good.Files[good.Policy], "the scheduled policy ran")
 		_, output := onlyFile(t, old.Agent+"/outputs/*")
@@ -154,7 +152,7 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 		assert.Equal(t, "Reserve[small]", fmt.Sprint(notices.Requests[0].Method, notices.Requests[0].Arguments))
 
 		path, _ := onlyFile(t, old.Agent+"/listing-*")
-		listing, err := statefile.File[share.Listing]{Dirs: old.Dirs, Name: filepath.Base(path), Version: 1, MaxBytes: 1 << 20}.Read()
+		listing, err := state.File[share.Listing]{Dirs: old.Dirs, Name: filepath.Base(path), Version: 1, MaxBytes: 1 << 20}.Read()
 		require.NoError(t, err)
 		require.Len(t, listing.Entries, 3)
 		assert.EqualValues(t, "cfagent.conf", listing.Entries[2].Path)

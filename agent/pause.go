@@ -7,19 +7,18 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/breaker"
-	"homeostat/agent/internal/pause"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )
 
 // Pause makes every run dry from now until the given time, in place of any earlier pause.
 func Pause(dirs statedir.Dirs, now, until time.Time, reason, by string) error {
-	return pause.Begin(dirs, pause.Pause{Since: now, Until: until, Reason: reason, By: by})
+	return state.BeginPause(dirs, state.Pause{Since: now, Until: until, Reason: reason, By: by})
 }
 
 // Resume ends a pause.
-func Resume(dirs statedir.Dirs) error { return pause.End(dirs) }
+func Resume(dirs statedir.Dirs) error { return state.EndPause(dirs) }
 
 // SuspendedRule is a countermeasure that ran too often.
 type SuspendedRule struct {
@@ -53,13 +52,13 @@ type PauseStatus struct {
 
 // PauseStatusAt reads the status, and writes nothing.
 func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
-	p, paused, pauseErr := pause.Current(dirs, now)
+	p, paused, pauseErr := state.CurrentPause(dirs, now)
 	entries, err := breaker.Ledger{Dirs: dirs}.Suspended()
 	status := PauseStatus{Paused: paused, Since: p.Since, Until: p.Until, Reason: p.Reason, By: p.By, Suspended: suspendedRules(entries)}
 	if pauseErr != nil {
 		return status, pauseErr
 	}
-	if errors.Is(err, statefile.ErrDamaged) {
+	if errors.Is(err, state.ErrDamaged) {
 		err = fmt.Errorf("%w; the next run replaces it", err)
 	}
 	return status, err
@@ -69,7 +68,7 @@ func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
 func (s PauseStatus) String() string {
 	lines := []string{"not paused"}
 	if s.Paused {
-		lines[0] = pause.Pause{Until: s.Until, Reason: s.Reason, By: s.By}.String()
+		lines[0] = state.Pause{Until: s.Until, Reason: s.Reason, By: s.By}.String()
 	}
 	for _, r := range s.Suspended {
 		lines = append(lines, "suspended since "+r.Since.Local().Format("2006-01-02 15:04")+": "+plaintext.Safe(r.Rule))

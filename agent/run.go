@@ -16,11 +16,10 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/pause"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"
 	"homeostat/internal/units"
@@ -89,7 +88,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	}
 	var load policy.LoadOptions
 	if o.Snapshot != "" {
-		snapshot, err := lastgood.Read(o.Snapshot)
+		snapshot, err := state.ReadSnapshot(o.Snapshot)
 		if err != nil {
 			return r.report, err
 		}
@@ -114,7 +113,7 @@ type runner struct {
 }
 
 func (r *runner) obeyPause() error {
-	p, paused, err := pause.Current(r.Dirs, r.report.Started)
+	p, paused, err := state.CurrentPause(r.Dirs, r.report.Started)
 	if paused {
 		r.Dry, r.report.Paused, r.report.PauseReason = true, true, p.Reason
 		r.warn(p.String())
@@ -125,7 +124,7 @@ func (r *runner) obeyPause() error {
 
 // obeyLatePause is for a pause that began while the run waited for its splay, or ran update.conf.
 func (r *runner) obeyLatePause() {
-	if p, paused, _ := pause.Current(r.Dirs, time.Now()); paused { // The start of the run has told of any error.
+	if p, paused, _ := state.CurrentPause(r.Dirs, time.Now()); paused { // The start of the run has told of any error.
 		r.engine.Dry, r.report.Dry = true, true
 		r.report.Paused, r.report.PauseReason = true, p.Reason
 		r.warn(p.String())

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -20,7 +20,7 @@ func lockServer(dirs statedir.Dirs) (*os.File, error) {
 	if err := dirs.MakeForAgent(); err != nil {
 		return nil, err
 	}
-	lock, err := statefile.Open(serverLockFile(dirs), os.O_RDWR|os.O_CREATE)
+	lock, err := state.Open(serverLockFile(dirs), os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func lockServer(dirs statedir.Dirs) (*os.File, error) {
 
 // serverRuns asks the kernel, since a server that was killed leaves its files behind.
 func serverRuns(dirs statedir.Dirs) bool {
-	lock, err := statefile.Open(serverLockFile(dirs), os.O_RDONLY)
+	lock, err := state.Open(serverLockFile(dirs), os.O_RDONLY)
 	if err != nil {
 		return false
 	}

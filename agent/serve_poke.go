@@ -9,7 +9,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/poke"
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/classexpr"
 )
 
@@ -55,8 +55,8 @@ func (s *serving) servePokes() error {
 func (s *serving) standIn(policy string, classes []string) string {
 	report, _ := Check(CheckOptions{Policy: policy, Dirs: s.dirs, Defined: append([]string{"poked"}, classes...), Warn: func(string) {}})
 	main, _ := filepath.Abs(report.File)
-	saved := lastgood.Path(s.dirs, main)
-	if _, err := lastgood.Read(saved); err != nil || report.OK {
+	saved := state.SnapshotPath(s.dirs, main)
+	if _, err := state.ReadSnapshot(saved); err != nil || report.OK {
 		return ""
 	}
 	return saved

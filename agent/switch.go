@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -77,7 +77,7 @@ func SwitchRevision(ctx context.Context, o SwitchOptions) (SwitchReport, error) 
 		return SwitchReport{}, err
 	}
 	current, err := store.Selection()
-	if errors.Is(err, statefile.ErrDamaged) && !o.Back {
+	if errors.Is(err, state.ErrDamaged) && !o.Back {
 		o.Warn("the log of revisions is damaged; a switch keeps it as revisions.json.damaged, and starts a new one")
 	} else if err != nil {
 		return SwitchReport{}, err

@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/persist"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/spelling"
 	"homeostat/internal/statedir"
@@ -59,7 +59,7 @@ type surroundings struct {
 // observe reads the feed and the persistent classes as they are at now.
 func (s surroundings) observe(now time.Time) (engine.World, view) {
 	seen := look(s.dirs.Feeds(), now)
-	kept, err := persist.Names(s.dirs, now)
+	kept, err := state.Classes(s.dirs, now)
 	if err != nil {
 		s.warn(err.Error())
 	}

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/checksum"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/state"
 )
 
 func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
@@ -41,7 +41,7 @@ func (a *Applier) file(ctx context.Context, change plan.FileChange) error {
 	case plan.Compress:
 		return a.compress(ctx, c.File)
 	case plan.RecordChecksums:
-		return checksum.Update(a.Dirs, c.Subject, c.Sums)
+		return state.UpdateChecksums(a.Dirs, c.Subject, c.Sums)
 	}
 	return fmt.Errorf("cannot apply %T", change)
 }

@@ -8,11 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"homeostat/agent/internal/host/safefs"
-	"homeostat/agent/internal/statefile"
-	"homeostat/internal/statedir"
-
 	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/state"
+	"homeostat/internal/statedir"
 )
 
 const (
@@ -49,7 +49,7 @@ func newDraftList(dirs statedir.Dirs) *draftList {
 	if dirs.Agent == "" || dirs.MakeForAgent() != nil {
 		return l
 	}
-	file, err := statefile.Open(filepath.Join(dirs.Agent, draftListPrefix+l.token), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	file, err := state.Open(filepath.Join(dirs.Agent, draftListPrefix+l.token), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err == nil {
 		l.file = file
 		_ = unix.Flock(int(file.Fd()), unix.LOCK_EX) // The state folder has locks, or no rule would run.
@@ -75,7 +75,7 @@ func (a *Applier) RemoveStrays() {
 }
 
 func (a *Applier) removeStraysOf(token string) {
-	list, err := statefile.Open(filepath.Join(a.Dirs.Agent, draftListPrefix+token), os.O_RDONLY)
+	list, err := state.Open(filepath.Join(a.Dirs.Agent, draftListPrefix+token), os.O_RDONLY)
 	if err != nil {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
@@ -62,7 +62,7 @@ func (a *Applier) lockSwaps() (*os.File, error) {
 	if err := a.Dirs.MakeForAgent(); err != nil {
 		return nil, err
 	}
-	lock, err := statefile.Open(filepath.Join(a.Dirs.Agent, "fetch.lock"), os.O_RDWR|os.O_CREATE)
+	lock, err := state.Open(filepath.Join(a.Dirs.Agent, "fetch.lock"), os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}

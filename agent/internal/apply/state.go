@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/persist"
 	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/plaintext"
 )
 
@@ -26,9 +26,9 @@ const (
 func (a *Applier) state(ctx context.Context, change plan.StateChange) error {
 	switch c := change.(type) {
 	case plan.SetState:
-		return persist.Set(a.Dirs, c.Class, c.Length, a.Now())
+		return state.SetClass(a.Dirs, c.Class, c.Length, a.Now())
 	case plan.UnsetState:
-		return persist.Set(a.Dirs, c.Class, 0, a.Now())
+		return state.SetClass(a.Dirs, c.Class, 0, a.Now())
 	case plan.Log:
 		return writeLog(ctx, c, a.Now())
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/order"
-	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/state"
 )
 
 // MaxDelay bounds RuleDelay, since a rule holds its lock while it waits.
@@ -61,7 +61,7 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 		if wait := t.options.limits.IfElapsed; acted && wait > 0 {
 			unlocked = r.Applier.Now().Add(wait + time.Second) // The lock is released after this.
 		}
-		return timers.Put(t.name, timing.Alarm(timer, lastgood.ID(path), unlocked), now)
+		return timers.Put(t.name, timing.Alarm(timer, state.PolicyID(path), unlocked), now)
 	}
 	old, err := timers.Get(t.name)
 	timer := timing.Wind(old, now, chance)

@@ -8,8 +8,7 @@ import (
 
 	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/owed"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/classexpr"
 )
 
@@ -21,9 +20,9 @@ type debts struct {
 	// policy tells this policy, or this call of a method, from all others.
 	policy      string
 	open        []openDebt
-	paid, added []owed.Debt
+	paid, added []state.Trigger
 	// ahead are stored for the items that the repairs under way will call for.
-	ahead map[*policy.Item]owed.Debt
+	ahead map[*policy.Item]state.Trigger
 	// followers gives the items whose guards name a class. It is nil until the first repair.
 	followers map[string][]*policy.Item
 	// repaired holds the classes that repairs have set in this run.
@@ -35,7 +34,7 @@ type debts struct {
 
 // openDebt is a stored debt, with an item that it is for.
 type openDebt struct {
-	owed.Debt
+	state.Trigger
 	item *policy.Item
 	// member is empty if all the item's rules are owed.
 	member string
@@ -43,18 +42,18 @@ type openDebt struct {
 
 // recallDebts lends their classes to the items that are owed a run.
 func (r *policyRun) recallDebts(name string) {
-	all, err := owed.Read(r.Applier.Dirs, r.Applier.Now())
+	all, err := state.PendingTriggers(r.Applier.Dirs, r.Applier.Now())
 	if err != nil {
 		r.Warn(err.Error())
 	}
 	r.debts = &debts{
-		policy: name, repaired: map[string]bool{}, ahead: map[*policy.Item]owed.Debt{}, damaged: errors.Is(err, statefile.ErrDamaged),
+		policy: name, repaired: map[string]bool{}, ahead: map[*policy.Item]state.Trigger{}, damaged: errors.Is(err, state.ErrDamaged),
 	}
 	for _, debt := range all {
 		if debt.Policy != name || debt.Agent != (proctable.ID{}) && proctable.Running(debt.Agent) {
 			continue
 		}
-		items, member := r.itemsLike(debt.Rule), debt.Member
+		items, member := r.itemsLike(debt.RuleKey), debt.Member
 		if len(items) == 0 { // A command that failed may have been corrected.
 			member, items = "", slices.DeleteFunc(slices.Clone(r.scope.Items(debt.Section)), func(item *policy.Item) bool {
 				return item.Place.Line != debt.Line || r.scope.Guard(item).Text != debt.Guard
@@ -67,7 +66,7 @@ func (r *policyRun) recallDebts(name string) {
 	}
 }
 
-func (r *policyRun) itemsLike(rule owed.Rule) []*policy.Item {
+func (r *policyRun) itemsLike(rule state.RuleKey) []*policy.Item {
 	return slices.DeleteFunc(slices.Clone(r.scope.Items(rule.Section)), func(item *policy.Item) bool {
 		return item.Subject != rule.Subject || r.scope.Guard(item).Text != rule.Guard
 	})
@@ -91,7 +90,7 @@ func (r *policyRun) storeDebts() {
 	if r.Dry || !d.damaged && len(d.paid)+len(d.added) == 0 {
 		return
 	}
-	if err := owed.Update(r.Applier.Dirs, d.paid, d.added, r.Applier.Now()); err != nil {
+	if err := state.UpdateTriggers(r.Applier.Dirs, d.paid, d.added, r.Applier.Now()); err != nil {
 		r.Warn(err.Error())
 		return
 	}
@@ -133,8 +132,8 @@ func (t *turn) oweAhead() {
 				continue
 			}
 			if guard := r.scope.GuardWith(item, classes); guard.Holds {
-				r.debts.ahead[item] = owed.Debt{
-					Rule:    owed.Rule{Policy: r.debts.policy, Section: item.Section, Subject: item.Subject, Guard: guard.Text},
+				r.debts.ahead[item] = state.Trigger{
+					RuleKey: state.RuleKey{Policy: r.debts.policy, Section: item.Section, Subject: item.Subject, Guard: guard.Text},
 					Classes: classes, Since: r.Applier.Now(), Line: item.Place.Line, Agent: proctable.Self(),
 				}
 				r.debts.added = append(r.debts.added, r.debts.ahead[item])
@@ -175,10 +174,10 @@ func (t *turn) member() string {
 }
 
 // owing returns the debts that a run of this rule pays.
-func (t *turn) owing() (owing []owed.Debt) {
+func (t *turn) owing() (owing []state.Trigger) {
 	for _, debt := range t.run.debts.open {
 		if debt.item.Place == t.rule.Place && (debt.member == "" || debt.member == t.member()) {
-			owing = append(owing, debt.Debt)
+			owing = append(owing, debt.Trigger)
 		}
 	}
 	return owing
@@ -195,7 +194,7 @@ func (t *turn) triggers() []string {
 
 func (t *turn) owe(classes []string) {
 	r := t.run
-	rule := owed.Rule{Policy: r.debts.policy, Section: t.rule.Section, Guard: t.guard.Text}
+	rule := state.RuleKey{Policy: r.debts.policy, Section: t.rule.Section, Guard: t.guard.Text}
 	items := r.scope.Items(t.rule.Section)
 	if i := slices.IndexFunc(items, func(item *policy.Item) bool { return item.Place == t.rule.Place }); i >= 0 {
 		rule.Subject = items[i].Subject
@@ -204,8 +203,8 @@ func (t *turn) owe(classes []string) {
 	if t.oneOfSeveral || len(r.itemsLike(rule)) > 1 {
 		rule.Member = t.member()
 	}
-	r.debts.added = slices.DeleteFunc(r.debts.added, func(d owed.Debt) bool { return d.Rule == rule && d.Agent == proctable.ID{} })
-	r.debts.added = append(r.debts.added, owed.Debt{Rule: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line})
+	r.debts.added = slices.DeleteFunc(r.debts.added, func(d state.Trigger) bool { return d.RuleKey == rule && d.Agent == proctable.ID{} })
+	r.debts.added = append(r.debts.added, state.Trigger{RuleKey: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line})
 }
 
 // repairsOnce is false for a command or alert, whose classes are set afresh in each run, unless it follows a repair.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/atomicfile"
 )
 
@@ -18,7 +18,7 @@ const maxStandings = 100
 
 // lock makes the folder, and waits until no other agent is writing in it.
 func (l Log) lock() (unlock func(), err error) {
-	if unlock, err = (statefile.File[standing]{Dirs: l.Dirs}).Lock(); err != nil {
+	if unlock, err = state.Lock(l.Dirs); err != nil {
 		return nil, err
 	}
 	if err := atomicfile.MkdirAsSelf(l.folder(), 0o700); err != nil {
@@ -65,7 +65,7 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 	if len(segments) > 0 {
 		path = segments[len(segments)-1]
 	}
-	if file, err = statefile.Open(path, flag); err != nil {
+	if file, err = state.Open(path, flag); err != nil {
 		return nil, 0, err
 	}
 	next, length, err := mendEnd(file)
@@ -76,7 +76,7 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 		return file, next, nil
 	}
 	_ = file.Close() // The next segment does not depend on it.
-	if file, err = statefile.Open(l.segment(next), flag); err == nil {
+	if file, err = state.Open(l.segment(next), flag); err == nil {
 		l.prune(segments)
 	}
 	return file, next, err
@@ -85,7 +85,7 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 // checkEnd finds what the next append would mend in silence. The caller holds the lock.
 func (l Log) checkEnd() error {
 	segments, _ := l.segments() // The append gives the same error.
-	if n := len(segments) - 1; n >= 0 && statefile.IsCut(segments[n]) {
+	if n := len(segments) - 1; n >= 0 && state.IsCut(segments[n]) {
 		return fmt.Errorf("%s is cut short, as by a power cut or a full disk", segments[n])
 	}
 	return nil
@@ -99,7 +99,7 @@ func mendEnd(file *os.File) (next uint64, length int64, err error) {
 	}
 	lines := slices.Collect(bytes.Lines(data))
 	if n := len(lines) - 1; n >= 0 && !bytes.HasSuffix(lines[n], []byte("\n")) {
-		if _, problem := decode(lines[n]); errors.Is(problem, statefile.ErrDamaged) {
+		if _, problem := decode(lines[n]); errors.Is(problem, state.ErrDamaged) {
 			data, lines = data[:len(data)-len(lines[n])], lines[:n]
 			err = file.Truncate(int64(len(data)))
 		} else {
@@ -109,7 +109,7 @@ func mendEnd(file *os.File) (next uint64, length int64, err error) {
 	next = firstOf(file.Name()) + uint64(len(lines))
 	for _, line := range slices.Backward(lines) {
 		last, problem := decode(line)
-		if errors.Is(problem, statefile.ErrNewer) {
+		if errors.Is(problem, state.ErrNewer) {
 			return 0, 0, fmt.Errorf("%s was %w; upgrade, or move its folder away", file.Name(), problem)
 		}
 		if problem == nil {

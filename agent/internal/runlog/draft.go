@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 const (
@@ -70,7 +70,7 @@ func readDraft(path string) (Record, error) {
 }
 
 func inUse(path string) bool {
-	file, err := statefile.Open(path, os.O_RDONLY)
+	file, err := state.Open(path, os.O_RDONLY)
 	if err != nil {
 		return false
 	}
@@ -98,7 +98,7 @@ func (l Log) adoptKilled() error {
 	paths, err := l.list(draftPrefix, extension)
 	for _, path := range slices.DeleteFunc(paths, inUse) {
 		r, problem := readDraft(path)
-		if errors.Is(problem, statefile.ErrNewer) {
+		if errors.Is(problem, state.ErrNewer) {
 			continue
 		}
 		if len(r.Repairs) > 0 && !l.endsWith(r) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -27,7 +27,7 @@ func FuzzSegment(f *testing.F) {
 		require.NoError(t, os.WriteFile(log.segment(1), data, 0o600))
 		before, _ := readFile(log.segment(1))
 		if err := log.append(Record{Started: started, Policy: "/new"}); err != nil {
-			require.ErrorIs(t, err, statefile.ErrNewer)
+			require.ErrorIs(t, err, state.ErrNewer)
 			return
 		}
 		after, _ := readFile(log.segment(1))

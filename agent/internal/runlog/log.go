@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
@@ -94,7 +94,7 @@ func (r Record) sameRun(other Record) bool {
 // readFile returns the records that it can read, even with an error. A last line without its end
 // may still be being written, and is an error only if it has zeros.
 func readFile(path string) (records []Record, err error) {
-	file, err := statefile.Open(path, os.O_RDONLY)
+	file, err := state.Open(path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func readFile(path string) (records []Record, err error) {
 		switch {
 		case problem == nil:
 			records = append(records, r)
-		case errors.Is(problem, statefile.ErrNewer):
+		case errors.Is(problem, state.ErrNewer):
 			err = fmt.Errorf("%s:%d was %w, and is left out; upgrade to read it", path, number, problem)
 		case err == nil && bytes.ContainsAny(line, "\n\x00") && len(bytes.TrimSpace(line)) > 0:
 			err = fmt.Errorf("%s:%d is %w; the records that can be read are shown", path, number, problem)
@@ -120,9 +120,9 @@ func decode(line []byte) (r Record, err error) {
 	err = checkedjson.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), &r)
 	switch {
 	case r.Version > Version:
-		return Record{}, statefile.ErrNewer
+		return Record{}, state.ErrNewer
 	case err != nil || r.Version < 1 || r.Started.IsZero():
-		return Record{}, statefile.ErrDamaged
+		return Record{}, state.ErrDamaged
 	}
 	return r, nil
 }

@@ -9,9 +9,8 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 const standingPrefix = "standing-"
@@ -132,11 +131,11 @@ func (c *Recorder) store(r Record) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Warn(fmt.Sprintf("%v, so what is wrong is dated from this run", err))
 	}
-	writable := !errors.Is(err, statefile.ErrNewer)
+	writable := !errors.Is(err, state.ErrNewer)
 	s.advance(&r, c.Run.Rules)
 	err = c.Log.append(r)
 	// After a fault that may pass, such as a full disk, the draft stays for a later run to store.
-	if c.draft != nil && (err == nil || errors.Is(err, statefile.ErrNewer)) {
+	if c.draft != nil && (err == nil || errors.Is(err, state.ErrNewer)) {
 		c.complain("this run's notes are left behind", c.draft.discard())
 	}
 	if err == nil && writable {
@@ -151,7 +150,7 @@ func (c *Recorder) complain(consequence string, err error) {
 	}
 }
 
-func (l Log) standing(path string) statefile.File[standing] {
-	name := filepath.Join(filepath.Base(l.folder()), standingPrefix+lastgood.ID(path)+".json")
-	return statefile.File[standing]{Dirs: l.Dirs, Name: name, Version: 1, MaxBytes: maxFile}
+func (l Log) standing(path string) state.File[standing] {
+	name := filepath.Join(filepath.Base(l.folder()), standingPrefix+state.PolicyID(path)+".json")
+	return state.File[standing]{Dirs: l.Dirs, Name: name, Version: 1, MaxBytes: maxFile}
 }

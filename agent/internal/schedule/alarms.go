@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/order"
-	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/state"
 )
 
 // alarms starts a run when a rule with at= or every= falls due. Each moment gets one run: a rule
@@ -20,7 +20,7 @@ type alarms struct {
 
 func (s *Scheduler) newAlarms() *alarms {
 	// Each run tells of a file that it cannot read.
-	return &alarms{timers: order.Timers{Dirs: s.Dirs, Warn: func(string) {}}, policy: lastgood.ID(s.Policy)}
+	return &alarms{timers: order.Timers{Dirs: s.Dirs, Warn: func(string) {}}, policy: state.PolicyID(s.Policy)}
 }
 
 // startDue offers one start for all the rules that are due. If it is refused, they stay due.

@@ -14,8 +14,8 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/lastgood"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/state"
 )
 
 // settleTime is how long a file must have been left alone to count as completely written.
@@ -45,7 +45,7 @@ func (s *Scheduler) refresh(ctx context.Context) *loaded {
 		return previous
 	}
 	if next.broken == nil {
-		s.complain("copy", lastgood.Save(s.Dirs, lastgood.Snapshot{Policy: s.Policy, Saved: s.Now(), Files: files}))
+		s.complain("copy", state.SaveSnapshot(s.Dirs, state.Snapshot{Policy: s.Policy, Saved: s.Now(), Files: files}))
 	} else {
 		next = s.standIn(ctx, next)
 	}
@@ -90,7 +90,7 @@ func (s *Scheduler) loadSettled(ctx context.Context) (l *loaded, files map[strin
 
 // standIn loads the last good policy in place of a broken one.
 func (s *Scheduler) standIn(ctx context.Context, broken *loaded) *loaded {
-	snapshot, err := lastgood.Read(lastgood.Path(s.Dirs, s.Policy))
+	snapshot, err := state.ReadSnapshot(state.SnapshotPath(s.Dirs, s.Policy))
 	if err == nil {
 		good, _ := s.load(ctx, snapshot.Files)
 		if err = good.broken; err == nil {

@@ -5,14 +5,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/mail"
 	"homeostat/internal/statedir"
 )
@@ -127,11 +126,8 @@ func (p *post) update(change func(box *outbox, save func()) error) error {
 			_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // Without it, a mail may at worst go twice.
 		}
 	}
-	file := statefile.File[outbox]{Dirs: p.dirs, Name: p.name, Version: 1, MaxBytes: 64 << 20}
-	box, unread := file.Read()
-	if errors.Is(unread, fs.ErrNotExist) {
-		unread = nil
-	}
+	file := state.File[outbox]{Dirs: p.dirs, Name: p.name, Version: 1, MaxBytes: 64 << 20}
+	box, unread := file.Load()
 	stored := fmt.Sprint(box)
 	if unread != nil {
 		stored, unread = "", fmt.Errorf("mail that was waiting may be lost, and the last may come again: %w", unread)

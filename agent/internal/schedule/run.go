@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"homeostat/agent/internal/lastgood"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/plaintext"
 )
 
@@ -49,8 +49,8 @@ func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 	if status != exitRefused || s.refresh(ctx).broken == nil {
 		return run
 	}
-	path := lastgood.Path(s.Dirs, s.Policy)
-	snapshot, err := lastgood.Read(path)
+	path := state.SnapshotPath(s.Dirs, s.Policy)
+	snapshot, err := state.ReadSnapshot(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		run.Output = "The policy is broken, and there is no good copy to run.\n" + run.Output

@@ -18,8 +18,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/agent/internal/lastgood"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -76,7 +75,7 @@ func New(ctx context.Context, c Config) (*Scheduler, error) {
 
 // fileName names one of the files that the scheduler keeps for this policy.
 func (s *Scheduler) fileName(extension string) string {
-	return "schedule-" + lastgood.ID(s.Policy) + extension
+	return "schedule-" + state.PolicyID(s.Policy) + extension
 }
 
 // Once makes one scheduled run, after this host's share of SplayTime, whatever the time.
@@ -91,7 +90,7 @@ func (s *Scheduler) Once(ctx context.Context) error {
 // Serve works until ctx ends, and then stops the runs under way. A value on reload makes it read
 // the policy again, as a change to the policy's files does.
 func (s *Scheduler) Serve(ctx context.Context, reload <-chan os.Signal) error {
-	claim, err := statefile.Open(filepath.Join(s.Dirs.Agent, s.fileName(".lock")), os.O_RDWR|os.O_CREATE)
+	claim, err := state.Open(filepath.Join(s.Dirs.Agent, s.fileName(".lock")), os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return err
 	}

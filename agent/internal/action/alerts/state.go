@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/agent/internal/persist"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/spelling"
 	"homeostat/internal/timeclass"
 )
@@ -62,15 +61,15 @@ func (u unsetState) Plan(_ context.Context, host *rule.Host) (rule.Verdict, erro
 
 // isKept takes a damaged file for an empty one, of which the run warned when it began.
 func isKept(host *rule.Host, class string) (bool, error) {
-	kept, err := persist.Names(host.Dirs, host.Now())
-	if errors.Is(err, statefile.ErrDamaged) {
+	kept, err := state.Classes(host.Dirs, host.Now())
+	if errors.Is(err, state.ErrDamaged) {
 		err = nil
 	}
 	return slices.Contains(kept, class), err
 }
 
 func className(r *rule.Reader, v rule.Value) string {
-	switch err := persist.ValidName(v.Text); {
+	switch err := state.ValidClass(v.Text); {
 	case err != nil:
 		r.Fail(v, err.Error(), "name one class, such as mail_flood")
 	case v.Text == "any" || timeclass.Valid(v.Text):

@@ -11,7 +11,7 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 const (
@@ -26,14 +26,14 @@ const (
 // does not read its whole tree in every run. Losing it costs only that reading.
 type compared struct {
 	host *rule.Host
-	file statefile.File[[]uint64]
+	file state.File[[]uint64]
 	// before is nil until it is needed. Both hold digests of what stat says of a source and its copy.
 	before, now map[uint64]bool
 }
 
 func newCompared(host *rule.Host, from, to string) *compared {
 	name := fmt.Sprintf("compared-%.12x.json", sha256.Sum256([]byte(from+"\x00"+to)))
-	return &compared{host: host, file: statefile.File[[]uint64]{Dirs: host.Dirs, Name: name, Version: 1, MaxBytes: 32 << 20}}
+	return &compared{host: host, file: state.File[[]uint64]{Dirs: host.Dirs, Name: name, Version: 1, MaxBytes: 32 << 20}}
 }
 
 // same is sameContent, unless neither file has changed since that was last true.

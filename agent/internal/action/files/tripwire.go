@@ -7,27 +7,26 @@ import (
 	"maps"
 	"slices"
 
-	"homeostat/agent/internal/checksum"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 // tripwire compares files with their recorded checksums.
 type tripwire struct {
 	survey *survey
 	// recorded is nil in the first run. A path's sum is emptied once it has been checked.
-	recorded checksum.Sums
-	updates  checksum.Sums
+	recorded state.Checksums
+	updates  state.Checksums
 }
 
 func (s *survey) newTripwire() (*tripwire, error) {
-	recorded, err := checksum.Read(s.host.Dirs, s.path)
-	if errors.Is(err, statefile.ErrDamaged) {
+	recorded, err := state.ReadChecksums(s.host.Dirs, s.path)
+	if errors.Is(err, state.ErrDamaged) {
 		s.submit(plan.Step{Object: s.path, Err: fmt.Errorf("%w, so changes since the last run cannot be told; checksums are recorded anew", err)})
 		err = nil
 	}
-	return &tripwire{survey: s, recorded: recorded, updates: checksum.Sums{}}, err
+	return &tripwire{survey: s, recorded: recorded, updates: state.Checksums{}}, err
 }
 
 func (t *tripwire) check(ctx context.Context, e safefs.Entry) {
@@ -38,7 +37,7 @@ func (t *tripwire) check(ctx context.Context, e safefs.Entry) {
 	if known {
 		t.recorded[e.Path] = ""
 	}
-	sum, err := checksum.Of(ctx, e)
+	sum, err := state.Checksum(ctx, e)
 	switch {
 	case err != nil:
 		t.survey.submit(plan.Step{Object: e.Path, Err: err})

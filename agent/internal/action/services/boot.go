@@ -10,7 +10,7 @@ import (
 )
 
 // setAtBoot enables or disables the unit, if the rule says so and it is not so yet.
-func (c *change) setAtBoot(ctx context.Context, now state) error {
+func (c *change) setAtBoot(ctx context.Context, now unitState) error {
 	verb := c.verbs[0]
 	if verb != "enable" && verb != "disable" {
 		return nil
@@ -104,7 +104,7 @@ func readInstall(text, unit string) (linked bool, also []string) {
 
 // reportFixedAtBoot is for a unit that systemctl can neither enable nor disable: it starts if another unit wants it.
 // As in systemctl, that is an error for one that a generator or a program made, and only a warning for a static one.
-func (c *change) reportFixedAtBoot(verb, file string, now state) error {
+func (c *change) reportFixedAtBoot(verb, file string, now unitState) error {
 	var problem string
 	switch {
 	case verb == "enable" && len(now.wantedBy)+len(now.triggers) == 0:

@@ -79,7 +79,7 @@ func (c *change) actOnUnit(ctx context.Context, onChange string) (started bool, 
 }
 
 // readDefinition has systemd read the unit's files again if they have changed, and returns the state after that.
-func (c *change) readDefinition(ctx context.Context, now state) (state, error) {
+func (c *change) readDefinition(ctx context.Context, now unitState) (unitState, error) {
 	if changed, err := now.definitionChanged(ctx, c.host); err != nil || !changed {
 		return now, err
 	}
@@ -90,7 +90,7 @@ func (c *change) readDefinition(ctx context.Context, now state) (state, error) {
 }
 
 // give has systemctl start, stop, restart or reload the unit, if that is needed.
-func (c *change) give(ctx context.Context, verb string, now state) (started bool, err error) {
+func (c *change) give(ctx context.Context, verb string, now unitState) (started bool, err error) {
 	needed, err := now.needs(verb)
 	switch {
 	case err != nil:
@@ -109,7 +109,7 @@ func (c *change) give(ctx context.Context, verb string, now state) (started bool
 	return true, c.run(systemctl(verb, now.id))
 }
 
-func (c *change) stop(ctx context.Context, now state, needed bool) error {
+func (c *change) stop(ctx context.Context, now unitState, needed bool) error {
 	for _, name := range now.triggers {
 		if trigger, err := observe(ctx, c.host, name); err == nil && trigger.running() {
 			c.host.Submit(plan.Step{Object: c.unit, Note: name + " is active, and may start it again"})
@@ -173,7 +173,7 @@ func (c *change) await(ctx context.Context, started bool) error {
 }
 
 // staysUp watches a service for a time, in which it must not end, even to be restarted by systemd.
-func (c *change) staysUp(ctx context.Context, first state, trial time.Duration) error {
+func (c *change) staysUp(ctx context.Context, first unitState, trial time.Duration) error {
 	for deadline := time.Now().Add(trial); time.Until(deadline) > 0 && sleep(ctx, min(time.Until(deadline), time.Second)); {
 		if now, err := c.works(ctx); err != nil {
 			return err
@@ -185,10 +185,10 @@ func (c *change) staysUp(ctx context.Context, first state, trial time.Duration) 
 }
 
 // works looks once. An answer alone is not enough, since another program may hold the port. Without systemd, the state is zero.
-func (c *change) works(ctx context.Context) (state, error) {
+func (c *change) works(ctx context.Context) (unitState, error) {
 	answer := c.probe.try(ctx, c.host)
 	if c.restart != nil {
-		return state{}, answer
+		return unitState{}, answer
 	}
 	switch now, err := observe(ctx, c.host, c.unit); {
 	case err != nil:

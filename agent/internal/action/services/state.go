@@ -18,8 +18,8 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// state has a unit's properties, as org.freedesktop.systemd1(5) lists them.
-type state struct {
+// unitState has a unit's properties, as org.freedesktop.systemd1(5) lists them.
+type unitState struct {
 	// id is the unit's own name, where the rule may have used an alias.
 	id string
 	// load, active and sub are its LoadState, ActiveState and SubState.
@@ -65,11 +65,11 @@ func show(ctx context.Context, host *rule.Host, names string, unit ...string) (m
 	return properties, nil
 }
 
-func observe(ctx context.Context, host *rule.Host, unit string) (state, error) {
+func observe(ctx context.Context, host *rule.Host, unit string) (unitState, error) {
 	p, err := show(ctx, host, "Id,LoadState,ActiveState,SubState,Type,Result,InvocationID,NRestarts,ActiveEnterTimestampMonotonic,"+
 		"FragmentPath,DropInPaths,NeedDaemonReload,WantedBy,RequiredBy,UpheldBy,TriggeredBy", unit)
 	restarts, _ := strconv.Atoi(p["NRestarts"]) // Only a service has any.
-	return state{
+	return unitState{
 		id: cmp.Or(p["Id"], unit), load: p["LoadState"], active: p["ActiveState"], sub: p["SubState"],
 		kind: p["Type"], result: p["Result"], invocation: p["InvocationID"], restarts: restarts,
 		activeFor: age(p["ActiveEnterTimestampMonotonic"]),
@@ -86,17 +86,17 @@ func age(timestamp string) time.Duration {
 	return time.Duration(now.Nano()) - time.Duration(then)*time.Microsecond
 }
 
-func (s state) running() bool {
+func (s unitState) running() bool {
 	return s.active == "active" || s.active == "reloading" || s.active == "refreshing"
 }
 
-func (s state) stopped() bool { return s.active == "inactive" || s.active == "failed" }
+func (s unitState) stopped() bool { return s.active == "inactive" || s.active == "failed" }
 
 // crashed is true while systemd waits to start a service that has ended by itself.
-func (s state) crashed() bool { return strings.Contains(s.sub, "auto-restart") }
+func (s unitState) crashed() bool { return strings.Contains(s.sub, "auto-restart") }
 
 // trouble says how a unit that should be running is not.
-func (s state) trouble(unit string) error {
+func (s unitState) trouble(unit string) error {
 	switch {
 	case s.crashed():
 		return fmt.Errorf("%s keeps ending, and systemd is waiting to restart it (see systemctl status %[1]s)", unit)
@@ -107,7 +107,7 @@ func (s state) trouble(unit string) error {
 }
 
 // needs reports whether systemctl has to be given start, stop, restart or reload. The error is for one that cannot work.
-func (s state) needs(verb string) (bool, error) {
+func (s unitState) needs(verb string) (bool, error) {
 	switch {
 	case verb == "stop":
 		return !s.stopped(), nil
@@ -120,7 +120,7 @@ func (s state) needs(verb string) (bool, error) {
 }
 
 // unusable says why a unit can be neither started nor enabled, or is nil.
-func (s state) unusable() error {
+func (s unitState) unusable() error {
 	switch s.load {
 	case "not-found":
 		return plan.AbsentError("there is no such unit; check the name, or install its package first")
@@ -132,7 +132,7 @@ func (s state) unusable() error {
 
 // definitionChanged reports whether the unit's files differ from those that systemd has read. NeedDaemonReload
 // alone misses a file that was copied with its old date, and a new one in /etc that overrides the package's.
-func (s state) definitionChanged(ctx context.Context, host *rule.Host) (bool, error) {
+func (s unitState) definitionChanged(ctx context.Context, host *rule.Host) (bool, error) {
 	if s.outdated {
 		return true, nil
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -27,8 +27,8 @@ type Ledger struct {
 // entries are found by a hash of Request.Key.
 type entries map[string]Entry
 
-func (l Ledger) file() statefile.File[entries] {
-	return statefile.File[entries]{Dirs: l.Dirs, Name: "restraint.json", Version: 1, MaxBytes: 8 << 20}
+func (l Ledger) file() state.File[entries] {
+	return state.File[entries]{Dirs: l.Dirs, Name: "restraint.json", Version: 1, MaxBytes: 8 << 20}
 }
 
 // Admit decides whether a rule may act, and if so counts the run before it happens. Call it once
@@ -84,10 +84,7 @@ func (all entries) observe(ended Ended, now time.Time) (changed bool) {
 
 // Suspended lists the suspended rules, oldest first.
 func (l Ledger) Suspended() ([]Entry, error) {
-	all, err := l.file().Read()
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
+	all, err := l.file().Load()
 	return all.suspended(), err
 }
 
@@ -114,7 +111,7 @@ func (all entries) suspended() []Entry {
 func (l Ledger) update(change func(entries) bool) (warning, err error) {
 	file := l.file()
 	if !l.DryRun {
-		unlock, err := file.Lock()
+		unlock, err := state.Lock(l.Dirs)
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +121,7 @@ func (l Ledger) update(change func(entries) bool) (warning, err error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		all = entries{}
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		all, warning = entries{}, fmt.Errorf("%w, so countermeasures are counted afresh", err)
 	case err != nil:
 		return nil, err

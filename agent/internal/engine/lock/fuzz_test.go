@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 func FuzzFile(f *testing.F) {
@@ -30,7 +30,7 @@ func FuzzFile(f *testing.F) {
 		table := open()
 		live, _, err := table.scan()
 		if err != nil {
-			require.ErrorIs(t, err, statefile.ErrNewer)
+			require.ErrorIs(t, err, state.ErrNewer)
 			return
 		}
 		require.NoError(t, table.rewrite(live))

@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 	"homeostat/internal/units"
 )
@@ -65,7 +65,7 @@ func Open(dirs statedir.Dirs, o Options) (*Table, error) {
 			return nil, err
 		}
 	}
-	file, err := statefile.Open(filepath.Join(dirs.Agent, "locks"), flag)
+	file, err := state.Open(filepath.Join(dirs.Agent, "locks"), flag)
 	if o.DryRun && errors.Is(err, fs.ErrNotExist) {
 		return t, nil
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -133,5 +133,5 @@ func TestStoredTimers(t *testing.T) {
 	assert.Contains(t, warning, "is damaged")
 
 	require.NoError(t, os.WriteFile(timers.file().Path(), []byte(`{"version":2}`), 0o600))
-	assert.ErrorIs(t, timers.Put("new", timer, month), statefile.ErrNewer)
+	assert.ErrorIs(t, timers.Put("new", timer, month), state.ErrNewer)
 }

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -24,14 +24,14 @@ type Timers struct {
 	Warn func(message string)
 }
 
-func (s Timers) file() statefile.File[map[string]Timer] {
-	return statefile.File[map[string]Timer]{Dirs: s.Dirs, Name: "timers.json", Version: 1, MaxBytes: 1 << 20}
+func (s Timers) file() state.File[map[string]Timer] {
+	return state.File[map[string]Timer]{Dirs: s.Dirs, Name: "timers.json", Version: 1, MaxBytes: 1 << 20}
 }
 
 func (s Timers) read() (map[string]Timer, error) {
 	timers, err := s.file().Read()
 	switch {
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		s.Warn(err.Error() + "; time triggers and spread= start anew")
 	case !errors.Is(err, fs.ErrNotExist):
 		return timers, err
@@ -64,7 +64,7 @@ func (s Timers) Alarms(policy string, now time.Time) (map[string]time.Time, erro
 
 // Put stores one timer, and keeps those that other agents have stored meanwhile.
 func (s Timers) Put(name string, timer Timer, now time.Time) error {
-	unlock, err := s.file().Lock()
+	unlock, err := state.Lock(s.Dirs)
 	if err != nil {
 		return err
 	}

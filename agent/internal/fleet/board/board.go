@@ -6,13 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -26,7 +24,7 @@ const (
 
 // Board is the part of this host's board that is for one peer.
 type Board struct {
-	file statefile.File[content]
+	file state.File[content]
 	peer identity.Peer
 	warn func(message string)
 }
@@ -58,7 +56,7 @@ type answer struct {
 // For touches no file. warn is told of a damaged board, which counts as empty.
 func For(dirs statedir.Dirs, to identity.Peer, warn func(message string)) Board {
 	name := "board-" + string(to.Fingerprint) + ".json"
-	return Board{statefile.File[content]{Dirs: dirs, Name: name, Version: 1, MaxBytes: maxBoardBytes}, to, warn}
+	return Board{state.File[content]{Dirs: dirs, Name: name, Version: 1, MaxBytes: maxBoardBytes}, to, warn}
 }
 
 // Notices returns what the peer may see.
@@ -142,18 +140,16 @@ func (b Board) Sweep(pulled []Request, at time.Time) error {
 }
 
 func (b Board) read() (content, error) {
-	c, err := b.file.Read()
-	switch {
-	case errors.Is(err, statefile.ErrDamaged):
+	c, err := b.file.Load()
+	if errors.Is(err, state.ErrDamaged) {
 		b.warn(fmt.Sprintf("%v, so the requests and replies for %s will be made again", err, b.peer.Name))
-	case !errors.Is(err, fs.ErrNotExist):
-		return c, err
+		err = nil
 	}
-	return content{}, nil
+	return c, err
 }
 
 func (b Board) change(edit func(*content) error) error {
-	unlock, err := b.file.Lock()
+	unlock, err := state.Lock(b.file.Dirs)
 	if err != nil {
 		return err
 	}
@@ -168,8 +164,5 @@ func (b Board) change(edit func(*content) error) error {
 	if len(c.Requests)+len(c.Replies) > 0 {
 		return b.file.Write(c)
 	}
-	if err := os.Remove(b.file.Path()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return b.file.Remove()
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"homeostat/agent/internal/state"
 )
 
 // ErrTaken marks a name that belongs to another key.
@@ -67,7 +69,7 @@ func (s *Store) CanTrust(p Peer) error {
 }
 
 func (s *Store) change(edit func(*view) error) error {
-	unlock, err := s.file.Lock()
+	unlock, err := state.Lock(s.file.Dirs)
 	if err != nil {
 		return err
 	}

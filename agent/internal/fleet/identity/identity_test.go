@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -46,7 +46,7 @@ func TestAHostMakesOneKeyAndNeverReplacesIt(t *testing.T) {
 	_, err = identity.EnsureKey(dirs)
 	require.ErrorContains(t, err, "open to other users")
 	for text, want := range map[string]error{
-		"": statefile.ErrDamaged, `{"version":1,"content":{"ed25519_seed":"AAAA"}}`: statefile.ErrDamaged, `{"version":2}`: statefile.ErrNewer,
+		"": state.ErrDamaged, `{"version":1,"content":{"ed25519_seed":"AAAA"}}`: state.ErrDamaged, `{"version":2}`: state.ErrNewer,
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err = identity.EnsureKey(dirs)

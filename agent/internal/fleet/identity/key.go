@@ -15,7 +15,7 @@ import (
 	"os"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -33,8 +33,8 @@ type storedKey struct {
 	Seed []byte `json:"ed25519_seed"`
 }
 
-func keyFile(dirs statedir.Dirs) statefile.File[storedKey] {
-	return statefile.File[storedKey]{Dirs: dirs, Name: "key.json", Version: 1, MaxBytes: 4096}
+func keyFile(dirs statedir.Dirs) state.File[storedKey] {
+	return state.File[storedKey]{Dirs: dirs, Name: "key.json", Version: 1, MaxBytes: 4096}
 }
 
 // NewKey makes a key that is stored nowhere.
@@ -47,8 +47,8 @@ func LoadKey(dirs statedir.Dirs) (Key, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Key{}, ErrNoKey
-	case errors.Is(err, statefile.ErrDamaged), err == nil && len(stored.Seed) != ed25519.SeedSize:
-		return Key{}, fmt.Errorf("%s is %w; restore it, or remove it and enrol this host again", file.Path(), statefile.ErrDamaged)
+	case errors.Is(err, state.ErrDamaged), err == nil && len(stored.Seed) != ed25519.SeedSize:
+		return Key{}, fmt.Errorf("%s is %w; restore it, or remove it and enrol this host again", file.Path(), state.ErrDamaged)
 	case err != nil:
 		return Key{}, err
 	}
@@ -63,8 +63,7 @@ func EnsureKey(dirs statedir.Dirs) (Key, error) {
 	if key, err := LoadKey(dirs); !errors.Is(err, ErrNoKey) {
 		return key, err
 	}
-	file := keyFile(dirs)
-	unlock, err := file.Lock()
+	unlock, err := state.Lock(dirs)
 	if err != nil {
 		return Key{}, err
 	}
@@ -72,7 +71,7 @@ func EnsureKey(dirs statedir.Dirs) (Key, error) {
 	if key, err := LoadKey(dirs); !errors.Is(err, ErrNoKey) {
 		return key, err
 	}
-	if err := file.Write(storedKey{newSeed()}); err != nil {
+	if err := keyFile(dirs).Write(storedKey{newSeed()}); err != nil {
 		return Key{}, err
 	}
 	return LoadKey(dirs)

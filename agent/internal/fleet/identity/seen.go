@@ -6,18 +6,18 @@ import (
 	"maps"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
-func (s *Store) seenFile() statefile.File[map[Fingerprint]time.Time] {
-	return statefile.File[map[Fingerprint]time.Time]{Dirs: s.file.Dirs, Name: "seen.json", Version: 1, MaxBytes: s.file.MaxBytes}
+func (s *Store) seenFile() state.File[map[Fingerprint]time.Time] {
+	return state.File[map[Fingerprint]time.Time]{Dirs: s.file.Dirs, Name: "seen.json", Version: 1, MaxBytes: s.file.MaxBytes}
 }
 
 // LastSeen says when each peer last proved its key, as a client or as a server. What a running
 // server has seen may be ten seconds late. A damaged record counts as empty.
 func (s *Store) LastSeen() (map[Fingerprint]time.Time, error) {
 	seen, err := s.seenFile().Read()
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, statefile.ErrDamaged) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, state.ErrDamaged) {
 		return map[Fingerprint]time.Time{}, nil
 	}
 	return seen, err
@@ -25,8 +25,7 @@ func (s *Store) LastSeen() (map[Fingerprint]time.Time, error) {
 
 // Saw adds to the record, and drops from it the keys that have been forgotten.
 func (s *Store) Saw(sightings map[Fingerprint]time.Time) error {
-	file := s.seenFile()
-	unlock, err := file.Lock()
+	unlock, err := state.Lock(s.file.Dirs)
 	if err != nil {
 		return err
 	}
@@ -44,5 +43,5 @@ func (s *Store) Saw(sightings map[Fingerprint]time.Time) error {
 		_, known := v.byWord[string(key)]
 		return !known
 	})
-	return file.Replace(seen)
+	return s.seenFile().Replace(seen)
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -49,7 +49,7 @@ type ledger struct {
 // Store is the keys that a host trusts. Every call sees what other processes have written, at the
 // cost of one stat. It is safe for concurrent use.
 type Store struct {
-	file statefile.File[ledger]
+	file state.File[ledger]
 
 	mutex sync.Mutex
 	// held stays open so that no later version of the file can have the same inode.
@@ -67,7 +67,7 @@ type view struct {
 
 // Open touches no file.
 func Open(dirs statedir.Dirs) *Store {
-	return &Store{file: statefile.File[ledger]{Dirs: dirs, Name: "peers.json", Version: 1, MaxBytes: 32 << 20}}
+	return &Store{file: state.File[ledger]{Dirs: dirs, Name: "peers.json", Version: 1, MaxBytes: 32 << 20}}
 }
 
 // Find returns the trusted peer with a name or fingerprint. The error may match ErrUnknown or ErrRevoked.
@@ -119,7 +119,7 @@ func (s *Store) view() (view, error) {
 		s.held = nil
 	}
 	// Opened before it is read: if it is replaced in between, the next call reads it again.
-	held, err := statefile.Open(s.file.Path(), os.O_RDONLY)
+	held, err := state.Open(s.file.Path(), os.O_RDONLY)
 	if err != nil {
 		return view{}, err
 	}
@@ -136,10 +136,10 @@ func (s *Store) view() (view, error) {
 func (s *Store) read() (view, error) {
 	l, err := s.file.Read()
 	if err == nil && slices.ContainsFunc(l.Peers, func(p Peer) bool { sound, err := p.Normal(); return err != nil || sound != p }) {
-		err = fmt.Errorf("%s is %w", s.file.Path(), statefile.ErrDamaged)
+		err = fmt.Errorf("%s is %w", s.file.Path(), state.ErrDamaged)
 	}
 	switch {
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		return view{}, fmt.Errorf("%w, so no key is trusted; restore it, or remove it and enrol again", err)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return view{}, err

@@ -169,7 +169,7 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any, max
 }
 
 // Close ends idle connections. If the client came from Dial and was answered, it records the peer
-// as seen, for which it takes the lock of statefile.
+// as seen, for which it takes state.Lock.
 func (c *Client) Close() error {
 	c.transport.CloseIdleConnections()
 	if met := c.met.Swap(nil); met != nil && c.store != nil {

@@ -11,7 +11,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/runlog"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/checkedjson"
 )
@@ -68,7 +68,7 @@ func (s *Store) save(key identity.Fingerprint, content stored) error {
 // the two writes, and after a power cut, since only the records wait for the disk.
 func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 	old, err := s.read(key)
-	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
+	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return stored{}, err
 	}
 	var size int64
@@ -77,7 +77,7 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 	}
 	_, noOlder := os.Lstat(s.path(key, oldRecords))
 	// A zeroed end has the right size. Once the status is rebuilt, the host sends those records again.
-	if err == nil && size == old.Bytes && (size > 0 && !statefile.IsCut(s.path(key, newRecords)) || size == 0 && noOlder != nil) {
+	if err == nil && size == old.Bytes && (size > 0 && !state.IsCut(s.path(key, newRecords)) || size == 0 && noOlder != nil) {
 		return old, nil
 	}
 	var rebuilt stored
@@ -91,7 +91,7 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 				rebuilt.Status = old.Status // It knows of records that have since been dropped.
 			}
 		})
-		if _ = file.Close(); err != nil && !errors.Is(err, statefile.ErrDamaged) {
+		if _ = file.Close(); err != nil && !errors.Is(err, state.ErrDamaged) {
 			return stored{}, err
 		}
 	}
@@ -113,7 +113,7 @@ func (s *Store) append(key identity.Fingerprint, offset int64, lines []byte) (in
 		}
 		return int64(len(lines)), atomicfile.Write(path, lines, 0o600)
 	}
-	file, err := statefile.Open(path, os.O_WRONLY)
+	file, err := state.Open(path, os.O_WRONLY)
 	if err != nil {
 		return 0, err
 	}

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 // DefaultSilence lets a host on the hourly schedule miss one run.
@@ -22,8 +22,8 @@ type Settings struct {
 	Policy string `json:"policy"`
 }
 
-func (s *Store) settingsFile() statefile.File[Settings] {
-	return statefile.File[Settings]{Dirs: s.Dirs, Name: "reports.json", Version: 1, MaxBytes: 64 << 10}
+func (s *Store) settingsFile() state.File[Settings] {
+	return state.File[Settings]{Dirs: s.Dirs, Name: "reports.json", Version: 1, MaxBytes: 64 << 10}
 }
 
 // Settings returns those with which the server last started, or ErrNoHub.
@@ -32,7 +32,7 @@ func (s *Store) Settings() (Settings, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = ErrNoHub
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		err = fmt.Errorf("%w; restart envagent serve, which writes it again", err)
 	}
 	return settings, err

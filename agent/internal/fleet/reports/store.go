@@ -13,7 +13,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/runlog"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/checkedjson"
 	"homeostat/internal/statedir"
 )
@@ -51,8 +51,8 @@ func (s *Store) path(key identity.Fingerprint, suffix string) string {
 	return filepath.Join(s.folder(), string(key)+suffix)
 }
 
-func (s *Store) statusFile(key identity.Fingerprint) statefile.File[stored] {
-	return statefile.File[stored]{Dirs: s.Dirs, Name: filepath.Join(folderName, string(key)+status), Version: 1, MaxBytes: 3 * stateBytes}
+func (s *Store) statusFile(key identity.Fingerprint) state.File[stored] {
+	return state.File[stored]{Dirs: s.Dirs, Name: filepath.Join(folderName, string(key)+status), Version: 1, MaxBytes: 3 * stateBytes}
 }
 
 // Status is zero for a host that has never reported. It costs one stat unless the host has reported
@@ -129,7 +129,7 @@ func (s *Store) records(key identity.Fingerprint, wanted func(line []byte) bool,
 
 // openRecords returns nil for a file that does not exist.
 func openRecords(path string) (*os.File, error) {
-	file, err := statefile.Open(path, os.O_RDONLY)
+	file, err := state.Open(path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -156,11 +156,11 @@ func scan(file *os.File, wanted func(line []byte) bool, visit func(runlog.Record
 		var r runlog.Record
 		switch err := checkedjson.Unmarshal(line, &r); {
 		case r.Version > runlog.Version:
-			return whole, fmt.Errorf("%s:%d was %w; upgrade", file.Name(), number, statefile.ErrNewer)
+			return whole, fmt.Errorf("%s:%d was %w; upgrade", file.Name(), number, state.ErrNewer)
 		case err == nil && r.Version > 0:
 			visit(r)
 		case trouble == nil:
-			trouble = fmt.Errorf("%s:%d is %w, and is left out", file.Name(), number, statefile.ErrDamaged)
+			trouble = fmt.Errorf("%s:%d is %w, and is left out", file.Name(), number, state.ErrDamaged)
 		}
 	}
 }

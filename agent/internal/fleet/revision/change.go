@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 // ErrNoEarlier means that Rollback has nowhere to go.
@@ -48,13 +48,13 @@ func (s *Store) Set(ctx context.Context, want Selection, why Why, now time.Time)
 
 func (s *Store) enter(entry Entry) (l ledger, logged bool, err error) {
 	file := s.ledgerFile()
-	unlock, err := file.Lock()
+	unlock, err := state.Lock(s.Dirs)
 	if err != nil {
 		return l, false, err
 	}
 	defer unlock()
 	l, err = s.read()
-	if errors.Is(err, statefile.ErrDamaged) && entry.Sequence == 0 {
+	if errors.Is(err, state.ErrDamaged) && entry.Sequence == 0 {
 		err = os.Rename(file.Path(), file.Path()+".damaged")
 	}
 	switch {

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 // The names of the settings in the control section of cfservd.conf.
@@ -47,8 +47,8 @@ func NewSettings(repository rule.Value, windows []rule.Value) (s Settings, probl
 	return s, problems
 }
 
-func (s *Store) settingsFile() statefile.File[Settings] {
-	return statefile.File[Settings]{Dirs: s.Dirs, Name: "hub.json", Version: 1, MaxBytes: 1 << 20}
+func (s *Store) settingsFile() state.File[Settings] {
+	return state.File[Settings]{Dirs: s.Dirs, Name: "hub.json", Version: 1, MaxBytes: 1 << 20}
 }
 
 // Start is for the server. It leaves its settings for the commands that direct it, and writes out
@@ -69,7 +69,7 @@ func (s *Store) Start(ctx context.Context, settings Settings, warn func(message 
 	}
 	selection, err := s.Selection()
 	switch {
-	case errors.Is(err, statefile.ErrNewer):
+	case errors.Is(err, state.ErrNewer):
 		return err
 	case err != nil:
 		warn(err.Error())
@@ -103,7 +103,7 @@ func (s *Store) Settings() (Settings, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && settings.Repository == "":
 		return Settings{}, ErrNoHub
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		return Settings{}, fmt.Errorf("%w; reload envagent serve, which replaces it", err)
 	}
 	return settings, err

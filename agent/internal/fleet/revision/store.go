@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -87,20 +87,20 @@ func (s *Store) trees() string { return filepath.Join(s.Dirs.Agent, "revisions")
 
 func (s *Store) folder(commit string) string { return filepath.Join(s.trees(), commit) }
 
-func (s *Store) ledgerFile() statefile.File[ledger] {
-	return statefile.File[ledger]{Dirs: s.Dirs, Name: "revisions.json", Version: 1, MaxBytes: maxLedgerBytes}
+func (s *Store) ledgerFile() state.File[ledger] {
+	return state.File[ledger]{Dirs: s.Dirs, Name: "revisions.json", Version: 1, MaxBytes: maxLedgerBytes}
 }
 
 func (s *Store) read() (ledger, error) {
 	file := s.ledgerFile()
 	l, err := file.Read()
 	if err == nil && !l.valid() {
-		err = fmt.Errorf("%s is %w", file.Path(), statefile.ErrDamaged)
+		err = fmt.Errorf("%s is %w", file.Path(), state.ErrDamaged)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return ledger{}, nil
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		return ledger{}, fmt.Errorf("%w; envagent fleet switch REVISION sets it aside and starts anew", err)
 	}
 	return l, err

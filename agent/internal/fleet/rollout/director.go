@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/suggest"
 )
 
@@ -30,19 +30,19 @@ type Director struct {
 	Awake time.Time
 }
 
-func (d *Director) file() statefile.File[Rollout] {
-	return statefile.File[Rollout]{Dirs: d.Revisions.Dirs, Name: "rollout.json", Version: 1, MaxBytes: 64 << 20}
+func (d *Director) file() state.File[Rollout] {
+	return state.File[Rollout]{Dirs: d.Revisions.Dirs, Name: "rollout.json", Version: 1, MaxBytes: 64 << 20}
 }
 
 func (d *Director) read() (*Rollout, error) {
 	r, err := d.file().Read()
 	if err == nil && (r.At < 0 || r.At >= len(r.Steps) || len(r.Events) == 0 || r.State.words() == "") {
-		err = fmt.Errorf("%s is %w", d.file().Path(), statefile.ErrDamaged)
+		err = fmt.Errorf("%s is %w", d.file().Path(), state.ErrDamaged)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errNone
-	case errors.Is(err, statefile.ErrDamaged):
+	case errors.Is(err, state.ErrDamaged):
 		return nil, fmt.Errorf("%w, and hosts keep the revisions that they have; start the rollout again, or run envagent fleet rollback", err)
 	case err != nil:
 		return nil, err
@@ -52,7 +52,7 @@ func (d *Director) read() (*Rollout, error) {
 
 // lock is not that of the agent's folder, which the revisions take while this is held.
 func (d *Director) lock() (unlock func(), err error) {
-	file, err := statefile.Open(filepath.Join(d.Revisions.Dirs.Agent, "rollout.lock"), os.O_RDWR|os.O_CREATE)
+	file, err := state.Open(filepath.Join(d.Revisions.Dirs.Agent, "rollout.lock"), os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 )
 
 func TestACrashLosesNoDecision(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAFileThatCannotBeRead(t *testing.T) {
 	require.ErrorIs(t, err, errNone)
 	path := s.director().file().Path()
 	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
-	require.ErrorIs(t, s.try(twoSteps, false), statefile.ErrNewer)
+	require.ErrorIs(t, s.try(twoSteps, false), state.ErrNewer)
 	for _, text := range []string{`{"version":1,"con`, `{"version":1,"content":{"state":"running","at":3}}`} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err = s.director().Advance(t.Context())

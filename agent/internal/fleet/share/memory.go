@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
@@ -25,7 +25,7 @@ type Memory struct {
 // List is Client.List, with the answer that it gave before.
 func (m Memory) List(ctx context.Context, c *Client, q Query) (Listing, error) {
 	id := sha256.Sum256([]byte(string(c.peer.Peer.Fingerprint) + q.encode("")))
-	file := statefile.File[Listing]{Dirs: m.Dirs, Name: fmt.Sprintf("listing-%.12x.json", id), Version: 1, MaxBytes: maxListingBytes}
+	file := state.File[Listing]{Dirs: m.Dirs, Name: fmt.Sprintf("listing-%.12x.json", id), Version: 1, MaxBytes: maxListingBytes}
 	known, err := file.Read()
 	if err != nil || newListing(known.Entries).Tag != known.Tag {
 		known = Listing{}

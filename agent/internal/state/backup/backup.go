@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
 )
@@ -110,8 +110,8 @@ func (r *Repository) root() string { return filepath.Join(r.Dirs.Agent, Folder) 
 
 func (r *Repository) runName() string { return r.Run.UTC().Format(runLayout) }
 
-func (r *Repository) noteFile(run, number string) statefile.File[note] {
-	return statefile.File[note]{Dirs: r.Dirs, Name: filepath.Join(Folder, run, number+".json"), Version: 1, MaxBytes: 1 << 20}
+func (r *Repository) noteFile(run, number string) state.File[note] {
+	return state.File[note]{Dirs: r.Dirs, Name: filepath.Join(Folder, run, number+".json"), Version: 1, MaxBytes: 1 << 20}
 }
 
 // Add notes an item, and returns it with the path at which the caller is to put the object.

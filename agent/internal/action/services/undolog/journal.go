@@ -13,14 +13,14 @@ import (
 	"time"
 
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
 // Journal is one service's. A service with nothing under way and nothing refused has no file.
 type Journal struct {
 	fs   safefs.FS
-	file statefile.File[content]
+	file state.File[content]
 	dry  bool
 	content
 }
@@ -45,10 +45,10 @@ type Refusal struct {
 }
 
 // Open reads a service's journal. If dry, nothing is ever written. With an error that matches
-// statefile.ErrDamaged the Journal is usable: it owes a restart, since what was under way is unknown.
+// state.ErrDamaged the Journal is usable: it owes a restart, since what was under way is unknown.
 func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Journal, error) {
 	sum := sha256.Sum256([]byte(service))
-	j := &Journal{fs: files, dry: dry, file: statefile.File[content]{
+	j := &Journal{fs: files, dry: dry, file: state.File[content]{
 		Dirs: dirs, Name: "service-" + hex.EncodeToString(sum[:8]) + ".json", Version: 1, MaxBytes: 2 * maxBytes,
 	}}
 	stored, err := j.file.Read()
@@ -56,7 +56,7 @@ func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Journ
 		err = nil
 	}
 	j.content = stored
-	j.Service, j.Owed = service, j.Owed || errors.Is(err, statefile.ErrDamaged)
+	j.Service, j.Owed = service, j.Owed || errors.Is(err, state.ErrDamaged)
 	return j, err
 }
 

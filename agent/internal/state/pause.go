@@ -1,14 +1,11 @@
-// Package pause records that an administrator wants every run to be dry for a while.
-package pause
+package state
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
-	"homeostat/agent/internal/statefile"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )
@@ -38,19 +35,19 @@ func (p Pause) String() string {
 	return plaintext.Safe(text)
 }
 
-func file(dirs statedir.Dirs) statefile.File[Pause] {
-	return statefile.File[Pause]{Dirs: dirs, Name: "pause.json", Version: 1, MaxBytes: 64 << 10}
+func pauseFile(dirs statedir.Dirs) File[Pause] {
+	return File[Pause]{Dirs: dirs, Name: "pause.json", Version: 1, MaxBytes: 64 << 10}
 }
 
-// Current returns the pause in force, if any, and writes nothing. A damaged record counts as a
+// CurrentPause returns the pause in force, if any, and writes nothing. A damaged record counts as a
 // pause, since somebody wanted the host left alone.
-func Current(dirs statedir.Dirs, now time.Time) (p Pause, paused bool, err error) {
-	p, err = file(dirs).Read()
+func CurrentPause(dirs statedir.Dirs, now time.Time) (p Pause, paused bool, err error) {
+	p, err = pauseFile(dirs).Read()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Pause{}, false, nil
-	case errors.Is(err, statefile.ErrDamaged), err == nil && p.Until.IsZero():
-		return Pause{Reason: fmt.Sprintf("%s is damaged; end the pause with `envagent pause --resume`", file(dirs).Path())}, true, nil
+	case errors.Is(err, ErrDamaged), err == nil && p.Until.IsZero():
+		return Pause{Reason: fmt.Sprintf("%s is damaged; end the pause with `envagent pause --resume`", pauseFile(dirs).Path())}, true, nil
 	case err != nil:
 		return Pause{}, false, fmt.Errorf("cannot tell whether the agent is paused: %w", err)
 	case !now.Before(p.Until):
@@ -59,16 +56,8 @@ func Current(dirs statedir.Dirs, now time.Time) (p Pause, paused bool, err error
 	return p, true, nil
 }
 
-// Begin records a pause, in place of any other.
-func Begin(dirs statedir.Dirs, p Pause) error { return file(dirs).Write(p) }
+// BeginPause records a pause, in place of any other.
+func BeginPause(dirs statedir.Dirs, p Pause) error { return pauseFile(dirs).Write(p) }
 
-// End lifts the pause, if there is one.
-func End(dirs statedir.Dirs) error {
-	if _, err := file(dirs).Read(); errors.Is(err, statefile.ErrNewer) {
-		return err
-	}
-	if err := os.Remove(file(dirs).Path()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+// EndPause lifts the pause, if there is one.
+func EndPause(dirs statedir.Dirs) error { return pauseFile(dirs).Remove() }

@@ -1,6 +1,6 @@
-// Package statefile keeps the agent's small records: versioned, checksummed JSON files of a bounded size,
-// in its private folder, replaced atomically.
-package statefile
+// Package state is what the agent remembers between runs, in its private folder: the pause, persistent classes, pending
+// triggers, checksums and the last good policy. Other packages keep their own records in a File.
+package state
 
 import (
 	"errors"
@@ -64,6 +64,43 @@ func (f File[T]) Read() (T, error) {
 	return *stored.Content, nil
 }
 
+// Load is Read, except that a missing file gives the zero T and no error.
+func (f File[T]) Load() (T, error) {
+	content, err := f.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return content, err
+}
+
+// Update stores what change makes of the content, under the lock. A missing or damaged file counts as the zero T.
+func (f File[T]) Update(change func(T) (T, error)) error {
+	unlock, err := Lock(f.Dirs)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	content, err := f.Load()
+	if err != nil && !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	if content, err = change(content); err != nil {
+		return err
+	}
+	return f.write(content, atomicfile.Write)
+}
+
+// Remove deletes the file if there is one, unless it is in a later format.
+func (f File[T]) Remove() error {
+	if _, err := f.Read(); errors.Is(err, ErrNewer) {
+		return err
+	}
+	if err := os.Remove(f.Path()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // Write replaces the content durably, and makes the agent's folder if need be.
 func (f File[T]) Write(content T) error {
 	if _, err := f.Read(); errors.Is(err, ErrNewer) {
@@ -89,13 +126,13 @@ func (f File[T]) write(content T, replace func(string, []byte, fs.FileMode) erro
 	return replace(f.Path(), append(data, '\n'), 0o600)
 }
 
-// Lock waits until no other process is between reading and writing the file.
-func (f File[T]) Lock() (unlock func(), err error) {
-	if err := f.Dirs.MakeForAgent(); err != nil {
+// Lock waits until no other process is between reading and writing a File.
+func Lock(dirs statedir.Dirs) (unlock func(), err error) {
+	if err := dirs.MakeForAgent(); err != nil {
 		return nil, err
 	}
 	// The folder is what is locked, since the file is replaced and a full disk has no room for another.
-	folder, err := os.Open(f.Dirs.Agent)
+	folder, err := os.Open(dirs.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +143,7 @@ func (f File[T]) Lock() (unlock func(), err error) {
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", f.Dirs.Agent, err), folder.Close())
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", dirs.Agent, err), folder.Close())
 	}
 	return func() { _ = folder.Close() }, nil
 }

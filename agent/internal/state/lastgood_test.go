@@ -1,4 +1,4 @@
-package lastgood
+package state
 
 import (
 	"bytes"
@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/statefile"
 	"homeostat/internal/statedir"
 )
 
@@ -21,19 +20,19 @@ func saved(t *testing.T) (statedir.Dirs, Snapshot, string) {
 		Policy: "/etc/site.cf", Saved: time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC),
 		Files: map[string]string{"/etc/site.cf": "import: more.cf", "/etc/more.cf": "# Latin-1: caf\xe9"},
 	}
-	require.NoError(t, Save(dirs, s))
-	return dirs, s, Path(dirs, s.Policy)
+	require.NoError(t, SaveSnapshot(dirs, s))
+	return dirs, s, SnapshotPath(dirs, s.Policy)
 }
 
 func TestCopyKeepsEveryByteAndItsFirstDate(t *testing.T) {
 	dirs, want, path := saved(t)
 	again := want
 	again.Saved = want.Saved.Add(time.Hour)
-	require.NoError(t, Save(dirs, again))
-	got, err := Read(path)
+	require.NoError(t, SaveSnapshot(dirs, again))
+	got, err := ReadSnapshot(path)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
-	_, err = Read(Path(dirs, "/etc/other.cf"))
+	_, err = ReadSnapshot(SnapshotPath(dirs, "/etc/other.cf"))
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
 
@@ -42,13 +41,13 @@ func TestAlteredCopyIsRefusedAndThenReplaced(t *testing.T) {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, bytes.Replace(data, []byte("more.cf"), []byte("mare.cf"), 1), 0o600))
-	_, err = Read(path)
-	require.ErrorIs(t, err, statefile.ErrDamaged)
-	require.NoError(t, Save(dirs, s))
-	_, err = Read(path)
+	_, err = ReadSnapshot(path)
+	require.ErrorIs(t, err, ErrDamaged)
+	require.NoError(t, SaveSnapshot(dirs, s))
+	_, err = ReadSnapshot(path)
 	require.NoError(t, err)
 
 	require.NoError(t, os.Chmod(dirs.Agent, 0o777))
-	_, err = Read(path)
+	_, err = ReadSnapshot(path)
 	assert.ErrorContains(t, err, "another user can write")
 }

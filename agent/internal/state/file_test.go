@@ -1,4 +1,4 @@
-package statefile
+package state
 
 import (
 	"io/fs"

@@ -1,4 +1,4 @@
-package persist_test
+package state_test
 
 import (
 	"fmt"
@@ -13,15 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"homeostat/agent/internal/persist"
-	"homeostat/agent/internal/statefile"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/statedir"
 )
 
 func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
 
 func names(t require.TestingT, dirs statedir.Dirs, now time.Time) []string {
-	set, err := persist.Names(dirs, now)
+	set, err := state.Classes(dirs, now)
 	require.NoError(t, err)
 	return set
 }
@@ -34,7 +33,7 @@ func TestAClassIsSetForJustItsLatestLength(t *testing.T) {
 		for range 3 {
 			name := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "class")
 			length := time.Duration(rapid.IntRange(0, 3).Draw(t, "minutes")) * time.Minute
-			require.NoError(t, persist.Set(dirs, name, length, now))
+			require.NoError(t, state.SetClass(dirs, name, length, now))
 			until[name] = now.Add(length)
 			now = now.Add(time.Duration(rapid.IntRange(0, 2).Draw(t, "wait")) * time.Minute)
 			var want []string
@@ -50,7 +49,7 @@ func TestAClassIsSetForJustItsLatestLength(t *testing.T) {
 
 func TestAClassSetUnderAWrongDateDoesNotLast(t *testing.T) {
 	dirs := statedir.Under(t.TempDir())
-	require.NoError(t, persist.Set(dirs, "a", time.Hour, noon()))
+	require.NoError(t, state.SetClass(dirs, "a", time.Hour, noon()))
 	assert.Equal(t, []string{"a"}, names(t, dirs, noon().Add(-time.Minute)))
 	assert.Empty(t, names(t, dirs, noon().AddDate(-1, 0, 0)))
 }
@@ -61,7 +60,7 @@ func TestWritersAtOnceLoseNothing(t *testing.T) {
 	assert.NoDirExists(t, dirs.Agent, "reading writes nothing")
 	var writers sync.WaitGroup
 	for i := range 20 {
-		writers.Go(func() { assert.NoError(t, persist.Set(dirs, fmt.Sprint("c", i), time.Hour, noon())) })
+		writers.Go(func() { assert.NoError(t, state.SetClass(dirs, fmt.Sprint("c", i), time.Hour, noon())) })
 	}
 	writers.Wait()
 	assert.Len(t, names(t, dirs, noon()), 20)
@@ -78,19 +77,19 @@ func TestStoredFiles(t *testing.T) {
 	assert.Equal(t, []string{"a"}, names(t, dirs, noon()))
 
 	store(`{"version":1,"cont`)
-	_, err := persist.Names(dirs, noon())
-	require.ErrorIs(t, err, statefile.ErrDamaged)
-	require.NoError(t, persist.Set(dirs, "b", time.Hour, noon()))
+	_, err := state.Classes(dirs, noon())
+	require.ErrorIs(t, err, state.ErrDamaged)
+	require.NoError(t, state.SetClass(dirs, "b", time.Hour, noon()))
 	assert.Equal(t, []string{"b"}, names(t, dirs, noon()))
 
 	store(`{"version":2}`)
-	require.ErrorIs(t, persist.Set(dirs, "b", time.Hour, noon()), statefile.ErrNewer)
+	require.ErrorIs(t, state.SetClass(dirs, "b", time.Hour, noon()), state.ErrNewer)
 
 	var full []string
 	for i := range 1000 {
 		full = append(full, fmt.Sprintf(`"c%d":%s`, i, period))
 	}
 	store(`{"version":1,"content":{` + strings.Join(full, ",") + `}}`)
-	require.ErrorContains(t, persist.Set(dirs, "b", time.Hour, noon()), "limit")
-	require.NoError(t, persist.Set(dirs, "c1", time.Hour, noon()))
+	require.ErrorContains(t, state.SetClass(dirs, "b", time.Hour, noon()), "limit")
+	require.NoError(t, state.SetClass(dirs, "c1", time.Hour, noon()))
 }
