@@ -17,46 +17,7 @@ import (
 )
 
 // Mistake is an error, or a likely one, at one place in a policy.
-type Mistake struct {
-	File string `json:"file"`
-	// Line and Column count from 1, and Column counts characters. Both are 0 for a whole file.
-	Line    int    `json:"line"`
-	Column  int    `json:"column"`
-	Problem string `json:"problem"`
-	Remedy  string `json:"remedy"`
-	// Excerpt is the line, shortened if long and safe for a terminal.
-	Excerpt string `json:"excerpt"`
-	caret   int
-	warning bool
-}
-
-// String gives the place and the problem, the line with a caret under it, and the remedy.
-func (m Mistake) String() string {
-	text := plaintext.Safe(m.File)
-	if m.Line > 0 {
-		text += fmt.Sprintf(":%d:%d", m.Line, m.Column)
-	}
-	if m.warning {
-		text += ": warning"
-	}
-	text += ": " + plaintext.Safe(m.Problem)
-	if m.Excerpt != "" {
-		text += fmt.Sprintf("\n  %s\n  %*s", m.Excerpt, m.caret+1, "^")
-	}
-	if m.Remedy != "" {
-		text += "\n  " + plaintext.Safe(m.Remedy)
-	}
-	return text
-}
-
-func mistakes(src *policy.Source, problems []rule.Problem) []Mistake {
-	all := make([]Mistake, len(problems))
-	for i, p := range problems {
-		excerpt, caret := src.Explain(p)
-		all[i] = Mistake{p.Place.File, p.Place.Line, p.Place.Column, p.Problem, p.Remedy, excerpt, caret, p.Warning}
-	}
-	return all
-}
+type Mistake = policy.Mistake
 
 // CheckOptions say which policy to check, and under which classes.
 type CheckOptions struct {
@@ -71,8 +32,10 @@ type CheckOptions struct {
 	Defined, Negated []string
 	// Warn is told of trouble that is not the policy's.
 	Warn func(message string)
-	// forOthers is for a hub, which checks a policy that other hosts will run.
-	forOthers bool
+	// ForOthers is for a hub, which checks a policy that other hosts will run.
+	ForOthers bool
+	// Server, unless nil, is offered the policy first, and checks it if it is a server's.
+	Server func(src *policy.Source, env policy.Env, dirs statedir.Dirs) (problems []rule.Problem, isServers bool)
 }
 
 // CheckReport is what a check found.
@@ -94,7 +57,7 @@ type CheckReport struct {
 // Check finds a policy's mistakes, and executes nothing. The error is for a main file that cannot
 // be read or is too large.
 func Check(o CheckOptions) (CheckReport, error) {
-	path, _ := findPolicy(o.Policy)
+	path, _ := policy.Find(o.Policy)
 	report := CheckReport{File: path, Errors: []Mistake{}, Warnings: []Mistake{}, Fights: []Fight{}}
 	find := report.findAll
 	if o.SyntaxOnly {
@@ -102,7 +65,7 @@ func Check(o CheckOptions) (CheckReport, error) {
 	}
 	found, err := find(o)
 	for _, mistake := range found {
-		if mistake.warning {
+		if mistake.Warning {
 			report.Warnings = append(report.Warnings, mistake)
 		} else {
 			report.Errors = append(report.Errors, mistake)
@@ -119,16 +82,10 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 	}
 	if len(problems) == 0 {
 		now := time.Now()
-		world, _ := surroundings{dirs: o.Dirs, policy: r.File, defined: o.Defined, negated: o.Negated, started: now, warn: o.Warn}.observe(now)
-		world.Env.ForOthers, world.Env.EveryHost = o.forOthers, true
-		if isServerPolicy(src) {
-			problems = checkServer(src, world.Env, o.Dirs)
-		} else if problems = engine.Check(src, world.Env); !policy.HasErrors(problems) && !o.Graph {
-			problems = append(problems, schedule.Check(src, world.Env, hostclass.Local().Name)...)
-			problems = append(problems, r.findConflicts(src, world.Env)...)
-			problems = append(problems, checkTemplates(src, world.Env)...)
-		}
-		if o.forOthers { // A hub checks at every switch, which is too often for advice.
+		world := engine.Surroundings{Dirs: o.Dirs, Policy: r.File, Defined: o.Defined, Negated: o.Negated, Started: now, Warn: o.Warn}.Observe(now)
+		world.Env.ForOthers, world.Env.EveryHost = o.ForOthers, true
+		problems = r.findProblems(o, src, world.Env)
+		if o.ForOthers { // A hub checks at every switch, which is too often for advice.
 			problems = slices.DeleteFunc(problems, func(p rule.Problem) bool { return p.Advice })
 		}
 		if o.Graph {
@@ -136,7 +93,20 @@ func (r *CheckReport) findAll(o CheckOptions) ([]Mistake, error) {
 		}
 	}
 	r.Files = slices.Sorted(maps.Keys(src.Files()))
-	return mistakes(src, problems), nil
+	return src.Mistakes(problems), nil
+}
+
+func (r *CheckReport) findProblems(o CheckOptions, src *policy.Source, env policy.Env) []rule.Problem {
+	if o.Server != nil {
+		if problems, isServers := o.Server(src, env, o.Dirs); isServers {
+			return problems
+		}
+	}
+	problems := engine.Check(src, env)
+	if policy.HasErrors(problems) || o.Graph {
+		return problems
+	}
+	return slices.Concat(problems, schedule.Check(src, env, hostclass.Local().Name), r.findConflicts(src, env), checkTemplates(src, env))
 }
 
 // findSyntax can read a pipe too, since nothing is run.
@@ -148,7 +118,7 @@ func (r *CheckReport) findSyntax(CheckOptions) ([]Mistake, error) {
 	_, diagnostics := parse.Parse(string(text))
 	found := make([]Mistake, len(diagnostics))
 	for i, d := range diagnostics {
-		found[i] = Mistake{r.File, d.Pos.Line, d.Pos.Column, d.Problem, d.Remedy, d.Excerpt, d.Caret, false}
+		found[i] = Mistake{File: r.File, Line: d.Pos.Line, Column: d.Pos.Column, Problem: d.Problem, Remedy: d.Remedy, Excerpt: d.Excerpt, Caret: d.Caret}
 	}
 	return found, nil
 }

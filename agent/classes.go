@@ -3,18 +3,13 @@ package agent
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/feed"
-	"homeostat/internal/hostclass"
 	"homeostat/internal/statedir"
-	"homeostat/internal/timeclass"
-	"homeostat/internal/units"
 )
 
 // Classes is everything that is set at one moment.
@@ -31,15 +26,15 @@ type Classes struct {
 
 // ClassesAt lists what is set at now, by the best feed in the run folders.
 func ClassesAt(runDirs []string, now time.Time) Classes {
-	seen := look(runDirs, now)
-	names := slices.Concat(fixedClasses(now), seen.classes)
+	seen := engine.ReadFeed(runDirs, now)
+	names := slices.Concat(engine.FixedClasses(now), seen.Classes)
 	slices.Sort(names)
 	return Classes{
 		Time:      now,
-		Fresh:     seen.fresh,
+		Fresh:     seen.Fresh,
 		Names:     slices.Compact(names),
-		Variables: seen.feed.Variables(now),
-		Warning:   seen.warning,
+		Variables: seen.Feed.Variables(now),
+		Warning:   seen.Warning,
 	}
 }
 
@@ -60,54 +55,4 @@ func persistentClasses(dirs statedir.Dirs, now time.Time) ([]string, error) {
 		err = nil
 	}
 	return names, err
-}
-
-// fixedClasses returns the classes that do not come from the feed.
-func fixedClasses(now time.Time) []string {
-	return slices.Concat(timeclass.At(now), hostclass.Local().Classes())
-}
-
-// view is the feed at one moment. A feed that is missing or unusable counts as an empty, stale one.
-type view struct {
-	feed feed.Feed
-	// classes are sorted, and in lower case.
-	classes []string
-	fresh   bool
-	missing bool
-	warning string
-}
-
-func look(runDirs []string, now time.Time) view {
-	const blind = "no anomaly class is set"
-	const heldOnly = "only held classes are set"
-	f, err := feed.ReadBest(runDirs, now)
-	seen := view{feed: f, classes: f.Classes(now), fresh: f.Fresh(now), missing: errors.Is(err, fs.ErrNotExist)}
-	age := units.FormatDuration(f.Age(now).Round(time.Second))
-	switch {
-	case seen.fresh:
-	case seen.missing:
-		seen.warning = fmt.Sprintf("no feed in %s, so %s; is 'envd run' running?", strings.Join(runDirs, " or "), blind)
-	case err != nil:
-		seen.warning = fmt.Sprintf("%v; %s", err, blind)
-	case f.Stopped:
-		seen.warning = fmt.Sprintf("the feed is stale: envd stopped %s ago, so %s", age, heldOnly)
-	case f.Time.After(now):
-		seen.warning = fmt.Sprintf("the feed is stale: it is dated ahead of the clock, so %s", heldOnly)
-	default:
-		seen.warning = fmt.Sprintf("the feed is stale: it is %s old, so %s; is 'envd run' running?", age, heldOnly)
-	}
-	return seen
-}
-
-func (v view) isSet(class string) bool {
-	_, found := slices.BinarySearch(v.classes, strings.ToLower(class))
-	return found
-}
-
-func (v view) observables() []string {
-	names := make([]string, len(v.feed.Observables))
-	for i, observable := range v.feed.Observables {
-		names[i] = observable.Name
-	}
-	return names
 }

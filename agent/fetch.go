@@ -22,7 +22,7 @@ func (r *runner) guardInputs() (done func()) {
 		return func() {}
 	}
 	folder := filepath.Dir(main)
-	update := filepath.Join(folder, updatePolicyName)
+	update := filepath.Join(folder, policy.UpdateName)
 	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: unpurged(folder), Check: func(twin string) error {
 		staged := policy.Staged{Folder: folder, At: twin}
 		if err := r.checkFetched(main, staged); err != nil {
@@ -42,10 +42,10 @@ func (r *runner) guardInputs() (done func()) {
 // unpurged names the files without which a host would be cut off: the one that fetches the rest, and its own
 // server's. A server's file that came with a revision goes with it, or a rollback would leave what it admitted.
 func unpurged(folder string) []string {
-	if installed, _ := revision.ReadStamp(folder); installed.Covers(serverPolicyName) {
-		return []string{updatePolicyName}
+	if installed, _ := revision.ReadStamp(folder); installed.Covers(policy.ServerName) {
+		return []string{policy.UpdateName}
 	}
-	return []string{updatePolicyName, serverPolicyName}
+	return []string{policy.UpdateName, policy.ServerName}
 }
 
 // checkFetched tells the first mistake for which a run on this host would refuse a file.
@@ -61,7 +61,7 @@ func (r *runner) checkFetched(path string, staged policy.Staged) error {
 	}
 	if len(problems) == 0 {
 		now := time.Now()
-		world, _ := surroundings{dirs: r.Dirs, policy: path, defined: r.Defined, negated: r.Negated, started: now, warn: r.warn}.observe(now)
+		world := engine.Surroundings{Dirs: r.Dirs, Policy: path, Defined: r.Defined, Negated: r.Negated, Started: now, Warn: r.warn}.Observe(now)
 		problems = engine.Check(src, world.Env)
 	}
 	problems = slices.DeleteFunc(slices.Clone(problems), func(p rule.Problem) bool { return p.Warning })

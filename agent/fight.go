@@ -44,7 +44,7 @@ func (r *CheckReport) findConflicts(src *policy.Source, env policy.Env) []rule.P
 		return err == nil && info.IsDir()
 	})
 	for _, f := range found.Fights {
-		fight := Fight{Classes: "any", Rules: [2]Mistake(mistakes(src, []rule.Problem{
+		fight := Fight{Classes: "any", Rules: [2]Mistake(src.Mistakes([]rule.Problem{
 			{Place: f.First.Place, Problem: f.First.Does, Remedy: remedy}, {Place: f.Second.Place, Problem: f.Second.Does, Remedy: remedy},
 		}))}
 		if len(f.Classes) > 0 {

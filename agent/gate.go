@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/internal/classexpr"
 	"homeostat/internal/spelling"
 	"homeostat/internal/statedir"
@@ -55,7 +56,7 @@ func (g Gate) Decide() (Decision, error) {
 		return Decision{}, classexpr.PointAt(g.Expression, err)
 	}
 	start := time.Now()
-	fixed := fixedClasses(start)
+	fixed := engine.FixedClasses(start)
 	q := question{expr: expr, notify: g.Notify}
 	for now, waiting := start, false; ; now, waiting = time.Now(), true {
 		kept, err := persistentClasses(g.Dirs, now)
@@ -63,7 +64,7 @@ func (g Gate) Decide() (Decision, error) {
 			g.Notify("warning: " + err.Error())
 		}
 		q.own = slices.Concat(fixed, kept)
-		decision, err := q.ask(look(g.RunDirs, now))
+		decision, err := q.ask(engine.ReadFeed(g.RunDirs, now))
 		if err != nil {
 			return Decision{}, classexpr.PointAt(g.Expression, err)
 		}
@@ -91,16 +92,16 @@ type question struct {
 	checked bool
 }
 
-func (q *question) ask(seen view) (Decision, error) {
-	if err := q.checkSpelling(seen.observables()); err != nil {
+func (q *question) ask(seen engine.FeedView) (Decision, error) {
+	if err := q.checkSpelling(seen.Observables()); err != nil {
 		return Decision{}, err
 	}
-	if !seen.fresh && !q.warned && (!seen.missing || q.needsFeed()) {
+	if !seen.Fresh && !q.warned && (!seen.Missing || q.needsFeed()) {
 		q.warned = true
-		q.notify("warning: " + seen.warning)
+		q.notify("warning: " + seen.Warning)
 	}
-	blockers := q.expr.Blockers(func(class string) bool { return slices.Contains(q.own, class) || seen.isSet(class) })
-	return Decision{Holds: len(blockers) == 0, Fresh: seen.fresh, BlockedBy: append([]classexpr.Blocker{}, blockers...)}, nil
+	blockers := q.expr.Blockers(func(class string) bool { return slices.Contains(q.own, class) || seen.IsSet(class) })
+	return Decision{Holds: len(blockers) == 0, Fresh: seen.Fresh, BlockedBy: append([]classexpr.Blocker{}, blockers...)}, nil
 }
 
 func (q *question) checkSpelling(observables []string) error {

@@ -11,8 +11,6 @@ import (
 // HistoryOptions say which part of the run records to look at.
 type HistoryOptions struct {
 	Dirs statedir.Dirs
-	// Host, unless empty, names a host whose records this hub has received, to read in place of its own.
-	Host string
 	// Since and Until are zero for no limit.
 	Since, Until time.Time
 	// Path, unless empty, selects a file, all below a folder, a wildcard's matches, or a package, unit or process.
@@ -31,9 +29,6 @@ func (r *HistoryReport) Text(all, diffs bool) string {
 
 // History reads the run records, and writes nothing.
 func History(o HistoryOptions) (*HistoryReport, error) {
-	if o.Host != "" {
-		return hostHistory(o)
-	}
 	question := runlog.Question{Since: o.Since, Until: o.Until}
 	if o.Path != "" {
 		question.Paths = runlog.Spellings(o.Path)

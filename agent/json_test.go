@@ -1,4 +1,4 @@
-package agent
+package agent_test
 
 import (
 	"encoding"
@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"homeostat/agent"
+	"homeostat/agent/fleet"
 )
 
 // jsonKeys has, for each key, the types that it is printed with, and a field of each.
@@ -46,9 +49,9 @@ func (keys jsonKeys) shape(t reflect.Type) string {
 func TestAKeyHasOneTypeInAllReports(t *testing.T) {
 	keys := jsonKeys{}
 	for _, report := range []any{
-		CheckReport{}, Classes{}, Decision{}, FleetReport{}, FleetWrongReport{}, FleetDigestReport{}, HistoryReport{}, Invitation{},
-		JoinReport{}, LeftoversReport{}, PauseStatus{}, Peer{}, Poked{}, RevisionLogReport{}, RolloutReport{}, RunReport{},
-		ScheduledRun{}, SwitchReport{}, VerifyReport{},
+		agent.CheckReport{}, agent.Classes{}, agent.Decision{}, fleet.HostsReport{}, fleet.WrongReport{}, fleet.DigestReport{}, agent.HistoryReport{}, fleet.Invitation{},
+		fleet.JoinReport{}, fleet.LeftoversReport{}, agent.PauseStatus{}, fleet.Peer{}, fleet.Poked{}, fleet.RevisionLogReport{}, fleet.RolloutReport{}, agent.RunReport{},
+		agent.ScheduledRun{}, fleet.SwitchReport{}, agent.VerifyReport{},
 	} {
 		keys.shape(reflect.TypeOf(report))
 	}

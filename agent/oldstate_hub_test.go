@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/fleet/revision"
@@ -22,7 +23,7 @@ func TestOldStateKeepsTrust(t *testing.T) {
 		for name, pair := range map[string][2]statedir.Dirs{"web": {web.Dirs, old.Dirs}, "hub": {old.Dirs, web.Dirs}} {
 			key, err := identity.LoadKey(pair[0])
 			require.NoError(t, err)
-			peers, err := agent.Keys{Dirs: pair[1]}.List()
+			peers, err := fleet.Keys{Dirs: pair[1]}.List()
 			require.NoError(t, err)
 			require.Len(t, peers, 1)
 			assert.Equal(t, name+" "+string(key.Fingerprint), peers[0].Name+" "+peers[0].Fingerprint)
@@ -38,20 +39,21 @@ func TestOldStateKeepsTrust(t *testing.T) {
 
 func TestOldStateKeepsTheFleet(t *testing.T) {
 	back(t, oldstate.Hub, func(t *testing.T, old oldstate.State, warn func(string)) {
-		hosts, err := agent.Fleet(agent.FleetOptions{Dirs: old.Dirs, Warn: warn}, nil)
+		hosts, err := fleet.Hosts(fleet.HostsOptions{Dirs: old.Dirs, Warn: warn}, nil)
 		require.NoError(t, err)
 		assert.Regexp(t, `web +failing,anomalous .* app keeps its old files`, hosts.Text())
-		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished"},
-			endings(t, agent.HistoryOptions{Dirs: old.Dirs, Host: "web", Warn: warn}))
+		runs, err := fleet.History("web", agent.HistoryOptions{Dirs: old.Dirs, Warn: warn})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished"}, endings(t, runs))
 		reports, err := (&reports.Store{Dirs: old.Dirs}).Settings()
 		require.NoError(t, err)
 		assert.Equal(t, 150*time.Minute, reports.SilentAfter)
 
-		latest, err := agent.Rollouts{Dirs: old.Dirs, Warn: warn}.Status()
+		latest, err := fleet.Rollouts{Dirs: old.Dirs, Warn: warn}.Status()
 		require.NoError(t, err)
 		assert.Equal(t, rollout.Aborted, latest.State)
 		assert.Contains(t, latest.String(), "v2")
-		log, err := agent.RevisionLog(agent.RevisionLogOptions{Dirs: old.Dirs, Warn: warn})
+		log, err := fleet.RevisionLog(fleet.RevisionLogOptions{Dirs: old.Dirs, Warn: warn})
 		require.NoError(t, err)
 		assert.Regexp(t, `(?s)v1.*v2.*v1.*aborted by root`, log.Text(time.Now()))
 	})

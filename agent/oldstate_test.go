@@ -53,9 +53,7 @@ func onlyFile(t *testing.T, pattern string) (path, content string) {
 	return paths[0], string(data)
 }
 
-func endings(t *testing.T, o agent.HistoryOptions) (all []string) {
-	answer, err := agent.History(o)
-	require.NoError(t, err)
+func endings(t *testing.T, answer *agent.HistoryReport) (all []string) {
 	assert.Contains(t, answer.Text(true, true), "/run/site/web/copy: create file with mode 0644")
 	for _, r := range answer.Runs {
 		all = append(all, fmt.Sprint(r.Sequence, " ", r.Ending))
@@ -102,8 +100,9 @@ func TestOldStateHoldsRulesBack(t *testing.T) {
 
 func TestOldStateKeepsHistory(t *testing.T) {
 	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
-		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished", "0 killed"},
-			endings(t, agent.HistoryOptions{Dirs: old.Dirs, Warn: warn}))
+		runs, err := agent.History(agent.HistoryOptions{Dirs: old.Dirs, Warn: warn})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"1 finished", "2 finished", "3 finished", "4 finished", "0 killed"}, endings(t, runs))
 		told, err := repairs.Read(old.Run)
 		require.NoError(t, err)
 		require.NotEmpty(t, told)

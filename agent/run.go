@@ -67,7 +67,7 @@ func (r *RunReport) OK() bool { return r.Counts.Failed == 0 && len(r.Errors) == 
 // Run brings the host to the state that a policy describes. The error is for a main policy that
 // cannot be read or trusted; the report then tells what update.conf did.
 func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
-	path, whole := findPolicy(o.Policy)
+	path, whole := policy.Find(o.Policy)
 	r := &runner{RunOptions: o, report: &RunReport{Errors: []Mistake{}}}
 	r.report.Run = report.Run{Policy: path, Started: time.Now(), Rules: []report.Rule{}}
 	defer func() { r.report.Seconds = time.Since(r.report.Started).Round(time.Millisecond).Seconds() }()
@@ -84,7 +84,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	r.engine.ShowPrivate = o.Dry // A run that a pause or the policy makes dry may well be mailed.
 	defer r.engine.Close()
 	if (whole || o.Update) && o.Snapshot == "" {
-		r.update(ctx, filepath.Join(filepath.Dir(path), updatePolicyName))
+		r.update(ctx, filepath.Join(filepath.Dir(path), policy.UpdateName))
 	}
 	var load policy.LoadOptions
 	if o.Snapshot != "" {
@@ -109,7 +109,7 @@ type runner struct {
 	report   *RunReport
 	recorder *runlog.Recorder
 	// feed is as it was last read.
-	feed view
+	feed engine.FeedView
 }
 
 func (r *runner) obeyPause() error {
@@ -132,14 +132,15 @@ func (r *runner) obeyLatePause() {
 }
 
 func (r *runner) start(path string) {
-	around := surroundings{dirs: r.Dirs, policy: path, defined: r.Defined, negated: r.Negated, started: r.report.Started, warn: r.warn}
-	around.seed = r.report.Seed
+	around := engine.Surroundings{Dirs: r.Dirs, Policy: path, Defined: r.Defined, Negated: r.Negated, Started: r.report.Started, Warn: r.warn}
+	around.Seed = r.report.Seed
 	r.engine = &engine.Engine{
 		Options: engine.Options{Dry: r.Dry, Inform: r.Inform, IgnoreLocks: r.IgnoreLocks, NoSplay: r.NoSplay, Host: hostclass.Local().Name},
 		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: r.Dirs, Now: time.Now, Started: r.report.Started},
-		Observe: func() (world engine.World) {
+		Observe: func() engine.World {
 			r.obeyLatePause()
-			world, r.feed = around.observe(time.Now())
+			world := around.Observe(time.Now())
+			r.feed = world.Feed
 			return world
 		},
 		Printer:  report.Printer{Out: r.Out, Verbose: r.Verbose},
@@ -167,10 +168,10 @@ func (r *runner) update(ctx context.Context, path string) {
 // recallUpdate is for a saved copy of a policy. The run that refused the original has carried out update.conf,
 // and told of its mistakes.
 func (r *runner) recallUpdate(ctx context.Context, main string) {
-	if filepath.Base(main) != mainPolicyName {
+	if filepath.Base(main) != policy.MainName {
 		return
 	}
-	src, problems, err := policy.Load(filepath.Join(filepath.Dir(main), updatePolicyName), policy.LoadOptions{})
+	src, problems, err := policy.Load(filepath.Join(filepath.Dir(main), policy.UpdateName), policy.LoadOptions{})
 	if err == nil && len(problems) == 0 {
 		r.engine.TakeMethodPeers(ctx, src)
 	}
@@ -184,14 +185,14 @@ func (r *runner) run(ctx context.Context, path string, load policy.LoadOptions) 
 	}
 	if len(problems) == 0 {
 		problems = r.engine.Run(ctx, src)
-		if !r.feed.fresh && len(src.FeedClasses()) > 0 {
-			r.warn(r.feed.warning)
+		if !r.feed.Fresh && len(src.FeedClasses()) > 0 {
+			r.warn(r.feed.Warning)
 		}
 	}
 	isWarning := func(p rule.Problem) bool { return p.Warning }
 	isError := func(p rule.Problem) bool { return !p.Warning }
-	r.report.Errors = append(r.report.Errors, mistakes(src, slices.DeleteFunc(slices.Clone(problems), isWarning))...)
-	r.report.Doubts = append(r.report.Doubts, mistakes(src, slices.DeleteFunc(slices.Clone(problems), isError))...)
+	r.report.Errors = append(r.report.Errors, src.Mistakes(slices.DeleteFunc(slices.Clone(problems), isWarning))...)
+	r.report.Doubts = append(r.report.Doubts, src.Mistakes(slices.DeleteFunc(slices.Clone(problems), isError))...)
 	return !policy.HasErrors(problems), nil
 }
 

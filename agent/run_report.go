@@ -67,7 +67,7 @@ func (r *runner) state(now time.Time) reports.State {
 	}
 	ofTime := timeclass.At(r.report.Started)
 	return reports.State{Time: now.UTC(), Daemon: daemonAccount(r.Dirs, now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
-		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.isSet(class)
+		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.IsSet(class)
 	})}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/schedule"
@@ -43,7 +44,7 @@ type ScheduleOptions struct {
 // Schedule runs a policy at the times that it asks for, and when an anomaly that it names begins,
 // until ctx ends.
 func Schedule(ctx context.Context, o ScheduleOptions) error {
-	path, _ := findPolicy(o.Policy)
+	path, _ := policy.Find(o.Policy)
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -55,14 +56,13 @@ func Schedule(ctx context.Context, o ScheduleOptions) error {
 		command = append(command, "--inform")
 	}
 	scheduler, err := schedule.New(ctx, schedule.Config{
-		Policy: path, Dirs: o.Dirs, Command: command, Update: filepath.Base(path) == mainPolicyName,
+		Policy: path, Dirs: o.Dirs, Command: command, Update: filepath.Base(path) == policy.MainName,
 		Host: hostclass.Local().Name, NoSplay: o.NoSplay, Now: time.Now, Log: o.Log, Done: o.Done,
 		Env: func() policy.Env {
 			now := time.Now()
 			// Each run tells of any trouble with the surroundings.
-			around := surroundings{dirs: o.Dirs, policy: path, defined: defined, negated: o.Negated, started: now, seed: order.NewSeed(), warn: func(string) {}}
-			world, _ := around.observe(now)
-			return world.Env
+			around := engine.Surroundings{Dirs: o.Dirs, Policy: path, Defined: defined, Negated: o.Negated, Started: now, Seed: order.NewSeed(), Warn: func(string) {}}
+			return around.Observe(now).Env
 		},
 	})
 	if err != nil {

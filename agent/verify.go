@@ -6,6 +6,7 @@ import (
 
 	"homeostat/agent/internal/analysis/verify"
 	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/statedir"
 )
 
@@ -31,7 +32,7 @@ type VerifyReport = verify.Report
 // Verify tries a policy on throwaway views of the host, and fails where it cannot make them.
 // It starts this program again as "PROGRAM VerifyInsideCommand ROLE", which must call VerifyInside.
 func Verify(ctx context.Context, o VerifyOptions) (*VerifyReport, error) {
-	path, _ := findPolicy(o.Policy)
+	path, _ := policy.Find(o.Policy)
 	return verify.Verify(ctx, verify.Options{
 		Setting: verify.Setting{
 			Policy: path, Dirs: o.Dirs, Defined: o.Defined, Negated: o.Negated,
@@ -47,8 +48,7 @@ const VerifyInsideCommand = verify.InsideCommand
 // VerifyInside does Verify's work inside a view. Anywhere else it refuses.
 func VerifyInside(ctx context.Context, role string) error {
 	return verify.Serve(ctx, role, func(s verify.Setting, warn func(string)) engine.World {
-		around := surroundings{dirs: s.Dirs, policy: s.Policy, defined: s.Defined, negated: s.Negated, started: s.Started, seed: s.Seed, warn: warn}
-		world, _ := around.observe(time.Now())
-		return world
+		around := engine.Surroundings{Dirs: s.Dirs, Policy: s.Policy, Defined: s.Defined, Negated: s.Negated, Started: s.Started, Seed: s.Seed, Warn: warn}
+		return around.Observe(time.Now())
 	})
 }

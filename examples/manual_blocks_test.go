@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/testenv"
 )
 
@@ -132,7 +132,7 @@ func newHub(t *testing.T) host {
 	}
 
 	succeed(hub.command(hub.envagent, "fleet", "switch", "v42"))
-	var invitation agent.Invitation
+	var invitation fleet.Invitation
 	require.NoError(t, json.Unmarshal(succeed(hub.command(hub.envagent, "key", "token", "--json", "--name", "canary")), &invitation))
 	inputs := canary.dir + "/inputs"
 	succeed(canary.command(canary.envagent, "join", address, "--inputs", inputs, "--fingerprint", invitation.Fingerprint, "--token", invitation.Token))

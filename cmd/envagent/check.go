@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -27,7 +28,7 @@ Exits 2 if there are errors, 1 if rules fight, and otherwise 0, even if there ar
   envagent check --syntax-only -f cf.web --json | jq -r '.errors[].line'`,
 		Args: cli.Args(0, 1),
 	}
-	o := agent.CheckOptions{Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
+	o := agent.CheckOptions{Server: fleet.CheckServer, Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}
 	cmd.Flags().StringVarP(&o.Policy, "file", "f", "", policyFlagUsage)
 	cmd.Flags().BoolVar(&o.SyntaxOnly, "syntax-only", false, "parse this one file, and check nothing else")
 	cmd.Flags().BoolVar(&o.Graph, "graph", false, "print which rules wait for which, in Graphviz's DOT")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/moment"
 	"homeostat/internal/statedir"
@@ -43,7 +43,7 @@ func revisionLogCommand(stateDir *string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report, err := agent.RevisionLog(agent.RevisionLogOptions{
+		report, err := fleet.RevisionLog(fleet.RevisionLogOptions{
 			Dirs: dirs, Host: *host, Since: since.Time, Until: until.Time,
 			Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) },
 		})

@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/moment"
 	"homeostat/internal/statedir"
 )
 
 // readingFleet gives a command --hosts, and has it run with the options that select them.
-func readingFleet(cmd *cobra.Command, stateDir *string, run func(o agent.FleetOptions, args []string) error) *cobra.Command {
+func readingFleet(cmd *cobra.Command, stateDir *string, run func(o fleet.HostsOptions, args []string) error) *cobra.Command {
 	hosts := cmd.Flags().String("hosts", "", "only the hosts whose name or classes satisfy this `expression`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("hosts") && *hosts == "" {
@@ -25,7 +25,7 @@ func readingFleet(cmd *cobra.Command, stateDir *string, run func(o agent.FleetOp
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		err = run(agent.FleetOptions{Dirs: dirs, Hosts: *hosts, Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}, args)
+		err = run(fleet.HostsOptions{Dirs: dirs, Hosts: *hosts, Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}, args)
 		if errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%w; only the hub's user can read its reports, so use sudo", err)
 		}
@@ -60,8 +60,8 @@ func withOverview(cmd *cobra.Command, stateDir *string) *cobra.Command {
 	states := cmd.Flags().StringSlice("state", nil, "only the hosts in any of these `states`")
 	cli.Choices(cmd, "state", "silent", "failing", "anomalous", "behind", "dirty", "clean")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, _ []string) error {
-		report, err := agent.Fleet(o, *states)
+	return readingFleet(cmd, stateDir, func(o fleet.HostsOptions, _ []string) error {
+		report, err := fleet.Hosts(o, *states)
 		if err != nil {
 			return err
 		}
@@ -84,14 +84,14 @@ A time is written as ` + moment.Examples + `.`,
 	cmd.Flags().Var(&since, "since", "leave out what was over before this time")
 	cmd.Flags().Var(&until, "until", "leave out what began after this time")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, args []string) error {
+	return readingFleet(cmd, stateDir, func(o fleet.HostsOptions, args []string) error {
 		switch {
 		case len(args) == 1 && args[0] == "":
 			return cli.BadInput(errors.New("PATH is empty; name a file or folder, or leave it out"))
 		case !until.IsZero() && until.Before(since.Time):
 			return cli.BadInput(errors.New("--until is before --since; swap them"))
 		}
-		report, err := agent.FleetWrong(o, strings.Join(args, ""), since.Time, until.Time)
+		report, err := fleet.Wrong(o, strings.Join(args, ""), since.Time, until.Time)
 		if err != nil {
 			return err
 		}
@@ -127,8 +127,8 @@ suits cron. No mail goes while every host is clean and no envd has stopped.`,
 	}
 	send := cmd.Flags().Bool("mail", false, "mail the digest")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, _ []string) error {
-		report, err := agent.FleetDigest(cmd.Context(), o, *send)
+	return readingFleet(cmd, stateDir, func(o fleet.HostsOptions, _ []string) error {
+		report, err := fleet.Digest(cmd.Context(), o, *send)
 		if report == nil || *send && err == nil && !*asJSON {
 			return err
 		}
@@ -143,8 +143,8 @@ func fleetMetricsCommand(stateDir *string) *cobra.Command {
 		Example: "  envagent fleet metrics | grep homeostat_fleet_hosts",
 		Args:    cli.Args(0, 0),
 	}
-	return readingFleet(cmd, stateDir, func(o agent.FleetOptions, _ []string) error {
-		report, err := agent.Fleet(o, nil)
+	return readingFleet(cmd, stateDir, func(o fleet.HostsOptions, _ []string) error {
+		report, err := fleet.Hosts(o, nil)
 		if err == nil {
 			_, err = fmt.Fprint(cmd.OutOrStdout(), report.Metrics())
 		}

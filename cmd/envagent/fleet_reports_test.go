@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/feed"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
@@ -62,7 +62,7 @@ func TestHostsReportAndQueueWhileTheHubIsAway(t *testing.T) {
 	}}))
 	assert.Empty(t, web.exits(0, "run", "-q"))
 
-	var report agent.FleetReport
+	var report fleet.HostsReport
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(0, "fleet", "--json", "--hosts", "webservers")), &report))
 	require.Len(t, report.Hosts, 1)
 	assert.Contains(t, hub.exits(0, "fleet", "--json"), `"host": "web1"`)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -32,7 +32,7 @@ Exits 1 outside the maintenance windows, and 2 if the revision is unknown or has
 			return nil
 		},
 	}
-	var o agent.SwitchOptions
+	var o fleet.SwitchOptions
 	cmd.Flags().BoolVar(&o.Unchecked, "unchecked", false, "serve a policy in which the hub finds errors; this is logged")
 	return withSwitching(cmd, stateDir, &o)
 }
@@ -48,7 +48,7 @@ changes that it has no rule for. It lists what the hosts reported as changed.`,
 		Example: `  envagent fleet rollback --reason "nginx will not start"
   envagent fleet rollback --force`,
 		Args: cli.Args(0, 0),
-	}, stateDir, &agent.SwitchOptions{Back: true})
+	}, stateDir, &fleet.SwitchOptions{Back: true})
 }
 
 func leftoversCommand(stateDir *string) *cobra.Command {
@@ -66,7 +66,7 @@ changed again. Exits 1 if the latest change of revision was not a rollback.`,
 		if err != nil {
 			return err
 		}
-		report, err := agent.Rollouts{Dirs: dirs, Warn: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }}.Leftovers()
+		report, err := fleet.Rollouts{Dirs: dirs, Warn: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }}.Leftovers()
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ changed again. Exits 1 if the latest change of revision was not a rollback.`,
 	return cmd
 }
 
-func withSwitching(cmd *cobra.Command, stateDir *string, o *agent.SwitchOptions) *cobra.Command {
+func withSwitching(cmd *cobra.Command, stateDir *string, o *fleet.SwitchOptions) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.Force, "force", false, "act outside the maintenance windows; this is logged")
 	flags.BoolVarP(&o.Dry, "dry-run", "n", false, "say what would be live, and change nothing")
@@ -90,9 +90,9 @@ func withSwitching(cmd *cobra.Command, stateDir *string, o *agent.SwitchOptions)
 		}
 		o.Revision, o.By = strings.Join(args, ""), userName()
 		o.Warn = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
-		report, err := agent.SwitchRevision(cmd.Context(), *o)
+		report, err := fleet.SwitchRevision(cmd.Context(), *o)
 		switch {
-		case errors.Is(err, agent.ErrBadRequest):
+		case errors.Is(err, fleet.ErrBadRequest):
 			return unfitRevision(cmd, err)
 		case err != nil:
 			return err

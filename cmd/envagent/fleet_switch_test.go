@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/testenv"
 )
 
@@ -124,7 +125,7 @@ func TestSwitchingOutsideTheWindowsNeedsForce(t *testing.T) {
 	commitPolicy(t, repository, "Only the hub lacks them", "control: actionsequence = ( files )\nimport: cf.$(host)\n"+hub.top+"/local.cf\n")
 	assert.Equal(t, 2, strings.Count(hub.exits(0, "fleet", "switch", "-n", "main"), "warning: cannot import"))
 
-	var log agent.RevisionLogReport
+	var log fleet.RevisionLogReport
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(0, "fleet", "log", "--json")), &log))
 	var got [][]any
 	for _, p := range log.Periods {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/moment"
 	"homeostat/internal/statedir"
@@ -44,8 +45,12 @@ A time is written as ` + moment.Examples + `.`,
 		if err != nil {
 			return cli.BadInput(err)
 		}
-		report, err := agent.History(agent.HistoryOptions{
-			Dirs: dirs, Host: strings.Join(args, ""), Since: since.Time, Until: until.Time, Path: *path,
+		read := agent.History
+		if host := strings.Join(args, ""); host != "" {
+			read = func(o agent.HistoryOptions) (*agent.HistoryReport, error) { return fleet.History(host, o) }
+		}
+		report, err := read(agent.HistoryOptions{
+			Dirs: dirs, Since: since.Time, Until: until.Time, Path: *path,
 			Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) },
 		})
 		if errors.Is(err, fs.ErrPermission) {

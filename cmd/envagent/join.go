@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -27,7 +27,7 @@ The token is sent only to a server that has the key. Joining again is harmless.`
   envagent join 192.0.2.1 --fingerprint sha256-9f86d081... --token - <token.txt`,
 		Args: cli.Args(1, 1),
 	}
-	var o agent.JoinOptions
+	var o fleet.JoinOptions
 	flags := cmd.Flags()
 	flags.StringVar(&o.Fingerprint, "fingerprint", "", "the `fingerprint` of the hub's key")
 	flags.StringVar(&o.Token, "token", "", "the hub's `token`, or - to read it from standard input, where ps cannot show it")
@@ -51,7 +51,7 @@ The token is sent only to a server that has the key. Joining again is harmless.`
 			return cli.BadInput(err)
 		}
 		o.Address = args[0]
-		report, err := agent.Join(cmd.Context(), o)
+		report, err := fleet.Join(cmd.Context(), o)
 		if err != nil {
 			return blame(err)
 		}
@@ -60,7 +60,7 @@ The token is sent only to a server that has the key. Joining again is harmless.`
 	return cmd
 }
 
-func describeJoin(r agent.JoinReport) string {
+func describeJoin(r fleet.JoinReport) string {
 	text := fmt.Sprintf("joined %s at %s as %s\n", r.Hub.Name, r.Hub.Address, r.Name)
 	switch update := plaintext.Safe(r.Update); {
 	case r.Written:

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/testenv"
 )
 
@@ -65,7 +65,7 @@ func (h keyHolder) serve(args ...string) (server *exec.Cmd, await func(text stri
 
 // invite returns the command that joins h.
 func (h keyHolder) invite(address string, flags ...string) []string {
-	var i agent.Invitation
+	var i fleet.Invitation
 	require.NoError(h.t, json.Unmarshal([]byte(h.exits(0, append([]string{"key", "token", "--json"}, flags...)...)), &i))
 	return []string{"join", address, "--fingerprint", i.Fingerprint, "--token", i.Token}
 }

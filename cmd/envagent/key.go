@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -20,7 +20,7 @@ import (
 const maxTokenLife = 30 * 24 * time.Hour
 
 // keyAction returns a report, and the same as text.
-type keyAction func(keys agent.Keys, args []string) (report any, text string, err error)
+type keyAction func(keys fleet.Keys, args []string) (report any, text string, err error)
 
 func keyCommand(stateDir *string) *cobra.Command {
 	var asJSON bool
@@ -34,7 +34,7 @@ func keyCommand(stateDir *string) *cobra.Command {
 			if dirs.Fallback != "" {
 				cli.Warnf(cmd, "warning: these are your own keys; use sudo for the host's")
 			}
-			report, text, err := action(agent.Keys{Dirs: dirs}, args)
+			report, text, err := action(fleet.Keys{Dirs: dirs}, args)
 			if err != nil {
 				return blame(err)
 			}
@@ -54,26 +54,26 @@ func keyCommand(stateDir *string) *cobra.Command {
 		Use: "list", Short: "List the keys that are trusted or revoked", Example: "  envagent key list --json", Args: cli.Args(0, 0),
 	}, listKeys), with(&cobra.Command{
 		Use: "revoke NAME|FINGERPRINT", Short: "Refuse a key from now on, and cut its connections", Example: "  envagent key revoke web1", Args: cli.Args(1, 1),
-	}, func(keys agent.Keys, args []string) (any, string, error) {
+	}, func(keys fleet.Keys, args []string) (any, string, error) {
 		p, err := keys.Revoke(args[0], time.Now())
 		return p, "revoked " + p.Name + " " + p.Fingerprint, err
 	}), with(&cobra.Command{
 		Use: "forget NAME|FINGERPRINT", Short: "Remove a key from the list, so that it may be trusted anew", Example: "  envagent key forget web1", Args: cli.Args(1, 1),
-	}, func(keys agent.Keys, args []string) (any, string, error) {
+	}, func(keys fleet.Keys, args []string) (any, string, error) {
 		p, err := keys.Forget(args[0])
 		return p, "forgot " + p.Name + " " + p.Fingerprint, err
 	}))
 	return cmd
 }
 
-func showKey(keys agent.Keys, _ []string) (any, string, error) {
+func showKey(keys fleet.Keys, _ []string) (any, string, error) {
 	own, err := keys.Own()
 	return map[string]string{"fingerprint": own}, own, err
 }
 
-func listKeys(keys agent.Keys, _ []string) (any, string, error) {
+func listKeys(keys fleet.Keys, _ []string) (any, string, error) {
 	peers, err := keys.List()
-	report := map[string][]agent.Peer{"keys": peers}
+	report := map[string][]fleet.Peer{"keys": peers}
 	if len(peers) == 0 {
 		return report, "no keys are trusted; see envagent join and envagent key trust", err
 	}
@@ -104,7 +104,7 @@ func trustCommand() (*cobra.Command, keyAction) {
 		Args:    cli.Args(2, 2),
 	}
 	address := cmd.Flags().String("address", "", "HOST[:PORT] at which it serves, if this host is to call it")
-	return cmd, func(keys agent.Keys, args []string) (any, string, error) {
+	return cmd, func(keys fleet.Keys, args []string) (any, string, error) {
 		p, err := keys.Trust(args[0], args[1], *address, time.Now())
 		return p, "trusted " + p.Name + " " + p.Fingerprint, err
 	}
@@ -129,7 +129,7 @@ Without --name, whoever holds it may take any name that is free.`,
 	for _, other := range []string{"for", "uses", "name"} {
 		cmd.MarkFlagsMutuallyExclusive("cancel", other)
 	}
-	return cmd, func(keys agent.Keys, _ []string) (any, string, error) {
+	return cmd, func(keys fleet.Keys, _ []string) (any, string, error) {
 		now := time.Now()
 		if *cancel {
 			count, err := keys.CancelTokens(now)
@@ -150,7 +150,7 @@ Without --name, whoever holds it may take any name that is free.`,
 
 // blame gives the caller's mistakes their exit code.
 func blame(err error) error {
-	if errors.Is(err, agent.ErrBadRequest) {
+	if errors.Is(err, fleet.ErrBadRequest) {
 		return cli.BadInput(err)
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -28,7 +28,7 @@ Exits 0 if every run went well, 1 if a host refused, was out of reach or had a r
 		Example: `  envagent poke web1 web2
   envagent poke --all -D urgent`,
 	}
-	var o agent.PokeOptions
+	var o fleet.PokeOptions
 	flags := cmd.Flags()
 	flags.BoolVar(&o.All, "all", false, "poke every trusted peer that has an address")
 	flags.VarP((*classNames)(&o.Classes), "define", "D", "set these classes in the runs, as in a,b")
@@ -44,13 +44,13 @@ Exits 0 if every run went well, 1 if a host refused, was out of reach or had a r
 			return cli.BadInput(err)
 		}
 		if !*asJSON {
-			o.Done = func(answer agent.Poked) { printPoked(cmd.OutOrStdout(), answer) }
+			o.Done = func(answer fleet.Poked) { printPoked(cmd.OutOrStdout(), answer) }
 		}
-		answers, err := agent.Poke(cmd.Context(), o)
+		answers, err := fleet.Poke(cmd.Context(), o)
 		if err == nil && *asJSON {
-			err = cli.PrintJSON(cmd.OutOrStdout(), map[string][]agent.Poked{"hosts": answers})
+			err = cli.PrintJSON(cmd.OutOrStdout(), map[string][]fleet.Poked{"hosts": answers})
 		}
-		if err == nil && slices.ContainsFunc(answers, func(p agent.Poked) bool { return !p.OK }) {
+		if err == nil && slices.ContainsFunc(answers, func(p fleet.Poked) bool { return !p.OK }) {
 			return cli.Exit(cli.ExitFailure, nil)
 		}
 		return blame(err)
@@ -59,7 +59,7 @@ Exits 0 if every run went well, 1 if a host refused, was out of reach or had a r
 }
 
 // printPoked indents what a host said, so that it cannot pass for another host's outcome.
-func printPoked(out io.Writer, answer agent.Poked) {
+func printPoked(out io.Writer, answer fleet.Poked) {
 	_, _ = fmt.Fprintf(out, "%s: %s\n", answer.Host, plaintext.Safe(cmp.Or(answer.Error, answer.Summary())))
 	for line := range strings.Lines(answer.Output) {
 		_, _ = fmt.Fprintln(out, "    "+strings.TrimSuffix(line, "\n"))

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/testenv"
 )
 
@@ -38,7 +38,7 @@ shellcommands: broken:: "/bin/sh -c 'exit 3'"`)
 	assert.NoDirExists(t, closed.top+"/updated")
 
 	require.NoError(t, os.Remove(web.top+"/made"))
-	var report struct{ Hosts []agent.Poked }
+	var report struct{ Hosts []fleet.Poked }
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(0, "poke", "--json", "-D", "urgent", "web", web.key)), &report))
 	require.Len(t, report.Hosts, 1)
 	assert.Equal(t, 1, report.Hosts[0].Counts.Repaired)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -17,10 +17,10 @@ import (
 )
 
 // rolloutAction is what one subcommand does. Each then prints how the rollout stands.
-type rolloutAction func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error)
+type rolloutAction func(ctx context.Context, hub fleet.Rollouts, args []string) (fleet.RolloutReport, error)
 
 func rolloutCommand(stateDir *string) *cobra.Command {
-	status := func(_ context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
+	status := func(_ context.Context, hub fleet.Rollouts, _ []string) (fleet.RolloutReport, error) {
 		return hub.Status()
 	}
 	cmd := withRolloutAction(&cobra.Command{
@@ -55,7 +55,7 @@ With no subcommand, show how the latest rollout stands.`,
 			Use:     "abort",
 			Short:   "End the rollout, and give each host the revision that it had before",
 			Example: "  envagent fleet rollout abort --reason 'the shop is slow'",
-		}, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
+		}, stateDir, func(ctx context.Context, hub fleet.Rollouts, _ []string) (fleet.RolloutReport, error) {
 			return hub.Abort(ctx)
 		}),
 	)
@@ -72,7 +72,7 @@ func startRolloutCommand(stateDir *string) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "begin every step even outside the maintenance windows; this is logged")
 	dry := cmd.Flags().BoolP("dry-run", "n", false, "only check, and show the hosts of each step")
-	return withReason(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error) {
+	return withReason(cmd, stateDir, func(ctx context.Context, hub fleet.Rollouts, args []string) (fleet.RolloutReport, error) {
 		return hub.Start(ctx, args[0], *force, *dry)
 	})
 }
@@ -86,7 +86,7 @@ func awaitRolloutCommand(stateDir *string) *cobra.Command {
 	var timeout units.Duration
 	cmd.Flags().Var(&timeout, "timeout", "stop waiting after this long; the rollout goes on")
 	done := false
-	run := withRolloutAction(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
+	run := withRolloutAction(cmd, stateDir, func(ctx context.Context, hub fleet.Rollouts, _ []string) (fleet.RolloutReport, error) {
 		if cmd.Flags().Changed("timeout") {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, time.Duration(timeout))
@@ -113,7 +113,7 @@ func resumeRolloutCommand(stateDir *string) *cobra.Command {
   envagent fleet rollout resume --without web7`,
 	}
 	without := cmd.Flags().StringSlice("without", nil, "hosts that still get the revision, but are not watched or waited for")
-	return withReason(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, _ []string) (agent.RolloutReport, error) {
+	return withReason(cmd, stateDir, func(ctx context.Context, hub fleet.Rollouts, _ []string) (fleet.RolloutReport, error) {
 		return hub.Resume(ctx, *without)
 	})
 }
@@ -121,7 +121,7 @@ func resumeRolloutCommand(stateDir *string) *cobra.Command {
 // withReason is withRolloutAction, for a command that changes the rollout.
 func withReason(cmd *cobra.Command, stateDir *string, action rolloutAction) *cobra.Command {
 	reason := cmd.Flags().String("reason", "", "why, for the log")
-	return withRolloutAction(cmd, stateDir, func(ctx context.Context, hub agent.Rollouts, args []string) (agent.RolloutReport, error) {
+	return withRolloutAction(cmd, stateDir, func(ctx context.Context, hub fleet.Rollouts, args []string) (fleet.RolloutReport, error) {
 		hub.Reason = *reason
 		return action(ctx, hub, args)
 	})
@@ -138,12 +138,12 @@ func withRolloutAction(cmd *cobra.Command, stateDir *string, action rolloutActio
 			return err
 		}
 		warn := func(message string) { cmd.PrintErrln("envagent: warning: " + plaintext.SafeLines(message)) }
-		report, err := action(cmd.Context(), agent.Rollouts{Dirs: dirs, By: userName(), Warn: warn}, args)
+		report, err := action(cmd.Context(), fleet.Rollouts{Dirs: dirs, By: userName(), Warn: warn}, args)
 		switch {
-		case errors.Is(err, agent.ErrBadRequest) && strings.Contains(err.Error(), "\n"):
+		case errors.Is(err, fleet.ErrBadRequest) && strings.Contains(err.Error(), "\n"):
 			cmd.PrintErrln(plaintext.SafeLines(err.Error()))
 			return cli.BadInput(errors.New("the rollout is not started"))
-		case errors.Is(err, agent.ErrBadRequest):
+		case errors.Is(err, fleet.ErrBadRequest):
 			return cli.BadInput(err)
 		case err != nil:
 			return err

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/feed"
 	"homeostat/internal/statedir"
 )
@@ -92,7 +92,7 @@ func TestARolloutAdvancesAndGoesBackAcrossARestart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(policy), "good")
 
-	var report agent.RolloutReport
+	var report fleet.RolloutReport
 	require.NoError(t, json.Unmarshal([]byte(hub.exits(1, "fleet", "rollout", "wait", "--json")), &report))
 	assert.Empty(t, report.Returning)
 	require.Len(t, report.NotUndone, 1)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/statedir"
 )
@@ -25,7 +25,7 @@ it keeps the last good one if that has mistakes.`,
   envagent serve -f /etc/homeostat/hub.conf --listen 192.0.2.1:5308`,
 		Args: cli.Args(0, 0),
 	}
-	var o agent.ServeOptions
+	var o fleet.ServeOptions
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Policy, "file", "f", "", "the server's policy `file` (default cfservd.conf in $CFINPUTS or /etc/homeostat/inputs)")
 	flags.StringVar(&o.Listen, "listen", "", "`address` and port, in place of BindToInterface and Port (default :5308)")
@@ -53,7 +53,7 @@ it keeps the last good one if that has mistakes.`,
 				cli.Warnf(cmd, "%s", line)
 			}
 		}
-		return blame(agent.Serve(ctx, o))
+		return blame(fleet.Serve(ctx, o))
 	}
 	return cmd
 }

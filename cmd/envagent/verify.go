@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
+	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
 	"homeostat/internal/statedir"
 )
@@ -62,7 +63,7 @@ Exits 0 if the policy converges, 1 if not, and 2 if it has errors or cannot be i
 // refuseMistakes tells a policy's errors, warnings and fights as check does.
 func refuseMistakes(cmd *cobra.Command, o agent.VerifyOptions, asJSON bool) error {
 	// The trials give the same warnings about the host.
-	report, err := agent.Check(agent.CheckOptions{Policy: o.Policy, Dirs: o.Dirs, Defined: o.Defined, Negated: o.Negated, Warn: func(string) {}})
+	report, err := agent.Check(agent.CheckOptions{Policy: o.Policy, Dirs: o.Dirs, Defined: o.Defined, Negated: o.Negated, Server: fleet.CheckServer, Warn: func(string) {}})
 	if !asJSON {
 		for _, mistake := range slices.Concat(report.Warnings, report.Errors) {
 			cmd.PrintErrln(mistake)

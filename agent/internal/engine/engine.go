@@ -70,17 +70,6 @@ type Engine struct {
 	shuffles *rand.Rand
 }
 
-// World is what a policy knows of the host when it starts.
-type World struct {
-	Env policy.Env
-	// Feed says whether one of the daemon's classes is set.
-	Feed breaker.Holds
-	// Ended says whether the feed shows the cause of a countermeasure to be over.
-	Ended breaker.Ended
-	// Seen is when the feed was read.
-	Seen time.Time
-}
-
 // Close frees the locks and connections, and clears away what this run and killed ones no longer need.
 func (e *Engine) Close() error {
 	if e.Applier.Close(); !e.Dry {
@@ -113,7 +102,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			}
 		}
 		later = nil
-		if err := e.ledger().Observe(r.world.Ended, r.world.Seen); err != nil {
+		if err := e.ledger().Observe(breaker.EndedIn(r.world.Feed.Feed, r.world.Seen), r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
 		r.recallDebts(src.Path())

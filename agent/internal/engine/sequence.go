@@ -141,7 +141,7 @@ func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *turn {
 	t := &turn{run: r, rule: expanded, guard: guard, options: r.settings.common}
 	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section, Subject: expanded.Subject.Text}
 	for _, class := range slices.Concat(guard.FeedClasses, r.inherited) {
-		if r.world.Feed(class) && !slices.Contains(t.record.Anomalies, class) {
+		if r.world.Feed.IsSet(class) && !slices.Contains(t.record.Anomalies, class) {
 			t.record.Anomalies = append(t.record.Anomalies, class)
 		}
 	}

@@ -124,7 +124,7 @@ func (t *turn) admit(changes []plan.Change) bool {
 	decision, err := r.ledger().Admit(breaker.Request{
 		Key:    t.name,
 		Name:   fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
-		Causes: breaker.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed),
+		Causes: breaker.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed.IsSet),
 		Repeat: t.options.repeat,
 	}, r.Applier.Now())
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/plaintext"
 )
 
 // HasErrors reports whether any of the problems is more than a warning.
@@ -70,4 +71,48 @@ func (s *Scope) takeProblems() []rule.Problem {
 		}
 	}
 	return kept
+}
+
+// Mistake is an error, or a likely one, at one place in a policy.
+type Mistake struct {
+	File string `json:"file"`
+	// Line and Column count from 1, and Column counts characters. Both are 0 for a whole file.
+	Line    int    `json:"line"`
+	Column  int    `json:"column"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy"`
+	// Excerpt is the line, shortened if long and safe for a terminal.
+	Excerpt string `json:"excerpt"`
+	// Caret counts the characters of Excerpt before the mistake.
+	Caret   int  `json:"-"`
+	Warning bool `json:"-"`
+}
+
+// String gives the place and the problem, the line with a caret under it, and the remedy.
+func (m Mistake) String() string {
+	text := plaintext.Safe(m.File)
+	if m.Line > 0 {
+		text += fmt.Sprintf(":%d:%d", m.Line, m.Column)
+	}
+	if m.Warning {
+		text += ": warning"
+	}
+	text += ": " + plaintext.Safe(m.Problem)
+	if m.Excerpt != "" {
+		text += fmt.Sprintf("\n  %s\n  %*s", m.Excerpt, m.Caret+1, "^")
+	}
+	if m.Remedy != "" {
+		text += "\n  " + plaintext.Safe(m.Remedy)
+	}
+	return text
+}
+
+// Mistakes gives problems with their lines, for people.
+func (s *Source) Mistakes(problems []rule.Problem) []Mistake {
+	all := make([]Mistake, len(problems))
+	for i, p := range problems {
+		excerpt, caret := s.Explain(p)
+		all[i] = Mistake{p.Place.File, p.Place.Line, p.Place.Column, p.Problem, p.Remedy, excerpt, caret, p.Warning}
+	}
+	return all
 }

@@ -25,6 +25,32 @@ const (
 	maxTotalSize = 32 << 20
 )
 
+// The usual names of the files in a policy's folder.
+const (
+	MainName   = "cfagent.conf"
+	UpdateName = "update.conf"
+	ServerName = "cfservd.conf"
+)
+
+// DefaultPath is the main policy when none is named.
+func DefaultPath() string {
+	if inputs := os.Getenv("CFINPUTS"); inputs != "" {
+		return filepath.Join(inputs, MainName)
+	}
+	return filepath.Join("/etc/homeostat/inputs", MainName)
+}
+
+// Find resolves what -f gave. whole is true if that was a folder, or nothing.
+func Find(file string) (path string, whole bool) {
+	if file == "" {
+		return DefaultPath(), true
+	}
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return filepath.Join(file, MainName), true
+	}
+	return file, false
+}
+
 // LoadOptions says where a policy's files come from.
 type LoadOptions struct {
 	// Snapshot, if not nil, stands in for the disk. It is what Source.Files once returned.

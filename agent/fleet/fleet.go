@@ -1,4 +1,5 @@
-package agent
+// Package fleet has the commands that join hosts to a hub: keys, the server, pokes, revisions, rollouts and reports.
+package fleet
 
 import (
 	"context"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/rule"
@@ -19,8 +21,8 @@ import (
 	"homeostat/internal/statedir"
 )
 
-// FleetOptions say which of a hub's hosts to look at. Looking writes nothing, and needs no running server.
-type FleetOptions struct {
+// HostsOptions say which of a hub's hosts to look at. Looking writes nothing, and needs no running server.
+type HostsOptions struct {
 	Dirs statedir.Dirs
 	// Hosts, unless empty, is an expression of the classes that hosts reported, and of their names.
 	Hosts string
@@ -28,27 +30,27 @@ type FleetOptions struct {
 	Warn func(message string)
 }
 
-// FleetReport is how a hub's hosts stand.
-type FleetReport struct {
+// HostsReport is how a hub's hosts stand.
+type HostsReport struct {
 	reports.Overview
 	dirs statedir.Dirs
 }
 
 // Metrics is the report for Prometheus, with the state of the latest rollout.
-func (r *FleetReport) Metrics() string { return r.Overview.Metrics() + rolloutMetrics(r.dirs) }
+func (r *HostsReport) Metrics() string { return r.Overview.Metrics() + rolloutMetrics(r.dirs) }
 
-// FleetWrongReport is which hosts had something wrong, and for how long.
-type FleetWrongReport struct{ reports.Wrongs }
+// WrongReport is which hosts had something wrong, and for how long.
+type WrongReport struct{ reports.Wrongs }
 
-// FleetDigestReport is what hosts would change or have wrong, grouped across them.
-type FleetDigestReport struct {
+// DigestReport is what hosts would change or have wrong, grouped across them.
+type DigestReport struct {
 	reports.Digest
 	// MailedTo are the addresses that it reached.
 	MailedTo []string `json:"mailed_to,omitempty"`
 }
 
-// Fleet judges the hosts. Unless states is empty, it keeps those in any of them, such as "failing".
-func Fleet(o FleetOptions, states []string) (*FleetReport, error) {
+// Hosts judges the hosts. Unless states is empty, it keeps those in any of them, such as "failing".
+func Hosts(o HostsOptions, states []string) (*HostsReport, error) {
 	var only []reports.Condition
 	for _, state := range states {
 		if only = append(only, reports.Condition(state)); !slices.Contains(reports.Conditions(), reports.Condition(state)) {
@@ -60,21 +62,21 @@ func Fleet(o FleetOptions, states []string) (*FleetReport, error) {
 		return nil, err
 	}
 	overview, err := v.judge(only)
-	return &FleetReport{overview, o.Dirs}, err
+	return &HostsReport{overview, o.Dirs}, err
 }
 
-// FleetWrong finds the spells of a path, or with "" of everything. Zero times set no limit.
-func FleetWrong(o FleetOptions, path string, since, until time.Time) (*FleetWrongReport, error) {
+// Wrong finds the spells of a path, or with "" of everything. Zero times set no limit.
+func Wrong(o HostsOptions, path string, since, until time.Time) (*WrongReport, error) {
 	v, err := o.open()
 	if err != nil {
 		return nil, err
 	}
-	return &FleetWrongReport{v.reports.Wrong(v.hosts, runlog.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
+	return &WrongReport{v.reports.Wrong(v.hosts, runlog.Question{Since: since, Until: until, Paths: remotePaths(path)}, o.warn)}, nil
 }
 
-// FleetDigest makes the digest. With send, it mails it by the settings in the server's file, unless it
+// Digest makes the digest. With send, it mails it by the settings in the server's file, unless it
 // is Quiet. If only the mail fails, it returns both the digest and the error.
-func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestReport, error) {
+func Digest(ctx context.Context, o HostsOptions, send bool) (*DigestReport, error) {
 	v, err := o.open()
 	if err != nil {
 		return nil, err
@@ -83,7 +85,7 @@ func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestRe
 	if err != nil {
 		return nil, err
 	}
-	report := &FleetDigestReport{Digest: v.reports.Digest(v.hosts, overview, o.warn)}
+	report := &DigestReport{Digest: v.reports.Digest(v.hosts, overview, o.warn)}
 	if !send {
 		return report, nil
 	}
@@ -99,24 +101,24 @@ func FleetDigest(ctx context.Context, o FleetOptions, send bool) (*FleetDigestRe
 	return report, err
 }
 
-// fleetView is the hosts that some FleetOptions select.
+// fleetView is the hosts that some HostsOptions select.
 type fleetView struct {
-	FleetOptions
+	HostsOptions
 	reports  *reports.Store
 	settings reports.Settings
 	hosts    []reports.Host
 }
 
-func (o FleetOptions) warn(err error) { o.Warn(err.Error()) }
+func (o HostsOptions) warn(err error) { o.Warn(err.Error()) }
 
-func (o FleetOptions) open() (v fleetView, err error) {
+func (o HostsOptions) open() (v fleetView, err error) {
 	var expr *classexpr.Expr
 	if o.Hosts != "" {
 		if expr, err = classexpr.Parse(o.Hosts); err != nil {
 			return v, badRequest(classexpr.PointAt(o.Hosts, err))
 		}
 	}
-	v = fleetView{FleetOptions: o, reports: &reports.Store{Dirs: o.Dirs}}
+	v = fleetView{HostsOptions: o, reports: &reports.Store{Dirs: o.Dirs}}
 	if v.settings, err = v.reports.Settings(); err != nil {
 		return v, err
 	}
@@ -162,9 +164,9 @@ func remotePaths(path string) []string {
 	return []string{path, filepath.Clean(path)}
 }
 
-// hostHistory is History from the records that a host has sent to this hub.
-func hostHistory(o HistoryOptions) (*HistoryReport, error) {
-	host, err := identity.Open(o.Dirs).Find(o.Host)
+// History is agent.History, from the records that a host has sent to this hub.
+func History(name string, o agent.HistoryOptions) (*agent.HistoryReport, error) {
+	host, err := identity.Open(o.Dirs).Find(name)
 	if err != nil {
 		return nil, badRequest(err)
 	}
@@ -176,5 +178,5 @@ func hostHistory(o HistoryOptions) (*HistoryReport, error) {
 		o.Warn(err.Error())
 		err = nil
 	}
-	return &HistoryReport{*answer}, err
+	return &agent.HistoryReport{Answer: *answer}, err
 }

@@ -1,4 +1,4 @@
-package agent
+package fleet
 
 import (
 	"cmp"
@@ -15,27 +15,25 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/suggest"
 )
 
-const (
-	serverPolicyName = "cfservd.conf"
-	// noServerPolicy stands in for a default file that does not exist.
-	noServerPolicy = "control: # There is no such file.\n"
-)
+// noServerPolicy stands in for a default file that does not exist.
+const noServerPolicy = "control: # There is no such file.\n"
 
 // loadServerPolicy takes the files from snapshot, unless that is nil.
 func loadServerPolicy(path string, snapshot map[string]string) (*policy.Source, error) {
 	if path == "" {
-		path, _ = filepath.Abs(filepath.Join(filepath.Dir(defaultPolicy()), serverPolicyName))
+		path, _ = filepath.Abs(filepath.Join(filepath.Dir(policy.DefaultPath()), policy.ServerName))
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			snapshot = map[string]string{path: noServerPolicy}
 		}
 	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, serverPolicyName)
+		path = filepath.Join(path, policy.ServerName)
 	}
 	src, problems, err := policy.Load(path, policy.LoadOptions{Snapshot: snapshot})
 	if err != nil {
@@ -58,8 +56,8 @@ func reloadNews(src *policy.Source) string {
 // refusalOf is nil unless a problem is more than a warning.
 func refusalOf(src *policy.Source, problems []rule.Problem) error {
 	var errs []error
-	for _, mistake := range mistakes(src, problems) {
-		if !mistake.warning {
+	for _, mistake := range src.Mistakes(problems) {
+		if !mistake.Warning {
 			errs = append(errs, errors.New(mistake.String()))
 		}
 	}
@@ -68,9 +66,9 @@ func refusalOf(src *policy.Source, problems []rule.Problem) error {
 
 func (s *serving) evaluate(ctx context.Context, o ServeOptions) error {
 	now := time.Now()
-	world, _ := surroundings{
-		dirs: o.Dirs, policy: s.source.Path(), defined: o.Defined, negated: o.Negated, started: now, warn: o.Log,
-	}.observe(now)
+	world := engine.Surroundings{
+		Dirs: o.Dirs, Policy: s.source.Path(), Defined: o.Defined, Negated: o.Negated, Started: now, Warn: o.Log,
+	}.Observe(now)
 	world.Env.Serving = true
 	if s.problems = policy.Check(s.source, world.Env); !policy.HasErrors(s.problems) {
 		var later []rule.Problem

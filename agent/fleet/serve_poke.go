@@ -1,14 +1,16 @@
-package agent
+package fleet
 
 import (
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"homeostat/agent"
 	"homeostat/agent/internal/fleet/board"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/poke"
 	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/classexpr"
 )
@@ -21,9 +23,9 @@ func (s *serving) serveBoard() error {
 
 // servePokes lets PokePeers have this host run its own policy.
 func (s *serving) servePokes() error {
-	policy := s.pokedPolicy()
+	find := s.pokedPolicy()
 	receiver := &poke.Receiver{Log: s.log, Run: func(classes []string) (poke.Outcome, error) {
-		path := policy()
+		path := find()
 		return poke.Run(s.life, s.program, path, classes, func() string { return s.standIn(path, classes) })
 	}}
 	for _, v := range s.list("PokePeers") {
@@ -52,8 +54,8 @@ func (s *serving) servePokes() error {
 
 // standIn is the path of the scheduler's last good copy of a policy that is broken, or else empty.
 // A good policy that declines to run, by AbortClasses, has none.
-func (s *serving) standIn(policy string, classes []string) string {
-	report, _ := Check(CheckOptions{Policy: policy, Dirs: s.dirs, Defined: append([]string{"poked"}, classes...), Warn: func(string) {}})
+func (s *serving) standIn(path string, classes []string) string {
+	report, _ := agent.Check(agent.CheckOptions{Policy: path, Dirs: s.dirs, Defined: append([]string{"poked"}, classes...), Warn: func(string) {}})
 	main, _ := filepath.Abs(report.File)
 	saved := state.SnapshotPath(s.dirs, main)
 	if _, err := state.ReadSnapshot(saved); err != nil || report.OK {
@@ -69,21 +71,21 @@ func (s *serving) pokedPolicy() func() string {
 		if !filepath.IsAbs(v.Text) {
 			v.Text = filepath.Join(home, v.Text)
 		}
-		if filepath.Base(v.Text) == mainPolicyName { // As a folder, it is run with its update.conf.
+		if filepath.Base(v.Text) == policy.MainName { // As a folder, it is run with its update.conf.
 			v.Text = filepath.Dir(v.Text)
 		}
 		return func() string { return v.Text }
 	}
 	if repository, _ := s.setting(revision.RepositorySetting); repository.Text != "" {
 		// What lies beside a hub's file may be the repository's working tree, which nobody has switched to.
-		return func() string { return filepath.Dir(defaultPolicy()) }
+		return func() string { return filepath.Dir(policy.DefaultPath()) }
 	}
 	return func() string {
-		for _, name := range []string{mainPolicyName, updatePolicyName} {
+		for _, name := range []string{policy.MainName, policy.UpdateName} {
 			if _, err := os.Lstat(filepath.Join(home, name)); err == nil {
 				return home
 			}
 		}
-		return filepath.Dir(defaultPolicy())
+		return filepath.Dir(policy.DefaultPath())
 	}
 }

@@ -1,4 +1,4 @@
-package agent
+package fleet
 
 import (
 	"path/filepath"
@@ -16,25 +16,29 @@ const hubPolicyName = "hub.conf"
 // isServerPolicy goes by a file's name or, if that is no usual one, by its sections.
 func isServerPolicy(src *policy.Source) bool {
 	switch filepath.Base(src.Path()) {
-	case serverPolicyName, hubPolicyName:
+	case policy.ServerName, hubPolicyName:
 		return true
-	case mainPolicyName, updatePolicyName:
+	case policy.MainName, policy.UpdateName:
 		return false
 	}
 	return src.OnlyShares()
 }
 
-// checkServer finds what serve would refuse or warn of, in rules under every guard. It executes, writes and opens nothing.
-func checkServer(src *policy.Source, env policy.Env, dirs statedir.Dirs) []rule.Problem {
+// CheckServer is for agent.CheckOptions. It finds what Serve would refuse or warn of, in rules under every guard.
+// It executes, writes and opens nothing.
+func CheckServer(src *policy.Source, env policy.Env, dirs statedir.Dirs) (_ []rule.Problem, isServers bool) {
+	if !isServerPolicy(src) {
+		return nil, false
+	}
 	env.Serving = true
 	s := &serving{checking: true, dirs: dirs, store: identity.Open(dirs), source: src, log: func(string) {}}
 	if s.problems = policy.Check(src, env); policy.HasErrors(s.problems) {
-		return s.problems
+		return s.problems, true
 	}
 	s.scope, s.server = policy.Foresee(src, env), peer.NewServer(identity.Key{}, s.store)
 	// All that can go wrong in these is among the problems.
 	_, _ = s.address("", "")
 	_ = s.assemble()
 	_ = s.verdict()
-	return s.problems
+	return s.problems, true
 }

@@ -1,4 +1,4 @@
-package agent
+package fleet
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/atomicfile"
 	"homeostat/internal/statedir"
 	"homeostat/internal/trust"
@@ -56,7 +57,7 @@ func Join(ctx context.Context, o JoinOptions) (JoinReport, error) {
 	if err != nil {
 		return JoinReport{}, badRequest(err)
 	}
-	inputs, err := filepath.Abs(cmp.Or(o.Inputs, filepath.Dir(defaultPolicy())))
+	inputs, err := filepath.Abs(cmp.Or(o.Inputs, filepath.Dir(policy.DefaultPath())))
 	if err != nil {
 		return JoinReport{}, err
 	}
@@ -75,7 +76,7 @@ func Join(ctx context.Context, o JoinOptions) (JoinReport, error) {
 	defer cancel()
 	client := peer.NewClient(key, hub)
 	defer client.Close()
-	report := JoinReport{Fingerprint: string(key.Fingerprint), Hub: peerOf(hub), Update: filepath.Join(inputs, updatePolicyName)}
+	report := JoinReport{Fingerprint: string(key.Fingerprint), Hub: peerOf(hub), Update: filepath.Join(inputs, policy.UpdateName)}
 	if report.Name, err = client.Join(ctx, application); err != nil {
 		return report, err
 	}

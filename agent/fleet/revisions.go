@@ -1,4 +1,4 @@
-package agent
+package fleet
 
 import (
 	"errors"
@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"homeostat/agent"
 	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
 )
@@ -20,12 +22,12 @@ func hubRevisions(dirs statedir.Dirs) *revision.Store {
 func checkRevision(dirs statedir.Dirs, folder string) (warnings []string, err error) {
 	inRepository := strings.NewReplacer(folder+"/", "").Replace
 	var faults []string
-	for _, name := range []string{updatePolicyName, mainPolicyName} {
+	for _, name := range []string{policy.UpdateName, policy.MainName} {
 		path := filepath.Join(folder, name)
-		if _, err := os.Lstat(path); err != nil && name == updatePolicyName {
+		if _, err := os.Lstat(path); err != nil && name == policy.UpdateName {
 			continue
 		}
-		found, err := Check(CheckOptions{Policy: path, Dirs: dirs, Warn: func(string) {}, forOthers: true})
+		found, err := agent.Check(agent.CheckOptions{Policy: path, Dirs: dirs, Warn: func(string) {}, ForOthers: true})
 		if err != nil {
 			faults = append(faults, plaintext.Safe(inRepository(err.Error())))
 		}
