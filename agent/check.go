@@ -11,6 +11,7 @@ import (
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/schedule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/hostclass"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/statedir"
@@ -115,7 +116,7 @@ func (r *CheckReport) findSyntax(CheckOptions) ([]Mistake, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
-	_, diagnostics := parse.Parse(string(text))
+	_, diagnostics := parse.Parse(string(text), sections.All)
 	found := make([]Mistake, len(diagnostics))
 	for i, d := range diagnostics {
 		found[i] = Mistake{File: r.File, Line: d.Pos.Line, Column: d.Pos.Column, Problem: d.Problem, Remedy: d.Remedy, Excerpt: d.Excerpt, Caret: d.Caret}

@@ -9,12 +9,13 @@ import (
 	"homeostat/agent/internal/fleet/share"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // serveFiles shares what admit and deny allow. On a hub, /policy is each host's revision.
 func (s *serving) serveFiles() error {
 	files := &share.Server{
-		Rules:   share.Rules{Admit: s.accessRules("admit"), Deny: s.accessRules("deny")},
+		Rules:   share.Rules{Admit: s.accessRules(sections.Admit), Deny: s.accessRules(sections.Deny)},
 		Private: []string{s.dirs.Agent},
 		Log:     s.log,
 	}
@@ -33,7 +34,7 @@ func (s *serving) serveFiles() error {
 
 // accessRules reads the rules of admit or deny whose guards hold now. Whatever is doubtful in one is
 // an error, since a rule that was passed over could share too much.
-func (s *serving) accessRules(section string) (rules []share.Rule) {
+func (s *serving) accessRules(section *rule.Section) (rules []share.Rule) {
 	for _, item := range s.scope.Items(section) {
 		written, problems := s.rulesInForce(item)
 		s.problems = append(s.problems, problems...)
@@ -70,7 +71,7 @@ func (s *serving) doubtDomains(written rule.Rule, access share.Rule) {
 		peers, _ := s.store.All() // A server does not start without them.
 		if !slices.ContainsFunc(peers, func(p identity.Peer) bool { return share.Matches(word, p) }) {
 			s.problems = append(s.problems, rule.Problem{
-				Place: written.Place, Warning: true, Problem: word + " matches no peer's name, and " + written.Section + " never asks DNS",
+				Place: written.Place, Warning: true, Problem: word + " matches no peer's name, and " + written.Section.Name + " never asks DNS",
 				Remedy: "use the names of envagent key list",
 			})
 		}
@@ -83,7 +84,7 @@ func readAccessRule(r *rule.Reader) share.Rule {
 		r.Fail(r.Rule.Subject, "the path holds an empty variable, and so names a folder higher up", "give the variable a value, or guard the rule")
 	}
 	if strings.ContainsAny(access.Path, "*?") {
-		r.Fail(r.Rule.Subject, "the path of "+r.Rule.Section+" cannot hold wildcards", "name each file or folder")
+		r.Fail(r.Rule.Subject, "the path of "+r.Rule.Section.Name+" cannot hold wildcards", "name each file or folder")
 	}
 	r.Bool("encrypt", true) // Everything is.
 	if v, ok := r.Value("root"); ok {

@@ -8,6 +8,7 @@ import (
 
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/state"
 )
 
@@ -31,7 +32,7 @@ func (t *turn) dawdle(ctx context.Context) {
 	} else if r.IgnoreLocks {
 		return
 	}
-	if limit <= 0 || r.Dry || t.rule.Section == "alerts" {
+	if limit <= 0 || r.Dry || t.rule.Section.Is(rule.Messages) {
 		return
 	}
 	select {

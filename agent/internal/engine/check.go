@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"homeostat/agent/internal/action/methods"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 )
@@ -29,8 +30,8 @@ func check(src *policy.Source, env policy.Env, seen map[string]bool) []rule.Prob
 			inMethods, settingsRead = append(inMethods, problems...), true
 		}
 		action := Compile(r)
-		if call, ok := action.(*methodCall); ok && !call.file.Pending {
-			inMethods = append(inMethods, checkMethod(call, r.Policy, src, env, seen)...)
+		if call, ok := action.(*methods.Call); ok && !call.File.Pending {
+			inMethods = append(inMethods, checkMethod(&methodCall{Call: call}, r.Policy, src, env, seen)...)
 		}
 		return action
 	}
@@ -44,17 +45,17 @@ func checkMethod(call *methodCall, p rule.Policy, caller *policy.Source, env pol
 		return nil
 	}
 	src, problems, err := caller.LoadMethod(path)
-	if call.server != "" && errors.Is(err, fs.ErrNotExist) { // Only the server needs it.
+	if call.Server != "" && errors.Is(err, fs.ErrNotExist) { // Only the server needs it.
 		return nil
 	}
 	if err != nil {
 		// A missing file may be copied by an earlier rule, or be needed only on another host.
-		return []rule.Problem{{Place: call.file.Place, Problem: err.Error(),
+		return []rule.Problem{{Place: call.File.Place, Problem: err.Error(),
 			Remedy: "put the method's policy there", Warning: errors.Is(err, fs.ErrNotExist)}}
 	}
 	if len(problems) > 0 {
 		return problems
 	}
-	env.Parameters, env.Defined = call.argumentsToCheck(), append(call.send, env.Defined...)
+	env.Parameters, env.Defined = call.argumentsToCheck(), append(call.Send, env.Defined...)
 	return check(src, env, seen)
 }

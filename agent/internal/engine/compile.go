@@ -24,12 +24,12 @@ type common struct {
 	timing order.Timing
 }
 
-// compile reads a rule. Its action is nil if the section is not carried out.
+// compile reads a rule: the options that all sections share, and then its own.
 func compile(r *rule.Reader, defaults common) (rule.Action, common) {
 	r.Rule.Edits = liftEdits(&r.Rule, r.Rule.Edits)
 	options := common{
-		define:     classList(r.All("define")),
-		elseDefine: classList(r.All("elsedefine")),
+		define:     r.Classes("define"),
+		elseDefine: r.Classes("elsedefine"),
 		inform:     r.Bool("inform", defaults.inform),
 		syslog:     r.Bool("syslog", defaults.syslog),
 		repeat:     r.Bool("repeat", false),
@@ -45,12 +45,7 @@ func compile(r *rule.Reader, defaults common) (rule.Action, common) {
 	// These two bear on a whole item, so package policy reads them.
 	r.All("id")
 	r.All("after")
-	compiler := compilerOf(r.Rule.Section)
-	if compiler == nil {
-		r.Fail(rule.Value{Place: r.Rule.Place}, r.Rule.Section+" is not carried out", "remove the rule")
-		return nil, options
-	}
-	return compiler(r), options
+	return r.Rule.Section.Compile(r), options
 }
 
 func minutesOption(r *rule.Reader, name string, fallback time.Duration) time.Duration {
@@ -82,13 +77,4 @@ func optionOfEdit(command string) string {
 		return strings.ToLower(command)
 	}
 	return ""
-}
-
-// classList cuts lists of classes at any of their separators.
-func classList(values []rule.Value) []string {
-	var classes []string
-	for _, v := range values {
-		classes = append(classes, v.Classes()...)
-	}
-	return classes
 }

@@ -8,6 +8,8 @@ import (
 
 	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/lang/policy"
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/classexpr"
 )
@@ -55,7 +57,7 @@ func (r *policyRun) recallDebts(name string) {
 		}
 		items, member := r.itemsLike(debt.RuleKey), debt.Member
 		if len(items) == 0 { // A command that failed may have been corrected.
-			member, items = "", slices.DeleteFunc(slices.Clone(r.scope.Items(debt.Section)), func(item *policy.Item) bool {
+			member, items = "", slices.DeleteFunc(slices.Clone(r.scope.Items(sections.All.Find(debt.Section))), func(item *policy.Item) bool {
 				return item.Place.Line != debt.Line || r.scope.Guard(item).Text != debt.Guard
 			})
 		}
@@ -67,7 +69,7 @@ func (r *policyRun) recallDebts(name string) {
 }
 
 func (r *policyRun) itemsLike(rule state.RuleKey) []*policy.Item {
-	return slices.DeleteFunc(slices.Clone(r.scope.Items(rule.Section)), func(item *policy.Item) bool {
+	return slices.DeleteFunc(slices.Clone(r.scope.Items(sections.All.Find(rule.Section))), func(item *policy.Item) bool {
 		return item.Subject != rule.Subject || r.scope.Guard(item).Text != rule.Guard
 	})
 }
@@ -120,7 +122,7 @@ func (t *turn) oweAhead() {
 	if r.caller != nil {
 		r.caller.oweAhead()
 	}
-	if t.rule.Section == "packages" || t.rule.Section == "processes" { // These announce an install, or a restart.
+	if t.rule.Section.RepairSetsElse {
 		classes = t.options.elseDefine
 	}
 	if len(classes) == 0 || !t.repairsOnce() {
@@ -133,7 +135,7 @@ func (t *turn) oweAhead() {
 			}
 			if guard := r.scope.GuardWith(item, classes); guard.Holds {
 				r.debts.ahead[item] = state.Trigger{
-					RuleKey: state.RuleKey{Policy: r.debts.policy, Section: item.Section, Subject: item.Subject, Guard: guard.Text},
+					RuleKey: state.RuleKey{Policy: r.debts.policy, Section: item.Section.Name, Subject: item.Subject, Guard: guard.Text},
 					Classes: classes, Since: r.Applier.Now(), Line: item.Place.Line, Agent: proctable.Self(),
 				}
 				r.debts.added = append(r.debts.added, r.debts.ahead[item])
@@ -194,7 +196,7 @@ func (t *turn) triggers() []string {
 
 func (t *turn) owe(classes []string) {
 	r := t.run
-	rule := state.RuleKey{Policy: r.debts.policy, Section: t.rule.Section, Guard: t.guard.Text}
+	rule := state.RuleKey{Policy: r.debts.policy, Section: t.rule.Section.Name, Guard: t.guard.Text}
 	items := r.scope.Items(t.rule.Section)
 	if i := slices.IndexFunc(items, func(item *policy.Item) bool { return item.Place == t.rule.Place }); i >= 0 {
 		rule.Subject = items[i].Subject
@@ -209,7 +211,7 @@ func (t *turn) owe(classes []string) {
 
 // repairsOnce is false for a command or alert, whose classes are set afresh in each run, unless it follows a repair.
 func (t *turn) repairsOnce() bool {
-	return t.rule.Section != "shellcommands" && t.rule.Section != "alerts" || t.guard.Lent || len(t.triggers()) > 0
+	return !t.rule.Section.Is(rule.Commands, rule.Messages) || t.guard.Lent || len(t.triggers()) > 0
 }
 
 // account notes what a rule that has ended means for the debts.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,7 +45,7 @@ func (e *Engine) openLocks() (err error) {
 // acquireForRule takes the lock of a rule with this name.
 func (e *Engine) acquireForRule(ctx context.Context, r rule.Rule, name string, limits lock.Limits) (lock.Lock, error) {
 	// Another edition may have undone what the rule saw to, and going back must not wait for IfElapsed.
-	if restoresState(r.Section) && !e.IgnoreLocks {
+	if r.Section.Idempotent && !e.IgnoreLocks {
 		if err := e.openLocks(); err != nil {
 			return lock.Lock{}, err
 		}
@@ -55,15 +54,10 @@ func (e *Engine) acquireForRule(ctx context.Context, r rule.Rule, name string, l
 	return e.acquire(ctx, name+objectsFromHost(r), limits)
 }
 
-// restoresState is false where one more run would have an effect of its own, as with a command or a rotation.
-func restoresState(section string) bool {
-	return slices.Contains([]string{"copy", "directories", "editfiles", "files", "links", "packages", "records", "services"}, section)
-}
-
 // objectsFromHost returns what a rule's name leaves out of the paths or names that it acts on, since work on one
 // object says nothing of another. A command or message with a reading in it stays one rule, or no lock would hold it.
 func objectsFromHost(r rule.Rule) string {
-	if !restoresState(r.Section) && !slices.Contains([]string{"disable", "disks", "tidy"}, r.Section) {
+	if !r.Section.Is(rule.Names, rule.Paths, rule.Links, rule.EditBlocks) {
 		return ""
 	}
 	values := []rule.Value{r.Subject, r.Target}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/action/methods"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
@@ -15,93 +16,51 @@ import (
 // maxMethodDepth stops a method that calls itself.
 const maxMethodDepth = 8
 
-// methodCall runs another policy in a scope of its own. Only what the call declares goes in or comes back.
+// methodCall is a call as one rule makes it.
 type methodCall struct {
-	name      string
-	file      rule.Value
-	arguments []rule.Value
-	send      []string
-	variables []string
-	classes   []string
-	// server is empty for a method that runs here and now.
-	server string
-	// caller is set by the engine before Plan.
+	*methods.Call
 	caller *turn
-}
-
-func compileMethod(r *rule.Reader) rule.Action {
-	server, named := r.Value("server")
-	if named && server.Text == "" {
-		r.Fail(server, "server= is empty", "name a peer, or remove it to run the method here")
-	}
-	if server.Text == "localhost" || server.Text == "none" {
-		server.Text = ""
-	}
-	for _, argument := range r.Rule.Arguments {
-		if server.Text != "" { // It would reach the server as plain text.
-			r.Defined(argument, "an argument")
-		}
-	}
-	if v, ok := r.Value("forcereplyto"); ok {
-		r.Warn(v.Place, "forcereplyto= has no effect, since a client fetches its reply with its key, from any address", "remove it")
-	}
-	return &methodCall{
-		server:    server.Text,
-		name:      r.Rule.Subject.Text,
-		file:      r.Required("action", "cf.method"),
-		arguments: r.Rule.Arguments,
-		send:      classList(r.All("sendclasses")),
-		variables: classList(r.All("returnvars")),
-		classes:   classList(r.All("returnclasses")),
-	}
-}
-
-// Defines implements rule.Definer.
-func (m *methodCall) Defines() []string {
-	classes := make([]string, len(m.classes))
-	for i, class := range m.classes {
-		classes[i] = m.name + "_" + class
-	}
-	return classes
 }
 
 // path finds the method's policy among the modules, or else beside the calling policy.
 func (m *methodCall) path(p rule.Policy, caller *policy.Source) string {
-	if filepath.IsAbs(m.file.Text) {
-		return filepath.Clean(m.file.Text)
+	if filepath.IsAbs(m.File.Text) {
+		return filepath.Clean(m.File.Text)
 	}
 	home := filepath.Dir(caller.Path())
 	modules := filepath.Join(home, "modules")
 	if v, ok := p.Setting("ModuleDirectory"); ok {
 		modules = v.Text
 	}
-	path := filepath.Join(modules, m.file.Text)
+	path := filepath.Join(modules, m.File.Text)
 	if !caller.Has(path) {
-		return filepath.Join(home, m.file.Text)
+		return filepath.Join(home, m.File.Text)
 	}
 	return path
 }
 
-// Plan implements rule.Action. The method's own rules plan and report for themselves.
-func (m *methodCall) Plan(ctx context.Context, _ *rule.Host) (rule.Verdict, error) {
-	if m.server != "" {
+// call implements rule.Host's Call.
+func (t *turn) call(ctx context.Context, action rule.Action) (rule.Verdict, error) {
+	call, _ := action.(*methods.Call)
+	m := &methodCall{call, t}
+	if m.Server != "" {
 		return m.cooperate(ctx)
 	}
 	outer := m.caller.run
-	inner, err := m.enter(ctx, m.arguments, m.sent())
+	inner, err := m.enter(ctx, m.Arguments, m.sent())
 	if err != nil {
 		return rule.ByChange, err
 	}
 	before := outer.Report.Counts
 	inner.allOfMethod(ctx)
-	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.variables))] {
+	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.Variables))] {
 		if _, undefined := value.Undefined(); !undefined { // Otherwise it stays undefined for the caller too.
-			outer.scope.Set(m.name+"."+m.variables[i], value.Text)
+			outer.scope.Set(m.Name+"."+m.Variables[i], value.Text)
 		}
 	}
 	for _, class := range inner.reply.classes {
-		if slices.Contains(m.classes, class) {
-			m.caller.define([]string{m.name + "_" + class})
+		if slices.Contains(m.Classes, class) {
+			m.caller.define([]string{m.Name + "_" + class})
 		}
 	}
 	after := outer.Report.Counts
@@ -121,7 +80,7 @@ func verdictOfMethod(before, after report.Counts) rule.Verdict {
 
 // sent returns those of sendclasses= that are set.
 func (m *methodCall) sent() []string {
-	return slices.DeleteFunc(slices.Clone(m.send), func(class string) bool { return !m.caller.run.scope.IsSet(class) })
+	return slices.DeleteFunc(slices.Clone(m.Send), func(class string) bool { return !m.caller.run.scope.IsSet(class) })
 }
 
 // enter loads, checks and evaluates the method's policy.
@@ -147,15 +106,15 @@ func (m *methodCall) enter(ctx context.Context, arguments []rule.Value, classes 
 		first := problems[slices.IndexFunc(problems, func(p rule.Problem) bool { return !p.Warning })]
 		return nil, fmt.Errorf("%s: %w", first.Place, firstError([]rule.Problem{first}))
 	}
-	if declared, _ := inner.scope.Setting("MethodName"); declared.Text != m.name {
-		return nil, fmt.Errorf("%s is not this method; give it MethodName = ( %s )", src.Path(), m.name)
+	if declared, _ := inner.scope.Setting("MethodName"); declared.Text != m.Name {
+		return nil, fmt.Errorf("%s is not this method; give it MethodName = ( %s )", src.Path(), m.Name)
 	}
 	inner.callers = append(slices.Clip(outer.callers), outer.scope)
 	inner.depth, inner.inherited = outer.depth+1, slices.Concat(outer.inherited, m.caller.guard.FeedClasses)
 	inner.caller = m.caller
 	// Each call has debts of its own. A repair that the caller passes on counts as one here too.
 	call := new(ruleNames).next(rule.Rule{Subject: rule.Value{Text: src.Path()}, Arguments: withoutMarks(arguments)})
-	inner.recallDebts(outer.debts.policy + " " + m.name + " " + call)
+	inner.recallDebts(outer.debts.policy + " " + m.Name + " " + call)
 	for _, class := range classes {
 		inner.debts.repaired[class] = outer.debts.repaired[class]
 	}
@@ -185,14 +144,14 @@ type reply struct {
 
 // take reports whether the rule is ReturnVariables or ReturnClasses, and if so obeys it.
 func (p *reply) take(r rule.Rule, scope *policy.Scope) bool {
-	if r.Section != "alerts" || !r.IsCall {
+	if !r.Section.Is(rule.Messages) || !r.IsCall {
 		return false
 	}
 	switch {
 	case strings.EqualFold(r.Subject.Text, "ReturnVariables"):
 		p.values = append(p.values, r.Arguments...)
 	case strings.EqualFold(r.Subject.Text, "ReturnClasses"):
-		p.classes = append(p.classes, slices.DeleteFunc(classList(r.Arguments), func(class string) bool { return !scope.IsSet(class) })...)
+		p.classes = append(p.classes, slices.DeleteFunc(rule.ClassesIn(r.Arguments), func(class string) bool { return !scope.IsSet(class) })...)
 	default:
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"homeostat/agent/internal/action/methods"
 	"homeostat/agent/internal/engine/lock"
 	"homeostat/agent/internal/fleet/board"
 	"homeostat/agent/internal/fleet/identity"
@@ -21,7 +22,7 @@ func (m *methodCall) cooperate(ctx context.Context) (rule.Verdict, error) {
 		t.attempt.Unverified = "other hosts are not in the view"
 		return rule.Unknown, nil
 	}
-	server, isSelf, err := t.run.findPeer(identity.Open(t.run.Applier.Dirs), m.server)
+	server, isSelf, err := t.run.findPeer(identity.Open(t.run.Applier.Dirs), m.Server)
 	switch {
 	case err != nil:
 		return rule.Unknown, err
@@ -41,7 +42,7 @@ func (m *methodCall) cooperate(ctx context.Context) (rule.Verdict, error) {
 // limitsOfRule are those of a rule's own lock. A call with server= looks at the boards in every run, and
 // its ifelapsed= spaces only the requests that it makes or answers.
 func limitsOfRule(action rule.Action, limits lock.Limits) lock.Limits {
-	if call, ok := action.(*methodCall); ok && call.server != "" {
+	if call, ok := action.(*methods.Call); ok && call.Server != "" {
 		limits.IfElapsed = 0
 	}
 	return limits
@@ -66,14 +67,14 @@ func (m *methodCall) paced(ctx context.Context, with identity.Peer, work func() 
 }
 
 func (m *methodCall) skip(ctx context.Context, reason string) {
-	m.caller.submit(ctx, plan.Step{Object: m.name, Skipped: reason})
+	m.caller.submit(ctx, plan.Step{Object: m.Name, Skipped: reason})
 }
 
 // ask posts a request on this host's own board.
 func (m *methodCall) ask(ctx context.Context, server identity.Peer) error {
 	t, r := m.caller, m.caller.run
-	request := board.Request{Method: m.name, Classes: m.sent()}
-	for _, argument := range m.arguments {
+	request := board.Request{Method: m.Name, Classes: m.sent()}
+	for _, argument := range m.Arguments {
 		request.Arguments = append(request.Arguments, argument.Text)
 	}
 	if _, err := r.dial(server); err != nil { // No reply could be fetched.
@@ -129,14 +130,14 @@ func (m *methodCall) accept(server identity.Peer, reply board.Reply) (rule.Verdi
 	if reply.Failed {
 		return rule.Unknown, fmt.Errorf("the method failed on %s; envagent history there tells why", server.Name)
 	}
-	for _, name := range m.variables {
+	for _, name := range m.Variables {
 		if value, ok := reply.Variables[name]; ok {
-			m.caller.run.scope.Set(m.name+"."+name, value)
+			m.caller.run.scope.Set(m.Name+"."+name, value)
 		}
 	}
-	for _, class := range m.classes {
+	for _, class := range m.Classes {
 		if slices.Contains(reply.Classes, class) {
-			m.caller.define([]string{m.name + "_" + class})
+			m.caller.define([]string{m.Name + "_" + class})
 		}
 	}
 	if reply.Repaired {

@@ -28,7 +28,7 @@ func (m *methodCall) serve(ctx context.Context) rule.Verdict {
 		if pulled.err != nil { // A client that is away is no fault of this host.
 			m.skip(ctx, pulled.err.Error())
 		} else if err := m.serveClient(ctx, pulled); err != nil {
-			m.caller.submit(ctx, plan.Step{Object: m.name + " for " + pulled.from.Name, Err: err})
+			m.caller.submit(ctx, plan.Step{Object: m.Name + " for " + pulled.from.Name, Err: err})
 		}
 	}
 	if verdict := verdictOfMethod(before, r.Report.Counts); verdict != rule.No {
@@ -51,10 +51,10 @@ func (m *methodCall) serveClient(ctx context.Context, pulled *pull) error {
 	}
 	var open []board.Request
 	for _, request := range pulled.Requests {
-		if request.Method != m.name {
+		if request.Method != m.Name {
 			continue
 		}
-		accepted := slices.EqualFunc(m.arguments, request.Arguments, accepts)
+		accepted := slices.EqualFunc(m.Arguments, request.Arguments, accepts)
 		pulled.invited[request.ID] = pulled.invited[request.ID] || accepted
 		if _, answered := given.ReplyTo(request.ID); accepted && !answered {
 			open = append(open, request)
@@ -81,18 +81,18 @@ func (m *methodCall) serveClient(ctx context.Context, pulled *pull) error {
 // perform runs the method for a request. The reply holds only what this policy declares, and is valid even with an error.
 func (m *methodCall) perform(ctx context.Context, client identity.Peer, request board.Request) (board.Reply, error) {
 	t, r := m.caller, m.caller.run
-	note := report.Step{Time: r.Applier.Now(), Object: m.name, Message: client.Name + " asks for " + m.name}
+	note := report.Step{Time: r.Applier.Now(), Object: m.Name, Message: client.Name + " asks for " + m.Name}
 	if t.record.Add(note); t.options.inform || r.Dry || r.Printer.Verbose {
 		r.Printer.Step(&t.record, note, r.Dry, true)
 	}
-	arguments := slices.Clone(m.arguments)
+	arguments := slices.Clone(m.Arguments)
 	for i, text := range request.Arguments {
 		if isOpen(arguments[i]) {
 			arguments[i] = rule.Value{Place: arguments[i].Place, Text: text, Data: []command.Span{{End: len(text)}}}
 		}
 	}
 	failed := board.Reply{ID: request.ID, Failed: true}
-	inner, err := m.enter(ctx, arguments, declared(m.send, request.Classes))
+	inner, err := m.enter(ctx, arguments, declared(m.Send, request.Classes))
 	if err != nil {
 		return failed, err
 	}
@@ -106,11 +106,11 @@ func (m *methodCall) perform(ctx context.Context, client identity.Peer, request 
 	}
 	reply := board.Reply{
 		ID: request.ID, Repaired: r.Report.Counts.Repaired > before.Repaired,
-		Variables: map[string]string{}, Classes: declared(m.classes, inner.reply.classes),
+		Variables: map[string]string{}, Classes: declared(m.Classes, inner.reply.classes),
 	}
-	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.variables))] {
+	for i, value := range inner.reply.values[:min(len(inner.reply.values), len(m.Variables))] {
 		if _, undefined := value.Undefined(); !undefined {
-			reply.Variables[m.variables[i]] = value.Text
+			reply.Variables[m.Variables[i]] = value.Text
 		}
 	}
 	if err := reply.Check(); err != nil {
@@ -144,9 +144,9 @@ func accepts(invited rule.Value, asked string) bool {
 
 // argumentsToCheck leaves unknown what only a client can say.
 func (m *methodCall) argumentsToCheck() []rule.Value {
-	arguments := slices.Clone(m.arguments)
+	arguments := slices.Clone(m.Arguments)
 	for i := range arguments {
-		arguments[i].Pending = arguments[i].Pending || m.server != "" && isOpen(arguments[i])
+		arguments[i].Pending = arguments[i].Pending || m.Server != "" && isOpen(arguments[i])
 	}
 	return arguments
 }

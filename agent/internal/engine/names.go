@@ -18,7 +18,7 @@ type ruleNames struct {
 }
 
 func (n *ruleNames) next(r rule.Rule) string {
-	n.text = append(n.text[:0], r.Section...)
+	n.text = append(n.text[:0], r.Section.String()...)
 	n.add(r.Subject, r.Target)
 	if r.Restart != nil {
 		n.add(*r.Restart)

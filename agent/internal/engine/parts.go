@@ -37,7 +37,7 @@ func (r *policyRun) gatherParts() {
 
 // unclaimedParts returns the parts that this rule may carry out, or nil.
 func (t *turn) unclaimedParts() *parts {
-	if p := t.run.parts[rule.ServiceName(t.rule.Subject.Text)]; t.rule.Section == "services" && p != nil && p.driver == nil {
+	if p := t.run.parts[rule.ServiceName(t.rule.Subject.Text)]; t.rule.Section.HasParts && p != nil && p.driver == nil {
 		return p
 	}
 	return nil
@@ -95,12 +95,12 @@ func (p *parts) Files(ctx context.Context, before func([]plan.Change) error) rul
 }
 
 // carryOut goes round until no part is left whose guard holds, since one may set a class for another.
-func (p *parts) carryOut(ctx context.Context, before func([]plan.Change) error, packages bool) (progress rule.Progress) {
+func (p *parts) carryOut(ctx context.Context, before func([]plan.Change) error, irreversible bool) (progress rule.Progress) {
 	r := p.driver.run
 	for count := -1; count < len(p.ran); {
 		count = len(p.ran)
 		for _, item := range p.items {
-			if p.ran[item] || (item.Section == "packages") != packages || ctx.Err() != nil {
+			if p.ran[item] || item.Section.Irreversible != irreversible || ctx.Err() != nil {
 				continue
 			}
 			if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {

@@ -61,7 +61,7 @@ func (p *parts) Rehearse(ctx context.Context) string {
 		return plan.Result{Err: step.Err}
 	}
 	for _, item := range p.items {
-		if item.Section == "packages" || !scope.Guard(item).Holds {
+		if item.Section.Irreversible || !scope.Guard(item).Holds {
 			continue
 		}
 		rules, _ := scope.Rules(item)

@@ -60,36 +60,28 @@ func (t *turn) actOrRehearse(ctx context.Context, action rule.Action) {
 	if t.run.depth == 0 && t.before == nil {
 		h.top = t.rule.Place
 	}
-	t.attempt = &Attempt{Place: t.rule.Place, Top: h.top, Section: t.rule.Section, Subject: t.rule.Subject.Text}
+	t.attempt = &Attempt{Place: t.rule.Place, Top: h.top, Section: t.rule.Section.Name, Subject: t.rule.Subject.Text}
 	h.Attempts = append(h.Attempts, t.attempt)
 	if t.attempt.Unverified = h.excuse(t.rule); t.attempt.Unverified != "" {
 		t.rehearseParts(ctx, action)
 		return
 	}
 	t.act(ctx, action)
-	if h.Twice && t.changed && t.rule.Section != "alerts" {
+	if h.Twice && t.changed && !t.rule.Section.Is(rule.Messages) {
 		t.attempt.Again = t.repeat(ctx)
 	}
 }
 
 // excuse says why a rule is not even planned. It then sets neither define= nor elsedefine=.
 func (h *Rehearsal) excuse(r rule.Rule) string {
-	switch r.Section {
-	case "processes":
-		return "the host's processes are not in the view"
-	case "services":
-		return "the host's services are not in the view"
-	case "disks", "required":
-		return "the view's free space is not the host's"
-	case "copy": // The subject is not what it changes.
-		if slices.ContainsFunc(r.Options, func(o rule.Option) bool { return o.Name == "server" && !strings.EqualFold(o.Value.Text, "localhost") }) {
-			return "other hosts are not in the view"
-		}
-		return ""
-	case "shellcommands", "alerts": // Nor is it what these change.
-		return ""
-	}
-	if !h.Faithful(r.Subject.Text) {
+	fromServer := func(o rule.Option) bool { return o.Name == "server" && !strings.EqualFold(o.Value.Text, "localhost") }
+	switch section := r.Section; {
+	case section.VerifySkips != "":
+		return section.VerifySkips
+	case section.Copies && slices.ContainsFunc(r.Options, fromServer):
+		return "other hosts are not in the view"
+	case section.Copies, section.Is(rule.Commands, rule.Messages): // The subject is not what these change.
+	case !h.Faithful(r.Subject.Text):
 		return r.Subject.Text + unfaithful
 	}
 	return ""
@@ -118,11 +110,11 @@ func (t *turn) withholds(step *plan.Step) bool {
 	switch {
 	case a == nil:
 		return false
-	case t.rule.Section == "packages":
-		excuse = "packages are only looked up"
-	case !h.Commands && (t.rule.Section == "shellcommands" || slices.ContainsFunc(step.Changes, isProcessChange)):
+	case t.rule.Section.VerifyWithholds != "":
+		excuse = t.rule.Section.VerifyWithholds
+	case !h.Commands && (t.rule.Section.Is(rule.Commands) || slices.ContainsFunc(step.Changes, isProcessChange)):
 		excuse = "its command was not run"
-	case t.rule.Section != "shellcommands" && t.rule.Section != "alerts" && !h.Faithful(step.Object):
+	case !t.rule.Section.Is(rule.Commands, rule.Messages) && !h.Faithful(step.Object):
 		excuse = step.Object + unfaithful
 	}
 	a.Unverified = cmp.Or(a.Unverified, excuse)

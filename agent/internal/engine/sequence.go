@@ -11,6 +11,7 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
+	"homeostat/agent/internal/sections"
 )
 
 // maxPasses is cfengine 2's: later passes pick up the rules that earlier ones enabled.
@@ -54,7 +55,7 @@ func (r *policyRun) all(ctx context.Context) {
 		}
 	}
 	slots := queue.slots
-	for _, item := range r.scope.Items("alerts") {
+	for _, item := range r.scope.ItemsOf(rule.Messages) {
 		slots = append(slots, slot{&policy.Step{}, item})
 		r.offer(ctx, slots[len(slots)-1])
 	}
@@ -130,7 +131,7 @@ func (r *policyRun) passOver(ctx context.Context, item *policy.Item) {
 
 // module runs a program of actionsequence. Its job is to compute classes, so a dry run runs it too.
 func (r *policyRun) module(ctx context.Context, step policy.Step) {
-	t := r.begin(rule.Rule{Section: "control", Place: step.Place, Subject: rule.Value{Text: step.Module}}, policy.Guard{})
+	t := r.begin(rule.Rule{Section: sections.Control, Place: step.Place, Subject: rule.Value{Text: step.Module}}, policy.Guard{})
 	defer t.end()
 	effects, err := function.Module(ctx, r.world.Env.Functions, r.scope, step.Module, step.Args.Line())
 	r.scope.Apply(effects)
@@ -139,7 +140,7 @@ func (r *policyRun) module(ctx context.Context, step policy.Step) {
 
 func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *turn {
 	t := &turn{run: r, rule: expanded, guard: guard, options: r.settings.common}
-	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section, Subject: expanded.Subject.Text}
+	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section.Name, Subject: expanded.Subject.Text}
 	for _, class := range slices.Concat(guard.FeedClasses, r.inherited) {
 		if r.world.Feed.IsSet(class) && !slices.Contains(t.record.Anomalies, class) {
 			t.record.Anomalies = append(t.record.Anomalies, class)

@@ -28,9 +28,9 @@ func (t *turn) log(ctx context.Context, step report.Step) {
 		line = plan.Log{Priority: "warning", Text: "wrong: " + runlog.LogText(&t.record, step)}
 	case step.Message == "":
 		return
-	case t.rule.Section == "alerts" && !t.rule.IsCall:
+	case t.rule.Section.Is(rule.Messages) && !t.rule.IsCall:
 		line = plan.Log{Priority: "notice", Text: withoutHostText(t.rule.Subject)}
-	case t.rule.Section == "files": // action=alert gives a path, its mode and its owners.
+	case t.rule.Section.PublicMessages:
 		line = plan.Log{Priority: "notice", Text: step.Message}
 	default:
 		line = plan.Log{Priority: "notice", Text: fmt.Sprintf("the rule at %s:%d printed a message", t.rule.Place.File, t.rule.Place.Line)}
@@ -61,7 +61,7 @@ func (t *turn) quotesHost(step report.Step) bool {
 		return false
 	}
 	said, names := step.Wrong+"\n"+step.Error, step.Object+"\n"+t.rule.Subject.Text
-	if t.rule.Section == "shellcommands" { // Its object is the command, whose arguments are always left out.
+	if t.rule.Section.Is(rule.Commands) { // Its object is the command, whose arguments are always left out.
 		said, names = strings.ReplaceAll(said, step.Object, ""), ""
 	}
 	for v := range t.rule.Values() {

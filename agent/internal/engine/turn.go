@@ -86,13 +86,10 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 
 func (t *turn) act(ctx context.Context, action rule.Action) {
 	r := t.run
-	if call, ok := action.(*methodCall); ok {
-		call.caller = t
-	}
 	t.noteUnknownGuard()
 	verdict, err := t.planInService(ctx, action, &rule.Host{
 		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Dry: r.Dry, Query: r.Applier.Runner.Run,
-		Piece: t.piece, Server: r.server, Inputs: r.Inputs, Edited: r.edits,
+		Piece: t.piece, Server: r.server, Inputs: r.Inputs, Edited: r.edits, Call: t.call,
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
 	})
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
@@ -101,7 +98,7 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 		r.pretend.doubt(&kept, r.Applier.FS)
 		t.show(kept)
 	}
-	if t.heldBack && !t.changed && t.rule.Section == "shellcommands" {
+	if t.heldBack && !t.changed && t.rule.Section.Is(rule.Commands) {
 		return
 	}
 	switch {

@@ -92,6 +92,8 @@ type Host struct {
 	Server func(word string) (*share.Client, error)
 	// Edited reports whether the policy has a rule that edits a file. It may be nil.
 	Edited func(path string) bool
+	// Call carries out an action that is itself a policy: a call of the methods section.
+	Call func(ctx context.Context, call Action) (Verdict, error)
 	// Inputs is nil, except in update.conf.
 	Inputs *Inputs
 	// Submit reports a step and, unless this is a dry run, applies it before returning.

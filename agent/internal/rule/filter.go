@@ -54,3 +54,12 @@ func (r *Reader) Filter(name Value) (f FilterParts, found bool) {
 func (v Value) Classes() []string {
 	return strings.FieldsFunc(v.Text, func(r rune) bool { return strings.ContainsRune(":,. ", r) })
 }
+
+// ClassesIn cuts lists of classes at any of their separators.
+func ClassesIn(values []Value) []string {
+	var classes []string
+	for _, v := range values {
+		classes = append(classes, v.Classes()...)
+	}
+	return classes
+}

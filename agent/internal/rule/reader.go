@@ -89,6 +89,9 @@ func (r *Reader) All(name string) []Value {
 	return values
 }
 
+// Classes returns the classes that an option lists, however often it is given.
+func (r *Reader) Classes(name string) []string { return ClassesIn(r.All(name)) }
+
 // Value returns an option. Of several the last counts, with a warning if they differ.
 func (r *Reader) Value(name string) (Value, bool) {
 	values := r.All(name)

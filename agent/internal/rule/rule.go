@@ -87,7 +87,7 @@ type Option struct {
 
 // Rule is one item of a policy, for one member of each list that it iterates over.
 type Rule struct {
-	Section string
+	Section *Section
 	Place   Place
 	// Subject is the path, command, pattern, name or message. For a call, it is the function's name.
 	Subject Value

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/plaintext"
 )
 
@@ -33,14 +35,14 @@ type scribe struct {
 // findings are a run's repairs, and what it saw to be wrong.
 func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 	for i := range run.Rules {
-		rule := &run.Rules[i]
+		of := &run.Rules[i]
 		repairsBefore, wrongBefore := len(repairs), len(wrong)
-		for _, step := range rule.Steps {
-			changes := changesHost(rule, step)
+		for _, step := range of.Steps {
+			changes := changesHost(of, step)
 			if !changes && step.Wrong+step.Error == "" {
 				continue
 			}
-			f := s.finding(rule, step)
+			f := s.finding(of, step)
 			planned := changes && !step.Applied && step.Error == ""
 			if changes && !planned {
 				repairs = append(repairs, f)
@@ -51,11 +53,11 @@ func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 			}
 		}
 		switch {
-		case rule.Omitted == 0:
+		case of.Omitted == 0:
 		case len(repairs) > repairsBefore:
-			repairs = append(repairs, repairs[len(repairs)-1].standFor(rule.Omitted))
+			repairs = append(repairs, repairs[len(repairs)-1].standFor(of.Omitted))
 		case len(wrong) > wrongBefore:
-			wrong = append(wrong, wrong[len(wrong)-1].standFor(rule.Omitted))
+			wrong = append(wrong, wrong[len(wrong)-1].standFor(of.Omitted))
 		}
 	}
 	// A service's own changes lie before and after those of its parts.
@@ -64,17 +66,17 @@ func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 }
 
 // changesHost is false for alerts, which only log and remember.
-func changesHost(rule *report.Rule, step report.Step) bool {
-	return len(step.Changes) > 0 && rule.Section != "alerts"
+func changesHost(of *report.Rule, step report.Step) bool {
+	return len(step.Changes) > 0 && !sections.OfRecord(of.Section).Is(rule.Messages)
 }
 
-func (s *scribe) finding(rule *report.Rule, step report.Step) Finding {
+func (s *scribe) finding(of *report.Rule, step report.Step) Finding {
 	f := Finding{
-		Time: instant(step.Time), Rule: rule.Name, File: absolute(rule.File), Line: rule.Line, Section: rule.Section,
-		Object: text(cmp.Or(step.Object, rule.Subject)), Problem: text(step.Wrong), Error: text(step.Error), Anomalies: rule.Anomalies,
+		Time: instant(step.Time), Rule: of.Name, File: absolute(of.File), Line: of.Line, Section: of.Section,
+		Object: text(cmp.Or(step.Object, of.Subject)), Problem: text(step.Wrong), Error: text(step.Error), Anomalies: of.Anomalies,
 		QuotesHost: step.QuotesHost,
 	}
-	if subject := text(rule.Subject); subject != f.Object {
+	if subject := text(of.Subject); subject != f.Object {
 		f.Subject = subject
 	}
 	for _, change := range step.Changes {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 )
 
@@ -40,14 +41,14 @@ func (l Log) From(sequence uint64, visit func(Record) bool) error {
 func (f Finding) What() string { return f.what() }
 
 // LogText says what a step did or found, as the system's log may have it.
-func LogText(rule *report.Rule, step report.Step) string {
+func LogText(of *report.Rule, step report.Step) string {
 	f := Finding{
-		Line: rule.Line, Section: rule.Section, Object: cmp.Or(step.Object, rule.Subject), Changes: step.Changes,
+		Line: of.Line, Section: of.Section, Object: cmp.Or(step.Object, of.Subject), Changes: step.Changes,
 		Problem: step.Wrong, Error: step.Error, QuotesHost: step.QuotesHost,
 	}
-	if rule.Section == "alerts" { // Its object may be its text.
-		f.Object, f.Changes = fmt.Sprintf("the alert on line %d", rule.Line), nil
-		f.Error = strings.ReplaceAll(f.Error, rule.Subject, f.Object)
+	if f.section().Is(rule.Messages) { // Its object may be its text.
+		f.Object, f.Changes = fmt.Sprintf("the alert on line %d", of.Line), nil
+		f.Error = strings.ReplaceAll(f.Error, of.Subject, f.Object)
 	}
 	if f.Error != "" {
 		f.Changes = nil
@@ -72,7 +73,7 @@ func (r Record) Public() Record {
 func (f *Finding) redact() {
 	f.Changes = slices.Clone(f.Changes)
 	var commands []string
-	if f.Section == "shellcommands" {
+	if f.section().Is(rule.Commands) {
 		commands = append(commands, f.Object)
 		// The line tells apart two commands of one program.
 		f.Object, f.Subject = fmt.Sprintf("%s (line %d)", program(f.Object), f.Line), ""
@@ -90,7 +91,7 @@ func (f *Finding) redact() {
 	for _, command := range commands {
 		f.Problem, f.Error = strings.ReplaceAll(f.Problem, command, program(command)), strings.ReplaceAll(f.Error, command, program(command))
 	}
-	private := f.QuotesHost || (f.Section == "editfiles" || f.Section == "records") && isPrivate(f.Object)
+	private := f.QuotesHost || f.section().EditsContent && isPrivate(f.Object)
 	for _, said := range []*string{&f.Problem, &f.Error} {
 		if *said != "" && private {
 			*said = withheld
@@ -104,7 +105,7 @@ func (f *Finding) redact() {
 func (f Finding) ownWords(message string) string {
 	start := len(message) - len(strings.TrimPrefix(message, f.Object+": "))
 	own := `^(?s).*?( answers: | cannot read it: |exit status \d+\)?)`
-	if f.Section == "packages" || f.Section == "services" { // Any colon may lead to what their programs said.
+	if f.section().QuotesPrograms {
 		own = `^[^:]*?exit status \d+\)?|^[^:]*: exit status \d+|^(?s).*?: `
 	}
 	kept := regexp.MustCompile(own).FindString(message[start:])

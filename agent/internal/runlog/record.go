@@ -7,6 +7,8 @@ package runlog
 import (
 	"time"
 
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/agent/internal/state/backup"
 )
 
@@ -126,3 +128,5 @@ func (r Record) quiet() bool { return len(r.Repairs)+len(r.Wrong)+len(r.Cleared)
 
 // instant is a time as records hold it.
 func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
+
+func (f Finding) section() *rule.Section { return sections.OfRecord(f.Section) }

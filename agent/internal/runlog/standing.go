@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 )
 
@@ -39,7 +40,7 @@ func (s *standing) advance(r *Record, rules []report.Rule) {
 		if s.date(f, before); f.mends() {
 			repaired[f.matter()] = f.Time
 		}
-		if f.Section == "shellcommands" && f.Since.Equal(f.Time) { // That a command is run shows nothing to be wrong.
+		if f.section().Is(rule.Commands) && f.Since.Equal(f.Time) { // That a command is run shows nothing to be wrong.
 			f.Since, f.LastRight = time.Time{}, time.Time{}
 		}
 	}

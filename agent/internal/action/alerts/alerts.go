@@ -13,8 +13,12 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+// Section is the entry of alerts in the table of sections.
+var Section = &rule.Section{
+	Name: "alerts", Syntax: rule.Messages, Compile: compile,
+}
+
+func compile(r *rule.Reader) rule.Action {
 	if !r.Rule.IsCall {
 		return fixed{Message: r.Rule.Subject.Text}
 	}

@@ -13,6 +13,15 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of copy in the table of sections.
+var Section = &rule.Section{
+	Name: "copy", Syntax: rule.Paths, Compile: compile,
+	Options: `destination mode owner group server type backup action purge force forcedirs forceipv4 size symlink
+		linktype typecheck timestamps stealth repository trustkey encrypt verify failover checkroot oldserver
+		xdev acl flags findertype validate spread` + rule.SelectOptions,
+	PartOrder: 3, Idempotent: true, Copies: true,
+}
+
 // action is one rule.
 type action struct {
 	from, to string
@@ -48,8 +57,7 @@ type action struct {
 	warnOnly, purge, keepTimes, moveObstacles, checkRoot, inPlace bool
 }
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := defaults(r, "type")
 	a.selection, a.access = selection.Read(r), attribute.Read(r)
 	a.selection.Depth = max(a.selection.Depth, 1)

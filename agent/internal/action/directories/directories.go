@@ -12,13 +12,19 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of directories in the table of sections.
+var Section = &rule.Section{
+	Name: "directories", Syntax: rule.Paths, Compile: compile,
+	Options:   "mode owner group rxdirs flags",
+	PartOrder: 2, Idempotent: true,
+}
+
 type action struct {
 	path   string
 	wanted attribute.Wanted
 }
 
-// Compile reads one rule.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	return &action{path: selection.Subject(r), wanted: attribute.Read(r)}
 }
 

@@ -15,6 +15,13 @@ import (
 	"homeostat/agent/internal/state/backup"
 )
 
+// Section is the entry of disable in the table of sections.
+var Section = &rule.Section{
+	Name: "disable", Alias: "rename", Syntax: rule.Paths, Compile: compile,
+	Options:   "destination type rotate size action repository",
+	PartOrder: 7,
+}
+
 const maxGenerations = 99
 
 // action is one rule.
@@ -31,8 +38,7 @@ type action struct {
 	rotate, warnOnly bool
 }
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := action{
 		path: placing.ConfinedPath(r, r.Rule.Subject), repository: placing.ReadRepository(r),
 		sizes: placing.AnySize, warnOnly: placing.ReadWarnOnly(r, "disable"),

@@ -15,6 +15,13 @@ import (
 	"homeostat/internal/units"
 )
 
+// Section is the entry of disks in the table of sections.
+var Section = &rule.Section{
+	Name: "disks", Alias: "required", Syntax: rule.Paths, Compile: compile,
+	Options:     "freespace scanarrivals force",
+	VerifySkips: "the view's free space is not the host's",
+}
+
 type action struct {
 	path string
 	// freeBytes and freePercent are the least room that will do. One at least is zero.
@@ -24,8 +31,7 @@ type action struct {
 	leastNames, leastBytes int
 }
 
-// Compile reads one rule.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := &action{path: selection.Subject(r), leastNames: setting(r, "SensibleCount"), leastBytes: setting(r, "SensibleSize")}
 	if v, ok := r.Value("freespace"); ok && !a.readFreeSpace(v.Text) {
 		r.Fail(v, fmt.Sprintf("freespace cannot be %q", v.Text), "give a size such as 500mb, or a share such as 10%")

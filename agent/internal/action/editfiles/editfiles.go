@@ -17,6 +17,12 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of editfiles in the table of sections.
+var Section = &rule.Section{
+	Name: "editfiles", Syntax: rule.EditBlocks, Compile: compile,
+	PartOrder: 5, Idempotent: true, EditsContent: true,
+}
+
 // action is a compiled block.
 type action struct {
 	settings
@@ -28,8 +34,7 @@ type action struct {
 	inGroups []string
 }
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := &action{edits: r.Rule.Edits, path: r.Path(r.Rule.Subject)}
 	c := compiler{Reader: r, action: a}
 	c.defaults()

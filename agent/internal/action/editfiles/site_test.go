@@ -33,11 +33,11 @@ func (barePolicy) Expand(text string) rule.Value {
 }
 
 func compileBlock(t require.TestingT, edits string) (rule.Action, []rule.Problem) {
-	parsed, mistakes := parse.Parse("editfiles: { /file " + edits + " }")
+	parsed, mistakes := parse.Parse("editfiles: { /file "+edits+" }", rule.Table{Section})
 	require.Empty(t, mistakes)
 	block := parsed.Sections[0].Items[0].(*parse.EditBlock)
 	r := rule.NewReader(rule.Rule{Subject: rule.Value{Text: "/file"}, Edits: editsOf(block.Edits)}, barePolicy{})
-	return Compile(r), r.Finish()
+	return compile(r), r.Finish()
 }
 
 func editsOf(parsed []parse.Edit) (edits []rule.Edit) {

@@ -11,6 +11,13 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of files in the table of sections.
+var Section = &rule.Section{
+	Name: "files", Syntax: rule.Paths, Compile: compile,
+	Options:   "mode owner group action links checksum xdev rxdirs acl flags" + rule.SelectOptions,
+	PartOrder: 9, Idempotent: true, PublicMessages: true, HomePaths: true,
+}
+
 // verb is what a rule does with each object.
 type verb string
 
@@ -37,8 +44,7 @@ type action struct {
 	checksum, updateSums, purgeSums          bool
 }
 
-// Compile reads one rule.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := &action{path: selection.Subject(r), wanted: attribute.Read(r), selection: selection.Read(r)}
 	a.folder = strings.HasSuffix(r.Rule.Subject.Text, "/.") || strings.HasSuffix(r.Rule.Subject.Text, "/")
 	stated := a.readAction(r)

@@ -10,6 +10,13 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of links in the table of sections.
+var Section = &rule.Section{
+	Name: "links", StepAliases: []string{"childlinks", "simplelinks"}, Syntax: rule.Links, Compile: compile,
+	Options:   "type action copy copytype nofile" + rule.SelectOptions,
+	PartOrder: 4, Idempotent: true,
+}
+
 // action is one rule.
 type action struct {
 	// target is as it was written, and may be relative.
@@ -27,8 +34,7 @@ type action struct {
 	children, force, warnOnly bool
 }
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := action{
 		path: r.Path(r.Rule.Subject), target: r.Rule.Target.Text, children: r.Rule.Children, force: r.Rule.Force,
 		kind:       r.Choice("type", "symbolic", "symbolic", "relative", "absolute", "hard"),

@@ -13,6 +13,14 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of packages in the table of sections.
+var Section = &rule.Section{
+	Name: "packages", Syntax: rule.Names, Compile: compile,
+	Options:   "action version cmp pkgmgr mayremove",
+	PartOrder: 1, Irreversible: true, Idempotent: true, RepairSetsElse: true, QuotesPrograms: true,
+	VerifyWithholds: "packages are only looked up",
+}
+
 type action struct {
 	name string
 	// verb is install, upgrade or remove, or empty for a rule that only sets classes.
@@ -25,8 +33,8 @@ type action struct {
 	mayRemove []string
 }
 
-// Compile reads a rule of packages.
-func Compile(r *rule.Reader) rule.Action {
+// compile reads a rule of packages.
+func compile(r *rule.Reader) rule.Action {
 	name := r.Rule.Subject
 	// To apt, a last "-" means "remove".
 	if !regexp.MustCompile(`^\w([\w+.:~-]*[\w+])?$`).MatchString(name.Text) {

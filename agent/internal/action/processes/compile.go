@@ -15,8 +15,15 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Compile reads a rule of processes.
-func Compile(r *rule.Reader) rule.Action {
+// Section is the entry of processes in the table of sections.
+var Section = &rule.Section{
+	Name: "processes", Syntax: rule.Processes, Compile: compile,
+	Options:        "signal matches timeout action include exclude filter useshell umask" + rule.CommandOptions,
+	RepairSetsElse: true, VerifySkips: "the host's processes are not in the view",
+}
+
+// compile reads a rule of processes.
+func compile(r *rule.Reader) rule.Action {
 	if r.Rule.IsCall {
 		return compileOptionString(r)
 	}

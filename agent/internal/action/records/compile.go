@@ -14,8 +14,14 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+// Section is the entry of records in the table of sections.
+var Section = &rule.Section{
+	Name: "records", Syntax: rule.Paths, Compile: compile,
+	Options:   "assert retract protect format validate create action backup repository others",
+	PartOrder: 6, Idempotent: true, EditsContent: true,
+}
+
+func compile(r *rule.Reader) rule.Action {
 	a := &action{
 		path:     r.Path(r.Rule.Subject),
 		others:   recordfile.Others(r.Choice("others", "", string(recordfile.KeepOthers), string(recordfile.RemoveOthers))),

@@ -53,7 +53,7 @@ func admit(policy rule.Policy, protecting rule.Rule, f fate) error {
 		return !slices.Contains([]string{"protect", "format", "assert", "others"}, o.Name)
 	})
 	reader := rule.NewReader(protecting, policy)
-	a, _ := Compile(reader).(*action)
+	a, _ := compile(reader).(*action)
 	for _, problem := range reader.Finish() {
 		// The rule's assertions only widen what it lets in, so a mistake in one leaves the protection standing.
 		inAssertion := slices.ContainsFunc(reader.All("assert"), func(v rule.Value) bool { return v.Place == problem.Place })

@@ -55,8 +55,8 @@ func readAssertion(r *rule.Reader, verbs []string) assertion {
 // readPackage compiles the rule of packages for which package= stands.
 func readPackage(r *rule.Reader, name rule.Value) rule.Action {
 	install := rule.Option{Place: name.Place, Name: "action", Value: rule.Value{Place: name.Place, Text: "install"}}
-	inner := rule.NewReader(rule.Rule{Section: "packages", Place: name.Place, Subject: name, Options: []rule.Option{install}}, r.Policy)
-	action := packages.Compile(inner)
+	inner := rule.NewReader(rule.Rule{Section: packages.Section, Place: name.Place, Subject: name, Options: []rule.Option{install}}, r.Policy)
+	action := packages.Section.Compile(inner)
 	for _, p := range inner.Finish() {
 		if p.Warning {
 			r.Warn(p.Place, p.Problem, p.Remedy)

@@ -13,6 +13,13 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of services in the table of sections.
+var Section = &rule.Section{
+	Name: "services", Syntax: rule.Names, Compile: compile,
+	Options:  "action package port check wait settle onchange restart owner group umask noabspath",
+	HasParts: true, Idempotent: true, QuotesPrograms: true, VerifySkips: "the host's services are not in the view",
+}
+
 type action struct {
 	unit string
 	// verbs are systemctl's, in the order in which they are carried out.
@@ -20,8 +27,8 @@ type action struct {
 	assertion
 }
 
-// Compile reads a rule of services.
-func Compile(r *rule.Reader) rule.Action {
+// compile reads a rule of services.
+func compile(r *rule.Reader) rule.Action {
 	unit := r.Rule.Subject
 	if !regexp.MustCompile(`^\w[\w:.@\\-]*$`).MatchString(unit.Text) {
 		r.Fail(unit, fmt.Sprintf("%q is not the name of a unit", unit.Text), "name one unit, such as nginx or fstrim.timer")

@@ -10,10 +10,17 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of shellcommands in the table of sections.
+var Section = &rule.Section{
+	Name: "shellcommands", Syntax: rule.Commands, Compile: compile,
+	Options:   "timeout useshell umask background preview noabspath" + rule.CommandOptions,
+	Recurring: true,
+}
+
 type action struct{ command Command }
 
-// Compile reads a rule of shellcommands.
-func Compile(r *rule.Reader) rule.Action {
+// compile reads a rule of shellcommands.
+func compile(r *rule.Reader) rule.Action {
 	c := Read(r, r.Rule.Subject, lockLifetime(r))
 	c.run.Command.Background = r.Bool("background", false)
 	for _, option := range r.Rule.Options {

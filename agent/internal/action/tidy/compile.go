@@ -11,6 +11,13 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
+// Section is the entry of tidy in the table of sections.
+var Section = &rule.Section{
+	Name: "tidy", Syntax: rule.Paths, Compile: compile,
+	Options:   "pattern age type size rmdirs dirlinks links compress xdev spread" + rule.SelectOptions,
+	PartOrder: 8, Recurring: true, HomePaths: true,
+}
+
 const maxAgeDays = 100_000
 
 // action is one rule.
@@ -26,8 +33,7 @@ type action struct {
 	subfolders, root, folderLinks, deadLinks, compress bool
 }
 
-// Compile implements rule.Compiler.
-func Compile(r *rule.Reader) rule.Action {
+func compile(r *rule.Reader) rule.Action {
 	a := action{
 		path: placing.ConfinedPath(r, r.Rule.Subject), selection: selection.Read(r), sizes: placing.AnySize,
 		age:   time.Duration(r.Int("age", 0, 0, maxAgeDays)) * 24 * time.Hour,

@@ -31,7 +31,7 @@ type classes struct {
 	setters         map[string][]setter
 	// initial and late remember what was worked out.
 	initial, late map[string]*logic.Formula
-	sections      map[string][]step
+	sections      map[*rule.Section][]step
 	conditions    map[circumstances]*logic.Formula
 	// drivers are the rules that carry out the parts of each service.
 	drivers map[string][]*policy.Entry
@@ -49,7 +49,7 @@ func newClasses(o *policy.Outline, env policy.Env, presume bool) *classes {
 		given: map[string]bool{}, present: setOf(env.Classes), own: setOf(o.Unweighted), listed: setOf(o.Members),
 		loose: map[string]bool{}, stepwise: map[string]bool{}, drawn: map[string][]*logic.Formula{},
 		history: map[string][]meaning{}, setters: map[string][]setter{}, drivers: map[string][]*policy.Entry{},
-		initial: map[string]*logic.Formula{}, late: map[string]*logic.Formula{}, sections: map[string][]step{},
+		initial: map[string]*logic.Formula{}, late: map[string]*logic.Formula{}, sections: map[*rule.Section][]step{},
 		conditions: map[circumstances]*logic.Formula{},
 	}
 	for class := range setOf(env.Defined) {

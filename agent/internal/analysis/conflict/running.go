@@ -6,6 +6,7 @@ import (
 
 	"homeostat/agent/internal/analysis/logic"
 	"homeostat/agent/internal/lang/policy"
+	"homeostat/agent/internal/sections"
 )
 
 // maxFollowed is the size of formula beyond which a chain of define= is not followed further back.
@@ -28,7 +29,11 @@ func (c *classes) findSteps() {
 	for _, s := range c.outline.Steps {
 		c.sections[s.Section] = append(c.sections[s.Section], step{c.bindNamed(s.When), setOf(s.Classes)})
 	}
-	c.sections["alerts"] = []step{{logic.Constant(true), setOf(nil)}}
+	for _, section := range sections.Actions {
+		if !section.Sequenced() {
+			c.sections[section] = []step{{logic.Constant(true), setOf(nil)}}
+		}
+	}
 }
 
 // stepsOf returns the turns that a rule has of its own.

@@ -94,7 +94,7 @@ func (k *stake) condition(c *classes) *logic.Formula {
 		k.when = c.applies(e, logic.And(e.Guard.Formula, inner.Formula), c.now)
 		return k.when
 	}
-	key := circumstances{guard: e.Guard.Text, section: e.Rule.Section, partOf: e.PartOf}
+	key := circumstances{guard: e.Guard.Text, section: e.Rule.Section.Name, partOf: e.PartOf}
 	if !e.Imported.Is(true) {
 		key.imported = e.Imported
 	}

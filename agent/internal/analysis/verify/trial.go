@@ -10,6 +10,7 @@ import (
 	"homeostat/agent/internal/analysis/verify/view"
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 const (
@@ -145,7 +146,7 @@ func (t *trial) order() []rule.Place {
 	var places []rule.Place
 	seen := map[rule.Place]bool{}
 	for _, a := range t.attempts() {
-		if !seen[a.Top] && a.Section != "alerts" {
+		if !seen[a.Top] && !sections.OfRecord(a.Section).Is(rule.Messages) {
 			seen[a.Top], places = true, append(places, a.Top)
 		}
 	}

@@ -40,7 +40,7 @@ func ReadTiming(r *rule.Reader) Timing {
 			r.Fail(v, "jitter= needs a time to add to", "add at=02:00 or every=6h")
 		}
 	}
-	if r.Rule.Section != "copy" && r.Rule.Section != "tidy" {
+	if !r.Rule.Section.Takes("spread") {
 		return t
 	}
 	if v, ok := r.Value("spread"); ok {

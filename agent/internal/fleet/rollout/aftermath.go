@@ -4,7 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/sections"
 )
 
 // Change is what a revision that was sent back had done to one object on one host.
@@ -98,11 +100,12 @@ func (t *trail) take(run runlog.Record) {
 	}
 	t.back = !away
 	for _, f := range run.Repairs {
-		if f.Section == "copy" && f.Object == filepath.Dir(run.Policy) {
+		section := sections.OfRecord(f.Section)
+		if section.Copies && f.Object == filepath.Dir(run.Policy) {
 			continue // The fetch of the revision itself.
 		}
 		key := [2]string{"", f.Object}
-		if f.Section == "shellcommands" || f.Section == "processes" {
+		if section.Is(rule.Commands, rule.Processes) {
 			key[0] = f.Section
 		}
 		i, seen := t.index[key]

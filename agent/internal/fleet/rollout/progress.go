@@ -9,14 +9,12 @@ import (
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/sections"
 )
 
 // fairTries is how many runs must go wrong before the revision is blamed. Fewer may be a package
 // mirror that was away, or a policy that takes two runs to converge.
 const fairTries = 3
-
-// routine sections have work in every run of a host that has converged.
-var routine = []string{"shellcommands", "tidy"}
 
 // Progress is how far one host is through a step. Its times are by the host's clock.
 type Progress struct {
@@ -83,7 +81,7 @@ func (p *Progress) take(run runlog.Record, commit string) {
 		return
 	}
 	p.Failures = 0
-	repair := slices.IndexFunc(run.Repairs, func(f runlog.Finding) bool { return !slices.Contains(routine, f.Section) })
+	repair := slices.IndexFunc(run.Repairs, func(f runlog.Finding) bool { return !sections.OfRecord(f.Section).Recurring })
 	switch {
 	case run.Revision.Modified:
 		p.stray("its copy of the revision has been altered")

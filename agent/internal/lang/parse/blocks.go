@@ -1,6 +1,10 @@
 package parse
 
-import "strings"
+import (
+	"strings"
+
+	"homeostat/agent/internal/rule"
+)
 
 // openBlock takes "{" and the path or name after it.
 func (p *parser) openBlock(t token, what string) (Text, bool) {
@@ -11,7 +15,7 @@ func (p *parser) openBlock(t token, what string) (Text, bool) {
 	}
 	p.offset = t.end
 	name := p.peek()
-	if !name.isText() || p.section == "editfiles" && editCommands.has(name.text) {
+	if !name.isText() || p.section.Is(rule.EditBlocks) && editCommands.has(name.text) {
 		p.expected(t, name, "a "+what, remedy)
 		return Text{}, false
 	}
@@ -21,7 +25,7 @@ func (p *parser) openBlock(t token, what string) (Text, bool) {
 // endsBlock reports whether t is a block's "}", or something that cannot be inside a block.
 func (p *parser) endsBlock(t token) bool {
 	return t.kind == kindCloseBrace || t.kind == kindOpenBrace || t.kind == kindEnd ||
-		p.isHeading(t) && (p.section != "strategies" || !p.at(p.skipBlank(t.end), quotes))
+		p.isHeading(t) && (!p.section.Is(rule.Strategies) || !p.at(p.skipBlank(t.end), quotes))
 }
 
 func (p *parser) closeBlock(open token) {
@@ -65,23 +69,23 @@ func (p *parser) entry(t token) (Entry, bool) {
 	colon := p.nameEnd(t.start)
 	entry := Entry{Header: p.header(t), Key: p.text[t.start:colon]}
 	remedy := `write name: "value"`
-	if p.section == "acl" {
+	if p.section.Is(rule.ACLs) {
 		remedy = "write entries such as user:alice:rwx, without spaces"
 	}
-	if entry.Key == "" || !p.at(colon, ":") || p.section == "acl" && colon+1 == t.end {
-		p.fail(t.start, "unexpected "+t.String()+" in "+p.section, remedy)
+	if entry.Key == "" || !p.at(colon, ":") || p.section.Is(rule.ACLs) && colon+1 == t.end {
+		p.fail(t.start, "unexpected "+t.String()+" in "+p.section.Name, remedy)
 		return entry, false
 	}
-	switch p.section {
-	case "acl":
+	switch p.section.Syntax {
+	case rule.ACLs:
 		entry.Value = p.takeWord(colon+1, t.end)
 		return entry, true
-	case "formats":
+	case rule.Formats:
 		written := entry.Key
 		if entry.Key = formatKeys.find(written); entry.Key == "" {
 			p.fail(t.start, "a format has no "+quote(written), guess(written, formatKeys, "use one of "+strings.Join(formatKeys.list(), ", ")))
 		}
-	case "filters":
+	case rule.Filters:
 		written := entry.Key
 		if entry.Key = filterKeys.find(written); entry.Key == "" {
 			p.fail(t.start, "unknown criterion "+quote(written), guess(written, filterKeys, "use one of "+strings.Join(filterKeys.list(), ", ")))

@@ -1,18 +1,22 @@
 package parse
 
-import "strings"
+import (
+	"strings"
+
+	"homeostat/agent/internal/rule"
+)
 
 // invocation takes an item of alerts or methods.
 func (p *parser) invocation(t token) Item {
 	known, remedy := names(""), "write Name(arguments) action=file"
-	if p.section == "alerts" {
+	if p.section.Is(rule.Messages) {
 		if t.kind == kindString || p.at(t.start, "$") {
 			return p.rule(t)
 		}
 		known, remedy = alertFunctions, "put a message in quotes, or call a function such as ShowState(procs)"
 	}
 	if end := p.nameEnd(t.start); end == t.start || !p.at(p.skipBlank(end), "(") {
-		p.fail(t.start, "unexpected "+t.String()+" in "+p.section, p.strayRemedy(t, remedy))
+		p.fail(t.start, "unexpected "+t.String()+" in "+p.section.Name, p.strayRemedy(t, remedy))
 		return nil
 	}
 	header := p.header(t)

@@ -3,6 +3,8 @@ package parse
 import (
 	"slices"
 	"strings"
+
+	"homeostat/agent/internal/rule"
 )
 
 func (p *parser) assignment(t token) Item {
@@ -98,5 +100,5 @@ func (p *parser) member(t token) (Value, bool) {
 // function or nearly does.
 func (p *parser) startsCall(t token) bool {
 	name := p.callName(t.start)
-	return name != "" && (p.section == "classes" || isFunction(name) || len(name) > 4 && near(name, listFunctions) != "")
+	return name != "" && (p.section.Is(rule.Classes) || isFunction(name) || len(name) > 4 && near(name, listFunctions) != "")
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"homeostat/agent/internal/sections"
 )
 
 type mistake struct {
@@ -73,7 +75,7 @@ func mistakes() []mistake {
 
 func TestEachMistakeIsReportedOnceWithItsRemedy(t *testing.T) {
 	for _, mistake := range mistakes() {
-		policy, diagnostics := Parse(mistake.policy)
+		policy, diagnostics := Parse(mistake.policy, sections.All)
 		assert.Nil(t, policy)
 		var got []string
 		for _, d := range diagnostics {
@@ -85,7 +87,7 @@ func TestEachMistakeIsReportedOnceWithItsRemedy(t *testing.T) {
 
 func TestTheCaretStaysUnderTheMistake(t *testing.T) {
 	for _, before := range []string{"\t/é", "/\x1b[2J", "/" + strings.Repeat("long", 500)} {
-		_, diagnostics := Parse("files:\n" + before + " wrong=1 " + before)
+		_, diagnostics := Parse("files:\n"+before+" wrong=1 "+before, sections.All)
 		require.Len(t, diagnostics, 1)
 		excerpt := diagnostics[0].Excerpt
 		assert.True(t, strings.HasPrefix(string([]rune(excerpt)[diagnostics[0].Caret:]), "wrong=1"), excerpt)
@@ -104,18 +106,18 @@ func TestLimits(t *testing.T) {
 			text := nest[0] + strings.Repeat(nest[1], depth) + strings.Repeat(nest[2], depth)
 			return text + strings.Repeat("}", strings.Count(text, "{"))
 		}
-		_, diagnostics := Parse(policy(MaxDepth))
+		_, diagnostics := Parse(policy(MaxDepth), sections.All)
 		assert.Empty(t, diagnostics)
-		_, diagnostics = Parse(policy(MaxDepth + 1))
+		_, diagnostics = Parse(policy(MaxDepth+1), sections.All)
 		require.Len(t, diagnostics, 1)
 		assert.Equal(t, "nested deeper than the limit of 32", diagnostics[0].Problem)
 	}
 
-	_, diagnostics := Parse("files:\n" + strings.Repeat("wrong\n", 500))
+	_, diagnostics := Parse("files:\n"+strings.Repeat("wrong\n", 500), sections.All)
 	require.Len(t, diagnostics, MaxErrors+1)
 	assert.Equal(t, "stopped at the limit of 100 errors", diagnostics[MaxErrors].Problem)
 
-	_, diagnostics = Parse(strings.Repeat(" ", MaxSize+1))
+	_, diagnostics = Parse(strings.Repeat(" ", MaxSize+1), sections.All)
 	require.Len(t, diagnostics, 1)
 	assert.Equal(t, "the policy is over the limit of 4194304 bytes", diagnostics[0].Problem)
 }

@@ -33,12 +33,6 @@ func (n names) first(matches func(string) bool) string {
 }
 
 const (
-	sectionNames names = `
-		control classes groups import files directories copy links tidy disable rename editfiles processes
-		shellcommands packages services disks required alerts methods filters strategies acl unmount resolve ignore
-		interfaces broadcast defaultroute mountables miscmounts homeservers binservers mailserver scli admit grant
-		deny records formats`
-
 	listFunctions names = `
 		FileExists IsDir IsLink IsPlain IsNewerThan AccessedBefore ChangedBefore ReturnsZero ReturnsZeroShell
 		IPRange HostRange IsDefined Strcmp Regcmp ClassMatch IsGreaterThan IsLessThan UserExists GroupExists
@@ -81,18 +75,3 @@ const (
 	editsWithoutArgument      names = "AutoCreate EmptyEntireFilePlease GotoLastLine CatchAbort EndGroup EndLoop"
 	editCommands                    = editsWithArgument + " " + editsWithOptionalArgument + " " + editsWithoutArgument
 )
-
-// SectionMeant resolves the sections that have two names.
-func SectionMeant(name string) string {
-	switch name {
-	case "groups":
-		return "classes"
-	case "rename":
-		return "disable"
-	case "required":
-		return "disks"
-	case "grant":
-		return "admit"
-	}
-	return name
-}

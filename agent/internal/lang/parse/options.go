@@ -3,61 +3,12 @@ package parse
 import (
 	"fmt"
 	"strings"
+
+	"homeostat/agent/internal/rule"
 )
 
-const (
-	// preferredOptions claim their prefixes in every section, in this order: a= is age even in files.
-	preferredOptions names = "recurse mode owner group age action pattern destination define type links include ignore exclude size backup"
-
-	commonOptions  names = " define elsedefine inform syslog audit ifelapsed expireafter repeat id after at every jitter"
-	selectOptions  names = " include exclude ignore filter recurse"
-	commandOptions names = " owner group chdir chroot"
-)
-
-// optionsOf returns a section's options, or "" if a word with "=" is nothing special there.
-func optionsOf(section string) names {
-	switch section {
-	case "copy":
-		return `destination mode owner group server type backup action purge force forcedirs forceipv4 size symlink
-			linktype typecheck timestamps stealth repository trustkey encrypt verify failover checkroot oldserver
-			xdev acl flags findertype validate spread` + selectOptions + commonOptions + " partof"
-	case "files":
-		return "mode owner group action links checksum xdev rxdirs acl flags" + selectOptions + commonOptions + " partof"
-	case "records":
-		return "assert retract protect format validate create action backup repository others" + commonOptions + " partof"
-	case "directories":
-		return "mode owner group rxdirs flags" + commonOptions + " partof"
-	case "links":
-		return "type action copy copytype nofile" + selectOptions + commonOptions + " partof"
-	case "tidy":
-		return "pattern age type size rmdirs dirlinks links compress xdev spread" + selectOptions + commonOptions + " partof"
-	case "disable":
-		return "destination type rotate size action repository" + commonOptions + " partof"
-	case "shellcommands", "scli":
-		return "timeout useshell umask background preview noabspath" + commandOptions + commonOptions
-	case "processes":
-		return "signal matches timeout action include exclude filter useshell umask" + commandOptions + commonOptions
-	case "packages":
-		return "action version cmp pkgmgr mayremove" + commonOptions + " partof"
-	case "services":
-		return "action package port check wait settle onchange restart owner group umask noabspath" + commonOptions
-	case "disks":
-		return "freespace scanarrivals force" + commonOptions
-	case "methods":
-		return "action server returnvars returnclasses sendclasses forcereplyto" + commandOptions + commonOptions
-	case "unmount":
-		return "deletedir deletefstab force" + commonOptions
-	case "alerts":
-		return commonOptions
-	case "interfaces":
-		return "netmask broadcast address" + commonOptions
-	case "mountables", "miscmounts":
-		return "mode mountoptions readonly" + commonOptions
-	case "admit", "deny":
-		return "root encrypt"
-	}
-	return ""
-}
+// preferredOptions claim their prefixes in every section, in this order: a= is age even in files.
+const preferredOptions names = "recurse mode owner group age action pattern destination define type links include ignore exclude size backup"
 
 // isOption is also true for one with a space before its "=", so that the mistake can be named.
 func (p *parser) isOption(t token) bool {
@@ -68,9 +19,8 @@ func (p *parser) isOption(t token) bool {
 // options takes all that come next.
 func (p *parser) options() []Option {
 	var options []Option
-	known := optionsOf(p.section)
-	for t := p.peek(); known != "" && p.isOption(t); t = p.peek() {
-		options = append(options, p.option(t, known))
+	for t := p.peek(); p.known != "" && p.isOption(t); t = p.peek() {
+		options = append(options, p.option(t, p.known))
 	}
 	return options
 }
@@ -105,7 +55,7 @@ func (p *parser) optionName(offset int, written string, known names) string {
 		return written
 	}
 	preferred, own := preferredOptions.complete(written), known.complete(written)
-	takes := p.section + " takes " + strings.Join(known.list(), ", ")
+	takes := p.section.Name + " takes " + strings.Join(known.list(), ", ")
 	switch {
 	case known.has(preferred):
 		return preferred
@@ -113,7 +63,7 @@ func (p *parser) optionName(offset int, written string, known names) string {
 		return own
 	case written == "dest":
 		return "destination"
-	case anySectionTakes(written): // It is well-formed, and the section's compiler will refuse it.
+	case p.anySectionTakes(written): // It is well-formed, and the section's compiler will refuse it.
 	case preferred != "" && preferred != written:
 		if own != "" {
 			takes = "write " + own + " in full"
@@ -125,8 +75,8 @@ func (p *parser) optionName(offset int, written string, known names) string {
 	return written
 }
 
-func anySectionTakes(option string) bool {
-	return sectionNames.first(func(section string) bool { return optionsOf(section).has(option) }) != ""
+func (p *parser) anySectionTakes(option string) bool {
+	return len(p.table.Where(func(s *rule.Section) bool { return names(s.AllOptions()).has(option) })) > 0
 }
 
 // destAlias offers the form that nearly everyone writes as a suggestion.

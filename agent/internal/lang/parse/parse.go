@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"homeostat/agent/internal/rule"
 )
 
 // Limits on one file.
@@ -23,7 +25,10 @@ const (
 
 type parser struct {
 	scanner
-	section string
+	table rule.Table
+	// section is the one being read, and known are its options.
+	section *rule.Section
+	known   names
 	guard   *Guard
 	// tolerant is true in Tolerant. slips counts the mistakes that leave no doubt where their item ends.
 	tolerant bool
@@ -32,22 +37,22 @@ type parser struct {
 
 // Parse reads text that plaintext has decoded. It returns either the policy or its mistakes, in
 // the order of the text, so that nothing can act on part of a broken policy.
-func Parse(text string) (*Policy, []Diagnostic) { return parse(text, false) }
+func Parse(text string, table rule.Table) (*Policy, []Diagnostic) { return parse(text, table, false) }
 
 // Tolerant is Parse, except that a guarded item whose only mistakes are misspelt options or edit commands becomes
 // a *Malformed. Whether that matters depends on the guard.
-func Tolerant(text string) (*Policy, []Diagnostic) {
-	if policy, _ := parse(text, true); policy != nil {
+func Tolerant(text string, table rule.Table) (*Policy, []Diagnostic) {
+	if policy, _ := parse(text, table, true); policy != nil {
 		return policy, nil
 	}
-	return Parse(text)
+	return Parse(text, table)
 }
 
-func parse(text string, tolerant bool) (*Policy, []Diagnostic) {
+func parse(text string, table rule.Table, tolerant bool) (*Policy, []Diagnostic) {
 	if len(text) > MaxSize {
 		return nil, []Diagnostic{{Pos: Pos{1, 1}, Problem: fmt.Sprintf("the policy is over the limit of %d bytes", MaxSize), Remedy: "split it, and use import:"}}
 	}
-	p := parser{scanner: newScanner(text), tolerant: tolerant}
+	p := parser{scanner: newScanner(text), table: table, tolerant: tolerant}
 	if zero := strings.IndexByte(text, 0); zero >= 0 {
 		p.fail(zero, "this is not text: it holds a zero byte", "name a policy file, saved as UTF-8 or UTF-16")
 		return nil, p.diagnostics
@@ -82,16 +87,19 @@ func (p *parser) policy() *Policy {
 func (p *parser) takeSection(heading token) Section {
 	p.offset = heading.end
 	written := strings.TrimSuffix(heading.text, ":")
-	name := sectionNames.find(written)
-	if name == "" {
-		p.fail(heading.start, "unknown section "+quote(written), guess(written, sectionNames, "if this is a class, end it with two colons"))
-		if name = near(written, sectionNames); name == "" {
+	meant := p.table.Find(written)
+	if meant == nil {
+		headings := names(strings.Join(p.table.Headings(), " "))
+		p.fail(heading.start, "unknown section "+quote(written), guess(written, headings, "if this is a class, end it with two colons"))
+		if meant = p.table.Find(near(written, headings)); meant == nil {
 			p.skipSection()
+			return Section{}
 		}
 	}
-	p.section, p.guard = SectionMeant(name), nil
-	p.addresses = names("admit deny resolve defaultroute").has(p.section)
-	section := Section{Pos: p.pos(heading.start), Name: p.section}
+	p.section, p.known, p.guard = meant, names(meant.AllOptions()), nil
+	p.addresses = meant.Is(rule.Access, rule.Addresses)
+
+	section := Section{Pos: p.pos(heading.start), Section: meant}
 	for t := p.peek(); t.kind != kindEnd && t.kind != kindSection; t = p.peek() {
 		if t.kind == kindGuard {
 			p.takeGuard(t)
@@ -123,33 +131,33 @@ func (p *parser) slip(offset int, problem, remedy string) {
 
 // item takes the item that t starts. It returns nil after a mistake that hides where the item ends.
 func (p *parser) item(t token) Item {
-	switch p.section {
-	case "editfiles":
+	switch {
+	case p.section.Is(rule.EditBlocks):
 		return p.editBlock(t)
-	case "filters", "formats", "strategies", "acl":
+	case p.hasBlocks():
 		return p.definition(t)
 	}
 	if !t.isText() {
 		p.fail(t.start, fmt.Sprintf("unexpected %s in %s", t, p.section), "braces belong in editfiles, filters, formats, strategies and acl")
 		return nil
 	}
-	if p.section == "control" || p.section == "classes" {
+	if p.section.Is(rule.Variables, rule.Classes) {
 		return p.assignment(t)
 	}
-	if optionsOf(p.section) != "" && p.isOption(t) {
+	if p.known != "" && p.isOption(t) {
 		p.fail(t.start, "this option belongs to no item", "put it after a path or name, with no guard in between")
 		return nil
 	}
-	switch p.section {
-	case "links":
+	switch p.section.Syntax {
+	case rule.Links:
 		return p.link(t)
-	case "processes":
+	case rule.Processes:
 		return p.process(t)
-	case "alerts", "methods":
+	case rule.Messages, rule.Calls:
 		return p.invocation(t)
-	case "admit", "deny":
+	case rule.Access:
 		return p.access(t)
-	case "miscmounts":
+	case rule.Mounts:
 		return p.mount(t)
 	}
 	return p.rule(t)
@@ -178,8 +186,8 @@ func (p *parser) skipItem(first token) {
 	inBlock := first.kind == kindOpenBrace
 	for t := p.peek(); t.kind != kindEnd; t = p.peek() {
 		if t.start > first.start {
-			nextItem := t.kind == kindGuard || t.kind == kindSection || p.startsLine(t.start) && (!p.isOption(t) || optionsOf(p.section) == "")
-			if t.kind == kindOpenBrace || p.isHeading(t) || nextItem && !inBlock && !hasBlocks(p.section) {
+			nextItem := t.kind == kindGuard || t.kind == kindSection || p.startsLine(t.start) && (!p.isOption(t) || p.known == "")
+			if t.kind == kindOpenBrace || p.isHeading(t) || nextItem && !inBlock && !p.hasBlocks() {
 				return
 			}
 		}
@@ -197,9 +205,9 @@ func (p *parser) skipSection() {
 
 // isHeading tells a section that exists from other words that end in a colon.
 func (p *parser) isHeading(t token) bool {
-	return t.kind == kindSection && sectionNames.find(strings.TrimSuffix(t.text, ":")) != ""
+	return t.kind == kindSection && p.table.Find(strings.TrimSuffix(t.text, ":")) != nil
 }
 
-func hasBlocks(section string) bool {
-	return names("editfiles filters formats strategies acl").has(section)
+func (p *parser) hasBlocks() bool {
+	return p.section.Is(rule.EditBlocks, rule.Filters, rule.Formats, rule.Strategies, rule.ACLs)
 }

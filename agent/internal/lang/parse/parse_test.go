@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"homeostat/agent/internal/sections"
 )
 
 func sitePolicy(t testing.TB) string {
@@ -18,7 +20,7 @@ func sitePolicy(t testing.TB) string {
 // itemsOf returns the items of a policy's one section.
 func itemsOf[T Item](t *testing.T, text string) []T {
 	t.Helper()
-	policy, diagnostics := Parse(text)
+	policy, diagnostics := Parse(text, sections.All)
 	require.Empty(t, diagnostics)
 	require.Len(t, policy.Sections, 1)
 	var items []T
@@ -35,7 +37,7 @@ func quoted(line, column int, value string) Text {
 }
 
 func TestEverySectionParses(t *testing.T) {
-	policy, diagnostics := Parse(sitePolicy(t))
+	policy, diagnostics := Parse(sitePolicy(t), sections.All)
 	require.Empty(t, diagnostics)
 	counts := map[string]int{}
 	for _, section := range policy.Sections {
@@ -68,8 +70,8 @@ func TestAbbreviations(t *testing.T) {
 	} {
 		for pair := range strings.FieldsSeq(pairs) {
 			short, full, _ := strings.Cut(pair, "=")
-			p := parser{scanner: newScanner(short), section: section}
-			assert.Equal(t, full, p.optionName(0, short, optionsOf(section)), pair)
+			p := parser{scanner: newScanner(short), table: sections.All, section: sections.All.Find(section)}
+			assert.Equal(t, full, p.optionName(0, short, names(p.section.AllOptions())), pair)
 			assert.Empty(t, p.diagnostics, pair)
 		}
 	}
@@ -88,7 +90,7 @@ func TestGuards(t *testing.T) {
 		{Variable: []Part{{Literal: "x"}, {Variable: []Part{{Literal: "y"}}}}, Braces: true},
 	}, rules[3].Guard.Text.Parts)
 
-	policy, _ := Parse("files: a:: /a files: /b")
+	policy, _ := Parse("files: a:: /a files: /b", sections.All)
 	assert.Nil(t, policy.Sections[1].Items[0].Head().Guard, "a heading resets the guard")
 }
 
@@ -180,7 +182,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(mistake.policy)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		policy, diagnostics := Parse(text)
+		policy, diagnostics := Parse(text, sections.All)
 		require.Equal(t, policy == nil, len(diagnostics) > 0)
 		require.LessOrEqual(t, len(diagnostics), MaxErrors+1)
 		lines := strings.Split(text, "\n")

@@ -1,16 +1,21 @@
 package parse
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"homeostat/agent/internal/rule"
+)
 
 // rule takes a subject and its options.
 func (p *parser) rule(t token) Item {
 	pathLike := t.kind == kindString || strings.ContainsAny(t.text, "/$") || t.text == "home"
 	switch {
 	case pathLike:
-	case names("files directories copy tidy disable disks records unmount").has(p.section):
+	case p.section.Is(rule.Paths):
 		p.fail(t.start, "expected a path or an option, but found "+t.String(), p.strayRemedy(t, "start a path with /, and quote one that has spaces"))
 		return nil
-	case p.section == "shellcommands":
+	case p.section.Is(rule.Commands):
 		p.fail(t.start, "expected a command or an option, but found "+t.String(), p.strayRemedy(t, "put the whole command in quotes"))
 		return nil
 	}
@@ -20,9 +25,9 @@ func (p *parser) rule(t token) Item {
 // strayRemedy explains a word that starts no item.
 func (p *parser) strayRemedy(t token, otherwise string) string {
 	switch {
-	case optionsOf(p.section).has(t.text) || t.text == "dest":
+	case p.known.has(t.text) || t.text == "dest":
 		return "write " + t.text + "=value, without spaces"
-	case sectionNames.has(t.text):
+	case slices.Contains(p.table.Headings(), t.text):
 		return "end a heading with a colon, as in " + t.text + ":"
 	}
 	return otherwise
@@ -73,7 +78,7 @@ func (p *parser) process(t token) Item {
 				return nil
 			}
 		case p.isOption(next):
-			process.Options = append(process.Options, p.option(next, optionsOf(p.section)))
+			process.Options = append(process.Options, p.option(next, p.known))
 		default:
 			return process
 		}
@@ -118,28 +123,28 @@ func (p *parser) argument(t token) (Text, bool) {
 
 // access takes a path and the hosts that may, or may not, have it.
 func (p *parser) access(t token) Item {
-	rule := &Rule{Header: p.header(t), Subject: p.takeText(t)}
-	if !strings.ContainsAny(rule.Subject.Value, "/$") {
+	item := &Rule{Header: p.header(t), Subject: p.takeText(t)}
+	if !strings.ContainsAny(item.Subject.Value, "/$") {
 		p.fail(t.start, "expected a path, but found "+t.String(), "write the path first, and then the hosts")
 		return nil
 	}
 	for {
-		rule.Options = append(rule.Options, p.options()...)
+		item.Options = append(item.Options, p.options()...)
 		next := p.peek()
-		if !next.isText() || p.startsPath(next, rule) {
+		if !next.isText() || p.startsPath(next, item) {
 			break
 		}
-		rule.Operands = append(rule.Operands, p.takeText(next))
+		item.Operands = append(item.Operands, p.takeText(next))
 	}
-	if len(rule.Operands) == 0 && len(rule.Options) == 0 {
+	if len(item.Operands) == 0 && len(item.Options) == 0 {
 		p.fail(t.start, "this path has no hosts", "name hosts or addresses after it")
 	}
-	return rule
+	return item
 }
 
-// startsPath tells the next path from another host of rule. A lone variable could be either, so
+// startsPath tells the next path from another host of item. A lone variable could be either, so
 // it is a path if it starts a line and is indented no further than the last.
-func (p *parser) startsPath(t token, rule *Rule) bool {
+func (p *parser) startsPath(t token, item *Rule) bool {
 	first := t.start
 	if t.kind == kindString {
 		first++
@@ -148,22 +153,22 @@ func (p *parser) startsPath(t token, rule *Rule) bool {
 		return p.at(first, "/")
 	}
 	return strings.Contains(p.text[first:p.wordEnd(first)], "/") ||
-		len(rule.Operands) > 0 && p.startsLine(t.start) && p.pos(t.start).Column <= rule.Pos.Column
+		len(item.Operands) > 0 && p.startsLine(t.start) && p.pos(t.start).Column <= item.Pos.Column
 }
 
 // mount takes "host:/source /mount-point", and a mode or options.
 func (p *parser) mount(t token) Item {
-	rule := &Rule{Header: p.header(t), Subject: p.takeText(t)}
+	item := &Rule{Header: p.header(t), Subject: p.takeText(t)}
 	point := p.peek()
 	if !point.isText() || p.isOption(point) {
 		p.expected(t, point, "a mount point", "write host:/source /mount-point rw")
 		return nil
 	}
-	rule.Operands = []Text{p.takeText(point)}
+	item.Operands = []Text{p.takeText(point)}
 	if mode := p.peek(); mode.kind == kindWord && !p.isOption(mode) && !strings.ContainsAny(mode.text, ":/") &&
 		(!p.startsLine(mode.start) || !p.at(mode.start, "$")) {
-		rule.Operands = append(rule.Operands, p.takeText(mode))
+		item.Operands = append(item.Operands, p.takeText(mode))
 	}
-	rule.Options = p.options()
-	return rule
+	item.Options = p.options()
+	return item
 }

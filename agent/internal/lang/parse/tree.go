@@ -1,6 +1,9 @@
 package parse
 
-import "homeostat/internal/classexpr"
+import (
+	"homeostat/agent/internal/rule"
+	"homeostat/internal/classexpr"
+)
 
 // Pos is a place in a policy. Both count from 1, and Column counts characters.
 type Pos struct{ Line, Column int }
@@ -10,9 +13,8 @@ type Policy struct{ Sections []Section }
 
 // Section is one heading and its items. A policy may hold several of one name.
 type Section struct {
-	Pos Pos
-	// Name is in lower case, with groups, rename, required and grant given as classes, disable, disks and admit.
-	Name  string
+	*rule.Section
+	Pos   Pos
 	Items []Item
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/feed"
 )
 
@@ -62,7 +63,7 @@ func (s *Scope) checkMalformed() {
 
 // checkIgnored refuses a pattern with an undefined variable, which would spare nothing.
 func (s *Scope) checkIgnored() {
-	for _, item := range s.items["ignore"] {
+	for _, item := range s.items[sections.Ignore] {
 		if node, ok := item.node.(*parse.Rule); ok {
 			x, when := s.enter(item)
 			if gap, undefined := x.value(node.Subject).Undefined(); undefined {
@@ -74,32 +75,28 @@ func (s *Scope) checkIgnored() {
 
 func (s *Scope) checkRules() {
 	count := 0
-	for _, section := range append(actionSections(), "alerts") {
-		for _, item := range s.items[section] {
-			x, when := s.enter(item)
-			since := len(s.problems)
-			rules := x.rules(item)
-			if count += len(rules); count > maxRules {
-				s.fail(item.Place, fmt.Sprintf("the policy is over the limit of %d rules, with its lists expanded", maxRules),
-					"shorten the lists, or use recurse= and patterns")
-				return
-			}
-			for _, r := range rules {
-				s.checkRule(item, r, when)
-			}
-			s.excuse(since, when)
+	for _, item := range s.itemsIn(sections.Actions) {
+		x, when := s.enter(item)
+		since := len(s.problems)
+		rules := x.rules(item)
+		if count += len(rules); count > maxRules {
+			s.fail(item.Place, fmt.Sprintf("the policy is over the limit of %d rules, with its lists expanded", maxRules),
+				"shorten the lists, or use recurse= and patterns")
+			return
 		}
+		for _, r := range rules {
+			s.checkRule(item, r, when)
+		}
+		s.excuse(since, when)
 	}
 }
 
 func (s *Scope) checkRule(item *Item, r rule.Rule, when condition) {
-	if r.Subject.Text == "home" || strings.HasPrefix(r.Subject.Text, "home/") {
-		if r.Section == "files" || r.Section == "tidy" {
-			s.failIf(when.now != no, r.Place, "home belongs to NFS mount management, which is not carried out", "name the folders, as in /home/*")
-			return
-		}
+	if r.Section.HomePaths && strings.HasPrefix(r.Subject.Text+"/", "home/") {
+		s.failIf(when.now != no, r.Place, "home belongs to NFS mount management, which is not carried out", "name the folders, as in /home/*")
+		return
 	}
-	if r.Section == "alerts" && isAny(item.node.Head().Guard) && (!r.IsCall || !strings.HasPrefix(r.Subject.Text, "Return")) {
+	if r.Section.Is(rule.Messages) && isAny(item.node.Head().Guard) && (!r.IsCall || !strings.HasPrefix(r.Subject.Text, "Return")) {
 		s.fail(r.Place, "an alert needs a guard other than any, or it would fire on every host in every run", "put a class before it, as in any_anomalous::")
 	}
 	reader := rule.NewReader(r, s)
@@ -127,7 +124,7 @@ func (s *Scope) checkRule(item *Item, r rule.Rule, when condition) {
 // checkOtherSections names what is not carried out. It is an error unless it is for other hosts.
 func (s *Scope) checkOtherSections() {
 	for section, items := range s.items {
-		if section == "alerts" || slices.Contains(actionSections(), section) {
+		if section.Compile != nil {
 			continue
 		}
 		// One item stands for them all: the first that may apply here, or else the first.
@@ -137,36 +134,20 @@ func (s *Scope) checkOtherSections() {
 				shown, here = item, true
 			}
 		}
-		switch section {
-		case "filters", "formats", "ignore":
-		case "admit", "deny":
-			s.warn(shown.Place, section+" is for a file server, and has no effect on a run", "remove it from the agent's policy")
-		default:
-			s.failIf(here, shown.Place, "the section "+section+" is not carried out", alternative(section))
+		if section.Is(rule.Access) {
+			s.warn(shown.Place, section.Name+" is for a file server, and has no effect on a run", "remove it from the agent's policy")
+		} else if section.Unsupported != "" {
+			s.failIf(here, shown.Place, "the section "+section.Name+" is not carried out", section.Unsupported)
 		}
 	}
 }
 
-func alternative(section string) string {
-	switch section {
-	case "resolve":
-		return "edit /etc/resolv.conf with editfiles"
-	case "acl":
-		return "run setfacl from shellcommands"
-	case "interfaces", "broadcast", "defaultroute":
-		return "copy or edit the system's network settings"
-	case "scli":
-		return "run scli from shellcommands"
-	}
-	return "manage NFS mounts by editing /etc/fstab with editfiles"
-}
-
 func (s *Scope) checkSequence() {
-	for _, section := range actionSections() {
+	for _, section := range sections.All.Where((*rule.Section).Sequenced) {
 		listed := slices.ContainsFunc(s.sequence, func(step Step) bool { return step.Section == section })
 		items := s.items[section]
 		if i := slices.IndexFunc(items, func(item *Item) bool { return item.PartOf == "" }); i >= 0 && !listed && !s.survey.unknownSteps {
-			s.warn(items[i].Place, section+" is not in actionsequence, so it never runs", "add actionsequence = ( "+section+" ) to control")
+			s.warn(items[i].Place, section.Name+" is not in actionsequence, so it never runs", "add actionsequence = ( "+section.Name+" ) to control")
 		}
 	}
 }

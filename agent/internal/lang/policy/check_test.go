@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/classexpr"
 )
 
@@ -26,10 +27,10 @@ func compileAnything(r *rule.Reader) rule.Action {
 	for _, option := range r.Rule.Options {
 		r.All(option.Name)
 	}
-	if r.Rule.Section == "files" || r.Rule.Section == "tidy" {
+	if r.Rule.Section.Name == "files" || r.Rule.Section.Name == "tidy" {
 		r.WholePath(r.Rule.Subject)
 	}
-	return anyAction{destroys: r.Rule.Section == "tidy"}
+	return anyAction{destroys: r.Rule.Section.Name == "tidy"}
 }
 
 func TestCheck(t *testing.T) {
@@ -186,7 +187,7 @@ func BenchmarkTenThousandRules(b *testing.B) {
 		src, _, _ := Load("/main", LoadOptions{Snapshot: map[string]string{"/main": text.String()}})
 		require.Empty(b, Check(src, testEnv("linux")))
 		scope, _ := Evaluate(b.Context(), src, testEnv("linux"))
-		for _, item := range scope.Items("files") {
+		for _, item := range scope.Items(sections.All.Find("files")) {
 			scope.Guard(item)
 			scope.Rules(item)
 		}

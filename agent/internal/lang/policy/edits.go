@@ -7,13 +7,14 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // pairEditBlocks finds the editfiles blocks that name one file. Done apart, one block could undo
 // another's edits in every run.
 func (s *Scope) pairEditBlocks() {
 	byPath := map[string][]*Item{}
-	for _, item := range s.items["editfiles"] {
+	for _, item := range s.ItemsOf(rule.EditBlocks) {
 		block, ok := item.node.(*parse.EditBlock)
 		if ok && !hasOwnTurn(block) && !slices.ContainsFunc(block.Edits, func(e parse.Edit) bool { return e.Command == "Recurse" }) {
 			path := s.expanderAt(item.in.file, item.moment).value(block.Path).Text + "\x00" + item.PartOf
@@ -119,7 +120,7 @@ func (s *Scope) Edited() (paths []string) {
 	// Any rule may ask. The cost and the mistakes count when the editing rule has its own turn.
 	defer func(work int, problems []rule.Problem) { s.work, s.problems = work, problems }(s.work, s.problems)
 	add := func(path rule.Value) { paths = append(paths, path.Text) }
-	for _, item := range slices.Concat(s.items["editfiles"], s.items["records"]) {
+	for _, item := range s.itemsIn(sections.All.Where(func(section *rule.Section) bool { return section.EditsContent })) {
 		x := s.expanderAt(item.in.file, item.moment)
 		switch node := item.node.(type) {
 		case *parse.EditBlock:

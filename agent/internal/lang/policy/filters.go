@@ -3,12 +3,13 @@ package policy
 import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // Filter returns a block of the filters section. Blocks of one name add up.
-func (s *Scope) Filter(name string) (rule.Filter, bool) { return s.block("filters", name) }
+func (s *Scope) Filter(name string) (rule.Filter, bool) { return s.block(sections.Filters, name) }
 
-func (s *Scope) block(section, name string) (rule.Filter, bool) {
+func (s *Scope) block(section *rule.Section, name string) (rule.Filter, bool) {
 	filter, found := rule.Filter{Name: name}, false
 	for _, item := range s.items[section] {
 		block, ok := item.node.(*parse.Definition)
@@ -33,7 +34,7 @@ func (s *Scope) block(section, name string) (rule.Filter, bool) {
 func (s *Scope) Ignored() []string {
 	defer func(before int) { s.work = before }(s.work) // Every rule may ask, and none is to pay.
 	var patterns []string
-	for _, item := range s.items["ignore"] {
+	for _, item := range s.items[sections.Ignore] {
 		x := s.expanderAt(item.in.file, item.moment)
 		if node, ok := item.node.(*parse.Rule); ok && x.applies(node.Guard) {
 			for _, pattern := range x.members(node.Subject) {

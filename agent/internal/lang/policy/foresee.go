@@ -50,11 +50,11 @@ func (s *Scope) foresee(item *Item) {
 	}
 }
 
-func (x *expander) foreseeCall(section string, node *parse.Invocation) {
+func (x *expander) foreseeCall(section *rule.Section, node *parse.Invocation) {
 	if node.Call.Name == "SetState" && len(node.Call.Arguments) > 0 {
 		x.allow("", node.Call.Arguments[0].Text)
 	}
-	if section == "methods" {
+	if section.Is(rule.Calls) {
 		x.survey.families[node.Call.Name+"."] = true
 		for _, option := range node.Options {
 			if option.Name == "returnclasses" {

@@ -6,6 +6,7 @@ import (
 	"homeostat/agent/internal/analysis/logic"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // Running is the moment of a class in a rule's guard. Any other moment counts the Definitions made before it.
@@ -81,10 +82,8 @@ func OutlineOf(src *Source, env Env) *Outline {
 	o.walked = true
 	s.survey.anything = s.survey.anything || s.survey.hasModules
 	s.foreseeClasses()
-	for _, section := range append(actionSections(), "alerts") {
-		for _, item := range s.items[section] {
-			s.outlineItem(item)
-		}
+	for _, item := range s.itemsIn(sections.Actions) {
+		s.outlineItem(item)
 	}
 	for _, name := range []string{"addinstallable", "addinstallables"} {
 		o.Installable = append(o.Installable, s.classNames(s.lists[name]...)...)

@@ -7,12 +7,15 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/suggest"
 )
 
 // partSections may hold parts of a service. A service carries them out in this order.
-func partSections() []string {
-	return []string{"packages", "directories", "copy", "links", "editfiles", "records", "disable", "tidy", "files"}
+func partSections() []*rule.Section {
+	found := sections.All.Where(func(section *rule.Section) bool { return section.PartOrder > 0 })
+	slices.SortStableFunc(found, func(a, b *rule.Section) int { return a.PartOrder - b.PartOrder })
+	return found
 }
 
 // Parts returns the items that have partof=, in the order in which a service carries them out.
@@ -63,7 +66,7 @@ func (s *Scope) tieParts(service *ties) {
 
 // drives returns the services whose parts an item may carry out.
 func (t *ties) drives() (names []string) {
-	if len(t.x.Parts()) == 0 || t.Section != "services" {
+	if len(t.x.Parts()) == 0 || !t.item.Section.HasParts {
 		return nil
 	}
 	for _, r := range t.x.rules(t.item) {
@@ -84,7 +87,7 @@ func (s *Scope) checkParts() {
 	}
 	var named []string
 	driven := map[string]bool{}
-	for _, item := range s.items["services"] {
+	for _, item := range s.itemsIn(sections.All.Where(func(section *rule.Section) bool { return section.HasParts })) {
 		x, _ := s.enter(item)
 		for _, r := range x.rules(item) {
 			if r.Subject.Pending {

@@ -13,6 +13,7 @@ import (
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // load takes the main file's text, and then the names and texts of other files in its folder.
@@ -49,7 +50,7 @@ func evaluate(t *testing.T, src *Source, env Env) *Scope {
 func rulesOf(t *testing.T, s *Scope, section string) []rule.Rule {
 	t.Helper()
 	var all []rule.Rule
-	for _, item := range s.Items(section) {
+	for _, item := range s.Items(sections.All.Find(section)) {
 		if s.Guard(item).Holds {
 			rules, problems := s.Rules(item)
 			require.Empty(t, problems)
@@ -169,7 +170,7 @@ func TestGuardsKnowTheAnomaliesBehindThem(t *testing.T) {
 	scope := evaluate(t, src, testEnv("any_anomalous"))
 	scope.Define("next", "www_in_high_dev1")
 	var got []string
-	for _, item := range scope.Items("files") {
+	for _, item := range scope.Items(sections.All.Find("files")) {
 		g := scope.Guard(item)
 		got = append(got, fmt.Sprint(g.Holds, g.FeedClasses))
 	}
@@ -182,8 +183,8 @@ func TestSequence(t *testing.T) {
 		any:: ActionSequence = ( required "module:m -v" )`), testEnv())
 	steps := scope.Sequence()
 	require.Len(t, steps, 3)
-	assert.Equal(t, Step{Place: steps[0].Place, Section: "copy", Classes: []string{"a", "b"}, IfElapsed: new(30)}, steps[0])
-	assert.Equal(t, "disks", steps[1].Section)
+	assert.Equal(t, Step{Place: steps[0].Place, Section: sections.All.Find("copy"), Classes: []string{"a", "b"}, IfElapsed: new(30)}, steps[0])
+	assert.Equal(t, "disks", steps[1].Section.Name)
 	assert.Equal(t, "module:m -v", steps[2].Module+" "+steps[2].Args.Text)
 }
 
@@ -230,7 +231,7 @@ func TestAbortClasses(t *testing.T) {
 	src := load(t, `control: AbortClasses = ( stop ) files: /a`)
 	scope := evaluate(t, src, testEnv())
 	scope.Define("stop")
-	assert.ErrorContains(t, scope.Guard(scope.Items("files")[0]).Err, "stop of AbortClasses")
+	assert.ErrorContains(t, scope.Guard(scope.Items(sections.All.Find("files"))[0]).Err, "stop of AbortClasses")
 	_, problems := Evaluate(t.Context(), src, testEnv("stop"))
 	assert.True(t, HasErrors(problems))
 }

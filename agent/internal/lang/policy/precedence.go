@@ -7,6 +7,7 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/suggest"
 )
 
@@ -88,14 +89,12 @@ func (s *Scope) allTies() []*ties {
 	defer func(work int) { s.work = work }(s.work)
 	s.work = 0
 	var all []*ties
-	for _, section := range append(actionSections(), "alerts") {
-		for _, item := range s.items[section] {
-			t := s.tiesOf(item)
-			if s.tieParts(t); item.PartOf != "" { // Its classes are set once its service has had its turn.
-				t.Gives = nil
-			}
-			all = append(all, t)
+	for _, item := range s.itemsIn(sections.Actions) {
+		t := s.tiesOf(item)
+		if s.tieParts(t); item.PartOf != "" { // Its classes are set once its service has had its turn.
+			t.Gives = nil
 		}
+		all = append(all, t)
 	}
 	return all
 }

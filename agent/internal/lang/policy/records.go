@@ -5,16 +5,17 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // Format returns a block of the formats section. Blocks of one name add up.
-func (s *Scope) Format(name string) (rule.Filter, bool) { return s.block("formats", name) }
+func (s *Scope) Format(name string) (rule.Filter, bool) { return s.block(sections.Formats, name) }
 
 // Protecting returns the rules of records that have protect=, unless their guards are false now.
 func (s *Scope) Protecting() []rule.Rule {
 	if s.protecting == nil {
 		s.protecting = []*Item{}
-		for _, item := range s.items["records"] {
+		for _, item := range s.items[sections.Records] {
 			node, ok := item.node.(*parse.Rule)
 			if ok && slices.ContainsFunc(node.Options, func(o parse.Option) bool { return o.Name == "protect" }) {
 				s.protecting = append(s.protecting, item)
@@ -34,14 +35,14 @@ func (s *Scope) Protecting() []rule.Rule {
 
 // checkFormats reads each declared format as a rule would, so that one that is not used yet is checked too.
 func (s *Scope) checkFormats() {
-	for _, item := range s.items["formats"] {
+	for _, item := range s.items[sections.Formats] {
 		block, ok := item.node.(*parse.Definition)
 		if !ok {
 			continue
 		}
 		x, when := s.enter(item)
 		s.checkRule(item, rule.Rule{
-			Section: "records", Place: item.Place, Subject: rule.Value{Place: item.Place, Text: "/file"},
+			Section: sections.Records, Place: item.Place, Subject: rule.Value{Place: item.Place, Text: "/file"},
 			Options: []rule.Option{{Name: "format", Value: x.value(block.Name)}, {Name: "retract", Value: rule.Value{Pending: true}}},
 		}, when)
 	}

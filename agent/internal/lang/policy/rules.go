@@ -45,7 +45,7 @@ func (x *expander) rules(item *Item) []rule.Rule {
 		add(rule.Rule{Subject: rule.Value{Place: item.Place, Text: "SetOptionString"}, IsCall: true, Arguments: []rule.Value{x.value(node.Value)}}, nil)
 	case *parse.Invocation:
 		var lists []parse.Text
-		if item.Section == "methods" {
+		if item.Section.Is(rule.Calls) {
 			for _, argument := range node.Call.Arguments {
 				lists = append(lists, argument.Text)
 			}
@@ -62,13 +62,13 @@ func (x *expander) rules(item *Item) []rule.Rule {
 }
 
 // subjects visits each path, command or name that a subject stands for.
-func (x *expander) subjects(section string, subject parse.Text, options []parse.Option, visit func(rule.Value)) {
+func (x *expander) subjects(section *rule.Section, subject parse.Text, options []parse.Option, visit func(rule.Value)) {
 	place := x.file.place(subject.Pos)
-	if section == "alerts" || subject.Parts == nil && !strings.Contains(subject.Value, x.separator) && collected(options) == nil {
+	if section.Is(rule.Messages) || subject.Parts == nil && !strings.Contains(subject.Value, x.separator) && collected(options) == nil {
 		visit(x.value(subject))
 		return
 	}
-	isPath := section != "shellcommands" && section != "packages" && section != "services"
+	isPath := !section.Is(rule.Commands, rule.Names)
 	x.each(append([]parse.Text{subject}, collected(options)...), func() {
 		whole := x.text(subject)
 		paths := whole.split(x.separator, written)
@@ -120,14 +120,14 @@ func (x *expander) operands(texts []parse.Text) (values []rule.Value) {
 }
 
 // options expands a rule's options. One that names files by pattern, or a copy's servers, is repeated for a list.
-func (x *expander) options(section string, options []parse.Option) []rule.Option {
+func (x *expander) options(section *rule.Section, options []parse.Option) []rule.Option {
 	expanded := make([]rule.Option, 0, len(options))
 	for _, option := range options {
 		add := func() {
 			expanded = append(expanded, rule.Option{Place: x.file.place(option.Pos), Name: option.Name, Value: x.value(option.Value)})
 		}
-		repeats := slices.Contains([]string{"pattern", "include", "exclude", "ignore", "filter"}, option.Name) && section != "processes"
-		if option.Value.Parts != nil && (repeats || section == "copy" && option.Name == "server") {
+		repeats := slices.Contains([]string{"pattern", "include", "exclude", "ignore", "filter"}, option.Name) && !section.Is(rule.Processes)
+		if option.Value.Parts != nil && (repeats || section.Copies && option.Name == "server") {
 			x.each([]parse.Text{option.Value}, add)
 		} else {
 			add()

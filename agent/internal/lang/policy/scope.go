@@ -10,6 +10,7 @@ import (
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/hostclass"
 )
 
@@ -64,7 +65,7 @@ type Scope struct {
 	moment, work        int
 
 	sequence []Step
-	items    map[string][]*Item
+	items    map[*rule.Section][]*Item
 	parts    []*Item
 	problems []rule.Problem
 	// malformed are the items that the parser could not take.
@@ -79,7 +80,7 @@ var _ rule.Policy = (*Scope)(nil)
 
 // Item is one entry of an action's section, before its variables are expanded.
 type Item struct {
-	Section string
+	Section *rule.Section
 	Place   rule.Place
 	// Subject is the path, command, pattern, message or function, as written.
 	Subject string
@@ -102,7 +103,7 @@ func newScope(src *Source, env Env) *Scope {
 		classes: map[string]truth{"any": yes}, negated: map[string]bool{}, causes: map[string][]string{},
 		strategies: map[string]*strategy{}, undrawn: map[string]*strategy{},
 		variables: map[string]*variable{}, settings: map[string]*variable{}, lists: map[string][]rule.Value{},
-		items: map[string][]*Item{}, nearMisses: map[string]string{},
+		items: map[*rule.Section][]*Item{}, nearMisses: map[string]string{},
 	}
 	for _, class := range env.Negated {
 		s.negated[classKey(class)] = true
@@ -137,4 +138,16 @@ func Evaluate(ctx context.Context, src *Source, env Env) (*Scope, []rule.Problem
 }
 
 // Items returns a section's items in order. The pointers stay the same for the whole run.
-func (s *Scope) Items(section string) []*Item { return s.items[section] }
+func (s *Scope) Items(section *rule.Section) []*Item { return s.items[section] }
+
+// ItemsOf returns the items of all sections that have a syntax.
+func (s *Scope) ItemsOf(syntax rule.Syntax) []*Item {
+	return s.itemsIn(sections.All.Where(func(section *rule.Section) bool { return section.Is(syntax) }))
+}
+
+func (s *Scope) itemsIn(some []*rule.Section) (items []*Item) {
+	for _, section := range some {
+		items = append(items, s.items[section]...)
+	}
+	return items
+}

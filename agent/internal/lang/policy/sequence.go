@@ -7,16 +7,16 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/lang/function"
-	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/suggest"
 )
 
 // Step is one member of actionsequence.
 type Step struct {
 	Place rule.Place
-	// Section is empty for a module.
-	Section string
+	// Section is nil for a module.
+	Section *rule.Section
 	// Classes are set for this step only.
 	Classes []string
 	// IfElapsed and ExpireAfter are in minutes, and nil unless the step gives them.
@@ -29,12 +29,14 @@ type Step struct {
 // Sequence returns actionsequence. It never holds alerts, which run last.
 func (s *Scope) Sequence() []Step { return s.sequence }
 
-// actionSections run only if actionsequence lists them.
-func actionSections() []string {
-	return []string{
-		"files", "directories", "copy", "links", "tidy", "disable", "editfiles", "processes", "shellcommands",
-		"packages", "services", "disks", "methods", "records",
+// sectionOfStep returns the section that a word of actionsequence names, or nil.
+func sectionOfStep(name string) *rule.Section {
+	for _, section := range sections.Actions {
+		if slices.Contains(section.StepAliases, name) {
+			return section
+		}
 	}
+	return sections.All.Find(name)
 }
 
 func (s *Scope) addStep(member rule.Value, when condition) {
@@ -49,12 +51,13 @@ func (s *Scope) addStep(member rule.Value, when condition) {
 		return
 	}
 	words := strings.Split(member.Text, ".")
-	step := Step{Place: member.Place, Section: parse.SectionMeant(strings.ToLower(words[0]))}
-	if step.Section == "childlinks" || step.Section == "simplelinks" {
-		step.Section = "links"
+	name := strings.ToLower(words[0])
+	step := Step{Place: member.Place, Section: sectionOfStep(name)}
+	if step.Section == nil || step.Section.Compile == nil {
+		s.explainStep(member.Place, name)
+		return
 	}
-	if !slices.Contains(actionSections(), step.Section) {
-		s.explainStep(step)
+	if !step.Section.Sequenced() {
 		return
 	}
 	for _, word := range words[1:] {
@@ -96,20 +99,23 @@ func (s *Scope) addModule(member rule.Value, when condition) {
 }
 
 // explainStep deals with a member of actionsequence that runs no section.
-func (s *Scope) explainStep(step Step) {
+func (s *Scope) explainStep(place rule.Place, name string) {
 	const remedy = "take it out of actionsequence"
-	switch name := step.Section; name {
-	case "alerts":
+	switch name {
 	case "mountinfo", "checktimezone":
-		s.warn(step.Place, name+" is not carried out, and would have changed nothing", remedy)
+		s.warn(place, name+" is not carried out, and would have changed nothing", remedy)
 	case "mountall", "addmounts", "unmount", "mailcheck", "netconfig", "resolve", "scli":
 		// The sections that would give these something to do are refused by themselves.
-		s.warn(step.Place, name+" is not carried out", remedy)
+		s.warn(place, name+" is not carried out", remedy)
 	default:
-		hint := "use one of " + strings.Join(actionSections(), ", ") + ", or module:name"
-		if near := suggest.Nearest(name[:min(len(name), 40)], actionSections()); len(name) < 40 && suggest.Distance(name, near) <= 2 {
+		var known []string
+		for _, section := range sections.All.Where((*rule.Section).Sequenced) {
+			known = append(known, section.Name)
+		}
+		hint := "use one of " + strings.Join(known, ", ") + ", or module:name"
+		if near := suggest.Nearest(name[:min(len(name), 40)], known); len(name) < 40 && suggest.Distance(name, near) <= 2 {
 			hint = "did you mean " + near + "?"
 		}
-		s.fail(step.Place, fmt.Sprintf("actionsequence cannot hold %q", name), hint)
+		s.fail(place, fmt.Sprintf("actionsequence cannot hold %q", name), hint)
 	}
 }

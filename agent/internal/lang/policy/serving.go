@@ -1,12 +1,15 @@
 package policy
 
-import "homeostat/agent/internal/rule"
+import (
+	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
+)
 
 // checkServing stands for the checks of rules, in the policy of a server.
 func (s *Scope) checkServing() {
 	for section, items := range s.items {
-		if section != "admit" && section != "deny" {
-			s.fail(items[0].Place, "a server does not carry out "+section, "move the section to the agent's policy, cfagent.conf")
+		if !section.Is(rule.Access) {
+			s.fail(items[0].Place, "a server does not carry out "+section.Name, "move the section to the agent's policy, cfagent.conf")
 			continue
 		}
 		for _, item := range items {
@@ -30,10 +33,10 @@ func (s *Scope) Assigned() map[string]rule.Place {
 // OnlyShares reports whether the main file has admit or deny, and nothing for a run to do.
 func (s *Source) OnlyShares() (shares bool) {
 	for _, section := range s.main.tree.Sections {
-		switch section.Name {
-		case "admit", "deny":
+		switch section.Section {
+		case sections.Admit, sections.Deny:
 			shares = true
-		case "control", "classes", "import":
+		case sections.Control, sections.Classes, sections.Import:
 		default:
 			return false
 		}

@@ -15,6 +15,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 	"homeostat/internal/plaintext"
 	"homeostat/internal/trust"
 )
@@ -154,7 +155,7 @@ func (s *Source) read(name string, orDisk bool) (*file, error) {
 		return nil, fmt.Errorf("the policy's files together are over the limit of %d bytes", maxTotalSize)
 	}
 	var diagnostics []parse.Diagnostic
-	f.tree, diagnostics = parse.Tolerant(f.text)
+	f.tree, diagnostics = parse.Tolerant(f.text, sections.All)
 	for _, d := range diagnostics {
 		f.problems = append(f.problems, rule.Problem{Place: f.place(d.Pos), Problem: d.Problem, Remedy: d.Remedy})
 	}

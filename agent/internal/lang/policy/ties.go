@@ -27,7 +27,7 @@ type ties struct {
 
 func (s *Scope) tiesOf(item *Item) *ties {
 	t := &ties{item: item, x: s.expanderAt(item.in.file, item.moment)}
-	t.Place, t.Section, t.Subject, t.x.elsewhere = item.Place, item.Section, item.Subject, true
+	t.Place, t.Section, t.Subject, t.x.elsewhere = item.Place, item.Section.Name, item.Subject, true
 	if guard := t.expression(item.node.Head().Guard); guard != nil {
 		t.waitForGuard(guard)
 	}
@@ -83,7 +83,7 @@ func (t *ties) option(o parse.Option) {
 	switch o.Name {
 	case "id":
 		for _, id := range t.ids(o.Value) {
-			if t.Section == "alerts" {
+			if t.item.Section.Is(rule.Messages) {
 				t.x.fail(id.Place, "no rule can wait for an alert, since alerts run last", "remove id=")
 			}
 			t.Gives = append(t.Gives, order.Name{Text: id.Text, IsID: true})

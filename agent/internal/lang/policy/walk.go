@@ -9,6 +9,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/sections"
 )
 
 // inclusion is a file, and the condition under which it is part of the policy.
@@ -49,7 +50,7 @@ func (s *Scope) walk() {
 		}
 		next := w.imports[0]
 		w.imports = w.imports[1:]
-		w.declaration("import", next.node, next.in)
+		w.declaration(sections.Import, next.node, next.in)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.strategies)) {
 		s.draw(s.strategies[name])
@@ -84,18 +85,18 @@ func (w *walker) file(in *inclusion) {
 	}
 	for _, section := range in.file.tree.Sections {
 		for _, node := range section.Items {
-			switch section.Name {
-			case "import":
+			switch section.Section {
+			case sections.Import:
 				w.imports = append(w.imports, waitingImport{node, in})
-			case "control", "classes", "strategies":
-				w.declaration(section.Name, node, in)
+			case sections.Control, sections.Classes, sections.Strategies:
+				w.declaration(section.Section, node, in)
 			default:
-				item := &Item{Section: section.Name, Place: in.file.place(node.Head().Pos), Subject: subjectOf(node)}
+				item := &Item{Section: section.Section, Place: in.file.place(node.Head().Pos), Subject: subjectOf(node)}
 				item.node, item.in, item.moment = node, in, w.moment
 				if _, malformed := node.(*parse.Malformed); malformed {
 					w.malformed = append(w.malformed, item)
 				} else {
-					w.items[section.Name] = append(w.items[section.Name], item)
+					w.items[section.Section] = append(w.items[section.Section], item)
 				}
 			}
 		}
@@ -121,7 +122,7 @@ func subjectOf(node parse.Item) string {
 }
 
 // declaration evaluates an item that takes effect where it stands.
-func (w *walker) declaration(section string, node parse.Item, in *inclusion) {
+func (w *walker) declaration(section *rule.Section, node parse.Item, in *inclusion) {
 	x := w.expanderAt(in.file, w.moment)
 	x.elsewhere = in.now != yes
 	guard := node.Head().Guard
@@ -129,7 +130,7 @@ func (w *walker) declaration(section string, node parse.Item, in *inclusion) {
 	guarded := in.guarded || !isAny(guard)
 	x.elsewhere = when.now != yes
 	if when.now == no && w.survey == nil {
-		if a, ok := node.(*parse.Assignment); ok && section == "classes" {
+		if a, ok := node.(*parse.Assignment); ok && section == sections.Classes {
 			w.defineIf(x.value(a.Name).Text, when) // The class stays unset, but because of these causes.
 		}
 		return
@@ -137,7 +138,7 @@ func (w *walker) declaration(section string, node parse.Item, in *inclusion) {
 	defer w.excuse(len(w.problems), when)
 	switch node := node.(type) {
 	case *parse.Assignment:
-		if section == "classes" {
+		if section == sections.Classes {
 			x.defineClass(node, when)
 		} else {
 			x.control(node, when, guarded)
