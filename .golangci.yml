@@ -83,7 +83,7 @@ linters:
         learn-tests:
           list-mode: lax
           files: ["${base-path}/learn/*_test.go", "${base-path}/learn/**/*_test.go"]
-          allow: [homeostat/learn, homeostat/datasets, homeostat/internal/testenv]
+          allow: [homeostat/learn, homeostat/datasets, homeostat/internal/testutil/testenv]
           deny:
             - {pkg: homeostat/, desc: learn's tests import only datasets and testenv}
         envd:
@@ -94,15 +94,15 @@ linters:
         graph:
           list-mode: lax
           files: ["${base-path}/graph/**"]
-          allow: [homeostat/graph, homeostat/learn, homeostat/internal/testenv]
+          allow: [homeostat/graph, homeostat/learn, homeostat/internal/testutil/testenv]
           deny:
             - {pkg: homeostat/, desc: graph imports only learn}
         datasets:
           list-mode: lax
           files: ["${base-path}/datasets/**"]
-          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/plaintext, homeostat/internal/seriesname, homeostat/internal/testenv]
+          allow: [homeostat/datasets, homeostat/learn, homeostat/internal/text/plaintext, homeostat/internal/series, homeostat/internal/testutil/testenv]
           deny:
-            - {pkg: homeostat/, desc: "datasets imports only learn, and plaintext and seriesname so that files are decoded and names matched one way"}
+            - {pkg: homeostat/, desc: "datasets imports only learn, and plaintext and series so that files are decoded and names matched one way"}
         agent:
           list-mode: lax
           files: ["${base-path}/agent/**", "${base-path}/cmd/envagent/**"]
@@ -116,12 +116,12 @@ linters:
           files: ["${base-path}/agent/internal/action/**", "!$test"]
           deny:
             - {pkg: homeostat/agent/internal/apply, desc: an action only plans}
-            - {pkg: homeostat/internal/atomicfile, desc: an action only plans}
+            - {pkg: homeostat/internal/state/atomicfile, desc: an action only plans}
             - {pkg: os/exec, desc: an action only plans}
         product:
           list-mode: lax
-          files: ["!$test", "!${base-path}/internal/testenv/**"]
+          files: ["!$test", "!${base-path}/internal/testutil/testenv/**"]
           deny:
-            - {pkg: homeostat/internal/testenv, desc: only tests import it}
+            - {pkg: homeostat/internal/testutil/testenv, desc: only tests import it}
             - {pkg: github.com/stretchr/testify, desc: only tests import it}
             - {pkg: pgregory.net/rapid, desc: only tests import it}

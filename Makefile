@@ -61,7 +61,7 @@ demo: build
 
 # The race detector slows arithmetic tenfold. So the packages that start no goroutine, and the long
 # simulations named TestBulk..., run without it. Go's test cache cannot see that the built programs have changed.
-SERIAL = homeostat/learn homeostat/datasets% homeostat/graph% homeostat/envd/internal/alert homeostat/sensors/internal/peers
+SERIAL = homeostat/learn homeostat/datasets% homeostat/graph% homeostat/envd/internal/pipeline homeostat/envd/internal/incident homeostat/sensors/internal/peers
 BULK = $(patsubst ./%/,homeostat/%,$(dir $(shell grep -rl --include='*_test.go' '^func TestBulk' .)))
 test: TESTED = $(shell $(GO) list -e $(PACKAGES))
 test: build
@@ -80,7 +80,7 @@ lint:
 
 # A hub and three hosts. Needs root, for namespaces of its own, and git and iproute2.
 e2e-fleet: build
-	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -v ./internal/e2e/fleet
+	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -v ./internal/testutil/e2e/fleet
 
 # Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
 soak: build

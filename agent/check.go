@@ -12,9 +12,9 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/schedule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 // Mistake is an error, or a likely one, at one place in a policy.

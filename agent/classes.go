@@ -9,7 +9,7 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Classes is everything that is set at one moment.

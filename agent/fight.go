@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/analysis/conflict"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Fight is two rules that no host can please at once.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/spelling"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
-	"homeostat/internal/feed"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
 )
 
 // afterDaemonDied decides on a simulated clock, a minute before the hour ends. The daemon's last

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // HistoryOptions say which part of the run records to look at.

@@ -14,7 +14,7 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/rollout"
 	"homeostat/internal/oldstate"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func TestOldStateKeepsTrust(t *testing.T) {

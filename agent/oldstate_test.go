@@ -24,9 +24,9 @@ import (
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/oldstate"
-	"homeostat/internal/repairs"
 )
 
 // soak/site_setup_test.go tells what these hosts went through. Its paths are only names here.

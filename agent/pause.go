@@ -8,8 +8,8 @@ import (
 
 	"homeostat/agent/internal/engine/breaker"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 // Pause makes every run dry from now until the given time, in place of any earlier pause.

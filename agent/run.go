@@ -20,8 +20,8 @@ import (
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
 

@@ -12,10 +12,10 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/fleet/reports"
-	"homeostat/internal/feed"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/statedir"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // A hub that is away delays the end of a run by hubPatience, and a long queue by reportingTime.

@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/schedule"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/state/statedir"
 )
 
 // ErrNoPolicy means that the scheduler's policy is broken, and that it has no good copy.

@@ -7,7 +7,7 @@ import (
 	"homeostat/agent/internal/analysis/verify"
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // VerifyOptions say which policy to try, and how hard.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // fleet has one real hub serve a crowd of simulated hosts. The crowd is a program of its own, since it

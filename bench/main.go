@@ -11,7 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"homeostat/internal/workload"
+	"homeostat/internal/testutil/workload"
 )
 
 const isolatedVar = "HOMEOSTAT_BENCH_ISOLATED"

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // monitor is a running daemon that has taken its first sample.

@@ -20,8 +20,8 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 	"homeostat/sensors"
 )
 
@@ -186,7 +186,7 @@ func (b bench) daemonUnder(replay *exec.Cmd) (cost captureCost, err error) {
 		if err := errors.Join(sampleErr, err); err != nil {
 			return cost, err
 		}
-		notices := fmt.Sprint(f.Notices)
+		notices := fmt.Sprint(f.Diagnostics)
 		cost.dropped += numberIn(notices, `dropped (\d+) of`)
 		cost.sampled = cost.sampled || numberIn(notices, `1 packet in (\d+)`) > 0
 		for _, o := range f.Observables {

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"time"
 
-	"homeostat/internal/workload"
+	"homeostat/internal/testutil/workload"
 )
 
 // entrant is a monitor with its readings at the start and the end of the measured rounds.

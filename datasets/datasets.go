@@ -1,16 +1,14 @@
 // Package datasets reads and writes history files, simulates a host, and scores the learner against labels.
 package datasets
 
-import "time"
+import (
+	"time"
+
+	"homeostat/internal/series"
+)
 
 // Series is the history of one number.
-type Series struct {
-	Name string
-	// Times are Unix milliseconds, strictly rising.
-	Times []int64
-	// Values are finite. A time with no reading is left out.
-	Values []float64
-}
+type Series = series.History
 
 // File is what a history file holds.
 type File struct {

@@ -35,7 +35,7 @@ type Evaluation struct {
 
 // Evaluate replays each labelled CSV file in a folder, or the series of a NAB checkout, and scores the verdicts.
 // Note is told what the reader left out or assumed.
-func Evaluate(folder fs.FS, opts ReadOptions, settings learn.Settings, note func(path, text string)) (Evaluation, error) {
+func Evaluate(folder fs.FS, opts ReadOptions, judge Judge, note func(path, text string)) (Evaluation, error) {
 	opts.Zone = cmp.Or(opts.Zone, time.UTC)
 	files, err := findLabelled(folder)
 	if err != nil {
@@ -51,7 +51,7 @@ func Evaluate(folder fs.FS, opts ReadOptions, settings learn.Settings, note func
 			return Evaluation{}, fmt.Errorf("%s: %w", file.path, err)
 		}
 		i := 0
-		for _, v := range replay(series, settings) {
+		for _, v := range judge(series) {
 			rows[i].Score, rows[i].Level, rows[i].Alert = finite(v.Score), v.Level, v.Alert
 			i++
 		}

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"fmt"
+	"iter"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -26,7 +27,7 @@ func TestLabelledFolderAndNABLayoutScoreAlike(t *testing.T) {
 		withLabels += fmt.Sprintf("%s,%d,%d\n", at(row), value, label)
 	}
 	evaluate := func(folder fstest.MapFS) Evaluation {
-		e, err := Evaluate(folder, ReadOptions{}, learn.Settings{}, func(_, note string) { t.Error(note) })
+		e, err := Evaluate(folder, ReadOptions{}, judge, func(_, note string) { t.Error(note) })
 		require.NoError(t, err)
 		return e
 	}
@@ -39,4 +40,15 @@ func TestLabelledFolderAndNABLayoutScoreAlike(t *testing.T) {
 	require.Equal(t, e, evaluate(fstest.MapFS{nabLabels: {Data: windows}, "data/set/a.csv": {Data: []byte(plain)}}))
 	repeated := evaluate(fstest.MapFS{nabLabels: {Data: windows}, "data/set/a.csv": {Data: []byte(plain + at(1990) + ",100\n")}})
 	require.Equal(t, 2001, repeated.Samples)
+}
+
+func judge(s Series) iter.Seq2[time.Time, learn.Verdict] {
+	return func(yield func(time.Time, learn.Verdict) bool) {
+		model := learn.New(learn.Settings{})
+		for i, milli := range s.Times {
+			if t := time.UnixMilli(milli); !yield(t, model.Observe(t, s.Values[i])) {
+				return
+			}
+		}
+	}
 }

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // binaryFormats are known by their first bytes, and have a better answer than "not text".
@@ -44,7 +44,7 @@ func openText(r io.Reader, progress func(int64)) (*bufio.Reader, error) {
 	}
 	text = buffer(plaintext.Decode(text))
 	if bytes.IndexByte(peek(text, 512), 0) >= 0 {
-		return nil, errors.New("this is not text; give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
+		return nil, errors.New("this is not UTF-8 text, or UTF-16 with a byte-order mark; give CSV, sadf -d, rrdtool fetch or xport, or JSON from Prometheus or Graphite")
 	}
 	return text, nil
 }

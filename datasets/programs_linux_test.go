@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // output runs a program in dir, in the zone of Oslo.
@@ -62,7 +62,7 @@ func TestReadsRealRRDtool(t *testing.T) {
 	dir := t.TempDir()
 	output(t, dir, "rrdtool create f.rrd --start 1700000040 --step 60 DS:a:GAUGE:120:U:U DS:b:GAUGE:120:U:U RRA:AVERAGE:0.5:1:100")
 	output(t, dir, "rrdtool update f.rrd 1700000100:3.5:4 1700000160:5:U")
-	want := []Series{{"a", []int64{1700000100000, 1700000160000}, []float64{3.5, 5}}, {"b", []int64{1700000100000}, []float64{4}}}
+	want := []Series{{Name: "a", Times: []int64{1700000100000, 1700000160000}, Values: []float64{3.5, 5}}, {Name: "b", Times: []int64{1700000100000}, Values: []float64{4}}}
 	const span, columns = " -s 1700000040 -e 1700000200", " --step 60 DEF:a=f.rrd:a:AVERAGE DEF:b=f.rrd:b:AVERAGE XPORT:a:a XPORT:b:b"
 	commands := []string{"fetch f.rrd AVERAGE" + span}
 	for _, flags := range []string{"", "--json", "--showtime", "--json --showtime", "--enumds"} {
@@ -99,6 +99,6 @@ func TestReadsRealPrometheus(t *testing.T) {
 		body, err = io.ReadAll(reply.Body)
 		return err == nil && reply.StatusCode == http.StatusOK
 	})
-	want := File{Format: formatPrometheus, Series: []Series{{`sent_total{to="a"}`, []int64{1700000060000, 1700000120000}, []float64{1.5, 4}}}}
+	want := File{Format: formatPrometheus, Series: []Series{{Name: `sent_total{to="a"}`, Times: []int64{1700000060000, 1700000120000}, Values: []float64{1.5, 4}}}}
 	require.Equal(t, want, mustRead(t, string(body), ReadOptions{Counters: []string{"sent_total"}}))
 }

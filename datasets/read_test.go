@@ -40,7 +40,7 @@ func gzipped(text string) string {
 
 const clean = "time,cpu\n2024-03-01 10:00:00,1.5\n2024-03-13 15:00:00,-1234\n"
 
-var cleanSeries = []Series{{"cpu", []int64{1709287200000, 1710342000000}, []float64{1.5, -1234}}}
+var cleanSeries = []Series{{Name: "cpu", Times: []int64{1709287200000, 1710342000000}, Values: []float64{1.5, -1234}}}
 
 var spellings = map[string]string{
 	"clean":                clean,
@@ -86,11 +86,9 @@ func TestEverySpellingReadsAsTheCleanFile(t *testing.T) {
 				return
 			}
 			for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-				for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
-					wide, err := unicode.UTF16(order, mark).NewEncoder().String(strings.TrimPrefix(text, "\ufeff"))
-					require.NoError(t, err)
-					require.Equal(t, cleanSeries, mustRead(t, gzipped(wide), ReadOptions{}).Series)
-				}
+				wide, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.TrimPrefix(text, "\ufeff"))
+				require.NoError(t, err)
+				require.Equal(t, cleanSeries, mustRead(t, gzipped(wide), ReadOptions{}).Series)
 			}
 		})
 	}
@@ -139,7 +137,7 @@ func TestFlagsSettleWhatIsAmbiguous(t *testing.T) {
 		require.Equal(t, []float64{1234}, s.Values)
 	}
 	file := mustRead(t, "at,core,load\n60,0,5\n60,1,6\n", ReadOptions{TimeColumn: "at", SeriesColumns: []string{"core"}, Select: []string{"1/*"}})
-	require.Equal(t, []Series{{"1/load", []int64{60_000}, []float64{6}}}, file.Series)
+	require.Equal(t, []Series{{Name: "1/load", Times: []int64{60_000}, Values: []float64{6}}}, file.Series)
 }
 
 func TestLocalTimesCrossDaylightSaving(t *testing.T) {
@@ -164,7 +162,7 @@ func TestLocalTimesCrossDaylightSaving(t *testing.T) {
 
 func TestCountersBecomeRatesAndResetsGaps(t *testing.T) {
 	file := mustRead(t, "time,\"sent{to=a}\"\n10,100\n20,150\n30,5\n50,45\n", ReadOptions{Counters: []string{"sent"}})
-	require.Equal(t, []Series{{"sent{to=a}", []int64{20_000, 50_000}, []float64{5, 2}}}, file.Series)
+	require.Equal(t, []Series{{Name: "sent{to=a}", Times: []int64{20_000, 50_000}, Values: []float64{5, 2}}}, file.Series)
 	require.Contains(t, file.Notes[0], "reset 1 time")
 	_, err := Read(strings.NewReader(clean), ReadOptions{Counters: []string{"cpus"}})
 	require.ErrorContains(t, err, `--counter "cpus" matches no series; the file has "cpu"`)

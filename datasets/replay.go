@@ -12,59 +12,16 @@ import (
 	"homeostat/learn"
 )
 
-// replay gives each sample's time and verdict as a new model learns the series.
-func replay(s Series, settings learn.Settings) iter.Seq2[time.Time, learn.Verdict] {
-	return replayWith(learn.New(settings), s)
-}
-
-func replayWith(model *learn.Model, s Series) iter.Seq2[time.Time, learn.Verdict] {
-	return func(yield func(time.Time, learn.Verdict) bool) {
-		for i, milli := range s.Times {
-			t := time.UnixMilli(milli)
-			if !yield(t, model.Observe(t, s.Values[i])) {
-				return
-			}
-		}
-	}
-}
-
-// Episode is an incident that the learner found: an alert, and the anomalous samples until the next one.
-type Episode struct {
-	// From and To are the times of the first and the last anomalous sample.
-	From, To time.Time
-	// Peak is the verdict with the highest score, and Reason explains it.
-	Peak   learn.Verdict
-	Reason string
-}
-
-// Episodes replays a series and lists its incidents. It also counts the samples that came too early to be judged.
-func Episodes(s Series, settings learn.Settings) (episodes []Episode, learning int) {
-	model := learn.New(settings)
-	for t, v := range replayWith(model, s) {
-		if v.Level == learn.Learning {
-			learning++
-		}
-		if v.Level != learn.Anomalous {
-			continue
-		}
-		if v.Alert || len(episodes) == 0 {
-			episodes = append(episodes, Episode{From: t})
-		}
-		last := &episodes[len(episodes)-1]
-		if last.To = t; last.From.Equal(t) || v.Score > last.Peak.Score {
-			last.Peak, last.Reason = v, model.Explain(t, v)
-		}
-	}
-	return episodes, learning
-}
+// Judge yields the time and the verdict of each sample of a series, as a new model learns it.
+type Judge func(Series) iter.Seq2[time.Time, learn.Verdict]
 
 // WriteVerdictsCSV replays one series after another, and writes a row for each sample.
-func WriteVerdictsCSV(w io.Writer, series []Series, settings learn.Settings) error {
+func WriteVerdictsCSV(w io.Writer, series []Series, judge Judge) error {
 	out := bufio.NewWriterSize(w, writeBuffer)
 	_, _ = out.WriteString("time,series,value,expected,stddev,z,direction,level,score,alert\n") // Flush reports an error.
 	for _, s := range series {
 		name := textCell(s.Name)
-		for t, v := range replay(s, settings) {
+		for t, v := range judge(s) {
 			row := appendTime(out.AvailableBuffer(), t.UnixMilli())
 			row = append(append(row, ','), name...)
 			for _, number := range [...]float64{v.Value, v.Expected, v.Stddev, v.Z} {
@@ -86,7 +43,7 @@ func WriteVerdictsCSV(w io.Writer, series []Series, settings learn.Settings) err
 }
 
 // WriteVerdictsJSON is WriteVerdictsCSV as a JSON array, with an object a line.
-func WriteVerdictsJSON(w io.Writer, series []Series, settings learn.Settings) error {
+func WriteVerdictsJSON(w io.Writer, series []Series, judge Judge) error {
 	out := bufio.NewWriterSize(w, writeBuffer)
 	_ = out.WriteByte('[') // Flush reports an error.
 	separator := "\n"
@@ -95,7 +52,7 @@ func WriteVerdictsJSON(w io.Writer, series []Series, settings learn.Settings) er
 		if err != nil {
 			return err
 		}
-		for t, v := range replay(s, settings) {
+		for t, v := range judge(s) {
 			row := append(append(out.AvailableBuffer(), separator...), `{"time":"`...)
 			row = append(append(appendTime(row, t.UnixMilli()), `","series":`...), name...)
 			row = appendExact(append(row, `,"value":`...), v.Value)

@@ -1,190 +1,182 @@
 package envd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"homeostat/envd/config"
 	"homeostat/envd/internal/alert"
-	"homeostat/envd/internal/config"
-	"homeostat/envd/internal/notify"
-	"homeostat/envd/internal/outbox"
-	"homeostat/envd/internal/silence"
-	"homeostat/internal/feed"
+	"homeostat/envd/internal/alert/notify"
+	"homeostat/envd/internal/alert/outbox"
+	"homeostat/envd/internal/alert/silence"
+	"homeostat/envd/internal/incident"
+	"homeostat/envd/internal/pipeline"
 	"homeostat/internal/mail"
-	"homeostat/learn"
-	"homeostat/sensors"
 )
 
-// alertSaveEvery is how often the rule's counters are saved while it has nothing to say.
-const alertSaveEvery = 15 * time.Minute
+const (
+	// alertSaveEvery is how often the incidents' counters are saved while there is nothing to say.
+	alertSaveEvery = 15 * time.Minute
+	// refusalShown is how long status tells of a notice that was given up, once later ones get through.
+	refusalShown = 24 * time.Hour
+)
 
-// alerter runs the host's rule on each sample, and hands its notices to the outbox. It belongs to the loop.
+// alerter reads the silences, and hands the notices of each round to the outbox. It belongs to the loop.
 type alerter struct {
+	d     *daemon
 	box   *outbox.Box
-	state alert.State
-	// connected are the settings that the outbox delivers by.
-	connected *config.Config
-	// round is the sample under way.
-	round                   alert.Round
-	untilSave, untilRefresh time.Duration
+	state outbox.State
+	// destinations are those of the settings that are connected.
+	connected    *config.Config
+	destinations []destination
+	// untilSave counts sampling time.
+	untilSave time.Duration
 }
 
-// beginRound comes before judging. The outbox is opened only once there is somewhere to send to.
-func (d *daemon) beginRound(now time.Time, health []sensors.Health) {
-	hush := d.readSilences(now)
-	if d.alerts == nil {
-		if !d.config.Alerts.Destinations.Configured() {
-			return
-		}
-		box, state, err := outbox.Open(d.dirs.Daemon)
-		state.Resume()
-		if d.alerts = (&alerter{box: box, state: state}); err != nil {
-			d.notices.warn("outbox file", "unreadable, and set aside, so open incidents are told again", err)
-		}
-	}
-	a, before := d.alerts, d.alerts.connected
-	if a.connected != d.config {
-		a.connected = d.config
-		origin := newOrigin(d.config, d.dirs, d.mailGraph)
-		for _, name := range notify.Names() {
-			a.box.Connect(name, d.config.Alerts.Destinations.Deliverer(name, origin))
-		}
-	}
-	a.round = alert.Round{
-		Time: now.In(d.config.Alerts.Zone), Interval: d.config.Interval, Observations: a.round.Observations[:0],
-		Silenced: hush.covers, Acknowledged: d.acknowledged(hush.acknowledgements),
-		Retired: func(name string) bool { return retired(name, before, d.config) },
-	}
-	for _, h := range health {
-		a.round.Sensors = append(a.round.Sensors, alert.Sensor{Name: h.Sensor, Problem: h.Problem})
-	}
+type destination struct {
+	notify.Destination
+	untilRefresh time.Duration
 }
 
-// retired reports whether an observable, or a measure's sensor, is switched off, or is a measure that a
-// reload has just removed. before is nil at the start.
-func retired(name string, before, now *config.Config) bool {
-	name = strings.TrimPrefix(name, "measure ")
-	measures := func(c *config.Config) bool {
-		return c != nil && slices.ContainsFunc(c.Sensors.Measures, func(m sensors.Measure) bool { return m.Name == name })
-	}
-	return now.RulesFor(sensors.Observable{Name: name}).Off || measures(before) && !measures(now)
+func newAlerter(d *daemon) *alerter {
+	box, state, err := outbox.Open(d.dirs.Daemon)
+	d.board.Warn("outbox file", "unreadable, and set aside, so open incidents are told again", err)
+	return &alerter{d: d, box: box, state: state}
 }
 
-// acknowledged gives the incidents of these acknowledgements, and deletes those whose incident is over.
-func (d *daemon) acknowledged(acknowledgements []silence.Silence) (incidents []string) {
-	for _, s := range acknowledgements {
-		if slices.ContainsFunc(d.alerts.state.Open(s.Since), func(n alert.Notice) bool { return n.Incident == s.Incident }) {
-			incidents = append(incidents, s.Incident)
-		} else {
-			_ = silence.In(d.dirs.Daemon).Remove(s.ID) // It is tried again at the next sample.
+// wishes finds the silences that are in force, shows them in status, and deletes acknowledgements whose incident is over.
+func (a *alerter) wishes(now time.Time) (scopes []silence.Scope, wishes incident.Wishes) {
+	folder, settings := silence.In(a.d.dirs.Daemon), a.d.config
+	silences, err := folder.Sweep(now)
+	a.d.board.Fault("silences", "some are not in force", err)
+	for _, s := range silences {
+		switch {
+		case s.Incident == "":
+			scopes = append(scopes, s.Scope)
+		case slices.ContainsFunc(a.state.Open(now), func(u incident.Update) bool { return u.ID == s.Incident }):
+			wishes.Acknowledged = append(wishes.Acknowledged, s.Incident)
+		default:
+			_ = folder.Remove(s.ID) // It is tried again at the next sample.
 		}
 	}
-	return incidents
+	for _, w := range settings.Alerts.Windows {
+		if w.OpenAt(now.In(settings.Alerts.Zone)) {
+			scopes = append(scopes, w.Scope)
+		}
+	}
+	var named []string
+	for _, s := range scopes {
+		named = append(named, cmp.Or(strings.Join(s.Observables, ", "), "the whole host"))
+	}
+	slices.Sort(named)
+	a.d.board.RemarkIf(len(named) > 0, "silence", "no alerts for "+strings.Join(slices.Compact(named), "; ")+
+		"; `envd silence --list` has the silences, and "+cmp.Or(settings.Path, "envd.toml")+" the maintenance windows")
+	wishes.Silenced = func(name string) bool {
+		return slices.ContainsFunc(scopes, func(s silence.Scope) bool { return s.Covers(name) })
+	}
+	return scopes, wishes
 }
 
-// observe adds a series to the round, if there is one.
-func (a *alerter) observe(s *series, v learn.Verdict, reason string) {
-	if a == nil {
+// connect follows the settings.
+func (a *alerter) connect() {
+	if a.connected == a.d.config {
 		return
 	}
-	o := alert.Observation{
-		Name: s.reading.Name, Unit: s.reading.Unit, Unknown: !s.known(), Verdict: v, Reason: reason, Learned: s.model.Learned(),
-		HarmlessHigh: s.rules.Harmless.High, HarmlessLow: s.rules.Harmless.Low,
+	for _, old := range a.destinations {
+		a.d.board.Remark(old.Name, "")
 	}
-	side, limit := s.checkLimits()
-	switch o.Limit, o.Verdict.Value = limit, s.reading.Value; side {
-	case feed.Low:
-		o.Past = learn.Low
-	case feed.High:
-		o.Past = learn.High
+	a.connected, a.destinations = a.d.config, nil
+	deliverers := map[string]outbox.Deliver{}
+	for _, to := range a.connected.Alerts.Destinations.Destinations(a.d.origin()) {
+		a.destinations, deliverers[to.Name] = append(a.destinations, destination{Destination: to}), to.Deliver
 	}
-	a.round.Observations = append(a.round.Observations, o)
+	a.box.Connect(deliverers)
 }
 
-// endRound decides and queues. It comes after evidence is recorded, so that a mail finds its culprits.
-func (d *daemon) endRound() {
-	a := d.alerts
-	if a == nil {
-		return
+func (a *alerter) observe(round *pipeline.Round) {
+	a.connect()
+	board, settings := a.d.board, a.connected.Alerts
+	now := round.Time.In(settings.Zone)
+	var notices []alert.Notice
+	if len(a.destinations) > 0 { // What nobody was sent uses up no cap.
+		notices = a.state.Limiter.Step(settings.Limits, now, round.Outcome)
 	}
-	outcome := a.state.Step(d.config.Alerts.Policy, a.round)
-	notices := outcome.Notices
-	joined := slices.ContainsFunc(outcome.Decisions, func(d alert.Decision) bool { return d.Reason == alert.Joined })
 	for _, n := range notices {
-		d.logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
+		board.Logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
 	}
-	held := ""
-	if count := a.state.HeldBack(); count > 0 && d.config.Alerts.Destinations.Has(notify.Mail) {
-		held = fmt.Sprintf("alerts.max_per_hour is reached, and holds back %d for a digest", count)
+	held := a.state.HeldBack()
+	board.RemarkIf(held > 0 && slices.ContainsFunc(a.destinations, func(to destination) bool { return to.ForPeople }),
+		"mail cap", fmt.Sprintf("alerts.max_per_hour is reached, and holds back %d for a digest", held))
+
+	queued := map[string][]alert.Notice{}
+	for i := range a.destinations {
+		to := &a.destinations[i]
+		if list := a.route(to, now, round.Interval, notices); len(list) > 0 || !a.box.Knows(to.Name) {
+			queued[to.Name] = list
+		}
 	}
-	d.notices.remark("mail cap", held)
-	queued := d.route(notices)
-	a.untilSave -= a.round.Interval
-	if len(queued) > 0 || len(notices) > 0 || joined || a.untilSave <= 0 {
-		d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, queued))
+	if a.untilSave -= round.Interval; len(queued)+len(notices)+len(round.Updates) > 0 || round.Joined || a.untilSave <= 0 {
+		board.Fault("incidents", "their state is not being kept", a.box.Put(a.state, queued))
 		a.untilSave = alertSaveEvery
 	}
-	d.saveOutbox()
-	for _, name := range notify.Names() {
-		d.reportDelivery(name)
+	a.save()
+	for _, to := range a.destinations {
+		a.report(to.Name, now)
 	}
 }
 
-// refusalShown is how long status tells of a notice that was given up, once later ones get through.
-const refusalShown = 24 * time.Hour
-
-func (d *daemon) reportDelivery(destination string) {
-	waiting, err := d.alerts.box.Backlog(destination)
-	refusal := d.alerts.box.Refused(destination)
-	given := fmt.Sprintf("%d refused for good, and not sent again", refusal.Count)
-	switch {
-	case errors.Is(err, mail.ErrDenied):
-		d.notices.fault(destination, fmt.Sprintf("%d waiting in the outbox for a reload, the next notice or an hour", waiting), err)
-	case err != nil:
-		d.notices.fault(destination, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)
-	case refusal.Standing:
-		d.notices.fault(destination, given, refusal.Err)
-	case d.alerts.round.Time.Sub(refusal.Time) < refusalShown:
-		d.notices.warn(destination, given, refusal.Err)
-	default:
-		d.notices.remark(destination, "")
-	}
-}
-
-// route gives each configured destination the notices that it takes.
-func (d *daemon) route(notices []alert.Notice) map[string][]alert.Notice {
-	a, queued := d.alerts, map[string][]alert.Notice{}
-	configured := d.config.Alerts.Destinations.Has
-	for _, name := range notify.Names() {
-		for _, n := range notices {
-			if configured(name) && notify.Wants(name, n) {
-				queued[name] = append(queued[name], n)
+// route returns the notices that a destination takes in this round. One that is new is told of the open incidents.
+func (a *alerter) route(to *destination, now time.Time, elapsed time.Duration, notices []alert.Notice) (list []alert.Notice) {
+	waiting, _ := a.box.Backlog(to.Name)
+	to.untilRefresh -= elapsed
+	refresh := to.RefreshEvery > 0 && to.untilRefresh <= 0 && waiting+len(notices) == 0
+	if isNew := !a.box.Knows(to.Name); isNew || refresh {
+		for _, u := range a.state.Open(now) {
+			if isNew {
+				u.Kind = incident.Opened
+			}
+			if !slices.ContainsFunc(notices, func(n alert.Notice) bool { return n.Incident == u.ID }) {
+				list, to.untilRefresh = append(list, alert.About(u)), to.RefreshEvery
 			}
 		}
 	}
-	a.untilRefresh -= a.round.Interval
-	if waiting, _ := a.box.Backlog(notify.Alertmanager); configured(notify.Alertmanager) && a.untilRefresh <= 0 && waiting+len(notices) == 0 {
-		if open := a.state.Open(a.round.Time); len(open) > 0 {
-			queued[notify.Alertmanager], a.untilRefresh = open, notify.RefreshEvery
+	for _, n := range notices {
+		if to.Wants(n) {
+			list = append(list, n)
 		}
 	}
-	return queued
+	return list
 }
 
-func (d *daemon) saveOutbox() {
-	d.notices.fault("outbox", "not being saved; alerts are still sent, but a restart may repeat them", d.folder.WithReserve(d.alerts.box.Save))
+func (a *alerter) report(destination string, now time.Time) {
+	waiting, err := a.box.Backlog(destination)
+	refusal := a.box.Refused(destination)
+	given := fmt.Sprintf("%d refused for good, and not sent again", refusal.Count)
+	switch board := a.d.board; {
+	case errors.Is(err, mail.ErrDenied):
+		board.Fault(destination, fmt.Sprintf("%d waiting in the outbox for a reload, the next notice or an hour", waiting), err)
+	case err != nil:
+		board.Fault(destination, fmt.Sprintf("%d waiting in the outbox, to be tried again", waiting), err)
+	case refusal.Standing:
+		board.Fault(destination, given, refusal.Err)
+	case now.Sub(refusal.Time) < refusalShown:
+		board.Warn(destination, given, refusal.Err)
+	default:
+		board.Remark(destination, "")
+	}
 }
 
-func (d *daemon) closeAlerts() {
-	if a := d.alerts; a != nil {
-		a.box.Close()
-		if d.folder.Held() {
-			d.notices.fault("rule", "its state is not being kept", a.box.Put(&a.state, nil))
-			d.saveOutbox()
-		}
-		d.alerts = nil
+func (a *alerter) save() {
+	a.d.board.Fault("outbox", "not being saved; alerts are still sent, but a restart may repeat them", a.d.archive.WithReserve(a.box.Save))
+}
+
+func (a *alerter) close() {
+	if a.box.Close(); a.connected != nil && a.d.archive.Held() {
+		a.d.board.Fault("incidents", "their state is not being kept", a.box.Put(a.state, nil))
+		a.save()
 	}
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // mailed is a simulation that sends to a real server, and in which every disk has a limit.
@@ -76,7 +77,7 @@ func TestDiskThatStaysFullKeepsFiringUntilAcknowledged(t *testing.T) {
 	require.Equal(t, "normal", m.observable("disk").Level, "the learner is used to it")
 	want := []string{"CRITICAL", "STILL CRITICAL", "STILL CRITICAL"}
 	require.Equal(t, want, m.badges())
-	_, err := Silences{m.dirs}.Acknowledge("disk", m.clock)
+	_, err := query.Silences{Dirs: m.dirs}.Acknowledge("disk", m.clock)
 	require.NoError(t, err)
 	m.disk(0, 25*3)
 	require.Equal(t, want, m.badges())
@@ -84,8 +85,7 @@ func TestDiskThatStaysFullKeepsFiringUntilAcknowledged(t *testing.T) {
 
 func TestRestartCrashAndReloadNeitherRepeatNorRecoverNorResetTheReminder(t *testing.T) {
 	m := simulateMail(t, "[alerts]\nremind_every = '52m'")
-	crash := func() { m.alerts.box.Close(); m.crash() }
-	for _, interrupt := range []func(){m.stop, crash} {
+	for _, interrupt := range []func(){m.stop, m.crash} {
 		m.disk(1, 16)
 		require.Equal(t, []string{"CRITICAL"}, m.badges())
 		interrupt()
@@ -131,8 +131,8 @@ func TestMaintenanceWindowSilencesAndPausesLearningAsARebuildDoes(t *testing.T) 
 	m.disk(1, 10)
 	require.Equal(t, []string{"CRITICAL"}, m.badges())
 	require.EqualValues(t, 70, m.observable("disk").Samples)
-	require.Len(t, m.journal.Periods(), 1)
-	m.relearn("asked")
+	require.Len(t, m.overview().Periods, 1)
+	m.archive.Relearn("asked")
 	m.disk(1, 2)
 	require.EqualValues(t, 72, m.observable("disk").Samples)
 }
@@ -141,7 +141,7 @@ func TestSilenceSetWhileTheDaemonIsDownHoldsUntilItExpires(t *testing.T) {
 	m := simulateMail(t, "")
 	m.disk(50, 1)
 	m.stop()
-	_, _, err := Silences{m.dirs}.Add(Silence{Since: m.clock, Until: m.clock.Add(time.Hour)})
+	_, _, err := query.Silences{Dirs: m.dirs}.Add(query.Silence{Since: m.clock, Until: m.clock.Add(time.Hour)})
 	require.NoError(t, err)
 	m.start()
 	m.disk(1, 60)
@@ -226,4 +226,49 @@ func TestMailWaitsForAWrongPasswordToBeMended(t *testing.T) {
 	m.reload()
 	m.disk(1, 1)
 	assert.Equal(t, "CRITICAL", m.badges()[0])
+}
+
+func TestDestinationThatIsAddedDuringAnIncidentIsToldOfItOnce(t *testing.T) {
+	const limit = "[observable.disk]\nlimit_below = 5\n"
+	m := mailed{simulate(t, time.Minute, limit), mailtest.Start(t, mail.StartTLS)}
+	m.disk(1, 3)
+	m.writeSettings(m.server.Table() + limit)
+	for range 2 {
+		m.stop()
+		m.start()
+		m.disk(1, 3)
+	}
+	m.disk(50, 20)
+	require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
+}
+
+func TestIncidentHasOneIDEverywhereWithOrWithoutAlerts(t *testing.T) {
+	const limits = "[observable.'disk*']\nlimit_below = 5\n"
+	server := mailtest.Start(t, mail.StartTLS)
+	for _, destination := range []string{"", server.Table()} {
+		m := mailed{simulate(t, time.Minute, destination+limits), server}
+		m.sample(map[string]float64{"disk1": 1, "disk2": 50})
+		m.sample(map[string]float64{"disk1": 1, "disk2": 2})
+		id := m.observable("disk1").Incident
+		require.Equal(t, "20260302T000000.000Z-disk1", id)
+		require.Equal(t, id, m.observable("disk2").Incident)
+		for _, e := range m.kept() {
+			require.Equal(t, id, e.Incident)
+		}
+		acknowledged, err := query.Silences{Dirs: m.dirs}.Acknowledge(id, m.clock)
+		require.NoError(t, err)
+		require.Equal(t, id, acknowledged.Incident)
+
+		for range 20 {
+			m.sample(map[string]float64{"disk1": 50, "disk2": 50})
+		}
+		shown, err := query.Show(t.Context(), query.ShowOptions{Options: query.Options{Dirs: m.dirs, Config: m.config, Logf: t.Errorf}}, m.status(), id)
+		require.NoError(t, err)
+		require.Len(t, shown, 2)
+		require.Regexp(t, id+`.*for 1m\n.*disk1 at 1.*; over\n.*disk2 at 2.*; over\n`, shown[0].Text())
+		if destination != "" {
+			require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
+			require.Contains(t, server.Mails()[0].Parts["text/plain"], "ack "+id)
+		}
+	}
 }

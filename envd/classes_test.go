@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
-	"homeostat/sensors"
+	"homeostat/envd/config"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 )
 
 func TestColdStartIsLearningWhateverTheValues(t *testing.T) {
@@ -98,7 +99,7 @@ func TestFailedSensorIsUnknownNotLearnedAndLoggedOnce(t *testing.T) {
 	s.readings[0].Value = math.NaN()
 	s.tick()
 	s.readings[0].Value, s.readings[0].Known = 0, false
-	s.health = []sensors.Health{{Sensor: "disk", Problem: "no answer"}}
+	s.health = []series.Health{{Sensor: "disk", Problem: "no answer"}}
 	s.tick()
 	s.tick()
 	require.Equal(t, []string{"envd_fresh", "x_unknown"}, s.classes())
@@ -133,19 +134,19 @@ func TestBulkTransientSeriesAreCappedAndExpire(t *testing.T) {
 	s.skipCheckpoints()
 	for round := range 4 {
 		values := map[string]float64{"a": 1}
-		for i := range maxSeries {
-			values[fmt.Sprintf("veth%d", round*maxSeries+i)] = float64(i)
+		for i := range config.MaxSeries {
+			values[fmt.Sprintf("veth%d", round*config.MaxSeries+i)] = float64(i)
 		}
 		s.sample(values)
-		require.LessOrEqual(t, len(s.series), maxSeries)
+		require.LessOrEqual(t, len(s.defined()), config.MaxSeries)
 		require.NotContains(t, s.classes(), feed.AnyAnomalous)
 	}
 	require.Contains(t, s.notice("observables"), "limit of 2048")
 	require.EqualValues(t, 4, s.observable("a").Samples)
-	for range expireAfter/time.Hour + 1 {
+	for range series.DefaultLifetime/time.Hour + 1 {
 		s.sample(map[string]float64{"a": 1})
 	}
-	require.Equal(t, []string{"a"}, s.seriesNames())
+	require.Equal(t, []string{"a"}, s.defined())
 	require.Empty(t, s.notice("observables"))
 }
 
@@ -163,7 +164,7 @@ func TestMinutesAfterARebootAreNeitherAnomalousNorLearned(t *testing.T) {
 	s.x(900, 1)
 	require.Contains(t, s.classes(), "x_high_anomalous")
 
-	s.relearn("a test asks")
+	s.archive.Relearn("a test asks")
 	s.rebuilt()
 	require.EqualValues(t, 153, s.observable("x").Samples)
 	require.Equal(t, 163, s.stored())
@@ -183,14 +184,14 @@ func TestHarmlessDirectionSetsItsOwnClassButNotAnyAnomalous(t *testing.T) {
 	for settings, counts := range map[string]bool{"": false, "[observable.free]\ndirection = 'high'": true} {
 		s := simulate(t, time.Minute, settings)
 		read := func(value float64) {
-			s.readings = []sensors.Reading{sensors.Observable{Name: "free", MinChange: 5, HarmlessHigh: true}.Is(value)}
+			s.readings = []series.Reading{series.Observable{Name: "free", MinChange: 5, Harmless: series.Directions{High: true}}.Is(value)}
 			s.tick()
 		}
 		check := func() {
 			t.Helper()
 			assert.Contains(t, s.classes(), "free_high_anomalous")
 			assert.Equal(t, counts, slices.Contains(s.classes(), feed.AnyAnomalous))
-			assert.Equal(t, counts, len(s.published.Account(s.published.Time).Anomalous) > 0)
+			assert.Equal(t, counts, len(s.feed.latest.Account(s.feed.latest.Time).Anomalous) > 0)
 		}
 		for i := range 200 {
 			read(40 + float64(i%3)/10)

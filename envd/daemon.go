@@ -1,20 +1,30 @@
+// Package envd is the daemon: the wiring, and the loop that takes a sample and hands its round to all that need it.
 package envd
 
 import (
 	"context"
 	"errors"
-	"maps"
+	"io/fs"
 	"math"
+	"slices"
 	"time"
 
-	"homeostat/envd/internal/config"
-	"homeostat/envd/internal/incidents"
-	"homeostat/envd/internal/store"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/learn"
+	"homeostat/envd/config"
+	"homeostat/envd/internal/archive"
+	"homeostat/envd/internal/control"
+	"homeostat/envd/internal/diagnostics"
+	"homeostat/envd/internal/pipeline"
+	"homeostat/envd/internal/recorder"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/series"
+	"homeostat/internal/state/statedir"
 	"homeostat/sensors"
 )
+
+// rebuildPatience lets a short replay, such as catching up after a crash, end before the first verdict.
+const rebuildPatience = 500 * time.Millisecond
 
 // host is what the daemon needs of sensors.Host.
 type host interface {
@@ -25,183 +35,186 @@ type host interface {
 	Close() error
 }
 
-// daemon belongs to the goroutine that calls step. A rebuild, and the slow parts of
-// requests, run beside it on views of history.
-type daemon struct {
-	dirs      statedir.Dirs
-	settings  Settings
-	config    *config.Config
+// world is all that the daemon takes from outside, which the demo and tests replace.
+type world struct {
 	now       func() time.Time
 	newTicker func(time.Duration) *time.Ticker
-	logf      func(format string, args ...any)
-	host      host
-	// maxSampleTime keeps a slow sensor from tripping systemd's watchdog.
-	maxSampleTime time.Duration
-
-	folder  *store.Folder
-	history *store.History
-	journal *store.Journal
-	// names are the sensors' names for instances, as last saved.
-	names map[string]string
-
-	series map[string]*series
-	// through is the time of the newest round that the models have seen.
-	through time.Time
-	// owed is learning from history that the next step must start; rebuild is such learning under way.
-	owed    *lesson
-	rebuild *rebuild
-	// patience is how long a sample may wait for a rebuild that has just begun.
-	patience time.Duration
-
-	// incidents is nil until the first sample.
-	incidents *incidents.Recorder
-	inspector incidents.Inspector
-
-	// alerts is nil until there is somewhere to send them, and requests while nothing is served.
-	alerts   *alerter
-	requests *server
-
-	notices   notices
-	published feed.Feed
-	// copiedDetails are the notices whose details the private copy of the feed has.
-	copiedDetails []feed.Notice
-	// sampleTook is how long the sensors needed for the latest sample.
-	sampleTook time.Duration
-	// These count sampling time, which no clock step can change.
-	sinceCheckpoint, untilFeedCopy time.Duration
+	newHost   func(sensors.Settings) (host, error)
+	inspector recorder.Inspector
+	simulated bool
+	// jobs are run between two samples. Only tests send any.
+	jobs <-chan func()
 }
 
-func open(o Options, now func() time.Time, newHost func(sensors.Settings) (host, error)) (*daemon, error) {
-	folder, err := store.Lock(o.Dirs.Daemon)
-	if err != nil {
+func realWorld() world {
+	return world{
+		now: time.Now, newTicker: time.NewTicker, inspector: sensors.NewInspector(""),
+		newHost: func(s sensors.Settings) (host, error) { return sensors.New(s) },
+	}
+}
+
+// daemon belongs to the goroutine that calls step.
+type daemon struct {
+	world
+	dirs   statedir.Dirs
+	config *config.Config
+	board  *diagnostics.Board
+	host   host
+	// maxSampleTime keeps a slow sensor from tripping systemd's watchdog.
+	maxSampleTime time.Duration
+	// dropped are the measures that the latest reload removed.
+	dropped []string
+
+	archive  *archive.Archive
+	recorder *recorder.Recorder
+	alerts   *alerter
+	feed     *publisher
+	control  *control.Server
+	page     *page
+}
+
+func open(o Options, w world) (*daemon, error) {
+	d := &daemon{world: w, dirs: o.Dirs, config: o.Config, board: diagnostics.New(o.Logf, o.PublicLog), maxSampleTime: math.MaxInt64}
+	var err error
+	if d.archive, err = archive.Open(o.Dirs.Daemon, o.Config, d.board); err != nil {
 		return nil, err
 	}
-	d := &daemon{
-		dirs: o.Dirs, settings: o.Settings, config: o.Settings.config, now: now, newTicker: time.NewTicker, logf: o.Logf,
-		maxSampleTime: math.MaxInt64, patience: rebuildPatience, folder: folder, series: map[string]*series{},
-		inspector: sensors.NewInspector(""),
-		notices:   notices{logf: o.Logf, publicLog: o.PublicLog, current: map[string]feed.Notice{}},
+	settings := d.config.Sensors
+	settings.Names = d.archive.Names()
+	if d.host, err = w.newHost(settings); err != nil {
+		return nil, errors.Join(err, d.archive.Close())
 	}
-	if err := d.load(newHost); err != nil {
-		return nil, errors.Join(err, folder.Close())
-	}
+	d.archive.Patience = rebuildPatience
+	last := d.lastFeed()
+	d.reportEnding(last)
+	var episodes []evidence.Episode
+	d.recorder, episodes = recorder.Open(o.Dirs.Daemon, d.archive.CheckRoom, w.inspector, func(err error) { d.board.Logf("evidence: skipped: %v", err) })
+	d.alerts = newAlerter(d)
+	d.archive.Resume(last, episodes, d.alerts.state.Tracker)
+	d.feed = &publisher{dirs: d.dirs, archive: d.archive, board: d.board}
+	d.control = control.NewServer(o.Dirs.Daemon, control.Service{Archive: d.archive, Now: w.now, PeakTraffic: d.recorder.PeakTraffic, Simulated: w.simulated})
+	d.page = newPage(d, o.Serving)
+	d.remarkOnSettingsFile()
 	return d, nil
 }
 
-func (d *daemon) load(newHost func(sensors.Settings) (host, error)) (err error) {
-	if d.journal, err = d.folder.OpenJournal(); err != nil {
-		return err
+// lastFeed returns what the last daemon published, however it ended. After a reboot only the copy is left.
+func (d *daemon) lastFeed() feed.Feed {
+	for _, dir := range []string{d.dirs.Run, d.dirs.Daemon} {
+		last, err := feed.Read(dir)
+		if err == nil {
+			return last
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			d.board.Logf("start: %v", err)
+		}
 	}
-	if d.names, err = d.folder.LoadNames(); err != nil {
-		return err
+	return feed.Feed{}
+}
+
+// reportEnding logs a crash, and samples that were published and are not in history. A log that
+// has lost its end looks whole, so only the feed can show that.
+func (d *daemon) reportEnding(last feed.Feed) {
+	stamp := func(t time.Time) string { return t.Local().Format(time.DateTime) }
+	if !last.Time.IsZero() && !last.Stopped {
+		d.board.Logf("start: the last run did not stop in good order; it was alive at %s", stamp(last.Time))
 	}
-	d.restoreCheckpoint()
-	last := d.lastFeed()
-	d.resumeHolds(last)
-	if d.history, err = d.folder.OpenHistory(d.config.Retention, d.seriesNames()); err != nil {
-		return err
+	// History that is ahead of the clock may have been set aside.
+	if _, newest := d.archive.Bounds(); !newest.IsZero() && last.Time.After(newest) && last.Time.Before(d.now()) {
+		d.board.Logf("start: the samples from %s to %s are missing from history, as after a power cut or a full disk", stamp(newest), stamp(last.Time))
 	}
-	d.reportEnding(last)
-	d.remarkOnSettingsFile()
-	settings := d.config.Sensors
-	settings.Names = d.names
-	d.host, err = newHost(settings)
-	return err
+}
+
+// listen opens the socket and the page, unless they are open.
+func (d *daemon) listen() {
+	d.board.Fault("socket", "other commands cannot reach history", d.control.Listen())
+	d.page.listen(d.config.Listen)
 }
 
 // step takes one sample. If ctx ends meanwhile, the sample is dropped.
 func (d *daemon) step(ctx context.Context) {
-	now := d.now().Truncate(time.Millisecond)
+	s := &archive.Sample{Time: d.now().Truncate(time.Millisecond), BootTime: d.host.BootTime}
 	budget, cancel := context.WithTimeout(ctx, min(d.config.Interval*9/10, d.maxSampleTime))
 	began := time.Now()
-	sample := d.host.Sample(budget)
-	d.sampleTook = time.Since(began)
-	cancel()
-	if ctx.Err() != nil {
+	s.Sample, s.Names = d.host.Sample(budget), d.host.Names()
+	took := time.Since(began)
+	if cancel(); ctx.Err() != nil {
 		return
 	}
-	d.notices.sensors(sample.Health)
-	d.admit(sample.Readings)
-	d.followClock(now)
-	d.advanceRebuild(now)
+	d.board.Sensors(s.Health)
+	s.Silences, s.Wishes = d.alerts.wishes(s.Time)
+	s.Retired = func(name string) bool {
+		return slices.Contains(d.dropped, name) || d.config.RulesFor(series.Observable{Name: name}).Off
+	}
 
-	d.beginRound(now, sample.Health)
-	observables, points := d.judge(now)
-	d.store(now, points)
-	d.record(now, observables)
-	d.endRound()
-	d.publish(now, observables)
-	d.checkpointIfDue()
+	round, published := d.archive.Step(s)
+	d.logTrouble(round)
+	d.record(round) // Whoever then sees a class or an alert finds its evidence.
+	d.alerts.observe(round)
+	d.feed.publish(published, d.config)
+	d.page.observe(round, took)
+	d.archive.CheckpointIfDue(d.config.Interval)
 }
 
-// judge gives every series its verdict and learns from it. It returns the values to store.
-func (d *daemon) judge(now time.Time) (observables []feed.Observable, points []store.Point) {
-	_, newest := d.history.Bounds()
-	// Only what goes into history is learned, so that history can always reproduce the models.
-	learning := d.rebuild == nil && now.After(newest)
-	periods, settling := d.journal.Periods(), d.settling(now)
-	observables = make([]feed.Observable, 0, len(d.series))
-	points = make([]store.Point, 0, len(d.series))
-	for _, name := range d.seriesNames() {
-		s := d.series[name]
-		s.holds.Expire(now)
-		switch {
-		case s.known():
-			verdict := s.judge(now, learning && !periods.Covers(name, now), settling)
-			o := d.describe(s, now, verdict, settling)
-			observables = append(observables, o)
-			d.alerts.observe(s, verdict, o.Reason)
-			points = append(points, store.Point{Name: name, Value: s.reading.Value})
-		case s.absent == 0 || s.holds.Any() && !s.rules.Off:
-			observables = append(observables, s.describeUnknown(now))
-			d.alerts.observe(s, learn.Verdict{}, "")
+func (d *daemon) logTrouble(round *pipeline.Round) {
+	for _, s := range round.Series {
+		if s.NewAnomaly {
+			d.board.Logf("%s: %s", feed.DirectedClass(s.Name, s.Verdict.Direction.String(), feed.Anomalous), s.Explain())
+		}
+		if s.NewBreach {
+			d.board.Logf("%s: %s", feed.DirectedClass(s.Name, s.PastLimit.String(), feed.Limit), s.Reason())
 		}
 	}
-	if learning {
-		d.through = now
-	}
-	return observables, points
 }
 
-func (d *daemon) store(now time.Time, points []store.Point) {
-	if names := d.host.Names(); !maps.Equal(names, d.names) {
-		err := d.folder.SaveNames(names)
-		if d.notices.fault("names", "not saved", err); err == nil {
-			d.names = names
+func (d *daemon) record(round *pipeline.Round) {
+	d.recorder.Observe(round, d.alerts.state.Open(round.Time))
+	// Trouble with the agent's file is no fault, since the daemon itself is well.
+	d.board.Warn("repairs", "left out of incidents", d.recorder.NoteRepairs(func() ([]repairs.Repair, error) { return repairs.Read(d.dirs.Run) }))
+	d.saveEvidence()
+}
+
+func (d *daemon) saveEvidence() {
+	d.board.Fault("evidence", "not being saved; it is kept in memory, and saving resumes by itself", d.recorder.Flush())
+}
+
+// refresh brings the feed's diagnostics and learning up to date between samples. Verdicts stay.
+func (d *daemon) refresh() { d.feed.republish(d.archive.Advance(d.now())) }
+
+// reload puts the settings file in force, or keeps the old settings and says why.
+func (d *daemon) reload() {
+	next, err := d.config.Reload()
+	if err == nil {
+		err = d.host.Reconfigure(next.Sensors)
+	}
+	if d.board.Fault("settings", "not reloaded, so the old ones stay in force", err); err == nil {
+		d.dropped = nil
+		for _, old := range d.config.Sensors.Measures {
+			if !slices.ContainsFunc(next.Sensors.Measures, func(m sensors.Measure) bool { return m.Name == old.Name }) {
+				d.dropped = append(d.dropped, old.Name)
+			}
 		}
+		d.config = next
+		d.archive.Configure(next)
+		d.remarkOnSettingsFile()
+		d.board.Logf("settings reloaded")
 	}
-	d.notices.fault("journal", "not saved", d.journal.Save())
-	if d.rebuild != nil {
-		d.rebuild.missed += len(points)
-	}
-	err := d.history.Append(now, points)
-	if errors.Is(err, store.ErrNotLater) {
-		_, newest := d.history.Bounds()
-		d.notices.remark("clock", "it is behind the newest stored sample; samples are judged, but not stored or learned until "+newest.Format(time.DateTime))
-	} else {
-		d.notices.remark("clock", "")
-		d.notices.fault("history", "not being stored; judging goes on, and storing resumes by itself", err)
-	}
-	if dir, count := d.folder.Damaged(); count > 0 {
-		d.notices.remark("state", "damaged files were set aside in "+dir+", and what was readable was kept; delete them to clear this")
-	} else {
-		d.notices.remark("state", "")
-	}
+	d.refresh()
+}
+
+func (d *daemon) remarkOnSettingsFile() {
+	d.board.Warn("settings file", "warning: settings can run commands, and others can change them", d.config.Exposure)
 }
 
 // close saves what it can. A failure to save is logged and no more, since the next start recovers.
 func (d *daemon) close() error {
-	d.closeAlerts()
-	if d.incidents != nil {
-		d.notices.fault("evidence", "the newest was not saved", d.incidents.Close())
+	d.page.stop()
+	d.control.Close()
+	d.board.Fault("evidence", "the newest was not saved", d.recorder.Close())
+	d.alerts.close()
+	if !d.feed.latest.Time.IsZero() && d.archive.Held() {
+		d.feed.stop()
+		d.archive.Checkpoint()
 	}
-	if !d.published.Time.IsZero() && d.folder.Held() {
-		d.published.Stopped = true
-		d.writeFeed()
-		d.copyFeed()
-		d.checkpoint()
-	}
-	d.cancelRebuild()
-	d.notices.fault("history", "the newest samples were not stored", d.history.Close())
-	return errors.Join(d.host.Close(), d.folder.Close())
+	return errors.Join(d.host.Close(), d.archive.Close())
 }

@@ -8,13 +8,13 @@ import (
 	"os"
 	"time"
 
+	"homeostat/envd/config"
 	"homeostat/envd/internal/demo"
-	"homeostat/internal/statedir"
+	"homeostat/envd/internal/pipeline"
+	"homeostat/envd/query"
+	"homeostat/internal/state/statedir"
 	"homeostat/sensors"
 )
-
-// demoFine is the last part of the demo's history, which has a sample a minute in place of one in five.
-const demoFine = 2 * 24 * time.Hour
 
 // demoHost is a simulated host, which has no settings and never boots.
 type demoHost struct{ *demo.Host }
@@ -36,27 +36,24 @@ type DemoOptions struct {
 }
 
 // Demo gives a simulated host eight weeks of history, and runs the daemon on it until ctx ends.
-// It then removes all that it wrote. A bad option is an InputError.
+// It then removes all that it wrote. A bad option is a query.InputError.
 func Demo(ctx context.Context, o DemoOptions) (err error) {
-	settings, err := DefaultSettings()
-	if err != nil {
-		return err
+	settings := config.Default()
+	if err := settings.Override(config.Flags{Interval: demo.Interval, Listen: o.Listen}); err != nil {
+		return query.BadInput("%w", err)
 	}
-	if settings, err = settings.WithListen(o.Listen); err != nil {
-		return InputError{err}
-	}
-	settings.config.Interval = demo.Interval
 	folder, remove, err := scratchFolder(o.Folder)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
 
-	link := ""
+	link, logf := "", func(string, ...any) {}
 	options := Options{
-		Dirs: statedir.Under(folder), Settings: settings, Logf: func(string, ...any) {},
+		Dirs: statedir.Under(folder), Config: settings,
+		Logf:    func(format string, args ...any) { logf(format, args...) },
 		Serving: func(served string) { link = served },
-		Started: func(Status) { o.Ready(folder, link) },
+		Started: func(query.Status) { logf = o.Logf; o.Ready(folder, link) },
 	}
 	d, err := openDemo(ctx, options)
 	if err != nil {
@@ -65,7 +62,6 @@ func Demo(ctx context.Context, o DemoOptions) (err error) {
 		}
 		return err
 	}
-	d.logf, d.notices.logf = o.Logf, o.Logf
 	return d.serve(ctx, options)
 }
 
@@ -78,7 +74,7 @@ func scratchFolder(asked string) (folder string, remove func() error, err error)
 	entries, err := os.ReadDir(asked)
 	isNew := errors.Is(err, fs.ErrNotExist)
 	if !isNew && (err != nil || len(entries) > 0) {
-		return "", nil, badInput("%s is not an empty folder, and simulated history must not mix with any other; leave out --state-dir", asked)
+		return "", nil, query.BadInput("%s is not an empty folder, and simulated history must not mix with any other; leave out --state-dir", asked)
 	}
 	dirs, err := statedir.Resolve(asked)
 	return asked, func() error {
@@ -91,26 +87,33 @@ func scratchFolder(asked string) (folder string, remove func() error, err error)
 }
 
 func openDemo(ctx context.Context, o Options) (*daemon, error) {
+	const surveyTime = 2 * time.Second
 	now := time.Now()
 	survey, cancel := context.WithTimeout(ctx, surveyTime)
 	defer cancel()
 	simulated, err := demo.NewHost(survey, now)
-	if err != nil {
-		return nil, err
-	}
-	if err := o.Dirs.MakeForDaemon(); err != nil {
-		return nil, err
-	}
-	d, err := open(o, time.Now, func(sensors.Settings) (host, error) { return demoHost{simulated}, nil })
-	if err != nil {
-		return nil, err
-	}
-	d.inspector = demo.Inspector{Host: simulated}
-	past, err := d.livePast(ctx, simulated, now)
 	if err == nil {
-		err = d.storePast(ctx, past, now)
+		err = o.Dirs.MakeForDaemon()
 	}
 	if err != nil {
+		return nil, err
+	}
+	w := realWorld()
+	w.simulated, w.inspector = true, demo.Inspector{Host: simulated}
+	w.newHost = func(sensors.Settings) (host, error) { return demoHost{simulated}, nil }
+	d, err := open(o, w)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.archive.Seed(ctx, now, simulated.Past(now), func(round *pipeline.Round) {
+		if now.Sub(round.Time) > demo.Judged {
+			return
+		}
+		if d.record(round); d.recorder.Looked() != nil {
+			<-d.recorder.Looked()
+			d.saveEvidence()
+		}
+	}); err != nil {
 		return nil, errors.Join(fmt.Errorf("build the simulated history: %w", err), d.close())
 	}
 	return d, nil

@@ -3,6 +3,7 @@ package envd
 import (
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,18 +11,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/evidence"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/sensors"
 )
 
 // traffic takes count samples of x_in, with that many events, most from one address.
 func (s *simulation) traffic(events int64, entropy float64, count int) {
 	for range count {
-		sources := &sensors.Sources{Events: events, Entropy: entropy, Distinct: 3,
-			Addresses: []sensors.AddressCount{{Key: netip.MustParseAddr("192.0.2.7"), Count: events - 2}}}
-		s.readings = []sensors.Reading{
-			sensors.Observable{Name: "x_in", MinChange: 20}.From(float64(events+s.clock.Unix()/60*7919%5), sources),
-			sensors.Observable{Name: "x_in_entropy", MinChange: 200, EntropyOf: "x_in"}.IsIf(entropy, events >= 10),
+		sources := &series.Sources{Events: events, Entropy: entropy, Distinct: 3,
+			Addresses: []series.AddressCount{{Key: netip.MustParseAddr("192.0.2.7"), Count: events - 2}}}
+		s.readings = []series.Reading{
+			series.Observable{Name: "x_in", MinChange: 20}.From(float64(events+s.clock.Unix()/60*7919%5), sources),
+			series.Observable{Name: "x_in_entropy", MinChange: 200, EntropyOf: "x_in"}.IsIf(entropy, events >= 10),
 		}
 		s.tick()
 	}
@@ -36,8 +39,8 @@ func (s *simulation) entropyClasses() (set []string) {
 	return set
 }
 
-func (s *simulation) kept() []evidence.Incident {
-	kept, _, err := evidence.In(s.dirs.Daemon).List()
+func (s *simulation) kept() []evidence.Episode {
+	kept, _, err := evidence.Episodes(s.dirs.Daemon).List()
 	require.NoError(s.t, err)
 	return kept
 }
@@ -55,16 +58,16 @@ func TestEntropyClassDescribesTheAnomalyForAsLongAsItIsHeld(t *testing.T) {
 	s.crash()
 	s.start()
 	held := 0
-	for s.traffic(50, 95, 1); s.series["x_in"].holds.Has("dev2") && held < 60; s.traffic(50, 95, 1) {
+	for s.traffic(50, 95, 1); slices.Contains(s.classes(), "x_in_high_dev2") && held < 60; s.traffic(50, 95, 1) {
 		held++
 		require.Equal(t, []string{"entropy_x_in_low"}, s.entropyClasses())
 	}
 	assert.GreaterOrEqual(t, held, 10)
 	assert.Equal(t, []string{"entropy_x_in_high"}, s.entropyClasses())
 
-	report := s.backtest("x_in_high_anomalous.entropy_x_in_low", Range{})
+	report := s.backtest("x_in_high_anomalous.entropy_x_in_low", query.Range{})
 	assert.Equal(t, 1, report.Count)
-	assert.Equal(t, s.backtest("x_in_high_anomalous", Range{}).HeldSeconds, report.HeldSeconds)
+	assert.Equal(t, s.backtest("x_in_high_anomalous", query.Range{}).HeldSeconds, report.HeldSeconds)
 	assert.Contains(t, report.Notes[0], "x_in_entropy")
 }
 
@@ -87,7 +90,8 @@ func TestIncidentOutlivesACrashAndDamageBesideIt(t *testing.T) {
 	s.traffic(2000, 10, 1)
 	s.traffic(9000, 2, 1)
 	s.crash()
-	folder := evidence.In(s.dirs.Daemon)
+	s.log = nil
+	folder := evidence.Episodes(s.dirs.Daemon)
 	require.NoError(t, os.WriteFile(folder.Path(evidence.NewID("cpu", monday)), []byte(`{"version":1,"id`), 0o600))
 	s.start()
 	s.traffic(3000, 10, 1)
@@ -111,7 +115,7 @@ func TestIncidentOutlivesACrashAndDamageBesideIt(t *testing.T) {
 
 func TestEvidenceThatCannotBeSavedIsReportedAndSavedLater(t *testing.T) {
 	s := simulate(t, time.Minute, "[observable.x]\nlimit_above = 500")
-	obstacle := string(evidence.In(s.dirs.Daemon))
+	obstacle := string(evidence.Episodes(s.dirs.Daemon))
 	require.NoError(t, os.WriteFile(obstacle, nil, 0o600))
 	s.x(1000, 2)
 	assert.Contains(t, s.classes(), "x_high_limit")

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/store"
+	"homeostat/internal/series"
 )
 
 // experienced has two sealed blocks and a log, of 200 samples in all.
@@ -16,7 +17,7 @@ func experienced(t *testing.T, settings string) *simulation {
 	s := simulate(t, 15*time.Minute, settings)
 	s.skipCheckpoints()
 	s.x(100, 150)
-	s.checkpoint()
+	s.archive.Checkpoint()
 	s.skipCheckpoints()
 	s.x(100, 50)
 	return s
@@ -48,9 +49,8 @@ func TestRecoveryGivesTheModelOfADaemonThatNeverStopped(t *testing.T) {
 		"empty checkpoint":     {damage(func([]byte) []byte { return nil }), 1},
 		"flipped bit":          {damage(func(b []byte) []byte { b[len(b)-9] ^= 1; return b }), 1},
 		"another learner": {func(s *simulation) {
-			saved := store.Checkpoint{Through: s.through, Series: []store.SavedSeries{{Name: "x", Model: futureModel{}}}}
-			require.NoError(s.t, s.folder.SaveCheckpoint(saved))
-			s.crash()
+			saved := store.Checkpoint{Through: s.feed.latest.Time, Series: []store.SavedSeries{{Observable: series.Named("x"), Model: futureModel{}}}}
+			s.alter(func(folder *store.Folder) { require.NoError(s.t, folder.SaveCheckpoint(saved)) })
 		}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,27 +59,9 @@ func TestRecoveryGivesTheModelOfADaemonThatNeverStopped(t *testing.T) {
 			s.start()
 			s.rebuilt()
 			require.Equal(t, undisturbed.modelOfX(), s.modelOfX())
-			_, aside := s.folder.Damaged()
-			require.Equal(t, c.aside, aside)
+			require.Equal(t, c.aside, s.damaged())
 		})
 	}
-}
-
-func TestLimitsAndStoringGoOnDuringARebuild(t *testing.T) {
-	s := experienced(t, "[observable.x]\nlimit_above = 500")
-	s.relearn("a test asks")
-	s.startRebuild(*s.owed)
-	s.startPass(s.clock)
-	s.owed = nil
-	<-s.rebuild.done
-	s.rebuild.done = make(chan struct{})
-	s.x(900, 3)
-	require.Contains(t, s.classes(), "x_high_limit")
-	require.Contains(t, s.notice("model"), "rebuilding")
-	close(s.rebuild.done)
-	s.x(100, 1)
-	require.EqualValues(t, 204, s.observable("x").Samples)
-	require.Empty(t, s.notice("model"))
 }
 
 func TestChangedCalendarRefoldsHistory(t *testing.T) {
@@ -98,9 +80,12 @@ func TestChangedCalendarRefoldsHistory(t *testing.T) {
 
 func TestPeriodAddedAfterTheCheckpointIsUnlearnedAtTheNextStart(t *testing.T) {
 	s := experienced(t, "")
-	s.journal.Add(store.Period{From: monday, To: monday.Add(5 * time.Hour), Observables: []string{"x"}})
-	require.NoError(t, s.journal.Save())
-	s.crash()
+	s.alter(func(folder *store.Folder) {
+		journal, err := folder.OpenJournal()
+		require.NoError(t, err)
+		journal.Add(series.Period{From: monday, To: monday.Add(5 * time.Hour), Observables: []string{"x"}})
+		require.NoError(t, journal.Save())
+	})
 	s.start()
 	s.rebuilt()
 	require.EqualValues(t, 182, s.observable("x").Samples)

@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd/internal/silence"
-	"homeostat/envd/internal/store"
-	"homeostat/internal/feed"
+	"homeostat/envd/internal/alert/silence"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/oldstate"
-	"homeostat/internal/testenv"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/testenv"
 )
 
 const oldStateLink = "http://127.0.0.1:8080/?token=THROWAWAYTESTTOKENNOTSECRET"
@@ -53,21 +54,20 @@ func TestOldStateOpensWhole(t *testing.T) {
 
 		const samples, forgotten = 448, 6
 		next := monday
-		require.NoError(t, s.history.Scan(time.Time{}, oldStateFuture, func(name string, at time.Time, value float64) {
+		require.NoError(t, s.page.Scan(t.Context(), nil, monday, oldStateFuture, func(name string, at time.Time, value float64) {
 			level := map[bool]float64{true: 100, false: 900}[at.Before(old.Written.Add(-4*s.interval))]
 			require.Equal(t, fmt.Sprint("x", next, level+float64(next.Unix()/60*7919%5-2)), fmt.Sprint(name, at.UTC(), value))
 			next = next.Add(s.interval)
 		}))
 		assert.Equal(t, monday.Add(samples*s.interval), next)
-		assert.Equal(t, store.Periods{{From: monday.Add(day), To: monday.Add(day + time.Hour), Observables: []string{"x"}, Reason: "forgotten"}},
-			s.journal.Periods())
-		assert.Equal(t, map[string]string{"/srv/old": "srv_old_2"}, s.names)
-		assert.Equal(t, old.Written.Add(-s.interval), s.through.UTC(), "the checkpoint")
+		assert.Equal(t, series.Periods{{From: monday.Add(day), To: monday.Add(day + time.Hour), Observables: []string{"x"}, Reason: "forgotten"}},
+			s.overview().Periods)
+		assert.Equal(t, map[string]string{"/srv/old": "srv_old_2"}, s.archive.Names())
 
-		link, err := Link(old.Dirs)
+		link, err := query.Link(old.Dirs)
 		require.NoError(t, err)
 		assert.Equal(t, oldStateLink, link)
-		silences, err := Silences{old.Dirs}.List(s.clock)
+		silences, err := query.Silences{Dirs: old.Dirs}.List(s.clock)
 		require.NoError(t, err)
 		require.Len(t, silences, 1)
 		assert.Equal(t, "new disks", silences[0].Reason)
@@ -76,6 +76,15 @@ func TestOldStateOpensWhole(t *testing.T) {
 		require.Len(t, incidents, 1)
 		assert.Equal(t, "x high", incidents[0].Observable+" "+incidents[0].Direction)
 		assert.InDelta(t, 900, incidents[0].Peak.Value, 2)
+
+		open, err := query.Silences{Dirs: old.Dirs}.OpenIncidents(s.clock)
+		require.NoError(t, err)
+		require.Len(t, open, 1)
+		for _, id := range []string{open[0].Incident, incidents[0].ID} {
+			shown, err := query.Show(t.Context(), query.ShowOptions{Options: query.Options{Dirs: s.dirs, Config: s.config, Logf: t.Errorf}}, query.Status{}, id)
+			require.NoError(t, err, id)
+			assert.Equal(t, incidents[0].ID, shown[0].Episode.ID)
+		}
 
 		s.x(100, 1)
 		assert.Contains(t, s.classes(), "x_high_anomalous", "it is held")

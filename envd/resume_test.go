@@ -44,7 +44,7 @@ func TestRebootLeavesTheJournalWithItsHistory(t *testing.T) {
 	s.start()
 	s.skipCheckpoints()
 	s.x(100, 1)
-	require.Len(t, s.journal.Periods(), 1)
+	require.Len(t, s.overview().Periods, 1)
 	s.x(100, 100)
-	require.Empty(t, s.journal.Periods())
+	require.Empty(t, s.overview().Periods)
 }

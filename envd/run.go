@@ -1,4 +1,3 @@
-// Package envd is the daemon's loop: sample, judge, learn, store, publish.
 package envd
 
 import (
@@ -9,8 +8,10 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"homeostat/internal/statedir"
-	"homeostat/sensors"
+	"homeostat/envd/config"
+	"homeostat/envd/internal/archive"
+	"homeostat/envd/query"
+	"homeostat/internal/state/statedir"
 )
 
 // secondLook is how soon a daemon with no history samples again, so that rates show at once.
@@ -19,8 +20,8 @@ const secondLook = 2 * time.Second
 
 // Options say how to run the daemon.
 type Options struct {
-	Dirs     statedir.Dirs
-	Settings Settings
+	Dirs   statedir.Dirs
+	Config *config.Config
 	// Reload asks for the settings to be read again.
 	Reload <-chan os.Signal
 	// Logf receives a line for each change worth knowing.
@@ -28,7 +29,7 @@ type Options struct {
 	// PublicLog says that other users can read the log, which then quotes no file, command or server.
 	PublicLog bool
 	// Started is called once, when the first sample has been published.
-	Started func(Status)
+	Started func(query.Status)
 	// Serving, if set, is given the page's link, with its token, whenever the page starts to listen.
 	Serving func(link string)
 }
@@ -37,10 +38,10 @@ type Options struct {
 // the process becomes that user.
 func Run(ctx context.Context, o Options) error {
 	for {
-		if err := prepareFolders(o.Dirs, o.Logf); err != nil {
+		if err := archive.Prepare(o.Dirs, o.Logf); err != nil {
 			return err
 		}
-		d, err := open(o, time.Now, func(s sensors.Settings) (host, error) { return sensors.New(s) })
+		d, err := open(o, realWorld())
 		if err != nil {
 			return err
 		}
@@ -48,38 +49,24 @@ func Run(ctx context.Context, o Options) error {
 			return err
 		}
 		o.Logf("state: %v; starting again from what is in %s", errDisplaced, o.Dirs.Daemon)
-		o.Settings.config, o.Started = d.config, func(Status) {}
+		o.Config, o.Started = d.config, func(query.Status) {}
 	}
 }
 
 var errDisplaced = errors.New("the state folder, or a part of it, was removed or replaced")
 
-// displaced reports whether the daemon's open files are no longer those in its folder.
-func (d *daemon) displaced() bool { return !d.folder.Held() || !d.history.Intact() }
-
 // serve samples and answers requests until ctx ends, and then closes the daemon.
 func (d *daemon) serve(ctx context.Context, o Options) error {
-	requests := newServer(d)
-	d.requests = requests
-	page := newPage(requests, o.Serving)
-	d.loop(ctx, o, requests, page)
-	displaced := ctx.Err() == nil
-	if !displaced {
-		tellSystemd(systemd.SdNotifyStopping)
-	}
-	requests.stop() // The page's requests wait for the loop, and must give up first.
-	d.closeAlerts()
-	page.close()
-	requests.close()
-	if displaced {
+	if d.loop(ctx, o); ctx.Err() == nil {
 		_ = d.close() // Files that are gone cannot be closed well.
 		return errDisplaced
 	}
+	tellSystemd(systemd.SdNotifyStopping)
 	return d.close()
 }
 
 // loop returns when ctx ends, or the daemon is displaced.
-func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *page) {
+func (d *daemon) loop(ctx context.Context, o Options) {
 	var watchdog <-chan time.Time
 	if patience, _ := systemd.SdWatchdogEnabled(false); patience > 0 {
 		ticker := time.NewTicker(patience / 3)
@@ -87,7 +74,7 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 		watchdog, d.maxSampleTime = ticker.C, patience/2
 	}
 	period := d.config.Interval
-	if oldest, _ := d.history.Bounds(); oldest.IsZero() {
+	if oldest, _ := d.archive.Bounds(); oldest.IsZero() {
 		period = min(period, secondLook)
 	}
 	ticker := d.newTicker(period)
@@ -98,17 +85,16 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 			ticker.Reset(period)
 		}
 	}
-	requests.listen()
-	page.listen()
+	d.listen()
 	if d.step(ctx); ctx.Err() != nil {
 		return
 	}
-	d.patience = 0 // From here on samples keep to a schedule.
-	page.update()
+	d.archive.Patience = 0 // From here on samples keep to a schedule.
+	d.page.update(d.feed.latest)
 	tellSystemd(systemd.SdNotifyReady)
-	o.Started(newStatus(d.published, d.published.Time))
+	o.Started(query.StatusOf(d.feed.latest, d.feed.latest.Time))
 	for {
-		page.update()
+		d.page.update(d.feed.latest)
 		select {
 		case <-ctx.Done():
 			return
@@ -117,28 +103,22 @@ func (d *daemon) loop(ctx context.Context, o Options, requests *server, page *pa
 		case <-o.Reload:
 			tellSystemd(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
 			d.reload()
-			page.listen()
+			d.listen()
 			tellSystemd(systemd.SdNotifyReady)
 			keepPace()
 		case <-ticker.C:
-			if d.displaced() {
+			if d.archive.Displaced() {
 				return
 			}
 			keepPace()
-			requests.listen()
-			page.listen()
+			d.listen()
 			d.step(ctx)
-		case job := <-requests.jobs:
+		case job := <-d.jobs:
 			job()
-			if d.owed != nil {
-				d.advanceRebuild(d.now())
-				d.republish()
-			}
-		case <-d.incidents.Looked():
+		case <-d.recorder.Looked():
 			d.saveEvidence()
-		case <-d.rebuildDone():
-			d.advanceRebuild(d.now())
-			d.republish()
+		case <-d.archive.Changed():
+			d.refresh()
 		}
 	}
 }

@@ -14,8 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/envd/config"
+	"homeostat/envd/internal/archive"
+	"homeostat/envd/internal/store"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
+	"homeostat/internal/state/statedir"
+	"homeostat/learn"
 	"homeostat/sensors"
 )
 
@@ -33,9 +39,11 @@ type simulation struct {
 	interval time.Duration
 	clock    time.Time
 	boot     time.Time
-	readings []sensors.Reading
-	health   []sensors.Health
+	readings []series.Reading
+	health   []series.Health
+	names    map[string]string
 	log      []string
+	clients  []*query.Archive
 }
 
 func simulate(t testing.TB, interval time.Duration, settings string) *simulation {
@@ -48,10 +56,10 @@ func simulate(t testing.TB, interval time.Duration, settings string) *simulation
 }
 
 func (s *simulation) Sample(context.Context) sensors.Sample {
-	return sensors.Sample{Readings: s.readings, Health: s.health}
+	return sensors.Sample{Readings: slices.Clone(s.readings), Health: s.health}
 }
 func (s *simulation) Reconfigure(sensors.Settings) error { return nil }
-func (s *simulation) Names() map[string]string           { return nil }
+func (s *simulation) Names() map[string]string           { return s.names }
 func (s *simulation) BootTime() (time.Time, bool)        { return s.boot, true }
 func (s *simulation) Close() error                       { return nil }
 
@@ -62,30 +70,71 @@ func (s *simulation) writeSettings(text string) {
 	require.NoError(s.t, os.WriteFile(filepath.Join(s.root, "envd.toml"), []byte(text), 0o600))
 }
 
+func (s *simulation) options() Options {
+	settings, err := config.Load(config.Flags{Path: filepath.Join(s.root, "envd.toml"), Interval: s.interval})
+	require.NoError(s.t, err)
+	return Options{Dirs: statedir.Under(s.root), Config: settings, Logf: func(format string, args ...any) { s.log = append(s.log, fmt.Sprintf(format, args...)) }}
+}
+
+func (s *simulation) scripted() world {
+	w := realWorld()
+	w.now, w.newHost = func() time.Time { return s.clock }, func(sensors.Settings) (host, error) { return s, nil }
+	return w
+}
+
 func (s *simulation) start() {
-	settings, err := LoadSettings(filepath.Join(s.root, "envd.toml"), s.interval)
+	var err error
+	s.daemon, err = open(s.options(), s.scripted())
 	require.NoError(s.t, err)
-	logf := func(format string, args ...any) { s.log = append(s.log, fmt.Sprintf(format, args...)) }
-	s.daemon, err = open(Options{Dirs: statedir.Under(s.root), Settings: settings, Logf: logf},
-		func() time.Time { return s.clock }, func(sensors.Settings) (host, error) { return s, nil })
+	require.NoError(s.t, s.control.Listen())
+	s.archive.Patience = time.Hour // A rebuild ends within the sample that starts it, however slow the machine.
+}
+
+// query reaches the daemon as a command would, between two samples.
+func (s *simulation) query() *query.Archive {
+	for _, earlier := range s.clients {
+		require.NoError(s.t, earlier.Close())
+	}
+	a, err := query.Open(s.t.Context(), query.Options{Dirs: s.dirs, Config: s.config, Logf: s.t.Logf})
 	require.NoError(s.t, err)
-	s.patience = time.Hour // A rebuild ends within the sample that starts it, however slow the machine.
+	s.clients = []*query.Archive{a}
+	return a
+}
+
+func (s *simulation) overview() archive.Overview {
+	o, err := s.archive.Overview()
+	require.NoError(s.t, err)
+	return o
+}
+
+// alter changes the state folder while the daemon is down after a crash.
+func (s *simulation) alter(change func(*store.Folder)) {
+	s.crash()
+	folder, err := store.Lock(s.dirs.Daemon)
+	require.NoError(s.t, err)
+	change(folder)
+	require.NoError(s.t, folder.Close())
+}
+
+func (s *simulation) damaged() int {
+	entries, _ := os.ReadDir(filepath.Join(s.dirs.Daemon, "damaged"))
+	return len(entries)
 }
 
 func (s *simulation) stop() { require.NoError(s.t, s.close()) }
 
 // crash releases the daemon's files and saves nothing.
 func (s *simulation) crash() {
-	s.cancelRebuild()
-	require.NoError(s.t, s.history.Close())
-	require.NoError(s.t, s.folder.Close())
+	s.control.Close()
+	s.alerts.box.Close()
+	require.NoError(s.t, s.archive.Close())
 }
 
 // sample takes one round of values, and moves the clock on.
 func (s *simulation) sample(values map[string]float64) {
 	s.readings = nil
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		s.readings = append(s.readings, sensors.Reading{Observable: sensors.Observable{Name: name, MinChange: 5}, Value: values[name], Known: true})
+		s.readings = append(s.readings, series.Reading{Observable: series.Observable{Name: name, MinChange: 5}, Value: values[name], Known: true})
 	}
 	s.tick()
 }
@@ -105,12 +154,12 @@ func (s *simulation) x(level float64, count int) {
 // rebuilt takes the samples that start a rebuild and put it in place.
 func (s *simulation) rebuilt() {
 	s.x(100, 2)
-	require.Nil(s.t, s.rebuild)
+	require.Empty(s.t, s.notice("model"))
 }
 
 // status is what a reader sees just after the latest sample.
-func (s *simulation) status() Status {
-	status, err := ReadStatus(s.dirs, s.published.Time)
+func (s *simulation) status() query.Status {
+	status, err := query.ReadStatus(s.dirs, s.feed.latest.Time)
 	require.NoError(s.t, err)
 	return status
 }
@@ -134,15 +183,35 @@ func (s *simulation) notice(source string) string {
 }
 
 func (s *simulation) stored() (count int) {
-	require.NoError(s.t, s.history.Scan(time.Time{}, monday.AddDate(200, 0, 0), func(string, time.Time, float64) { count++ }))
+	require.NoError(s.t, s.page.Scan(s.t.Context(), nil, time.Unix(0, 0), time.Time{}, func(string, time.Time, float64) { count++ }))
 	return count
 }
 
-func (s *simulation) modelOfX() []byte {
-	state, err := s.series["x"].model.MarshalBinary()
+func (s *simulation) modelOf(name string) []byte {
+	state, err := s.archive.Model(name)
 	require.NoError(s.t, err)
 	return state
 }
 
+func (s *simulation) modelOfX() []byte { return s.modelOf("x") }
+
+func (s *simulation) expectX(at time.Time) learn.Band {
+	bands, err := s.archive.Expect("x", []time.Time{at})
+	require.NoError(s.t, err)
+	return bands[0]
+}
+
 // skipCheckpoints spares a simulation of weeks a write to disk at every other sample.
-func (s *simulation) skipCheckpoints() { s.sinceCheckpoint, s.untilFeedCopy = -1000*day, 1000*day }
+func (s *simulation) skipCheckpoints() {
+	s.archive.CheckpointEvery, s.feed.untilCopy = 1000*day, 1000*day
+}
+
+// defined lists the observables that have a model.
+func (s *simulation) defined() (names []string) {
+	for _, o := range s.overview().Observables {
+		if bands, _ := s.archive.Expect(o.Name, []time.Time{s.clock}); len(bands) > 0 {
+			names = append(names, o.Name)
+		}
+	}
+	return names
+}

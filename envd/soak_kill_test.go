@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/store"
-	"homeostat/internal/feed"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/soaktest"
 )
 
 const hurriedSeries = 10
@@ -36,7 +36,7 @@ func hurry(t *testing.T, root string) *simulation {
 	require.NoError(t, statedir.Under(root).MakeForDaemon())
 	s.writeSettings("retention = '3d'")
 	s.start()
-	if _, newest := s.history.Bounds(); !newest.IsZero() {
+	if _, newest := s.archive.Bounds(); !newest.IsZero() {
 		s.clock = newest.Add(s.interval)
 	}
 	return s
@@ -99,15 +99,12 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 	killed, undisturbed := hurry(t, root), hurry(t, soaktest.Tmpfs(t, "size=64m"))
 	for _, s := range []*simulation{killed, undisturbed} {
 		s.hurryUntil(end.Add(2 * day))
-		s.stop()
 	}
-	for name, s := range undisturbed.series {
-		want, err := s.model.MarshalBinary()
-		require.NoError(t, err)
-		got, err := killed.series[name].model.MarshalBinary()
-		require.NoError(t, err)
-		require.True(t, slices.Equal(want, got), "the model of %s differs from that of a daemon that was never killed", name)
+	for _, name := range undisturbed.defined() {
+		require.True(t, slices.Equal(undisturbed.modelOf(name), killed.modelOf(name)), "the model of %s differs from that of a daemon that was never killed", name)
 	}
+	killed.stop()
+	undisturbed.stop()
 	files, _ := soaktest.Files(root)
 	for _, path := range files {
 		require.NotContains(t, path, ".tmp")
@@ -115,9 +112,8 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 			require.Contains(t, path, "-wal/", "a kill can tear only the log's last record")
 		}
 	}
-	_, setAside := killed.folder.Damaged()
 	soaktest.NewTable(t, "Kills", "In a block's writing or pruning", "In a checkpoint's writing", "Simulated days", "Set aside").
-		Row(*soaktest.Kills, inBlock, inFile, int(end.Sub(monday)/day), setAside)
+		Row(*soaktest.Kills, inBlock, inFile, int(end.Sub(monday)/day), killed.damaged())
 }
 
 // requireWholeHistory looks for every sample of the three days up to end. It reads a copy, since

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
+	"homeostat/internal/testutil/soaktest"
 )
 
 // footprint is what the process holds at the end of a week.
@@ -22,7 +22,7 @@ type footprint struct{ heap, resident, open, goroutines, disk, files, series, pe
 
 func (y *year) footprint() (f footprint) {
 	for busy := true; busy; time.Sleep(20 * time.Millisecond) {
-		y.between(func() { busy = y.rebuild != nil || y.incidents.Looked() != nil })
+		y.between(func() { busy = y.notice("model") != "" || y.recorder.Looked() != nil })
 	}
 	y.between(func() {
 		runtime.GC()
@@ -33,7 +33,7 @@ func (y *year) footprint() (f footprint) {
 		files, bytes := soaktest.Files(y.root)
 		f = footprint{
 			heap: int(memory.HeapAlloc), open: len(open), goroutines: runtime.NumGoroutine(),
-			disk: int(bytes), files: len(files), series: len(y.series), periods: len(y.journal.Periods()),
+			disk: int(bytes), files: len(files), series: len(y.defined()), periods: len(y.overview().Periods),
 		}
 	})
 	self, err := procfs.Self()
@@ -76,9 +76,9 @@ func TestSoakDaemonYear(t *testing.T) {
 		earlier, later := median(weeks[26:39]), median(weeks[39:])
 		assert.LessOrEqual(t, later, earlier+earlier/20+1, "%s is still growing in the last quarter", name)
 	}
-	learned := y.series["loadavg"].model.Learned()
+	learned := time.Duration(y.observable("loadavg").LearnedSeconds) * time.Second
 	require.Greater(t, learned, 9*week, "the model has come through every step of the clock")
-	for _, notice := range y.published.Notices {
+	for _, notice := range y.feed.latest.Diagnostics {
 		assert.False(t, notice.Failing && notice.Source != "webhook", "%v", notice)
 	}
 	require.Positive(t, y.alerts.Load())

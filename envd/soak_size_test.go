@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
-	"homeostat/sensors"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/soaktest"
 )
 
 func TestSoakDaemonSeries(t *testing.T) {
@@ -47,7 +47,7 @@ func costOf(t *testing.T, count int) (cost seriesCost) {
 	t.Cleanup(hook.Close)
 	s, random := simulate(t, time.Minute, fmt.Sprintf("[webhook]\nurl = %q", hook.URL)), soaktest.Random()
 	for i := range count {
-		s.readings = append(s.readings, sensors.Observable{Name: fmt.Sprint("x", i), MinChange: 5}.Is(0))
+		s.readings = append(s.readings, series.Observable{Name: fmt.Sprint("x", i), MinChange: 5}.Is(0))
 	}
 	take := func(samples int, level float64) time.Duration {
 		before := cpuTime(t)
@@ -60,17 +60,17 @@ func costOf(t *testing.T, count int) (cost seriesCost) {
 		return (cpuTime(t) - before) / time.Duration(samples)
 	}
 	cost.calm = take(calmSamples, 100)
-	require.Len(t, s.published.Observables, count)
+	require.Len(t, s.feed.latest.Observables, count)
 	require.Equal(t, count*calmSamples, s.stored())
 
-	s.relearn("a test asks")
+	s.archive.Relearn("a test asks")
 	cost.rebuild = take(1, 100)
 	require.EqualValues(t, calmSamples+1, s.observable("x0").Samples)
 
 	cost.storm = take(stormSamples, 5000)
 	require.Subset(t, s.classes(), []string{"x0_high_anomalous", fmt.Sprintf("x%d_high_anomalous", count-1)})
 	require.NotEmpty(t, s.alerts.state.Incidents)
-	for _, notice := range s.published.Notices {
+	for _, notice := range s.feed.latest.Diagnostics {
 		require.False(t, notice.Failing, "%v", notice)
 	}
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/web"
+	"homeostat/envd/query"
 	"homeostat/internal/oldstate"
 )
 
@@ -17,7 +18,7 @@ import (
 func TestWriteState(t *testing.T) {
 	s := simulate(t, 10*time.Minute, oldStateSettings(t, func(string) bool { return false }))
 	s.x(100, 3*144)
-	_, err := s.archive().Forget(t.Context(), []string{"x"}, Range{From: monday.Add(day), To: monday.Add(day + time.Hour)})
+	_, err := s.query().Forget(t.Context(), []string{"x"}, query.Range{From: monday.Add(day), To: monday.Add(day + time.Hour)})
 	require.NoError(t, err)
 	s.x(100, 2)
 
@@ -27,10 +28,10 @@ func TestWriteState(t *testing.T) {
 	s.clock = present
 	s.x(100, 10)
 
+	s.names = map[string]string{"/srv/old": "srv_old_2"}
 	s.x(900, 4)
-	_, _, err = Silences{s.dirs}.Add(Silence{Since: s.clock, Until: s.clock.Add(day), Reason: "new disks", Scope: oldStateScope})
+	_, _, err = query.Silences{Dirs: s.dirs}.Add(query.Silence{Since: s.clock, Until: s.clock.Add(day), Reason: "new disks", Scope: oldStateScope})
 	require.NoError(t, err)
-	require.NoError(t, s.folder.SaveNames(map[string]string{"/srv/old": "srv_old_2"}))
 	require.NoError(t, web.SaveLink(s.dirs.Daemon, oldStateLink))
 	s.stop()
 

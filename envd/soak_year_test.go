@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -20,9 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/datasets"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/statedir"
-	"homeostat/sensors"
+	"homeostat/envd/query"
+	"homeostat/internal/series"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/soaktest"
 )
 
 var yearInterval = flag.Duration("interval", 10*time.Minute, "time between the samples of the simulated year")
@@ -32,14 +32,14 @@ const week = 7 * day
 // year drives the daemon's real loop, with its socket, page and senders, by a scripted clock and host.
 type year struct {
 	*simulation
-	world *datasets.Host
+	weather *datasets.Host
 	// truth is the real time, and skew how far the host's clock is ahead of it.
 	start, truth time.Time
 	skew         time.Duration
 
 	ticks    chan time.Time
 	reloads  chan os.Signal
-	session  *session
+	between  func(job func())
 	shutDown func()
 
 	hookDown atomic.Bool
@@ -57,7 +57,7 @@ func newYear(t *testing.T) *year {
 		from := y.start.AddDate(0, 0, 7*n)
 		incidents = append(incidents, datasets.PlanIncidents(uint64(n), from, from.Add(week))...)
 	}
-	y.world = datasets.NewHost(datasets.HostOptions{Seed: 1, Start: y.start, Interval: y.interval, Zone: zone, Incidents: incidents})
+	y.weather = datasets.NewHost(datasets.HostOptions{Seed: 1, Start: y.start, Interval: y.interval, Zone: zone, Incidents: incidents})
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if y.hookDown.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -74,15 +74,18 @@ func newYear(t *testing.T) *year {
 }
 
 func (y *year) powerOn() {
-	settings, err := LoadSettings(filepath.Join(y.root, "envd.toml"), y.interval)
-	require.NoError(y.t, err)
-	started, ended := make(chan struct{}), make(chan error)
-	o := Options{
-		Dirs: statedir.Under(y.root), Settings: settings, Reload: y.reloads,
-		Logf: func(string, ...any) {}, Started: func(Status) { close(started) },
+	started, ended, jobs := make(chan struct{}), make(chan error), make(chan func())
+	o, w := y.options(), y.scripted()
+	o.Reload, o.Logf, o.Started = y.reloads, func(string, ...any) {}, func(query.Status) { close(started) }
+	// A job runs in the loop, when the sample under way has ended.
+	w.jobs, y.between = jobs, func(job func()) {
+		jobs <- job
+		jobs <- func() {}
 	}
-	y.daemon, err = open(o, func() time.Time { return y.clock }, func(sensors.Settings) (host, error) { return y.simulation, nil })
+	var err error
+	y.daemon, err = open(o, w)
 	require.NoError(y.t, err)
+	y.archive.CheckpointEvery = 6 * time.Hour // At the real pace they would take most of the time.
 	y.newTicker = func(time.Duration) *time.Ticker {
 		ticker := time.NewTicker(day)
 		ticker.C = y.ticks
@@ -91,31 +94,25 @@ func (y *year) powerOn() {
 	ctx, cancel := context.WithCancel(y.t.Context())
 	go func() { ended <- y.serve(ctx, o) }()
 	<-started
-	y.session = y.requests.newSession()
 	y.shutDown = func() {
 		cancel()
 		require.NoError(y.t, <-ended)
 	}
 }
 
-// between runs a job in the loop, when the sample under way has ended.
-func (y *year) between(job func()) {
-	require.NoError(y.t, y.session.inLoop(func() error { job(); return nil }))
-}
-
 // advance moves the world on by one interval. Each day it has a mount that is never seen again,
 // and every tenth a sensor that fails for hours.
 func (y *year) advance() {
 	var values []float64
-	y.truth, values = y.world.Next()
+	y.truth, values = y.weather.Next()
 	y.clock, y.readings, y.health = y.truth.Add(y.skew), y.readings[:0], nil
-	for i, name := range y.world.Names() {
-		y.readings = append(y.readings, sensors.Observable{Name: name, MinChange: 5}.Is(values[i]))
+	for i, name := range y.weather.Names() {
+		y.readings = append(y.readings, series.Observable{Name: name, MinChange: 5}.Is(values[i]))
 	}
 	if y.truth.Hour() < 6 {
-		y.readings = append(y.readings, sensors.Observable{Name: fmt.Sprint("diskfree_job", y.truth.YearDay())}.Is(50))
+		y.readings = append(y.readings, series.Observable{Name: fmt.Sprint("diskfree_job", y.truth.YearDay())}.Is(50))
 		if y.truth.YearDay()%10 == 0 {
-			y.readings[0].Known, y.health = false, []sensors.Health{{Sensor: "processes", Problem: "no answer in time"}}
+			y.readings[0].Known, y.health = false, []series.Health{{Sensor: "processes", Problem: "no answer in time"}}
 		}
 	}
 }
@@ -128,11 +125,7 @@ func (y *year) skip(length time.Duration) {
 
 func (y *year) liveUntil(end time.Time) {
 	for y.truth.Before(end) {
-		y.between(func() {
-			if y.advance(); y.sinceCheckpoint == 0 {
-				y.sinceCheckpoint = checkpointEvery - 6*time.Hour // At the real pace they would take most of the time.
-			}
-		})
+		y.between(y.advance)
 		y.ticks <- time.Time{}
 		y.samples++
 	}
@@ -176,7 +169,7 @@ func (y *year) mishap(n int) {
 // visit does what a user and a scraper would.
 func (y *year) visit() {
 	y.reloads <- syscall.SIGHUP
-	link, err := Link(y.dirs)
+	link, err := query.Link(y.dirs)
 	require.NoError(y.t, err)
 	site, token, _ := strings.Cut(link, "/?token=")
 	for _, path := range []string{"/metrics", "/api/now"} {
@@ -191,9 +184,9 @@ func (y *year) visit() {
 		require.NoError(y.t, response.Body.Close())
 		require.Equal(y.t, http.StatusOK, response.StatusCode, path)
 	}
-	archive, err := OpenArchive(y.t.Context(), ArchiveOptions{Dirs: y.dirs, Settings: y.settings, Logf: y.t.Logf})
+	archive, err := query.Open(y.t.Context(), query.Options{Dirs: y.dirs, Config: y.config, Logf: y.t.Logf})
 	require.NoError(y.t, err)
-	stored, err := archive.Export(y.t.Context(), io.Discard, []string{"loadavg"}, Range{From: y.truth.Add(-day), To: y.truth})
+	stored, err := archive.Export(y.t.Context(), io.Discard, []string{"loadavg"}, query.Range{From: y.truth.Add(-day), To: y.truth})
 	require.NoError(y.t, err)
 	require.NoError(y.t, archive.Close())
 	require.EqualValues(y.t, day/y.interval, stored, "the day before %v is stored whole", y.truth)

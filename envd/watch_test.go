@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 func TestOneFeedTellsOfTheWholeWatch(t *testing.T) {
@@ -20,10 +20,10 @@ func TestOneFeedTellsOfTheWholeWatch(t *testing.T) {
 	}
 	s.x(100, 1)
 	assert.Equal(t, feed.Group{Names: []string{"x"}, Blind: feed.Learning}, group())
-	for s.published.Observables[0].Level == feed.Learning {
+	for s.feed.latest.Observables[0].Level == feed.Learning {
 		s.x(100, 1)
 	}
-	trained := s.published.Time
+	trained := s.feed.latest.Time
 	s.x(100, 300)
 	s.x(1000, 6)
 	anomaly := group().Watch.Anomaly
@@ -36,14 +36,14 @@ func TestOneFeedTellsOfTheWholeWatch(t *testing.T) {
 	s.x(100, 2)
 	anomaly.Over = true
 	assert.NotContains(t, s.classes(), feed.AnyAnomalous)
-	assert.Equal(t, feed.Group{Names: []string{"x"}, Watch: feed.Watch{Since: trained, Until: s.published.Time, Anomaly: anomaly}}, group(),
+	assert.Equal(t, feed.Group{Names: []string{"x"}, Watch: feed.Watch{Since: trained, Until: s.feed.latest.Time, Anomaly: anomaly}}, group(),
 		"neither the end of the hold nor a quick restart loses anything")
 
 	s.crash()
 	s.clock = s.clock.Add(time.Hour)
 	s.start()
 	s.x(100, 1)
-	assert.Equal(t, feed.Watch{Since: s.published.Time, Until: s.published.Time, Anomaly: anomaly}, group().Watch)
+	assert.Equal(t, feed.Watch{Since: s.feed.latest.Time, Until: s.feed.latest.Time, Anomaly: anomaly}, group().Watch)
 
 	s.readings[0].Known = false
 	for range 4 {

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/evidence"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestExamples(t *testing.T) {
@@ -119,7 +119,7 @@ func reportMailFlood(t *testing.T, h host) {
 	assert.Empty(t, h.run())
 
 	now := time.Now()
-	require.NoError(t, evidence.In(h.state().Daemon).Write(evidence.Incident{
+	require.NoError(t, evidence.Episodes(h.state().Daemon).Write(evidence.Episode{
 		ID: evidence.NewID("smtp_in", now), Observable: "smtp_in", Start: now, Last: now, Direction: feed.High, Level: feed.Anomalous,
 		Traffic: &evidence.Traffic{Time: now, Of: "smtp_in", Events: 900, Distinct: 1, Addresses: []evidence.Share{{Name: "192.0.2.66", Value: 900}}},
 	}))

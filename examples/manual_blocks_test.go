@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/fleet"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // Blocks are known by their content as well as their fence, so that a missing language hides none.

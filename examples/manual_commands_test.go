@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // calls finds the calls of envd and envagent in shell code, a crontab or a unit. Each ends where the shell, or --, ends it.

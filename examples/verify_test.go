@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func publishBanner(t *testing.T, h host) {

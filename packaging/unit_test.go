@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
-	"homeostat/internal/workload"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
+	"homeostat/internal/testutil/workload"
 )
 
 func unitText(t *testing.T) string {

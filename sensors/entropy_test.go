@@ -3,14 +3,16 @@ package sensors
 import (
 	"testing"
 
+	"homeostat/internal/series"
+
 	"github.com/stretchr/testify/require"
 )
 
 func TestEntropyIsASeriesOnceThereAreEnoughEvents(t *testing.T) {
 	seen := entropies{}
 	after := func(events int64) result {
-		reading := Observable{Name: "www_in"}.From(float64(events), &Sources{Events: events, Entropy: 40})
-		return result{Sample{Readings: seen.extend([]Reading{reading})}, t}
+		reading := series.Observable{Name: "www_in"}.From(float64(events), &series.Sources{Events: events, Entropy: 40})
+		return result{Sample{Readings: seen.extend([]series.Reading{reading})}, t}
 	}
 	after(9).absent("www_in_entropy")
 	after(10).is("www_in_entropy", 40)

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"homeostat/internal/evidence"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/culprits"
-	"homeostat/sensors/internal/disk"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -38,12 +37,6 @@ func NewInspector(root string) *Inspector {
 	return &Inspector{proc: filepath.Join(cmp.Or(root, "/"), "proc")}
 }
 
-// Explains reports whether processes can be behind a change in the observable.
-func (*Inspector) Explains(observable string) bool {
-	_, ok := focusOf(observable)
-	return ok
-}
-
 // NoteNormal remembers which commands run now, for later looks to say what is new.
 func (in *Inspector) NoteNormal(ctx context.Context, now time.Time) {
 	normal, err := limited(ctx, &in.notes, func(ctx context.Context) (*culprits.Baseline, error) {
@@ -56,23 +49,20 @@ func (in *Inspector) NoteNormal(ctx context.Context, now time.Time) {
 
 // Look watches processes for under half a second, and ranks them for each observable that they
 // can explain. busy is how much of that time it worked.
-func (in *Inspector) Look(ctx context.Context, now time.Time, observables []string) (found map[string]*evidence.Processes, busy time.Duration, err error) {
-	withDisk := slices.ContainsFunc(observables, func(name string) bool {
-		focus, _ := focusOf(name)
-		return focus.By == evidence.Disk
-	})
+func (in *Inspector) Look(ctx context.Context, now time.Time, observables []series.Observable) (found map[string]*evidence.Processes, busy time.Duration, err error) {
+	withDisk := slices.ContainsFunc(observables, func(o series.Observable) bool { return RankedBy(o) == evidence.Disk })
 	start := time.Now()
 	look, err := limited(ctx, &in.looks, func(ctx context.Context) (*culprits.Look, error) { return culprits.Take(ctx, in.proc, withDisk) })
 	if err != nil {
 		return nil, time.Since(start), err
 	}
 	found, ranked := map[string]*evidence.Processes{}, map[culprits.Focus]*evidence.Processes{}
-	for _, name := range observables {
-		if focus, ok := focusOf(name); ok {
+	for _, o := range observables {
+		if focus, ok := focuses[o.Resource]; ok {
 			if ranked[focus] == nil {
 				ranked[focus] = look.Rank(focus, in.normal, now)
 			}
-			found[name] = ranked[focus]
+			found[o.Name] = ranked[focus]
 		}
 	}
 	return found, look.Busy, nil
@@ -95,26 +85,17 @@ func limited[T any](ctx context.Context, call *probe.Call[T], read func(context.
 	return none, errLookStuck
 }
 
-func focusOf(observable string) (culprits.Focus, bool) {
-	switch observable {
-	case "users":
-		return culprits.Focus{By: evidence.Count}, true
-	case "rootprocs":
-		return culprits.Focus{By: evidence.Count, Only: culprits.OfRoot}, true
-	case "otherprocs":
-		return culprits.Focus{By: evidence.Count, Only: culprits.OfOthers}, true
-	case "zombies":
-		return culprits.Focus{By: evidence.Count, Only: culprits.Zombies}, true
-	case "cpu", "loadavg", "pressure_cpu", "temp0", "temp1", "temp2", "temp3":
-		return culprits.Focus{By: evidence.CPU}, true
-	case "mem_used", "mem_free", "mem_freeswap", "swap_used", "pressure_memory":
-		return culprits.Focus{By: evidence.Memory}, true
-	case "iowait", "pressure_io", "io_reads", "io_writes", "io_readdata", "io_writtendata", "mem_cached":
-		return culprits.Focus{By: evidence.Disk}, true
-	}
-	kind, _, _ := strings.Cut(observable, "_")
-	if kind == disk.SpaceName || kind == disk.InodesName {
-		return culprits.Focus{By: evidence.Disk}, true
-	}
-	return culprits.Focus{}, false
+// focuses say which processes can be behind the use of a resource, and what to rank them by.
+var focuses = map[series.Resource]culprits.Focus{
+	series.CPU:            {By: evidence.CPU},
+	series.Memory:         {By: evidence.Memory},
+	series.DiskIO:         {By: evidence.Disk},
+	series.DiskSpace:      {By: evidence.Disk},
+	series.Processes:      {By: evidence.Count},
+	series.RootProcesses:  {By: evidence.Count, Only: culprits.OfRoot},
+	series.OtherProcesses: {By: evidence.Count, Only: culprits.OfOthers},
+	series.Zombies:        {By: evidence.Count, Only: culprits.Zombies},
 }
+
+// RankedBy returns what processes are ranked by to explain an observable, or nothing if they cannot.
+func RankedBy(o series.Observable) evidence.Measure { return focuses[o.Resource].By }

@@ -13,8 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"homeostat/internal/evidence"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/testenv"
 	"homeostat/sensors"
 )
 
@@ -29,7 +30,9 @@ func TestShortLivedChildrenAreTracedToTheCommandThatForks(t *testing.T) {
 
 	forker := func(s evidence.Share) bool { return s.Name == "forker" }
 	testenv.Eventually(t, "the forker to be blamed", func() bool {
-		found, _, err := inspector.Look(t.Context(), time.Now(), []string{"cpu", "loadavg", "mem_used", "www_in"})
+		found, _, err := inspector.Look(t.Context(), time.Now(), []series.Observable{
+			{Name: "cpu", Resource: series.CPU}, {Name: "loadavg", Resource: series.CPU}, {Name: "mem_used", Resource: series.Memory}, {Name: "www_in", Resource: series.Connections},
+		})
 		require.NoError(t, err)
 		require.Len(t, found, 3)
 		require.Same(t, found["cpu"], found["loadavg"])
@@ -57,7 +60,7 @@ i=0; while [ $i -lt 4000 ]; do dd if=/dev/zero of="$0.out" bs=64k count=1 conv=f
 
 	inspector := sensors.NewInspector("")
 	testenv.Eventually(t, "the writer to be blamed", func() bool {
-		found, _, err := inspector.Look(t.Context(), time.Now(), []string{"io_writtendata"})
+		found, _, err := inspector.Look(t.Context(), time.Now(), []series.Observable{{Name: "io_writtendata", Resource: series.DiskIO}})
 		require.NoError(t, err)
 		return slices.ContainsFunc(found["io_writtendata"].Commands, func(s evidence.Share) bool {
 			const mostPerSecond = 2 * 50 * 64 << 10 // twice what its pauses allow, for metadata
@@ -74,7 +77,7 @@ func TestLookThatHangsIsGivenUpAndNotRepeated(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(status, 0o600))
 	inspector := sensors.NewInspector(root)
 	for range 2 {
-		_, _, err := inspector.Look(t.Context(), time.Now(), []string{"cpu"})
+		_, _, err := inspector.Look(t.Context(), time.Now(), []series.Observable{{Name: "cpu", Resource: series.CPU}})
 		assert.ErrorContains(t, err, "time limit")
 	}
 	release, err := os.OpenFile(status, os.O_WRONLY, 0)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"homeostat/internal/series"
+
 	"github.com/stretchr/testify/require"
 )
 
@@ -60,11 +62,11 @@ func sample(t testing.TB, host *Host, budget time.Duration) result {
 	return result{host.Sample(ctx), t}
 }
 
-func (r result) find(name string) (Reading, bool) {
-	if i := slices.IndexFunc(r.Readings, func(each Reading) bool { return each.Name == name }); i >= 0 {
+func (r result) find(name string) (series.Reading, bool) {
+	if i := slices.IndexFunc(r.Readings, func(each series.Reading) bool { return each.Name == name }); i >= 0 {
 		return r.Readings[i], true
 	}
-	return Reading{}, false
+	return series.Reading{}, false
 }
 
 func (r result) value(name string) float64 {
@@ -92,9 +94,9 @@ func (r result) absent(name string) {
 	require.False(r.t, present, "%s is present", name)
 }
 
-func (r result) health(sensor string) Health {
+func (r result) health(sensor string) series.Health {
 	r.t.Helper()
-	i := slices.IndexFunc(r.Health, func(each Health) bool { return each.Sensor == sensor })
+	i := slices.IndexFunc(r.Health, func(each series.Health) bool { return each.Sensor == sensor })
 	require.GreaterOrEqual(r.t, i, 0, "no sensor %q", sensor)
 	return r.Health[i]
 }

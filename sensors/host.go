@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
 	"homeostat/sensors/internal/system"
@@ -104,13 +105,16 @@ func (h *Host) Sample(ctx context.Context) Sample {
 	for _, r := range h.active {
 		r.begin(h.round)
 	}
-	sample.Readings = make([]Reading, 0, 128)
+	sample.Readings = make([]series.Reading, 0, 128)
 	for _, r := range h.active {
 		readings, health := r.collect(ctx)
 		sample.Health = append(sample.Health, health)
-		sample.Readings = append(sample.Readings, readings...)
+		for _, reading := range readings {
+			reading.Sensor = r.name
+			sample.Readings = append(sample.Readings, reading)
+		}
 	}
-	off := func(r Reading) bool {
+	off := func(r series.Reading) bool {
 		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)
 	}
 	sample.Readings = slices.DeleteFunc(h.entropies.extend(sample.Readings), off)

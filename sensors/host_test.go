@@ -13,8 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/testenv"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -48,12 +49,12 @@ type stuck struct {
 	release chan struct{}
 }
 
-func (*stuck) Observables() []Observable { return []Observable{{Name: "stuck"}} }
+func (*stuck) Observables() []series.Observable { return []series.Observable{{Name: "stuck"}} }
 
 func (s *stuck) Read(context.Context, probe.Round) (probe.Report, error) {
 	s.calls.Add(1)
 	<-s.release
-	return probe.Report{Readings: []Reading{s.Observables()[0].Is(7)}}, nil
+	return probe.Report{Readings: []series.Reading{s.Observables()[0].Is(7)}}, nil
 }
 
 func TestHungSensorHasOneCallOutstandingAcrossReloads(t *testing.T) {
@@ -124,7 +125,7 @@ func TestEveryFaultInTheSettingsIsNamed(t *testing.T) {
 		},
 	}
 	for _, want := range []string{
-		`port "Web"`, `port "none" is 0`, `named "net_in"`, `off "[a"`, "measure number 1", "give exactly one", "is relative",
+		`port "Web"`, `port "none" is 0`, `named "net_in"`, `off: "[a"`, "measure number 1", "give exactly one", "is relative",
 		`timeout "5"`, `unit "kg"`, "missing closing )", "counter goes only", `write "sshd"`, `named "cpu"`, "kept for a filesystem", "min_change is -1",
 	} {
 		require.ErrorContains(t, bad.Validate(), want)
@@ -158,7 +159,7 @@ func TestManualListsEveryObservable(t *testing.T) {
 			if o.MinChange >= 1<<20 {
 				change = fmt.Sprint(o.MinChange/(1<<20), " Mi")
 			}
-			harmless := map[[2]bool]string{{true, false}: "high", {false, true}: "low", {true, true}: "both"}[[2]bool{o.HarmlessHigh, o.HarmlessLow}]
+			harmless := map[[2]bool]string{{true, false}: "high", {false, true}: "low", {true, true}: "both"}[[2]bool{o.Harmless.High, o.Harmless.Low}]
 			require.Contains(t, string(manual), fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", o.Name, o.Description, o.Unit, change, harmless))
 			rows++
 		}

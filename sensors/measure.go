@@ -12,8 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/measure"
 	"homeostat/sensors/internal/probe"
@@ -58,40 +59,40 @@ func (m Measure) plan(processes *procs.Table) (plan, []error) {
 		func(err error) bool { return err == nil })
 	m.MinChange = nil // its address means nothing, and its value is in the observable
 	return plan{
-		name: "measure " + m.Name, definition: fmt.Sprintf("%#v %v", m, observable.MinChange), timeout: timeout, own: true,
+		name: "measure " + m.Name, definition: fmt.Sprintf("%#v %v", m, observable.MinChange), timeout: timeout, measure: m.Name,
 		sensor: &measure.Sensor{Observable: observable, Source: source, Counter: m.Counter || m.Log != ""},
 	}, problems
 }
 
 // source returns where the number comes from, and the observable with the defaults of that kind.
-func (m Measure) source(match *regexp.Regexp, processes *procs.Table) (measure.Source, Observable, error) {
+func (m Measure) source(match *regexp.Regexp, processes *procs.Table) (measure.Source, series.Observable, error) {
 	given := slices.DeleteFunc([]string{strings.TrimSpace(m.Command), m.File, m.Log, m.Process}, func(s string) bool { return s == "" })
 	switch {
 	case len(given) != 1:
-		return nil, Observable{}, fmt.Errorf("has %d of command, file, log and process; give exactly one", len(given))
+		return nil, series.Observable{}, fmt.Errorf("has %d of command, file, log and process; give exactly one", len(given))
 	case m.File+m.Log != "" && !filepath.IsAbs(given[0]):
-		return nil, Observable{}, fmt.Errorf("path %q is relative; start it with /", given[0])
+		return nil, series.Observable{}, fmt.Errorf("path %q is relative; start it with /", given[0])
 	case m.Counter && m.Log+m.Process != "":
-		return nil, Observable{}, errors.New("counter goes only with command or file; remove it")
+		return nil, series.Observable{}, errors.New("counter goes only with command or file; remove it")
 	case m.Process != "" && m.Match != "":
-		return nil, Observable{}, errors.New("match does not go with process, which is an exact name; remove it")
+		return nil, series.Observable{}, errors.New("match does not go with process, which is an exact name; remove it")
 	case strings.HasPrefix(m.Process, "/"):
-		return nil, Observable{}, fmt.Errorf("process is a name, not a path; write %q", filepath.Base(m.Process))
+		return nil, series.Observable{}, fmt.Errorf("process is a name, not a path; write %q", filepath.Base(m.Process))
 	case m.Process != "":
 		// Half a process, so that the loss of a lone one matters even if the average is a little under 1.
 		return measure.Process{Name: m.Process, Table: processes},
-			Observable{Description: "Processes named " + m.Process, Unit: units.Count, MinChange: 0.5}, nil
+			series.Observable{Description: "Processes named " + m.Process, Unit: units.Count, MinChange: 0.5}, nil
 	case m.Log != "" && m.Match != "":
 		return &measure.Log{Path: m.Log, Match: match},
-			Observable{Description: "Matching lines in " + m.Log, Unit: units.PerSecond, MinChange: 0.1}, nil
+			series.Observable{Description: "Matching lines in " + m.Log, Unit: units.PerSecond, MinChange: 0.1}, nil
 	case m.Log != "":
 		return &measure.Log{Path: m.Log},
-			Observable{Description: "Growth of " + m.Log, Unit: units.BytesPerSecond, MinChange: 1024}, nil
+			series.Observable{Description: "Growth of " + m.Log, Unit: units.BytesPerSecond, MinChange: 1024}, nil
 	case m.File != "":
-		return measure.File{Path: m.File, Match: match}, Observable{Description: "Number in " + m.File}, nil
+		return measure.File{Path: m.File, Match: match}, series.Observable{Description: "Number in " + m.File}, nil
 	}
 	// The command line stays out of the description, which others may read: it could hold a password.
-	return measure.Command{Line: m.Command, Match: match}, Observable{Description: "Output of a command"}, nil
+	return measure.Command{Line: m.Command, Match: match}, series.Observable{Description: "Output of a command"}, nil
 }
 
 // unitMinChange is the default minimum change of a command or file in each unit.
@@ -101,7 +102,7 @@ var unitMinChange = map[units.Unit]float64{
 }
 
 // adjust applies the user's choices to the defaults.
-func (m Measure) adjust(o *Observable) error {
+func (m Measure) adjust(o *series.Observable) error {
 	o.Name, o.Description = m.Name, plaintext.Safe(cmp.Or(m.Description, o.Description))
 	unit := units.Unit(m.Unit)
 	if _, ok := unitMinChange[unit]; !ok {

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func (f *fixture) process(pid int, name, state string) {
-	f.write(fmt.Sprintf("proc/%d/stat", pid), fmt.Sprintf("%d (%s) %s 1 1 1 0 -1\n", pid, name, state))
+	f.write(fmt.Sprintf("proc/%d/stat", pid), fmt.Sprintf("%d (%s) %s 1 1 1 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 7 4096 1 0\n", pid, name, state))
 }
 
 func (r result) processes() float64 { return r.value("rootprocs") + r.value("otherprocs") }

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/series"
+	"homeostat/internal/text/plaintext"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -26,8 +27,8 @@ type plan struct {
 	// definition changes when a running sensor has to be replaced.
 	definition string
 	timeout    time.Duration
-	// own marks a user's measure, which may be slow without being at fault.
-	own bool
+	// measure names a user's measure, which may be slow without being at fault.
+	measure string
 	// instances marks a sensor whose observables come again with the names of instances added.
 	instances bool
 	// peers marks a sensor whose observables have sources, and so entropies.
@@ -36,8 +37,8 @@ type plan struct {
 }
 
 // wanted reports whether any observable that the sensor could give is switched on.
-func (p plan) wanted(off probe.Off) bool {
-	return slices.ContainsFunc(p.sensor.Observables(), func(o Observable) bool {
+func (p plan) wanted(off series.Globs) bool {
+	return slices.ContainsFunc(p.sensor.Observables(), func(o series.Observable) bool {
 		// Only a glob that covers every instance matches the asterisk itself.
 		return !off.Has(o.Name) || p.instances && !off.Has(o.Name+"_*")
 	})
@@ -52,8 +53,8 @@ type runner struct {
 	// reading is held while the sensor works, so that it is closed only afterwards.
 	reading *sync.Mutex
 	// last is what goes unknown when the sensor fails.
-	last       []Observable
-	lastHealth Health
+	last       []series.Observable
+	lastHealth series.Health
 }
 
 // adopt takes on a new sensor. A call outstanding on the old one still blocks further calls.
@@ -95,7 +96,7 @@ func (r *runner) begin(round probe.Round) {
 	})
 }
 
-func (r *runner) collect(ctx context.Context) ([]Reading, Health) {
+func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) {
 	outcome, answered := r.call.Await(ctx)
 	if !answered {
 		return r.unknown(), r.silence()
@@ -106,21 +107,21 @@ func (r *runner) collect(ctx context.Context) ([]Reading, Health) {
 		errors.As(outcome.Err, &failure)
 		report, detail = probe.Report{Readings: r.unknown(), Problems: []string{failure.Summary}}, plaintext.Safe(failure.Cause.Error())
 	}
-	r.last = make([]Observable, len(report.Readings))
+	r.last = make([]series.Observable, len(report.Readings))
 	for i, reading := range report.Readings {
 		r.last[i] = reading.Observable
 	}
-	r.lastHealth = Health{Sensor: r.name, Problem: sentence(report.Problems), Detail: detail, Note: sentence(report.Notes), Took: outcome.Took}
+	r.lastHealth = series.Health{Sensor: r.name, Measure: r.measure, Problem: sentence(report.Problems), Detail: detail, Note: sentence(report.Notes)}
 	return report.Readings, r.lastHealth
 }
 
 // silence explains a missing answer, in words that stay the same from sample to sample.
-func (r *runner) silence() Health {
-	health := Health{Sensor: r.name, Took: r.call.Age()}
+func (r *runner) silence() series.Health {
+	health := series.Health{Sensor: r.name, Measure: r.measure}
 	switch {
-	case !r.own:
+	case r.measure == "":
 		health.Problem = "no answer in time; the host may be overloaded, or the interval too short"
-	case health.Took > r.timeout+stopGrace:
+	case r.call.Age() > r.timeout+stopGrace:
 		health.Problem = "no answer within its timeout of " + r.timeout.String() + "; check that the filesystem it reads still responds"
 	case r.lastHealth.Problem != "":
 		health.Problem, health.Detail = r.lastHealth.Problem, r.lastHealth.Detail
@@ -130,8 +131,8 @@ func (r *runner) silence() Health {
 	return health
 }
 
-func (r *runner) unknown() []Reading {
-	readings := make([]Reading, len(r.last))
+func (r *runner) unknown() []series.Reading {
+	readings := make([]series.Reading, len(r.last))
 	for i, observable := range r.last {
 		readings[i] = observable.Unknown()
 	}

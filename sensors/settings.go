@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/disk"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
@@ -89,7 +89,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 
 func (s Settings) portProblems() (problems []error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Ports)) {
-		if err := feed.ValidName(name + "_new_out" + entropySuffix); err != nil {
+		if err := feed.ValidName(series.EntropyName(name + "_new_out")); err != nil {
 			problems = append(problems, fmt.Errorf("port %.70q: %w", name, err))
 		}
 		if s.Ports[name] == 0 {
@@ -101,8 +101,8 @@ func (s Settings) portProblems() (problems []error) {
 
 func (s Settings) offProblems() (problems []error) {
 	for _, pattern := range s.Off {
-		if _, err := path.Match(pattern, ""); err != nil {
-			problems = append(problems, fmt.Errorf(`off %q is not a name or a glob; write it like "irc_in" or "netbios*"`, pattern))
+		if err := series.CheckGlob(pattern); err != nil {
+			problems = append(problems, fmt.Errorf("off: %w", err))
 		}
 	}
 	return problems
@@ -123,8 +123,8 @@ func nameClashes(plans []plan) (problems []error) {
 	}
 	for _, p := range plans {
 		for _, o := range p.sensor.Observables() {
-			if p.peers && taken[o.Name+entropySuffix] {
-				problems = append(problems, fmt.Errorf("name %q is kept for the entropy of %s; choose another ending", o.Name+entropySuffix, o.Name))
+			if p.peers && taken[series.EntropyName(o.Name)] {
+				problems = append(problems, fmt.Errorf("name %q is kept for the entropy of %s; choose another ending", series.EntropyName(o.Name), o.Name))
 			}
 		}
 	}

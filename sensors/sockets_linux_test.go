@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // connect holds count connections to a new listener on a loopback address, and returns its port.

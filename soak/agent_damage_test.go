@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
+	"homeostat/internal/testutil/soaktest"
 )
 
 // siteFile is a kind of state file, with what the manual lets its damage cost.

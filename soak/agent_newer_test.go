@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
+	"homeostat/internal/testutil/soaktest"
 )
 
 // After a downgrade, no JSON file of a later release may be overwritten.

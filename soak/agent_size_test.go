@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/soaktest"
+	"homeostat/internal/testutil/testenv"
 )
 
 // measure returns the CPU time of envagent on the policy in dir, and expects its output to end as given.

@@ -19,11 +19,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/checkedjson"
-	"homeostat/internal/evidence"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/testutil/soaktest"
+	"homeostat/internal/testutil/testenv"
 )
 
 // stateFile is a kind of file in the state folder, with what docs/operations.md lets its damage cost.
@@ -130,11 +130,11 @@ func (d *daemon) gainExperience() time.Time {
 	d.run("forget", "--from=50h", "--to=49h", "dial")
 	d.run("forget", "--from=30h", "--to=29h")
 	d.run("silence", "--for", "2h", "cpu")
-	d.await("several pages of log", func(s envd.Status) bool { return observable(s, "gauge").Samples > 80 && !hasNotice(s, "model") })
+	d.await("several pages of log", func(s query.Status) bool { return observable(s, "gauge").Samples > 80 && !hasNotice(s, "model") })
 	d.set("dial", 5000)
 	d.set("gauge", 500)
 	d.awaitClass("dial_high_anomalous")
-	d.await("an alert to wait", func(s envd.Status) bool { return hasNotice(s, "webhook") })
+	d.await("an alert to wait", func(s query.Status) bool { return hasNotice(s, "webhook") })
 	d.set("dial", 10)
 	d.awaitSample()
 	d.awaitSample()
@@ -150,7 +150,7 @@ type memory struct {
 
 // recall starts the daemon, asks it for everything, and stops it.
 func (d *daemon) recall(end time.Time) memory {
-	ids, err := evidence.In(d.state + "/envd").IDs()
+	ids, err := evidence.Episodes(d.state + "/envd").IDs()
 	require.NoError(d.t, err)
 	d.hook.reset(false)
 	d.start()
@@ -172,7 +172,7 @@ func (d *daemon) recall(end time.Time) memory {
 	m.other["a silence"] = string(silences)
 	var incidents []string
 	for _, id := range ids {
-		incident, _ := evidence.In(d.state + "/envd").Read(id)
+		incident, _ := evidence.Episodes(d.state + "/envd").Read(id)
 		incidents = append(incidents, fmt.Sprint(incident.ID, incident.Start, incident.Unit, incident.Direction))
 	}
 	m.other["an incident"] = incidents

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/testutil/soaktest"
+	"homeostat/internal/testutil/testenv"
 )
 
 // The feed is on the full disk too, which is the harder case.
@@ -35,7 +35,7 @@ func TestSoakDaemonFullDisk(t *testing.T) {
 
 func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
 	d := newDaemon(t, soaktest.Tmpfs(t, "size=16m,nr_inodes=400"))
-	refused := func(s envd.Status) bool { return hasNotice(s, "history") }
+	refused := func(s query.Status) bool { return hasNotice(s, "history") }
 	watch := func(samples int) (times []int64) {
 		for len(times) < samples {
 			d.awaitSample()
@@ -68,7 +68,7 @@ func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
 		whileFull = slices.Concat(whileFull, kept)
 	}
 	free()
-	d.await("recovery", func(s envd.Status) bool { return !refused(s) })
+	d.await("recovery", func(s query.Status) bool { return !refused(s) })
 	d.kill()
 
 	d.start()

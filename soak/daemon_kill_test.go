@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/testutil/soaktest"
+	"homeostat/internal/testutil/testenv"
 )
 
 const afterCrash = "did not stop in good order"
@@ -27,13 +27,13 @@ func TestSoakDaemonKills(t *testing.T) {
 	upTo := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
 	d.hook.reset(true)
 	d.start()
-	d.await("the warm-up", func(s envd.Status) bool { return observable(s, "dial").Samples > 125 })
+	d.await("the warm-up", func(s query.Status) bool { return observable(s, "dial").Samples > 125 })
 	d.set("dial", 5000)
 	d.set("gauge", 500)
 	d.awaitClass("dial_high_anomalous")
 	heldFrom := time.Now()
 	d.set("dial", 10)
-	d.await("an alert to wait", func(s envd.Status) bool { return hasNotice(s, "webhook") })
+	d.await("an alert to wait", func(s query.Status) bool { return hasNotice(s, "webhook") })
 	d.kill()
 
 	published := map[int64]bool{}

@@ -13,9 +13,9 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/soaktest"
-	"homeostat/internal/workload"
+	"homeostat/envd/query"
+	"homeostat/internal/testutil/soaktest"
+	"homeostat/internal/testutil/workload"
 )
 
 func TestSoakDaemonProcesses(t *testing.T) {
@@ -57,14 +57,14 @@ func growTenfold(t *testing.T, things string, usual int, witness string, share f
 		d := newDaemon(t, t.TempDir())
 		d.interval = "1s"
 		d.start()
-		d.await("a count of the "+things, func(s envd.Status) bool { return observable(s, witness).Value != nil })
+		d.await("a count of the "+things, func(s query.Status) bool { return observable(s, witness).Value != nil })
 		require.InEpsilon(t, share*float64(count), *observable(d.status(), witness).Value, 0.02)
 
 		const samples = 10
 		d.awaitSample()
 		before := d.cpu()
 		for last, taken := d.status().Time, 0; taken < samples; taken++ {
-			d.await("a sample", func(s envd.Status) bool { return s.Time.After(last) })
+			d.await("a sample", func(s query.Status) bool { return s.Time.After(last) })
 			last = d.status().Time
 		}
 		cpu = append(cpu, (d.cpu()-before)/samples)

@@ -20,10 +20,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // daemon is the built envd with all its sensors. It also watches two numbers in files: dial, and
@@ -103,7 +103,7 @@ func (d *daemon) start() {
 
 func (d *daemon) awaitSample() {
 	asked := time.Now()
-	d.await("a sample", func(s envd.Status) bool { return s.Time.After(asked) && !hasNotice(s, "model") })
+	d.await("a sample", func(s query.Status) bool { return s.Time.After(asked) && !hasNotice(s, "model") })
 }
 
 func (d *daemon) stop() {
@@ -118,16 +118,16 @@ func (d *daemon) kill() {
 	require.LessOrEqual(d.t, d.process.ProcessState.ExitCode(), 0, d.log())
 }
 
-func (d *daemon) status() envd.Status {
-	status, err := envd.ReadStatus(statedir.Under(d.state), time.Now())
+func (d *daemon) status() query.Status {
+	status, err := query.ReadStatus(statedir.Under(d.state), time.Now())
 	require.NoError(d.t, err)
 	return status
 }
 
-func (d *daemon) await(what string, holds func(envd.Status) bool) {
+func (d *daemon) await(what string, holds func(query.Status) bool) {
 	d.t.Helper()
 	for begun := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		status, err := envd.ReadStatus(statedir.Under(d.state), time.Now())
+		status, err := query.ReadStatus(statedir.Under(d.state), time.Now())
 		if err == nil && holds(status) {
 			return
 		}
@@ -138,7 +138,7 @@ func (d *daemon) await(what string, holds func(envd.Status) bool) {
 }
 
 func (d *daemon) awaitClass(class string) {
-	d.await(class, func(s envd.Status) bool { return slices.Contains(s.Classes, class) })
+	d.await(class, func(s query.Status) bool { return slices.Contains(s.Classes, class) })
 }
 
 // history returns the rows that envd export writes.
@@ -166,11 +166,11 @@ func timeOf(t *testing.T, row string) time.Time {
 	return at
 }
 
-func hasNotice(s envd.Status, source string) bool {
-	return slices.ContainsFunc(s.Notices, func(n feed.Notice) bool { return n.Source == source })
+func hasNotice(s query.Status, source string) bool {
+	return slices.ContainsFunc(s.Notices, func(n feed.Diagnostic) bool { return n.Source == source })
 }
 
-func observable(s envd.Status, name string) feed.Observable {
+func observable(s query.Status, name string) feed.Observable {
 	if i := slices.IndexFunc(s.Observables, func(o feed.Observable) bool { return o.Name == name }); i >= 0 {
 		return s.Observables[i]
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/soaktest"
+	"homeostat/internal/testutil/soaktest"
 )
 
 // The server is killed while the host fetches and reports, and so is the command that switches revisions.

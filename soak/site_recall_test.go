@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 func (s *site) publishAnomaly() {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // The site has the same paths in every run, since some state files are named after a path.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/oldstate"
-	"homeostat/internal/soaktest"
+	"homeostat/internal/testutil/soaktest"
 )
 
 // TestWriteState makes the folders that the agent's TestOldState tests read.

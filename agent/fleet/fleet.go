@@ -15,10 +15,10 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/schedule"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/hostclass"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/hostclass"
 	"homeostat/internal/mail"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // HostsOptions say which of a hub's hosts to look at. Looking writes nothing, and needs no running server.

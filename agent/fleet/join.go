@@ -14,9 +14,9 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/statedir"
-	"homeostat/internal/trust"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/trust"
 )
 
 // joinTime bounds the exchange with the hub.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // ErrBadRequest marks an error of Keys, Join or Serve that is in what the caller gave.

@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/fleet/poke"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // RevisionLogOptions say which part of a hub's log to look at.

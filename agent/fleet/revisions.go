@@ -9,8 +9,8 @@ import (
 	"homeostat/agent"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 // hubRevisions returns the hub's revisions, which are checked as `envagent check` would.

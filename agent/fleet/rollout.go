@@ -10,8 +10,8 @@ import (
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/rollout"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 // rolloutPace is how often the server, and a command that waits, look at a rollout.

@@ -14,8 +14,8 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statedir"
 )
 
 // ServeOptions say what a server offers, and where.

@@ -7,7 +7,7 @@ import (
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // hubPolicyName is the file that the shipped unit prefers.

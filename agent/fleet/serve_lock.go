@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func addressFile(dirs statedir.Dirs) string { return filepath.Join(dirs.Agent, "serve.address") }

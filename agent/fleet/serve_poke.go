@@ -12,7 +12,7 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // serveBoard shows each peer the requests and replies of remote methods that are meant for it.

@@ -19,7 +19,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // noServerPolicy stands in for a default file that does not exist.

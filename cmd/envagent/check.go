@@ -10,8 +10,8 @@ import (
 	"homeostat/agent"
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 func checkCommand(stateDir *string) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 
 	"homeostat/agent"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func classesCommand(stateDir *string) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/moment"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/moment"
 )
 
 func revisionLogCommand(stateDir *string) *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/moment"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/moment"
 )
 
 // readingFleet gives a command --hosts, and has it run with the options that select them.

@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/fleet"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // reportingHost joins a hub, and keeps a policy of its own. TOP stands for its folder.

@@ -9,8 +9,8 @@ import (
 
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 func switchCommand(stateDir *string) *cobra.Command {

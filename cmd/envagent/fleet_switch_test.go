@@ -13,7 +13,7 @@ import (
 
 	"homeostat/agent"
 	"homeostat/agent/fleet"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // commitPolicy commits a cfagent.conf to the repository at top, which it makes if need be, and returns the id.

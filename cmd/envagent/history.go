@@ -11,8 +11,8 @@ import (
 	"homeostat/agent"
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/moment"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/moment"
 )
 
 func historyCommand(stateDir *string) *cobra.Command {

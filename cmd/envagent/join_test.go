@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/fleet"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // keyHolder is a host with its own state and inputs below top.

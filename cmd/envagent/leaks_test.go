@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // quotingPolicy has rules that meet the content of a private file in each way that a message could quote it.

@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestScripts(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/fleet"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestPokeRunsAHostsOwnPolicyOnItsOwnTerms(t *testing.T) {

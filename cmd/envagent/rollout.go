@@ -11,8 +11,8 @@ import (
 
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/fleet"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // watchedHost has a feed, in which the test plays the daemon.

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/agent"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func runCommand(stateDir *string) *cobra.Command {

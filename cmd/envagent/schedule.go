@@ -15,7 +15,7 @@ import (
 
 	"homeostat/agent"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func scheduleCommand(stateDir *string) *cobra.Command {

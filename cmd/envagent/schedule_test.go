@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // scheduledSite is a folder with a policy and its state.

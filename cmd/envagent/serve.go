@@ -11,7 +11,7 @@ import (
 
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func serveCommand(stateDir *string) *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"homeostat/agent"
 	"homeostat/agent/fleet"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const maxVerifyCount = 1000

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 func ackCommand(stateDir *string) *cobra.Command {
@@ -21,9 +21,9 @@ func ackCommand(stateDir *string) *cobra.Command {
 		Use:   "ack [INCIDENT | OBSERVABLE]",
 		Short: "Stop the reminders of one incident",
 		Long:  "Stop the reminders of one incident. You still hear if it gets worse, and when it is over.",
-		Example: `  envd ack 20260302-2114-7    # as the mail gives it
-  envd ack diskfree
-  envd ack                    # the only open incident, or else a list of them
+		Example: `  envd ack diskfree
+  envd ack 20260302T211400.000Z-diskfree    # as the mail gives it
+  envd ack                                  # the only open incident, or else a list of them
   envd ack --list`,
 		Args: cli.Args(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,9 +34,9 @@ func ackCommand(stateDir *string) *cobra.Command {
 			if list && len(args) > 0 {
 				return cli.BadInput(errors.New("--list takes no incident or observable"))
 			} else if list {
-				return printOpenIncidents(cmd, envd.Silences{Dirs: dirs}, asJSON)
+				return printOpenIncidents(cmd, query.Silences{Dirs: dirs}, asJSON)
 			}
-			added, err := envd.Silences{Dirs: dirs}.Acknowledge(strings.Join(args, ""), time.Now())
+			added, err := query.Silences{Dirs: dirs}.Acknowledge(strings.Join(args, ""), time.Now())
 			if err != nil {
 				return markMistake(err)
 			}
@@ -44,11 +44,11 @@ func ackCommand(stateDir *string) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	cmd.Flags().BoolVar(&list, "list", false, "only list the incidents that have been alerted and are still open")
+	cmd.Flags().BoolVar(&list, "list", false, "only list the incidents that are open")
 	return cmd
 }
 
-func printOpenIncidents(cmd *cobra.Command, silences envd.Silences, asJSON bool) error {
+func printOpenIncidents(cmd *cobra.Command, silences query.Silences, asJSON bool) error {
 	open, err := silences.OpenIncidents(time.Now())
 	if err != nil {
 		return err
@@ -61,5 +61,5 @@ func printOpenIncidents(cmd *cobra.Command, silences envd.Silences, asJSON bool)
 		}
 		text += "\n"
 	}
-	return printReport(cmd, asJSON, map[string][]envd.OpenIncident{"incidents": open}, cmp.Or(text, "No incident is open.\n"))
+	return printReport(cmd, asJSON, map[string][]query.OpenIncident{"incidents": open}, cmp.Or(text, "No incident is open.\n"))
 }

@@ -7,10 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/config"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/moment"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/moment"
 )
 
 // archiveFlags are the flags of every command that reaches history or models.
@@ -29,14 +30,14 @@ func addArchiveFlags(cmd *cobra.Command, stateDir *string) *archiveFlags {
 
 // use opens the archive for the length of one job. Read the user's files first: with the daemon
 // down, root becomes the owner of the state folder.
-func (f *archiveFlags) use(cmd *cobra.Command, job func(*envd.Archive) error) error {
-	settings, settingsErr := envd.LoadSettings(f.config, 0)
+func (f *archiveFlags) use(cmd *cobra.Command, job func(*query.Archive) error) error {
+	settings, settingsErr := config.Load(config.Flags{Path: f.config})
 	dirs, err := statedir.Resolve(*f.stateDir)
 	if err := errors.Join(settingsErr, err); err != nil {
 		return cli.BadInput(err)
 	}
-	archive, err := envd.OpenArchive(cmd.Context(), envd.ArchiveOptions{
-		Dirs: dirs, Settings: settings, Create: f.create,
+	archive, err := query.Open(cmd.Context(), query.Options{
+		Dirs: dirs, Config: settings, Create: f.create,
 		Logf: func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
 	})
 	if err != nil {
@@ -55,7 +56,7 @@ func addRangeFlags(cmd *cobra.Command) *rangeFlags {
 	return f
 }
 
-func (f *rangeFlags) within() envd.Range { return envd.Range{From: f.from.Time, To: f.to.Time} }
+func (f *rangeFlags) within() query.Range { return query.Range{From: f.from.Time, To: f.to.Time} }
 
 // localTime writes a time as --from reads it.
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
@@ -68,7 +69,7 @@ func counted(n int, noun string) string {
 }
 
 // relearning says when a change to history or the journal takes effect.
-func relearning(a *envd.Archive) string {
+func relearning(a *query.Archive) string {
 	if a.Live() {
 		return "The daemon is relearning in the background; `envd status` shows when it is done."
 	}

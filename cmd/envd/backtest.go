@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 	"homeostat/internal/units"
 )
@@ -31,7 +31,7 @@ History is judged from its start, with the present settings. Nothing is changed.
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every episode, as JSON")
 	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every episode, and not just the latest %d", shownEpisodes))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return archive.use(cmd, func(a *envd.Archive) error {
+		return archive.use(cmd, func(a *query.Archive) error {
 			report, err := a.Backtest(cmd.Context(), args[0], period.within(), time.Local)
 			if err != nil {
 				return err
@@ -48,7 +48,7 @@ History is judged from its start, with the present settings. Nothing is changed.
 	return cmd
 }
 
-func formatBacktest(r envd.Backtest, all bool) string {
+func formatBacktest(r query.Backtest, all bool) string {
 	if r.CoveredSeconds == 0 {
 		return "There is no history to try it on. `envd import` can supply some.\n"
 	}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/config"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 func checkConfigCommand() *cobra.Command {
@@ -26,12 +26,12 @@ func checkConfigCommand() *cobra.Command {
 				}
 				configPath = args[0]
 			}
-			settings, err := envd.LoadSettings(configPath, 0)
+			settings, err := config.Load(config.Flags{Path: configPath})
 			var warnings error
 			if err == nil {
 				warnings, err = settings.Check(cmd.Context())
 			}
-			for _, warning := range envd.SettingsErrors(warnings) {
+			for _, warning := range config.SettingsErrors(warnings) {
 				cmd.PrintErrln("warning:", plaintext.Safe(warning.Error()))
 			}
 			if asJSON {
@@ -41,13 +41,12 @@ func checkConfigCommand() *cobra.Command {
 				return cli.BadInput(err)
 			}
 			verdict := "is valid"
-			path, exists := settings.File()
-			if !exists {
+			if settings.Path == "" {
 				verdict = "does not exist, so the defaults apply"
 			} else if warnings != nil {
-				verdict = "is valid, with " + counted(len(envd.SettingsErrors(warnings)), "warning")
+				verdict = "is valid, with " + counted(len(config.SettingsErrors(warnings)), "warning")
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), plaintext.Safe(path), verdict)
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), plaintext.Safe(settings.File()), verdict)
 			return err
 		},
 	}
@@ -58,10 +57,10 @@ func checkConfigCommand() *cobra.Command {
 
 func printConfigReport(cmd *cobra.Command, warnings, problems error) error {
 	report := struct {
-		OK       bool                 `json:"ok"`
-		Errors   []envd.SettingsError `json:"errors"`
-		Warnings []envd.SettingsError `json:"warnings"`
-	}{problems == nil, envd.SettingsErrors(problems), envd.SettingsErrors(warnings)}
+		OK       bool                   `json:"ok"`
+		Errors   []config.SettingsError `json:"errors"`
+		Warnings []config.SettingsError `json:"warnings"`
+	}{problems == nil, config.SettingsErrors(problems), config.SettingsErrors(warnings)}
 	if err := cli.PrintJSON(cmd.OutOrStdout(), report); err != nil || report.OK {
 		return err
 	}

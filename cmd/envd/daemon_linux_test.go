@@ -19,10 +19,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // site is a state folder and settings for the built daemon, which watches a number in a file as "dial".
@@ -54,8 +54,8 @@ func (s *site) start() {
 	require.NoError(s.t, daemon.Start())
 	s.t.Cleanup(func() { _, _ = daemon.Process.Kill(), daemon.Wait() })
 	s.daemon = daemon
-	s.await("a sample", func(status envd.Status) bool {
-		return status.Time.After(started) && !slices.ContainsFunc(status.Notices, func(n feed.Notice) bool { return n.Source == "model" })
+	s.await("a sample", func(status query.Status) bool {
+		return status.Time.After(started) && !slices.ContainsFunc(status.Notices, func(n feed.Diagnostic) bool { return n.Source == "model" })
 	})
 }
 
@@ -64,21 +64,21 @@ func (s *site) end(signal syscall.Signal) error {
 	return s.daemon.Wait()
 }
 
-func (s *site) status() envd.Status {
-	status, err := envd.ReadStatus(statedir.Under(s.state), time.Now())
+func (s *site) status() query.Status {
+	status, err := query.ReadStatus(statedir.Under(s.state), time.Now())
 	require.NoError(s.t, err)
 	return status
 }
 
-func (s *site) await(what string, holds func(envd.Status) bool) {
+func (s *site) await(what string, holds func(query.Status) bool) {
 	testenv.Eventually(s.t, what, func() bool { return holds(s.status()) })
 }
 
 func (s *site) awaitClass(class string) {
-	s.await(class, func(status envd.Status) bool { return slices.Contains(status.Classes, class) })
+	s.await(class, func(status query.Status) bool { return slices.Contains(status.Classes, class) })
 }
 
-func dialSamples(status envd.Status) int64 {
+func dialSamples(status query.Status) int64 {
 	for _, o := range status.Observables {
 		if o.Name == "dial" {
 			return o.Samples
@@ -87,9 +87,9 @@ func dialSamples(status envd.Status) int64 {
 	return 0
 }
 
-func failing(source string) func(envd.Status) bool {
-	return func(status envd.Status) bool {
-		return slices.ContainsFunc(status.Notices, func(n feed.Notice) bool { return n.Source == source && n.Failing })
+func failing(source string) func(query.Status) bool {
+	return func(status query.Status) bool {
+		return slices.ContainsFunc(status.Notices, func(n feed.Diagnostic) bool { return n.Source == source && n.Failing })
 	}
 }
 
@@ -118,7 +118,7 @@ func TestAnomalyReachesCFEngineAndSurvivesKill(t *testing.T) {
 	require.NoError(t, os.Mkdir(work+"/state", 0o700))
 	s := newSite(t, fmt.Sprintf("cfengine3_env_data = %q", work+"/state/env_data"))
 	s.start()
-	s.await("the warm-up", func(status envd.Status) bool { return dialSamples(status) > 125 })
+	s.await("the warm-up", func(status query.Status) bool { return dialSamples(status) > 125 })
 	s.write("dial", "5000")
 	s.awaitClass("dial_high_anomalous")
 
@@ -238,7 +238,7 @@ func TestFullDiskIsReportedJudgingGoesOnAndStoringResumes(t *testing.T) {
 	s.awaitClass("dial_high_limit")
 
 	require.NoError(t, os.Remove(s.state+"/hog"))
-	s.await("recovery", func(status envd.Status) bool { return !failing("history")(status) })
+	s.await("recovery", func(status query.Status) bool { return !failing("history")(status) })
 	require.Error(t, s.end(syscall.SIGKILL))
 	published := dialSamples(s.status())
 	s.start()

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 )
 
@@ -35,7 +36,7 @@ removed when you stop it with Ctrl-C.`,
 				Logf:  func(format string, args ...any) { cli.Warnf(cmd, "simulated: "+format, args...) },
 				Ready: func(folder, link string) { inviteToDemo(cmd.OutOrStdout(), folder, link) },
 			})
-			if errors.As(err, new(envd.InputError)) {
+			if errors.As(err, new(query.InputError)) {
 				return cli.BadInput(err)
 			} else if err == nil {
 				cli.Warnf(cmd, "stopped; the simulated host is removed")

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/datasets"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 )
 
@@ -44,7 +45,7 @@ It may also be a checkout of the Numenta Anomaly Benchmark.`,
 		}
 		reading.options.Zone = zone
 		note := func(path, text string) { cli.Warnf(cmd, "%s: %s", path, text) }
-		figures, err := datasets.Evaluate(os.DirFS(args[0]), reading.options, settings, note)
+		figures, err := datasets.Evaluate(os.DirFS(args[0]), reading.options, query.Replay{Settings: settings}.Verdicts, note)
 		if err != nil {
 			return cli.BadInput(fmt.Errorf("%s: %w", args[0], err))
 		}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 )
 
@@ -17,7 +17,7 @@ func exportCommand(stateDir *string) *cobra.Command {
 	}
 	archive, period := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return archive.use(cmd, func(a *envd.Archive) error {
+		return archive.use(cmd, func(a *query.Archive) error {
 			samples, err := a.Export(cmd.Context(), cmd.OutOrStdout(), names, period.within())
 			if err == nil && samples == 0 {
 				cli.Warnf(cmd, "history has no such samples")

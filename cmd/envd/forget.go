@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 func forgetCommand(stateDir *string) *cobra.Command {
@@ -34,7 +34,7 @@ A period that is still to come, such as planned maintenance, will not be learned
 		if err := checkForget(cmd.Flags().Changed, names); err != nil {
 			return cli.BadInput(err)
 		}
-		return archive.use(cmd, func(a *envd.Archive) (err error) {
+		return archive.use(cmd, func(a *query.Archive) (err error) {
 			var report any
 			var text strings.Builder
 			switch {
@@ -42,12 +42,12 @@ A period that is still to come, such as planned maintenance, will not be learned
 				report = map[string]any{"periods": numbered(a.Periods())}
 				writePeriods(&text, a.Periods())
 			case cmd.Flags().Changed("undo"):
-				var undone envd.Period
+				var undone query.Period
 				undone, err = a.Unforget(cmd.Context(), undo)
 				report = undone
 				fmt.Fprintf(&text, "Learning %s after all.\n%s\n", describePeriod(undone), relearning(a))
 			default:
-				var done envd.ForgetReport
+				var done query.ForgetReport
 				done, err = a.Forget(cmd.Context(), names, period.within())
 				report = done
 				writeForgotten(&text, done, a)
@@ -74,7 +74,7 @@ func checkForget(given func(flag string) bool, names []string) error {
 	return nil
 }
 
-func writeForgotten(w io.Writer, r envd.ForgetReport, a *envd.Archive) {
+func writeForgotten(w io.Writer, r query.ForgetReport, a *query.Archive) {
 	switch {
 	case !r.Changed:
 		fmt.Fprintf(w, "Already forgotten: %s.\n", describePeriod(r.Period))
@@ -85,11 +85,11 @@ func writeForgotten(w io.Writer, r envd.ForgetReport, a *envd.Archive) {
 	}
 }
 
-func describePeriod(p envd.Period) string {
+func describePeriod(p query.Period) string {
 	return fmt.Sprintf("%s from %s to %s", observablesOf(p), localTime(p.From), localTime(p.To))
 }
 
-func observablesOf(p envd.Period) string {
+func observablesOf(p query.Period) string {
 	if len(p.Observables) == 0 {
 		return "all observables"
 	}
@@ -99,10 +99,10 @@ func observablesOf(p envd.Period) string {
 // numberedPeriod carries the number that --undo takes.
 type numberedPeriod struct {
 	Number int `json:"number"`
-	envd.Period
+	query.Period
 }
 
-func numbered(periods []envd.Period) []numberedPeriod {
+func numbered(periods []query.Period) []numberedPeriod {
 	list := make([]numberedPeriod, len(periods))
 	for i, p := range periods {
 		list[i] = numberedPeriod{i + 1, p}
@@ -110,7 +110,7 @@ func numbered(periods []envd.Period) []numberedPeriod {
 	return list
 }
 
-func writePeriods(w io.Writer, periods []envd.Period) {
+func writePeriods(w io.Writer, periods []query.Period) {
 	if len(periods) == 0 {
 		fmt.Fprintln(w, "Nothing is forgotten.")
 		return

@@ -13,16 +13,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/datasets"
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/graph"
-	"homeostat/internal/atomicfile"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/learn"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/text/plaintext"
 )
 
 func graphCommand(stateDir *string) *cobra.Command {
-	var options envd.GraphOptions
+	var options query.GraphOptions
 	var out string
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -63,7 +62,7 @@ With no observable named it draws the overview, and every observable that has ev
 			return err
 		}
 		var paths []string
-		err = archive.use(cmd, func(a *envd.Archive) error {
+		err = archive.use(cmd, func(a *query.Archive) error {
 			return a.Graph(cmd.Context(), options, func(file graph.File) error {
 				paths = append(paths, filepath.Join(out, file.Name))
 				return save(file)
@@ -90,12 +89,12 @@ func plotFormat(path string) (graph.Format, error) {
 	return format, nil
 }
 
-func plotReplay(path string, format graph.Format, source string, series []datasets.Series, settings learn.Settings) error {
+func plotReplay(path string, format graph.Format, source string, series []datasets.Series, replay query.Replay) error {
 	if source == "-" {
 		source = "standard input"
 	}
 	var picture bytes.Buffer
-	if err := envd.PlotReplay(&picture, format, filepath.Base(source), series, settings); err != nil {
+	if err := replay.Plot(&picture, format, filepath.Base(source), series); err != nil {
 		return err
 	}
 	if err := atomicfile.Replace(path, picture.Bytes(), allowedByUmask()&0o666); err != nil {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/testutil/testenv"
 )
 
 // inSite runs a program in the site's folder and on its state, in UTC.
@@ -126,7 +126,7 @@ plot 'cpu.E-sigma.dat' with yerrorbars, 'cfenv-stddev.dat' using 1:3
 func TestQuietFindsTheLullAndEnvagentTakesItsClasses(t *testing.T) {
 	t.Parallel()
 	s, agent := siteWithALull(t), testenv.Binary(t, "envagent")
-	var report envd.Quiet
+	var report query.Quiet
 	require.NoError(t, json.Unmarshal([]byte(outputIn(s, s.bin, "quiet", "--for", "50m", "--json")), &report))
 	require.Len(t, report.Windows, 5)
 	days := map[time.Weekday]bool{}

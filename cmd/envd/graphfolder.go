@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"homeostat/graph"
-	"homeostat/internal/atomicfile"
+	"homeostat/internal/state/atomicfile"
 )
 
 // writerVariable makes `envd graph` save the files that come on its standard input. It is no flag,

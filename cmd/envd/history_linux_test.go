@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/datasets"
-	"homeostat/envd"
-	"homeostat/internal/testenv"
+	"homeostat/envd/query"
+	"homeostat/internal/testutil/testenv"
 )
 
 func (s *site) command(args ...string) *exec.Cmd {
@@ -54,7 +54,7 @@ func TestRunningDaemonTakesAnImportAndIsNotHeldUpByAStalledExport(t *testing.T) 
 	require.Equal(t, fs.ModeSocket|0o600, info.Mode())
 
 	require.Contains(t, s.output("import", "past.csv"), "Imported 6000 samples. The daemon is relearning")
-	s.await("the imported samples", func(status envd.Status) bool { return dialSamples(status) > count })
+	s.await("the imported samples", func(status query.Status) bool { return dialSamples(status) > count })
 	require.Contains(t, s.output("import", "past.csv"), "nothing was changed")
 	s.write("dial", "500")
 	s.awaitClass("dial_high_anomalous")
@@ -68,10 +68,10 @@ func TestRunningDaemonTakesAnImportAndIsNotHeldUpByAStalledExport(t *testing.T) 
 	_, err = unread.Read(make([]byte, 1))
 	require.NoError(t, err)
 	before := dialSamples(s.status())
-	s.await("more samples", func(status envd.Status) bool { return dialSamples(status) > before+3 })
+	s.await("more samples", func(status query.Status) bool { return dialSamples(status) > before+3 })
 
 	s.output("forget", "--from", "30d", "--to", "30m", "dial")
-	s.await("the forgetting", func(status envd.Status) bool { return dialSamples(status) < count })
+	s.await("the forgetting", func(status query.Status) bool { return dialSamples(status) < count })
 	require.NoError(t, s.end(syscall.SIGTERM))
 	require.NoFileExists(t, s.state+"/envd/socket")
 	require.Equal(t, count+1, strings.Count(s.output("export", "--to", "30m"), "\n"))
@@ -117,9 +117,9 @@ func TestRealSysstatAgreesWithTheSensors(t *testing.T) {
 	text, err := exec.Command(sadf, "-d", s.files+"/sa", "--", "-A", "-F", "MOUNT").Output()
 	require.NoError(t, err)
 	s.write("sa.csv", string(text))
-	var report envd.ImportReport
+	var report query.ImportReport
 	require.NoError(t, json.Unmarshal([]byte(s.output("import", "--json", "sa.csv")), &report))
-	require.True(t, slices.ContainsFunc(report.Left, func(l envd.Left) bool { return l.Series == "plist-sz" }))
+	require.True(t, slices.ContainsFunc(report.Left, func(l query.Left) bool { return l.Series == "plist-sz" }))
 	file, err := datasets.Read(strings.NewReader(s.output("export")), datasets.ReadOptions{})
 	require.NoError(t, err)
 	imported := map[string]float64{}

@@ -12,14 +12,14 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 func importCommand(stateDir *string) *cobra.Command {
 	var asJSON bool
-	var options envd.ImportOptions
+	var options query.ImportOptions
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Give the daemon history that the site already has",
@@ -37,7 +37,7 @@ What history already has stays as it is, so importing again changes nothing.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every series that was left, as JSON")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		keepSmall()
-		var sources []envd.Source
+		var sources []query.Source
 		for _, path := range paths {
 			source, err := readSource(cmd, reading, path)
 			if err != nil {
@@ -45,7 +45,7 @@ What history already has stays as it is, so importing again changes nothing.`,
 			}
 			sources = append(sources, source)
 		}
-		return archive.use(cmd, func(a *envd.Archive) error {
+		return archive.use(cmd, func(a *query.Archive) error {
 			bar := newProgress(cmd, "importing", -1)
 			options.Progress = func(done, total int) {
 				bar.ChangeMax(total)
@@ -62,7 +62,7 @@ What history already has stays as it is, so importing again changes nothing.`,
 	return cmd
 }
 
-func readSource(cmd *cobra.Command, reading *readFlags, path string) (envd.Source, error) {
+func readSource(cmd *cobra.Command, reading *readFlags, path string) (query.Source, error) {
 	size := int64(-1)
 	if info, err := os.Stat(path); err == nil && path != "-" && info.Mode().IsRegular() && info.Size() > 0 {
 		size = info.Size()
@@ -70,7 +70,7 @@ func readSource(cmd *cobra.Command, reading *readFlags, path string) (envd.Sourc
 	bar := newProgress(cmd, "reading "+plaintext.Safe(inputName(path)), size)
 	file, err := reading.read(cmd, path, func(bytesRead int64) { _ = bar.Set64(bytesRead) })
 	_ = bar.Finish()
-	return envd.Source{Path: inputName(path), File: file}, err
+	return query.Source{Path: inputName(path), File: file}, err
 }
 
 // newProgress draws on a terminal only. A total of -1 is unknown.
@@ -83,7 +83,7 @@ func newProgress(cmd *cobra.Command, what string, total int64) *progressbar.Prog
 }
 
 // emptyImport is the error for files of which nothing is of use.
-func emptyImport(r envd.ImportReport) error {
+func emptyImport(r query.ImportReport) error {
 	switch {
 	case len(r.Taken) == 0:
 		return cli.BadInput(errors.New("nothing was imported, since no series is an observable; say which is which, as in --map 'SERIES=loadavg'"))
@@ -93,7 +93,7 @@ func emptyImport(r envd.ImportReport) error {
 	return nil
 }
 
-func formatImport(r envd.ImportReport, a *envd.Archive) string {
+func formatImport(r query.ImportReport, a *query.Archive) string {
 	var out strings.Builder
 	if len(r.Taken) > 0 {
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
@@ -132,7 +132,7 @@ func formatImport(r envd.ImportReport, a *envd.Archive) string {
 }
 
 // writeLeft gives a line to each reason.
-func writeLeft(w io.Writer, left []envd.Left) {
+func writeLeft(w io.Writer, left []query.Left) {
 	const shown = 8
 	var reasons []string
 	names := map[string][]string{}

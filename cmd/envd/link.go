@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func linkCommand(stateDir *string) *cobra.Command {
@@ -24,11 +24,11 @@ func linkCommand(stateDir *string) *cobra.Command {
 			if err != nil {
 				return cli.BadInput(err)
 			}
-			link, err := envd.Link(dirs)
+			link, err := query.Link(dirs)
 			if err != nil {
 				return err
 			}
-			if status, err := envd.ReadStatus(dirs, time.Now()); err == nil && !status.Fresh {
+			if status, err := query.ReadStatus(dirs, time.Now()); err == nil && !status.Fresh {
 				cli.Warnf(cmd, "warning: the daemon is not running")
 			}
 			return printReport(cmd, asJSON, map[string]string{"link": link}, link+"\n")

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/config"
 	"homeostat/internal/cli"
 	"homeostat/sensors"
 )
@@ -20,7 +20,7 @@ import (
 func packetsCommand() *cobra.Command {
 	var asJSON bool
 	var local []string
-	var config string
+	var configPath string
 	cmd := &cobra.Command{
 		Use:   "packets FILE --local ADDR_OR_CIDR",
 		Short: "Count a capture file's packets as the daemon would",
@@ -33,19 +33,19 @@ are _in, those from one are _out, and those between other hosts are _fwd.`,
 	}
 	cmd.Flags().StringSliceVar(&local, "local", nil, "`address` or network of the host; repeat it, or use commas, for several")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts as JSON")
-	cmd.Flags().StringVar(&config, "config", "", "settings `file` whose [ports] are counted too")
+	cmd.Flags().StringVar(&configPath, "config", "", "settings `file` whose [ports] are counted too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		networks, err := parseNetworks(local)
 		if err != nil {
 			return cli.BadInput(err)
 		}
 		var ports map[string]uint16
-		if config != "" {
-			settings, err := envd.LoadSettings(config, 0)
+		if configPath != "" {
+			settings, err := config.Load(config.Flags{Path: configPath})
 			if err != nil {
 				return cli.BadInput(err)
 			}
-			ports = settings.Ports()
+			ports = settings.Sensors.Ports
 		}
 		input := cmd.InOrStdin()
 		if args[0] != "-" {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 	"homeostat/internal/units"
 )
 
 func quietCommand(stateDir *string) *cobra.Command {
-	var options envd.QuietOptions
+	var options query.QuietOptions
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "quiet --for DURATION",
@@ -38,7 +38,7 @@ for envagent that holds throughout. It exits 1 if too little has been learned to
 			return cli.BadInput(err)
 		}
 		options.Now = time.Now()
-		return archive.use(cmd, func(a *envd.Archive) error {
+		return archive.use(cmd, func(a *query.Archive) error {
 			report, err := a.Quiet(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -55,7 +55,7 @@ for envagent that holds throughout. It exits 1 if too little has been learned to
 	return cmd
 }
 
-func quietTable(a *envd.Archive, report envd.Quiet) string {
+func quietTable(a *query.Archive, report query.Quiet) string {
 	if len(report.Windows) == 0 {
 		return ""
 	}

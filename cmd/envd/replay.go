@@ -12,8 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/datasets"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/learn"
 )
@@ -44,10 +45,7 @@ The week is counted in the zone that --timezone gives.`,
 		if asJSON {
 			format = "json"
 		}
-		write, known := map[string]func(io.Writer, []datasets.Series, learn.Settings) error{
-			"text": printEpisodes, "csv": datasets.WriteVerdictsCSV, "json": datasets.WriteVerdictsJSON,
-		}[format]
-		if !known {
+		if !slices.Contains([]string{"text", "csv", "json"}, format) {
 			return cli.BadInput(fmt.Errorf("--format is text, csv or json, not %q", format))
 		}
 		picture, err := plotFormat(plot)
@@ -69,12 +67,19 @@ The week is counted in the zone that --timezone gives.`,
 		for _, note := range file.Notes {
 			cli.Warnf(cmd, "%s", note)
 		}
+		replay := query.Replay{Settings: settings}
 		if plot != "" {
-			if err := plotReplay(plot, picture, args[0], file.Series, settings); err != nil {
+			if err := plotReplay(plot, picture, args[0], file.Series, replay); err != nil {
 				return err
 			}
 		}
-		return write(cmd.OutOrStdout(), file.Series, settings)
+		switch format {
+		case "csv":
+			return datasets.WriteVerdictsCSV(cmd.OutOrStdout(), file.Series, replay.Verdicts)
+		case "json":
+			return datasets.WriteVerdictsJSON(cmd.OutOrStdout(), file.Series, replay.Verdicts)
+		}
+		return printAlarms(cmd.OutOrStdout(), file.Series, replay)
 	}
 	return cmd
 }
@@ -121,24 +126,18 @@ func (f *learnFlags) settings(zone *time.Location) (learn.Settings, error) {
 	return s, nil
 }
 
-func printEpisodes(w io.Writer, series []datasets.Series, settings learn.Settings) error {
-	type found struct {
-		series string
-		datasets.Episode
-	}
-	var all []found
+func printAlarms(w io.Writer, series []datasets.Series, replay query.Replay) error {
+	var all []query.Alarm
 	var samples, unjudged int
 	first, last := series[0].Times[0], series[0].Times[0]
 	for _, s := range series {
-		episodes, learning := datasets.Episodes(s, settings)
-		for _, e := range episodes {
-			all = append(all, found{s.Name, e})
-		}
+		alarms, learning := replay.Alarms(s)
+		all = append(all, alarms...)
 		samples, unjudged = samples+len(s.Times), unjudged+learning
 		first, last = min(first, s.Times[0]), max(last, s.Times[len(s.Times)-1])
 	}
-	slices.SortStableFunc(all, func(a, b found) int { return a.From.Compare(b.From) })
-	when := func(t time.Time) string { return t.In(settings.Zone).Format("Mon 2006-01-02 15:04") }
+	slices.SortStableFunc(all, func(a, b query.Alarm) int { return a.From.Compare(b.From) })
+	when := func(t time.Time) string { return t.In(replay.Settings.Zone).Format("Mon 2006-01-02 15:04") }
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if len(all) > 0 {
 		fmt.Fprintln(table, "WHEN\tFOR\tSERIES\tDIRECTION\tPEAK\tEXPECTED\tWHY")
@@ -148,10 +147,10 @@ func printEpisodes(w io.Writer, series []datasets.Series, settings learn.Setting
 		if e.To.After(e.From) {
 			length = units.FormatDuration(e.To.Sub(e.From))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", when(e.From), length, plaintext.Safe(e.series), e.Peak.Direction,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", when(e.From), length, plaintext.Safe(e.Series), e.Peak.Direction,
 			units.Format(e.Peak.Value, units.Number), units.Format(e.Peak.Expected, units.Number), e.Reason)
 	}
-	end := time.UnixMilli(last).In(settings.Zone)
+	end := time.UnixMilli(last).In(replay.Settings.Zone)
 	fmt.Fprintf(table, "Incidents: %d. Series: %d. Samples: %d, of which %d came too early to judge. From %s to %s %s.\n",
 		len(all), len(series), samples, unjudged, when(time.UnixMilli(first)), when(end), end.Format("MST"))
 	return table.Flush()

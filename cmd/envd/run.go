@@ -18,9 +18,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/envd"
+	"homeostat/envd/config"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 
@@ -45,19 +47,19 @@ SIGHUP reloads the settings. SIGTERM or Ctrl-C stops it.`,
 			if cmd.Flags().Changed("interval") && interval == 0 {
 				return cli.BadInput(errors.New("--interval: use 100ms to 1h"))
 			}
-			settings, settingsErr := envd.LoadSettings(configPath, time.Duration(interval))
-			if settingsErr == nil && cmd.Flags().Changed("listen") {
-				settings, settingsErr = settings.WithListen(listen)
+			if cmd.Flags().Changed("listen") && listen == "" {
+				return cli.BadInput(errors.New("--listen: give an address with a port, or off"))
 			}
+			settings, settingsErr := config.Load(config.Flags{Path: configPath, Interval: time.Duration(interval), Listen: listen})
 			dirs, dirsErr := statedir.Resolve(*stateDir)
 			if err := errors.Join(settingsErr, dirsErr); err != nil {
 				return cli.BadInput(err)
 			}
 			keepSmall()
 			err := envd.Run(ctx, envd.Options{
-				Dirs: dirs, Settings: settings, Reload: reload, PublicLog: logIsPublic(),
+				Dirs: dirs, Config: settings, Reload: reload, PublicLog: logIsPublic(),
 				Logf:    func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
-				Started: func(s envd.Status) { greet(cmd.ErrOrStderr(), s, dirs, *stateDir) },
+				Started: func(s query.Status) { greet(cmd.ErrOrStderr(), s, dirs, *stateDir) },
 				Serving: func(link string) { announce(cmd, link) },
 			})
 			if err == nil {
@@ -118,7 +120,7 @@ func announce(cmd *cobra.Command, link string) {
 }
 
 // greet shows that the daemon works, and what to try next.
-func greet(w io.Writer, s envd.Status, dirs statedir.Dirs, stateDirFlag string) {
+func greet(w io.Writer, s query.Status, dirs statedir.Dirs, stateDirFlag string) {
 	fmt.Fprintf(w, "envd: watching %d observables every %s; state is in %s\n",
 		len(s.Observables), formatSeconds(s.IntervalSeconds), plaintext.Safe(dirs.Daemon))
 	if os.Getenv("NOTIFY_SOCKET") != "" {

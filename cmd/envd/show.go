@@ -8,20 +8,23 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/config"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/evidence"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 
-// Without --all, this many of the latest serious incidents are listed, and slight ones fill up to the lesser number.
+// Without --all, this many of the latest incidents and serious episodes are listed, and slight episodes fill up to the lesser number.
 const (
-	shownSerious = 30
-	shownSlight  = 10
+	shownIncidents = 10
+	shownSerious   = 30
+	shownSlight    = 10
 )
 
 func showCommand(stateDir *string) *cobra.Command {
@@ -42,10 +45,10 @@ OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a 
 	cmd.Flags().BoolVar(&all, "all", false, "list every incident that is kept")
 	cmd.Flags().BoolVar(&resolve, "resolve", false, "look up the names of addresses in DNS, which their owners may notice")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		settings, err := envd.LoadSettings(archive.config, 0)
+		settings, err := config.Load(config.Flags{Path: archive.config})
 		if err != nil && archive.config == "" { // A running daemon has its own, and evidence needs none.
 			cli.Warnf(cmd, "warning: %v", err)
-			settings, err = envd.DefaultSettings()
+			settings, err = config.Default(), nil
 		}
 		dirs, dirsErr := readerDirs(*stateDir)
 		if err := errors.Join(err, dirsErr); err != nil {
@@ -55,8 +58,8 @@ OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a 
 		if err != nil {
 			return err
 		}
-		o := envd.ShowOptions{ArchiveOptions: envd.ArchiveOptions{
-			Dirs: dirs, Settings: settings, Logf: func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
+		o := query.ShowOptions{Options: query.Options{
+			Dirs: dirs, Config: settings, Logf: func(format string, args ...any) { cli.Warnf(cmd, format, args...) },
 		}}
 		if resolve {
 			o.Resolver = net.DefaultResolver
@@ -67,19 +70,22 @@ OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a 
 		if len(args) == 1 {
 			return showObservable(cmd, o, status, args[0], asJSON)
 		}
-		kept, err := envd.Incidents(o.ArchiveOptions, status)
+		past, err := query.ReadPast(o.Options, status)
 		if err != nil {
 			return err
 		}
-		report := map[string]any{"fresh": status.Fresh, "incidents": append([]evidence.Incident{}, kept...)}
-		return printReport(cmd, asJSON, report, formatIncidents(kept, all, status.Fresh))
+		report := struct {
+			Fresh bool `json:"fresh"`
+			query.Past
+		}{status.Fresh, past}
+		return printReport(cmd, asJSON, report, formatIncidents(past.Incidents, all, status.Fresh)+formatEpisodes(past.Episodes, all, status.Fresh))
 	}
 	return cmd
 }
 
-func showObservable(cmd *cobra.Command, o envd.ShowOptions, status envd.Status, asked string, asJSON bool) error {
-	states, err := envd.Show(cmd.Context(), o, status, asked)
-	if _, mistake := errors.AsType[envd.InputError](err); mistake {
+func showObservable(cmd *cobra.Command, o query.ShowOptions, status query.Status, asked string, asJSON bool) error {
+	states, err := query.Show(cmd.Context(), o, status, asked)
+	if _, mistake := errors.AsType[query.InputError](err); mistake {
 		return cli.BadInput(err)
 	} else if err != nil {
 		return err
@@ -95,7 +101,47 @@ func showObservable(cmd *cobra.Command, o envd.ShowOptions, status envd.Status, 
 	return printReport(cmd, asJSON, report, strings.Join(texts, "\n"+strings.Repeat("-", 72)+"\n\n"))
 }
 
+// formatIncidents lists the times at which the host was in trouble.
 func formatIncidents(kept []evidence.Incident, all, fresh bool) string {
+	if len(kept) == 0 {
+		return ""
+	}
+	if !all {
+		kept = kept[max(0, len(kept)-shownIncidents):]
+	}
+	rows := [][]string{{"INCIDENT", "START", "FOR", "SEVERITY", "WHAT"}}
+	for _, i := range kept {
+		rows = append(rows, []string{i.ID, localTime(i.Start), lasted(i.Duration(), i.End, fresh), string(i.Severity), i.Headline()})
+	}
+	return aligned(rows) + "\n"
+}
+
+func lasted(length time.Duration, end time.Time, fresh bool) string {
+	switch text := units.FormatDuration(length); {
+	case !end.IsZero():
+		return text
+	case fresh:
+		return text + " so far"
+	default:
+		return text + " or more"
+	}
+}
+
+// aligned lays out text from the host in columns.
+func aligned(rows [][]string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for n, cell := range cells {
+			cells[n] = plaintext.Safe(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // A strings.Builder takes every write.
+	return out.String()
+}
+
+func formatEpisodes(kept []evidence.Episode, all, fresh bool) string {
 	if len(kept) == 0 {
 		return "No incidents: nothing has gone to dev2 or past a limit.\n"
 	}
@@ -103,33 +149,22 @@ func formatIncidents(kept []evidence.Incident, all, fresh bool) string {
 	if !all {
 		shown = worthListing(kept)
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "START\tFOR\tCLASS\tPEAK\tEXPECTED\tBEHIND IT\tID")
-	for _, i := range shown {
-		length, expected := units.FormatDuration(i.Duration()), "-"
-		if i.End.IsZero() && fresh {
-			length += " so far"
-		} else if i.End.IsZero() {
-			length += " or more"
+	rows := [][]string{{"START", "FOR", "CLASS", "PEAK", "EXPECTED", "BEHIND IT", "ID"}}
+	for _, e := range shown {
+		expected := "-"
+		if e.Peak.Expected != nil {
+			expected = units.Format(*e.Peak.Expected, e.Unit)
 		}
-		if i.Peak.Expected != nil {
-			expected = units.Format(*i.Peak.Expected, i.Unit)
-		}
-		cells := []string{localTime(i.Start), length, i.Class(), units.Format(i.Peak.Value, i.Unit), expected, cmp.Or(i.Culprit(), "-"), i.ID}
-		for n, cell := range cells {
-			cells[n] = plaintext.Safe(cell)
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		rows = append(rows, []string{localTime(e.Start), lasted(e.Duration(), e.End, fresh), e.Class(), units.Format(e.Peak.Value, e.Unit), expected, cmp.Or(e.Culprit(), "-"), e.ID})
 	}
-	_ = table.Flush() // A strings.Builder takes every write.
+	text := aligned(rows)
 	if hidden := len(kept) - len(shown); hidden > 0 {
-		fmt.Fprintf(&out, "(%d earlier or slighter; --all shows them)\n", hidden)
+		text += fmt.Sprintf("(%d earlier or slighter; --all shows them)\n", hidden)
 	}
-	return out.String() + "`envd show OBSERVABLE` or `envd show ID` gives the evidence.\n"
+	return text + "`envd show OBSERVABLE` or `envd show ID` gives the evidence.\n"
 }
 
-func worthListing(kept []evidence.Incident) (shown []evidence.Incident) {
+func worthListing(kept []evidence.Episode) (shown []evidence.Episode) {
 	serious := 0
 	for _, i := range kept {
 		if i.Serious() {

@@ -10,16 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/config"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 
 type silenceFlags struct {
 	length         units.Duration
-	wanted         envd.Silence
+	wanted         query.Silence
 	cancel, config string
 	list, asJSON   bool
 }
@@ -41,7 +42,7 @@ It works whether or not the daemon is running. With a command, the exit code is 
 			if err != nil {
 				return cli.BadInput(err)
 			}
-			return markMistake(f.run(cmd, envd.Silences{Dirs: dirs}, args))
+			return markMistake(f.run(cmd, query.Silences{Dirs: dirs}, args))
 		},
 	}
 	cmd.Flags().Var(&f.length, "for", "how long, such as 45m or 2d")
@@ -57,13 +58,13 @@ It works whether or not the daemon is running. With a command, the exit code is 
 
 // markMistake has an error that is the caller's exit 2.
 func markMistake(err error) error {
-	if _, mistake := errors.AsType[envd.InputError](err); mistake {
+	if _, mistake := errors.AsType[query.InputError](err); mistake {
 		return cli.BadInput(err)
 	}
 	return err
 }
 
-func (f *silenceFlags) run(cmd *cobra.Command, silences envd.Silences, args []string) error {
+func (f *silenceFlags) run(cmd *cobra.Command, silences query.Silences, args []string) error {
 	now := time.Now()
 	f.wanted.Since, f.wanted.Observables = now, args
 	switch dash := cmd.ArgsLenAtDash(); {
@@ -92,8 +93,8 @@ func (f *silenceFlags) run(cmd *cobra.Command, silences envd.Silences, args []st
 	return printReport(cmd, f.asJSON, added, describeSilence(added))
 }
 
-func (f *silenceFlags) printList(cmd *cobra.Command, silences envd.Silences, now time.Time) error {
-	settings, err := envd.LoadSettings(f.config, 0)
+func (f *silenceFlags) printList(cmd *cobra.Command, silences query.Silences, now time.Time) error {
+	settings, err := config.Load(config.Flags{Path: f.config})
 	if err != nil {
 		return cli.BadInput(err)
 	}
@@ -101,7 +102,7 @@ func (f *silenceFlags) printList(cmd *cobra.Command, silences envd.Silences, now
 	if listErr != nil && len(list) == 0 {
 		return listErr
 	}
-	windows, text := settings.Windows(now), ""
+	windows, text := query.Windows(settings, now), ""
 	for _, s := range list {
 		text += describeSilence(s)
 	}
@@ -124,7 +125,7 @@ func describeScope(observables []string, paused bool) string {
 	return text + " for " + cmp.Or(strings.Join(observables, ", "), "the whole host")
 }
 
-func describeSilence(s envd.Silence) string {
+func describeSilence(s query.Silence) string {
 	text := describeScope(s.Observables, s.PauseLearning)
 	switch {
 	case s.Incident != "":

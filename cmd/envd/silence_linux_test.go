@@ -11,10 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func (s *site) alertCommand(args ...string) *exec.Cmd {
@@ -51,7 +51,7 @@ func TestJobsSilenceEndsWhenKilledAndTheMailHasItsGraph(t *testing.T) {
 	testenv.Eventually(t, "the silence", func() bool { return strings.Contains(s.says(0, "silence", "--list"), "while cat runs") })
 	awaitSamples := func(count int64) {
 		until := dialSamples(s.status()) + count
-		s.await("more samples", func(status envd.Status) bool { return dialSamples(status) >= until })
+		s.await("more samples", func(status query.Status) bool { return dialSamples(status) >= until })
 	}
 	awaitSamples(2)
 	s.write("dial", "99")
@@ -68,13 +68,12 @@ func TestJobsSilenceEndsWhenKilledAndTheMailHasItsGraph(t *testing.T) {
 	_, err = png.Decode(strings.NewReader(got.Parts["<history.png>"]))
 	require.NoError(t, err)
 	require.NoError(t, s.end(syscall.SIGTERM))
-	// Each command takes both the mail's ID and that of the evidence.
-	mailed := regexp.MustCompile(`\d{8}-\d{4}-\d+`).FindString(got.Parts["text/plain"])
+	mailed := regexp.MustCompile(`\S+Z-dial`).FindString(got.Parts["text/plain"])
 	require.Contains(t, s.says(0, "show", mailed), "dial_high_limit")
-	require.Contains(t, s.says(2, "show", "20200101-0000-1"), "is not open")
-	listed := regexp.MustCompile(`\S+Z-dial`).FindString(s.says(0, "show", "--all"))
+	require.Contains(t, s.says(2, "show", "20200101-0000-1"), "is not kept")
+	require.Contains(t, s.says(0, "show"), mailed+"  ")
 	require.Regexp(t, "^"+mailed+"  critical  dial at 99, over the limit of 50\n$", s.says(0, "ack", "--list"))
-	require.Contains(t, s.says(0, "ack", listed), mailed)
+	require.Contains(t, s.says(0, "ack", mailed), mailed)
 	require.Contains(t, s.says(0, "ack", "--list", "--json"), `"acknowledged": true`)
 	require.Contains(t, s.says(0, "ack", "dial"), "no reminders")
 	require.Contains(t, s.says(0, "__complete", "show", "di"), "\ndial\n")

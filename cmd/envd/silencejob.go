@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
 )
 
@@ -23,9 +23,9 @@ const (
 
 // runSilenced runs a job under a silence, and exits as the job did. Only a wrong call stops the job:
 // a backup must not be missed because its silence could not be saved.
-func runSilenced(cmd *cobra.Command, silences envd.Silences, wanted envd.Silence, argv []string) error {
+func runSilenced(cmd *cobra.Command, silences query.Silences, wanted query.Silence, argv []string) error {
 	_, end, err := silences.Add(wanted)
-	if _, mistake := errors.AsType[envd.InputError](err); mistake {
+	if _, mistake := errors.AsType[query.InputError](err); mistake {
 		return err
 	} else if err != nil {
 		cli.Warnf(cmd, "warning: running without a silence: %v", err)

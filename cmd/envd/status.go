@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/envd"
+	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/feed"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/learn"
 )
@@ -49,12 +49,12 @@ func statusCommand(stateDir *string) *cobra.Command {
 	return cmd
 }
 
-func readStatus(stateDir string) (envd.Status, error) {
+func readStatus(stateDir string) (query.Status, error) {
 	dirs, err := readerDirs(stateDir)
 	if err != nil {
-		return envd.Status{}, cli.BadInput(err)
+		return query.Status{}, cli.BadInput(err)
 	}
-	return envd.ReadStatus(dirs, time.Now())
+	return query.ReadStatus(dirs, time.Now())
 }
 
 func readerDirs(stateDir string) (statedir.Dirs, error) {
@@ -69,7 +69,7 @@ func readerDirs(stateDir string) (statedir.Dirs, error) {
 	return statedir.Dirs{Run: feeds[0], Daemon: filepath.Join(feeds[0], "none"), Fallback: feeds[0]}, nil
 }
 
-func formatStatus(s envd.Status, all, colour bool) string {
+func formatStatus(s query.Status, all, colour bool) string {
 	var out strings.Builder
 	fmt.Fprintln(&out, headline(s))
 	if s.Time.IsZero() {
@@ -77,7 +77,7 @@ func formatStatus(s envd.Status, all, colour bool) string {
 	}
 	fmt.Fprintln(&out, progress(s))
 	writeNotices(&out, s.Notices, true)
-	if s.Limited && slices.ContainsFunc(s.Notices, func(n feed.Notice) bool { return n.Failing }) {
+	if s.Limited && slices.ContainsFunc(s.Notices, func(n feed.Diagnostic) bool { return n.Failing }) {
 		fmt.Fprintln(&out, "`sudo envd status` says why.")
 	}
 	shown := s.Observables
@@ -97,7 +97,7 @@ func formatStatus(s envd.Status, all, colour bool) string {
 }
 
 // headline says whether the daemon is running.
-func headline(s envd.Status) string {
+func headline(s query.Status) string {
 	age := formatSeconds(float64(int64(s.AgeSeconds)))
 	switch {
 	case s.Time.IsZero():
@@ -111,7 +111,7 @@ func headline(s envd.Status) string {
 }
 
 // progress says how far learning has come, by the observable that has learned most.
-func progress(s envd.Status) string {
+func progress(s query.Status) string {
 	var samples int64
 	var seconds float64
 	for _, o := range s.Observables {
@@ -131,7 +131,7 @@ func progress(s envd.Status) string {
 	}
 }
 
-func writeNotices(out io.Writer, notices []feed.Notice, failing bool) {
+func writeNotices(out io.Writer, notices []feed.Diagnostic, failing bool) {
 	label, gap := "Note", "\n"
 	if failing {
 		label = "FAILING"

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 

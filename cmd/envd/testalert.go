@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"homeostat/envd"
+	"homeostat/envd/config"
 	"homeostat/internal/cli"
 )
 
@@ -22,11 +23,11 @@ func testAlertCommand() *cobra.Command {
   sudo -u homeostat envd test-alert    # with the service's own access to files`,
 		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			settings, err := envd.LoadSettings(configPath, 0)
+			settings, err := config.Load(config.Flags{Path: configPath})
 			if err != nil {
 				return cli.BadInput(err)
 			}
-			deliveries, err := settings.SendTestAlert(cmd.Context(), time.Now())
+			deliveries, err := envd.SendTestAlert(cmd.Context(), settings, time.Now())
 			if err != nil {
 				return markMistake(err)
 			}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Exit codes, beside 0 for success or yes.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // StateDirFlag adds --state-dir to root and all its subcommands. Pass its value to statedir.Resolve.

@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const maxFileBytes = 4 << 20

@@ -14,8 +14,8 @@ import (
 
 	gomail "github.com/wneessen/go-mail"
 
-	"homeostat/internal/classexpr"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/wneessen/go-mail/smtp"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Reply codes, from RFC 5321 and RFC 4954.

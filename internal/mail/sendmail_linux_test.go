@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/internal/mail"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestSendmailInheritsNoAmbientCapabilities(t *testing.T) {

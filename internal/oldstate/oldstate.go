@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 //go:embed all:testdata

@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/state/backup"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Applier changes the host, for one run. Close it afterwards.

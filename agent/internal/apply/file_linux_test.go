@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent/internal/plan"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 // mount is seen only by the test's own thread, which ends with the test.

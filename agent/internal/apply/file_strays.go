@@ -12,7 +12,7 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const (

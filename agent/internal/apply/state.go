@@ -12,7 +12,7 @@ import (
 
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

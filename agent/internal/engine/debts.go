@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 const interrupted = "the run was interrupted"

@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // maxPulls is how many boards are read at once.

@@ -9,7 +9,7 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // maxPretended bounds a dry run's memory. Beyond it, further files are not remembered.

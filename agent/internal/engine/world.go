@@ -14,11 +14,11 @@ import (
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/feed"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/spelling"
-	"homeostat/internal/statedir"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
 

@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Compiler reads one section's rule. It touches nothing outside the Reader, since checking calls it

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/host/command"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // FilterParts is what filters of files and of processes have in common.

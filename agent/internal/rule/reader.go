@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // Reader hands a rule's options to its compiler and collects the mistakes in them. It remembers which

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/atomicfile"
+	"homeostat/internal/state/atomicfile"
 )
 
 // maxStandings is how many policies' standings outlast a pruning.

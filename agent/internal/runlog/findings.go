@@ -12,7 +12,7 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Limits on one record, in bytes.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // FuzzSegment checks that, whatever a segment holds, the next record is stored and the readable ones stay.

@@ -14,7 +14,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/checkedjson"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const (

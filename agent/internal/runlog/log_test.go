@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 var epoch = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)

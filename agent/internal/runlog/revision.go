@@ -17,7 +17,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const gitPatience = 2 * time.Second

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestARevisionIsTheCommitOnlyWhileTheTextsAreItsOwn(t *testing.T) {

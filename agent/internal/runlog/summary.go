@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/repairs"
+	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/state/atomicfile"
 )
 
 // publish tells the daemon of a run's repairs, one for each rule. The caller holds the lock.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/order"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 

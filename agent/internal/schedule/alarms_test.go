@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/engine/order"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func TestEachTriggerOfThePolicyStartsOneRun(t *testing.T) {

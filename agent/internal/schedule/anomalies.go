@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/breaker"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 const (

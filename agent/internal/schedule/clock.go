@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/spelling"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/class/timeclass"
 )
 
 // minGap keeps a class that lasts five minutes, such as Min00_05, from starting five runs.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statedir"
 )
 
 const (

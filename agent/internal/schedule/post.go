@@ -13,7 +13,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/mail"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const (

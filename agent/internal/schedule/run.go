@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

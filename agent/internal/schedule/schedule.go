@@ -19,7 +19,7 @@ import (
 
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // maxRuns is how many runs may be under way at once.

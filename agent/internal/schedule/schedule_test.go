@@ -15,10 +15,10 @@ import (
 
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/class/timeclass"
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
-	"homeostat/internal/statedir"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/state/statedir"
 )
 
 var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/timeclass"
 	"homeostat/internal/mail"
-	"homeostat/internal/timeclass"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // maxChecksumBytes holds about 400,000 files.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/internal/classexpr"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/state/statedir"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"homeostat/internal/atomicfile"
 	"homeostat/internal/checkedjson"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statedir"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func TestFile(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Snapshot is the last policy that had no errors, with everything that it imports. The scheduler runs it while a

@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"time"
 
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 // Pause is a time in which the agent changes nothing.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/host/proctable"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // triggerLife bounds the wait for a rule that has left the policy, or whose guard never holds again.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"homeostat/datasets/internal/cell"
-	"homeostat/internal/seriesname"
+	"homeostat/internal/series"
 )
 
 // Limits on any file.
@@ -161,5 +161,5 @@ func (d Distinct) Name(name string) string {
 }
 
 func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return seriesname.Match(pattern, name) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return series.MatchForeign(pattern, name) })
 }

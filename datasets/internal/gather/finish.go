@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"homeostat/datasets/internal/cell"
-	"homeostat/internal/seriesname"
+	"homeostat/internal/series"
 )
 
 // Series has strictly rising times, in Unix milliseconds.
@@ -76,7 +76,7 @@ func (c *Collector) noteUnits(decimal cell.Reading) {
 
 func (c *Collector) checkPatterns() error {
 	for i, pattern := range slices.Concat(c.Select, c.Counters) {
-		if !slices.ContainsFunc(c.names, func(name string) bool { return seriesname.Match(pattern, name) }) {
+		if !slices.ContainsFunc(c.names, func(name string) bool { return series.MatchForeign(pattern, name) }) {
 			flag := "--series"
 			if i >= len(c.Select) {
 				flag = "--counter"

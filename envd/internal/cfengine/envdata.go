@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/atomicfile"
 )
 
 // maxValue keeps a number within the 255 bytes at which cf-agent would cut it short.

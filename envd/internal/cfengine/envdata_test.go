@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 func TestMemoryAndDiskTrafficAreInTheUnitsOfCfMonitord(t *testing.T) {

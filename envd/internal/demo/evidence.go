@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/internal/evidence"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/sensors"
 )
 
@@ -23,20 +24,20 @@ var services = map[string]struct {
 
 // sources invents who is behind some connections: one address each, but in a flood most from
 // three. The addresses are those reserved for documentation.
-func sources(name string, connections float64, fault string) *sensors.Sources {
+func sources(name string, connections float64, fault string) *series.Sources {
 	const named, visitors = 10, 250
 	service, ok := services[name]
 	if !ok || connections < 1 {
 		return nil
 	}
-	s := &sensors.Sources{Events: int64(connections), Ports: []sensors.PortCount{{Key: service.port, Count: int64(connections)}}}
+	s := &series.Sources{Events: int64(connections), Ports: []series.PortCount{{Key: service.port, Count: int64(connections)}}}
 	left := s.Events
 	add := func(address [4]byte, count int64) {
 		if count == 0 {
 			return
 		}
 		if s.Distinct, left = s.Distinct+1, left-count; len(s.Addresses) < named {
-			s.Addresses = append(s.Addresses, sensors.AddressCount{Key: netip.AddrFrom4(address), Count: count})
+			s.Addresses = append(s.Addresses, series.AddressCount{Key: netip.AddrFrom4(address), Count: count})
 		}
 		share := float64(count) / connections
 		s.Entropy -= 100 * share * math.Log(share) / math.Log(max(2, min(connections, 256)))
@@ -71,27 +72,17 @@ var commands = []command{
 	{name: "pg_dump", user: "postgres", parent: "cron", fault: "disk filling"},
 }
 
-// measures give, for each observable that processes explain, what they are ranked by.
-var measures = map[string]evidence.Measure{
-	"cpu": evidence.CPU, "loadavg": evidence.CPU, "pressure_cpu": evidence.CPU, "otherprocs": evidence.Count,
-	"mem_used": evidence.Memory, "mem_free": evidence.Memory, "swap_used": evidence.Memory, "pressure_memory": evidence.Memory,
-	"diskfree": evidence.Disk, "inodesfree": evidence.Disk, "io_writes": evidence.Disk, "io_writtendata": evidence.Disk,
-}
-
 // Inspector invents the processes of the simulated host, to fit its readings.
 type Inspector struct{ Host *Host }
 
-// Explains implements incidents.Inspector.
-func (Inspector) Explains(observable string) bool { return measures[observable] != "" }
-
-// NoteNormal implements incidents.Inspector.
+// NoteNormal implements recorder.Inspector.
 func (Inspector) NoteNormal(context.Context, time.Time) {}
 
-// Look implements incidents.Inspector.
-func (in Inspector) Look(_ context.Context, now time.Time, observables []string) (map[string]*evidence.Processes, time.Duration, error) {
+// Look implements recorder.Inspector.
+func (in Inspector) Look(_ context.Context, now time.Time, observables []series.Observable) (map[string]*evidence.Processes, time.Duration, error) {
 	found := map[string]*evidence.Processes{}
-	for _, name := range observables {
-		found[name] = in.rank(measures[name], now)
+	for _, o := range observables {
+		found[o.Name] = in.rank(sensors.RankedBy(o), now)
 	}
 	return found, 0, nil
 }

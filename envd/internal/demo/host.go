@@ -3,12 +3,15 @@ package demo
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"homeostat/datasets"
+	"homeostat/envd/internal/pipeline"
+	"homeostat/internal/series"
 	"homeostat/sensors"
 )
 
@@ -32,7 +35,7 @@ type Host struct {
 	// Start is when its history begins.
 	Start time.Time
 	// Observables are sorted by name.
-	Observables []sensors.Observable
+	Observables []series.Observable
 
 	plan []datasets.Incident
 	// columns say where each name is among the simulation's values.
@@ -71,18 +74,32 @@ func (h *Host) define(ctx context.Context) error {
 			h.Observables = append(h.Observables, r.Observable)
 		}
 	}
-	slices.SortFunc(h.Observables, func(a, b sensors.Observable) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(h.Observables, func(a, b series.Observable) int { return strings.Compare(a.Name, b.Name) })
 	return actual.Close()
 }
 
-// ReadingsAt runs the simulation up to t. The readings are in the order of h.Observables.
-func (h *Host) ReadingsAt(t time.Time, withSources bool) []sensors.Reading {
+// Past yields the rounds of the weeks before now: a sample in five minutes, and for the last two days one a minute.
+func (h *Host) Past(now time.Time) iter.Seq[*pipeline.Input] {
+	return func(yield func(*pipeline.Input) bool) {
+		for t, interval := h.Start, 5*time.Minute; now.Sub(t) > Interval; t = t.Add(interval) {
+			if now.Sub(t) <= 2*24*time.Hour {
+				interval = time.Minute
+			}
+			if !yield(&pipeline.Input{Time: t, Interval: interval, Readings: h.readingsAt(t, now.Sub(t) <= Judged)}) {
+				return
+			}
+		}
+	}
+}
+
+// readingsAt runs the simulation up to t. The readings are in the order of h.Observables.
+func (h *Host) readingsAt(t time.Time, withSources bool) []series.Reading {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for h.tick.Before(t) {
 		h.tick, h.values = h.simulation.Next()
 	}
-	readings := make([]sensors.Reading, len(h.Observables))
+	readings := make([]series.Reading, len(h.Observables))
 	for i, o := range h.Observables {
 		if readings[i] = o.Is(h.values[h.columns[o.Name]]); withSources {
 			readings[i].Sources = sources(o.Name, readings[i].Value, h.fault(t))
@@ -110,7 +127,7 @@ func (h *Host) fault(t time.Time) string {
 // Sample gives the readings of this moment.
 func (h *Host) Sample(context.Context) sensors.Sample {
 	return sensors.Sample{
-		Readings: h.ReadingsAt(time.Now(), true),
-		Health:   []sensors.Health{{Sensor: Name, Note: "this host is simulated, and so are its history, incidents and evidence"}},
+		Readings: h.readingsAt(time.Now(), true),
+		Health:   []series.Health{{Sensor: Name, Note: "this host is simulated, and so are its history, incidents and evidence"}},
 	}
 }

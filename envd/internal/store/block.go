@@ -30,6 +30,8 @@ type visitor func(name string, t int64, v float64)
 type block struct {
 	dir string
 	span
+	// samples is only an estimate, since nothing vouches for it.
+	samples int
 }
 
 // blockMeta is the block's meta.json. MaxTime is exclusive.
@@ -85,7 +87,7 @@ func openBlock(dir string) (block, error) {
 	}
 	r := newBlockReader(dir)
 	r.close()
-	b := block{dir, span{meta.MinTime, meta.MaxTime - 1}}
+	b := block{dir, span{meta.MinTime, meta.MaxTime - 1}, meta.Stats.NumSamples}
 	// Only the index has checksums. A wrong range would prune sound blocks, or hide the log.
 	if r.damage == nil && r.held() != b.span {
 		return block{}, errors.New("meta.json and the index differ on the time range")

@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunks"
 	"github.com/prometheus/prometheus/tsdb/index"
 
-	"homeostat/internal/atomicfile"
+	"homeostat/internal/state/atomicfile"
 )
 
 const (
@@ -83,7 +83,7 @@ func (b *builder) write(parent string) (block, error) {
 			return block{}, errors.Join(err, os.RemoveAll(scratch))
 		}
 	}
-	return block{dir, b.span}, nil
+	return block{dir, b.span, b.samples}, nil
 }
 
 func (b *builder) writeChunks(dir string, names []string) (err error) {

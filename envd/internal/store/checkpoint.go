@@ -11,7 +11,8 @@ import (
 	"os"
 	"time"
 
-	"homeostat/internal/atomicfile"
+	"homeostat/internal/series"
+	"homeostat/internal/state/atomicfile"
 )
 
 // The file is the magic, a version, length-prefixed parts (a JSON header, then each model in the
@@ -34,9 +35,8 @@ type Checkpoint struct {
 
 // SavedSeries is one observable in a checkpoint.
 type SavedSeries struct {
-	Name string `json:"name"`
-	// MinChange is the sensor's default, kept for replay while the sensor does not report it.
-	MinChange float64 `json:"min_change,omitempty"`
+	// Observable is as the sensor last gave it, and stands in while the sensor does not.
+	series.Observable
 	// Calendar identifies the time zone and holidays that the model was folded by.
 	Calendar string `json:"calendar"`
 	// Absent is for how much sampling time the observable has not existed.

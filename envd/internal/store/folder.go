@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/internal/state/filelock"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -43,12 +45,12 @@ func Lock(dir string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := filelock.Try(lock); err != nil {
 		_ = lock.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
+		if errors.Is(err, filelock.ErrHeld) {
 			return nil, fmt.Errorf("%w on %s%s; stop it, or give this one another --state-dir", ErrLocked, dir, f.holder())
 		}
-		return nil, fmt.Errorf("locking %s: %w", dir, err)
+		return nil, err
 	}
 	// The process id only improves the message above, so a full disk may refuse it.
 	_, _ = fmt.Fprintf(lock, "%-10d\n", os.Getpid())

@@ -15,7 +15,8 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -244,8 +245,8 @@ func TestJournalKeepsItsReadableLines(t *testing.T) {
 	f := newFixture(t)
 	journal, err := f.folder.OpenJournal()
 	require.NoError(t, err)
-	journal.Add(Period{From: start, To: start.Add(time.Hour)})
-	journal.Add(Period{From: start.Add(day), To: start.Add(2 * day), Observables: []string{"a"}})
+	journal.Add(series.Period{From: start, To: start.Add(time.Hour)})
+	journal.Add(series.Period{From: start.Add(day), To: start.Add(2 * day), Observables: []string{"a"}})
 	require.NoError(t, journal.Save())
 	edit(t, f.folder.path(journalFile), flipAt(0))
 
@@ -253,9 +254,9 @@ func TestJournalKeepsItsReadableLines(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, journal.Save())
 	periods := journal.Periods()
-	require.True(t, periods.Covers("a", start.Add(day)))
-	require.False(t, periods.Covers("b", start.Add(day)))
-	require.False(t, periods.Covers("a", start.Add(2*day)))
+	require.True(t, periods.At(start.Add(day)).Cover("a"))
+	require.False(t, periods.At(start.Add(day)).Cover("b"))
+	require.False(t, periods.At(start.Add(2*day)).Cover("a"))
 	_, aside := f.folder.Damaged()
 	require.Equal(t, 1, aside)
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"homeostat/internal/series"
 )
 
 const (
@@ -19,13 +21,6 @@ const (
 	// coveredGap is the longest time between two stored samples that leaves no room for an imported one.
 	coveredGap = int64(15 * time.Minute / time.Millisecond)
 )
-
-// Series is samples of one observable. Times are Unix milliseconds, and rise.
-type Series struct {
-	Name   string
-	Times  []int64
-	Values []float64
-}
 
 // Import adds samples to history, all or none. It only ever adds blocks.
 type Import struct {
@@ -51,7 +46,7 @@ func (h *History) BeginImport(now time.Time) (*Import, error) {
 			return nil, err
 		}
 	}
-	before, err := h.view(always, false)
+	before, err := h.view(always)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +64,7 @@ func (h *History) BeginImport(now time.Time) (*Import, error) {
 
 // Stage writes one piece of a [Plan], less what history already covers, and returns how many
 // samples of each series that leaves. It may run beside the goroutine that owns the history.
-func (im *Import) Stage(ctx context.Context, piece []Series) ([]int, error) {
+func (im *Import) Stage(ctx context.Context, piece []series.History) ([]int, error) {
 	for _, s := range piece {
 		if len(s.Times) == 0 || len(s.Times) != len(s.Values) || !slices.IsSorted(s.Times) || s.Times[len(s.Times)-1] >= im.Room.Before {
 			return nil, fmt.Errorf("the samples of %s are out of order or range", s.Name)
@@ -102,7 +97,7 @@ func (im *Import) Stage(ctx context.Context, piece []Series) ([]int, error) {
 var errHistoryMoved = errors.New("history or the clock changed during the import; run it again")
 
 // covered marks the samples that coincide with a stored one, or fall between two close ones.
-func (im *Import) covered(ctx context.Context, piece []Series) [][]bool {
+func (im *Import) covered(ctx context.Context, piece []series.History) [][]bool {
 	type cursor struct {
 		series, next int
 		previous     int64

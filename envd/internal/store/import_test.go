@@ -8,12 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"homeostat/internal/series"
+
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 )
 
-func seriesA(from time.Time, step time.Duration, count int) Series {
-	s := Series{Name: "a"}
+func seriesA(from time.Time, step time.Duration, count int) series.History {
+	s := series.History{Name: "a"}
 	for i := range count {
 		t := from.Add(time.Duration(i) * step)
 		s.Times, s.Values = append(s.Times, t.UnixMilli()), append(s.Values, valueAt(t))
@@ -21,18 +23,18 @@ func seriesA(from time.Time, step time.Duration, count int) Series {
 	return s
 }
 
-func (f *fixture) stage(now time.Time, s Series) (im *Import, added int) {
+func (f *fixture) stage(now time.Time, s series.History) (im *Import, added int) {
 	im, err := f.BeginImport(now)
 	require.NoError(f.t, err)
-	for _, piece := range im.Room.Plan([]Series{s}) {
-		counts, err := im.Stage(context.Background(), []Series{s.Within(piece)})
+	for _, piece := range im.Room.Plan([]series.History{s}) {
+		counts, err := im.Stage(context.Background(), []series.History{s.Between(piece.First, piece.Last)})
 		require.NoError(f.t, err)
 		added += counts[0]
 	}
 	return im, added
 }
 
-func (f *fixture) imports(now time.Time, s Series) int {
+func (f *fixture) imports(now time.Time, s series.History) int {
 	im, added := f.stage(now, s)
 	defer f.EndImport(im)
 	changed, err := f.CommitImport(im)

@@ -6,51 +6,22 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/checkedjson"
+	"homeostat/internal/series"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statefile"
 )
 
 const journalVersion = 1
 
-// Period is a stretch of time that stays in history but is not learned.
-type Period struct {
-	// From is inclusive, To exclusive.
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
-	// Observables are the names that it applies to. None means all.
-	Observables []string `json:"observables,omitempty"`
-	Reason      string   `json:"reason"`
-}
-
-// Periods is never changed once handed out, so any goroutine may use it.
-type Periods []Period
-
-// Covers reports whether the observable's sample at t is not to be learned.
-func (ps Periods) Covers(name string, t time.Time) bool {
-	for i := range ps {
-		p := &ps[i]
-		if !t.Before(p.From) && t.Before(p.To) && (len(p.Observables) == 0 || slices.Contains(p.Observables, name)) {
-			return true
-		}
-	}
-	return false
-}
-
-// Journal is the durable list of periods not to learn.
+// Journal is the durable list of periods not to learn. Each is a line that stands alone, so that
+// damage costs only those that it touches.
 type Journal struct {
 	folder  *Folder
-	periods Periods
+	periods series.Periods
 	unsaved bool
 	// damaged is set while the file on disk has lines that could not be read.
 	damaged bool
-}
-
-// journalLine is one line of the file. Lines stand alone, so that damage costs only those it touches.
-type journalLine struct {
-	Version int `json:"version"`
-	Period
 }
 
 // OpenJournal reads the journal, keeping every line that is readable.
@@ -62,24 +33,24 @@ func (f *Folder) OpenJournal() (*Journal, error) {
 	emptied := err == nil && len(data) == 0 // Save leaves no file rather than an empty one.
 	j := &Journal{folder: f, damaged: emptied, unsaved: emptied}
 	for text := range bytes.Lines(data) {
-		var line journalLine
-		switch err := checkedjson.Unmarshal(text, &line); {
-		case err == nil && line.Version > journalVersion:
-			return nil, fmt.Errorf("%s was written by a newer envd; upgrade, or move it away", f.path(journalFile))
-		case err != nil || !line.To.After(line.From):
+		var period series.Period
+		switch _, err := statefile.Unmarshal(text, journalVersion, &period); {
+		case errors.Is(err, statefile.ErrNewer):
+			return nil, fmt.Errorf("%s is %w", f.path(journalFile), err)
+		case err != nil || !period.To.After(period.From):
 			j.damaged, j.unsaved = true, true
 		default:
-			j.periods = append(j.periods, line.Period)
+			j.periods = append(j.periods, period)
 		}
 	}
 	return j, nil
 }
 
 // Periods returns the periods recorded so far.
-func (j *Journal) Periods() Periods { return j.periods }
+func (j *Journal) Periods() series.Periods { return j.periods }
 
 // Add puts a period in force. Save makes it durable.
-func (j *Journal) Add(p Period) {
+func (j *Journal) Add(p series.Period) {
 	j.periods, j.unsaved = append(slices.Clip(j.periods), p), true
 }
 
@@ -95,11 +66,11 @@ func (j *Journal) Save() error {
 	}
 	var data []byte
 	for _, p := range j.periods {
-		line, err := checkedjson.Marshal(journalLine{journalVersion, p})
+		line, err := statefile.Marshal(journalVersion, p)
 		if err != nil {
 			return err
 		}
-		data = append(append(data, line...), '\n')
+		data = append(data, line...)
 	}
 	path := j.folder.path(journalFile)
 	if j.damaged {

@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 	"sort"
+
+	"homeostat/internal/series"
 )
 
 // pieceSamples is about the most that the daemon holds in memory for an import.
@@ -23,7 +25,7 @@ type Room struct {
 // Plan cuts series into pieces, newest first, of which each becomes a block. A piece lies within
 // one held stretch or outside all, so overlaps never chain. Samples in no piece are in the
 // future, or are the oldest of more than the retention has room for.
-func (r Room) Plan(series []Series) []Stretch {
+func (r Room) Plan(series []series.History) []Stretch {
 	each := make([][]int64, len(series))
 	for i, s := range series {
 		each[i] = s.Times
@@ -84,11 +86,4 @@ func (r Room) cost(t int64, i int, newer int64) int64 {
 		return min(to-from, blockGap)
 	}
 	return gap(older, t) + gap(t, newer) - gap(older, newer)
-}
-
-// Within returns the part of the series that lies in the stretch, without copying.
-func (s Series) Within(piece Stretch) Series {
-	from, _ := slices.BinarySearch(s.Times, piece.First)
-	to, _ := slices.BinarySearch(s.Times, piece.Last+1)
-	return Series{s.Name, s.Times[from:to], s.Values[from:to]}
 }

@@ -67,25 +67,36 @@ type View struct {
 
 // View returns the samples later than after, up to and including through.
 func (h *History) View(after, through time.Time) (*View, error) {
-	return h.view(between(after, through), false)
+	return h.view(between(after, through))
 }
 
-// Page is the start of View: a day at most. The next page comes after its Through.
-func (h *History) Page(after, through time.Time) (*View, error) {
-	return h.view(between(after, through), true)
+// Page is as much of the start of View as is cheap to hold in memory, for that many series, where 0 is all.
+// It is a day at most. The next page comes after its Through.
+func (h *History) Page(after, through time.Time, series int) (*View, error) {
+	const fewSeries, pageSamples, mostPages, bytesPerLogged = 16, 128 << 10, 64, 10
+	within := between(after, through)
+	part, samples := span{max(h.wal.first, h.sealedThrough()+1), h.held().last}, h.wal.bytes/bytesPerLogged
+	groups := groupsOf(h.blocks)
+	if i := slices.IndexFunc(groups, func(g group) bool { return g.overlaps(within) }); i >= 0 {
+		part, samples = groups[i].span, 0
+		for _, b := range groups[i].blocks {
+			samples += b.samples
+		}
+	}
+	if pages := min(1+samples/pageSamples, mostPages); pages > 1 && (series == 0 || series > fewSeries) {
+		part.last = min(part.last, max(within.first, part.first)+(part.last-part.first)/int64(pages))
+	}
+	return h.view(span{within.first, min(within.last, part.last)})
 }
 
-func (h *History) view(within span, onePage bool) (v *View, err error) {
+func (h *History) view(within span) (v *View, err error) {
 	if len(h.damaged) > 0 {
 		_ = h.upkeep(h.held().last, h.repairBlocks) // Append tries again, and reports a failure.
 	}
 	v = &View{within: span{within.first, min(within.last, h.held().last)}, sealed: h.sealedThrough()}
 	for _, g := range groupsOf(h.blocks) {
-		if !g.overlaps(v.within) {
-			continue
-		}
-		if v.groups = append(v.groups, g); onePage {
-			v.within.last = min(v.within.last, g.last)
+		if g.overlaps(v.within) {
+			v.groups = append(v.groups, g)
 		}
 	}
 	if v.within.last > v.sealed {

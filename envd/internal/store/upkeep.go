@@ -168,7 +168,7 @@ func (h *History) recall(b block, leapt span) error {
 	if err := rename(b.dir, home); err != nil {
 		return err
 	}
-	h.blocks = append(h.blocks, block{home, b.span})
+	h.blocks = append(h.blocks, block{home, b.span, b.samples})
 	sortBlocks(h.blocks)
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"homeostat/internal/series"
+
 	"github.com/prometheus/prometheus/tsdb/wlog"
 	"github.com/stretchr/testify/require"
 )
@@ -50,7 +52,7 @@ func TestEmptiedJournalIsDamageButAJournalWithoutPeriodsIsNot(t *testing.T) {
 	damaged := func() int {
 		j, err := f.folder.OpenJournal()
 		require.NoError(t, err)
-		j.Add(Period{From: start, To: farFuture})
+		j.Add(series.Period{From: start, To: farFuture})
 		require.NoError(t, j.Save())
 		j.Remove(0)
 		require.NoError(t, j.Save())
@@ -64,10 +66,10 @@ func TestEmptiedJournalIsDamageButAJournalWithoutPeriodsIsNot(t *testing.T) {
 
 func TestNamesOfANewerVersionAreRefused(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, os.WriteFile(f.folder.path(namesFile), []byte(`{"version":2,"names":[]}`), 0o600))
+	require.NoError(t, os.WriteFile(f.folder.path("names.json"), []byte(`{"version":2,"names":[]}`), 0o600))
 	_, err := f.folder.LoadNames()
-	require.ErrorContains(t, err, "newer envd")
-	require.FileExists(t, f.folder.path(namesFile))
+	require.ErrorContains(t, err, "newer release")
+	require.FileExists(t, f.folder.path("names.json"))
 }
 
 func TestKillWhileTheLogIsPaddedIsNoDamage(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/repairs"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 type browser struct {

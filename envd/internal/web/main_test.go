@@ -3,7 +3,7 @@ package web_test
 import (
 	"testing"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"homeostat/internal/evidence"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
 	"homeostat/learn"
 )
 
@@ -19,8 +19,8 @@ type Now struct {
 	Fresh           bool      `json:"fresh"`
 	IntervalSeconds float64   `json:"interval_seconds"`
 	// Observables are ordered strangest first.
-	Observables []Observable  `json:"observables"`
-	Notices     []feed.Notice `json:"notices"`
+	Observables []Observable      `json:"observables"`
+	Diagnostics []feed.Diagnostic `json:"notices"`
 	// Zone is where the week is counted. The page tells all times in it.
 	Zone *time.Location `json:"-"`
 }
@@ -57,7 +57,7 @@ func offsets(from, to time.Time) (list []offset) {
 
 // incident is the stored one, with the few words that name its cause.
 type incident struct {
-	evidence.Incident
+	evidence.Episode
 	Culprit string `json:"culprit"`
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 const (

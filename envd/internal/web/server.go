@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"homeostat/internal/connlimit"
-	"homeostat/internal/evidence"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/learn"
 )
 
@@ -46,7 +46,7 @@ type Source interface {
 // Site is what a Server serves.
 type Site struct {
 	Source   Source
-	Evidence evidence.Folder
+	Evidence evidence.Folder[evidence.Episode]
 	Metrics  http.Handler
 	Token    string
 	// Hostname is the machine's name, by which a browser may ask for the page.

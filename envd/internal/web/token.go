@@ -7,17 +7,11 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/checkedjson"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/state/statefile"
 )
 
-const (
-	// linkFile holds the latest link, and with it the token.
-	linkFile     = "link.json"
-	linkVersion  = 1
-	maxLinkBytes = 1 << 10
-)
+// linkFile holds the latest link, and with it the token.
+const linkFile = "link.json"
 
 var linkForm = regexp.MustCompile(`^http://[][0-9A-Za-z.:%_-]+/\?token=([A-Z2-7]{26,})$`)
 
@@ -25,31 +19,24 @@ var linkForm = regexp.MustCompile(`^http://[][0-9A-Za-z.:%_-]+/\?token=([A-Z2-7]
 var ErrBadLink = errors.New(linkFile + " is damaged or from a newer envd, so the page gets a new token when envd starts")
 
 type savedLink struct {
-	Version int    `json:"version"`
-	Link    string `json:"link"`
+	Link string `json:"link"`
+}
+
+func linkIn(daemonDir string) statefile.File[savedLink] {
+	return statefile.File[savedLink]{Path: filepath.Join(daemonDir, linkFile), Version: 1, MaxBytes: 1 << 10}
 }
 
 // ReadLink returns the link that was last saved in the daemon's folder.
 func ReadLink(daemonDir string) (string, error) {
-	data, err := plaintext.ReadFile(filepath.Join(daemonDir, linkFile), maxLinkBytes)
-	if err != nil {
-		return "", err
-	}
-	var saved savedLink
-	if checkedjson.Unmarshal(data, &saved) != nil || saved.Version != linkVersion || !linkForm.MatchString(saved.Link) {
+	saved, err := linkIn(daemonDir).Read()
+	if errors.Is(err, statefile.ErrDamaged) || errors.Is(err, statefile.ErrNewer) || err == nil && !linkForm.MatchString(saved.Link) {
 		return "", ErrBadLink
 	}
-	return saved.Link, nil
+	return saved.Link, err
 }
 
 // SaveLink keeps the link where only the daemon's user can read it.
-func SaveLink(daemonDir, link string) error {
-	data, err := checkedjson.Marshal(savedLink{Version: linkVersion, Link: link})
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(filepath.Join(daemonDir, linkFile), append(data, '\n'), 0o600)
-}
+func SaveLink(daemonDir, link string) error { return linkIn(daemonDir).Write(savedLink{link}) }
 
 // DropLink forgets the saved link, and with it the token.
 func DropLink(daemonDir string) error {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"homeostat/internal/evidence"
+	"homeostat/internal/exchange/evidence"
 )
 
 // A command's memory must move by this many bytes to count as a change.

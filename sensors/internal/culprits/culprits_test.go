@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/evidence"
+	"homeostat/internal/exchange/evidence"
 )
 
 func TestUnitsAndContainersAreNamed(t *testing.T) {

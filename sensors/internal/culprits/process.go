@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"homeostat/internal/proc"
 )
 
 // ticksPerSecond is the unit of processor time in /proc on every architecture that Go supports.
@@ -72,41 +74,20 @@ func (d *procDir) stat(pid int) (*process, error) {
 	return parseStat(pid, text)
 }
 
-// parseStat reads "PID (NAME) STATE ...", where NAME may hold anything. Fields are numbered as in proc(5).
 func parseStat(pid int, text []byte) (*process, error) {
-	const state, parent, childFaults, userTime, childSystemTime, flags, started, resident = 3, 4, 11, 14, 17, 9, 22, 24
-	const kernelThread = 0x00200000
-	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if from < 0 || to < from {
-		return nil, fmt.Errorf("cannot understand the status of process %d", pid)
+	stat, err := proc.ParseStat(text)
+	if err != nil {
+		return nil, fmt.Errorf("process %d: %w", pid, err)
 	}
-	p, n := &process{pid: pid, name: string(text[from+1 : to])}, state
-	for field := range bytes.FieldsSeq(text[to+1:]) {
-		number := func() uint64 {
-			value, _ := strconv.ParseUint(string(field), 10, 64)
-			return value
-		}
-		switch {
-		case n == state:
-			p.zombie = field[0] == 'Z'
-		case n == parent:
-			p.parent = int(number())
-		case n == flags && number()&kernelThread != 0:
-			p.name, _, _ = strings.Cut(p.name, "/") // kworker/3:1-events changes its name with each job.
-			p.name = "[" + p.name + "]"
-		case n == childFaults:
-			p.childFaults = number()
-		case n >= userTime && n <= childSystemTime:
-			p.ticks += number()
-		case n == started:
-			p.started = number()
-		case n == resident:
-			p.resident = number() * uint64(os.Getpagesize())
-			return p, nil
-		}
-		n++
+	p := &process{
+		pid: pid, parent: stat.Parent, name: string(stat.Name), zombie: stat.State == 'Z', started: stat.Started,
+		resident: stat.ResidentPages * uint64(os.Getpagesize()), ticks: stat.Ticks + stat.ChildTicks, childFaults: stat.ChildFaults,
 	}
-	return nil, fmt.Errorf("the status of process %d is cut short", pid)
+	if stat.KernelThread {
+		p.name, _, _ = strings.Cut(p.name, "/") // kworker/3:1-events changes its name with each job.
+		p.name = "[" + p.name + "]"
+	}
+	return p, nil
 }
 
 // addOwner reports false if the process has ended.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"homeostat/internal/evidence"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/text/plaintext"
 )
 
 // How many of each are kept, and how many bytes of a name.

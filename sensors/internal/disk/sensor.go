@@ -7,7 +7,8 @@ import (
 	"io/fs"
 	"time"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/series"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
@@ -42,7 +43,7 @@ type Sensor struct {
 
 type watch struct {
 	point         string
-	space, inodes probe.Observable
+	space, inodes series.Observable
 	call          probe.Call[Usage]
 	noInodes      bool
 }
@@ -53,17 +54,17 @@ func New(names *probe.Names, statfs func(path string) (Usage, error)) *Sensor {
 }
 
 // Observables implements probe.Sensor. Each other filesystem adds its name to these.
-func (*Sensor) Observables() []probe.Observable {
+func (*Sensor) Observables() []series.Observable {
 	root := newWatch("/", "")
-	return []probe.Observable{root.space, root.inodes}
+	return []series.Observable{root.space, root.inodes}
 }
 
-func newWatch(point, ending string) *watch {
-	free := func(name, what string) probe.Observable {
-		return probe.Observable{
-			Name: name + ending, Description: what + " " + plaintext.Safe(point), Unit: units.Percent,
-			MinChange: 5, HarmlessHigh: true, LimitBelow: new(minPercentFree),
-		}
+func newWatch(point, label string) *watch {
+	free := func(name, what string) series.Observable {
+		return series.Observable{
+			Name: name, Resource: series.DiskSpace, Description: what + " " + plaintext.Safe(point), Unit: units.Percent,
+			MinChange: 5, Harmless: series.Directions{High: true}, LimitBelow: new(minPercentFree),
+		}.Of(series.Subject{Kind: series.Mount, Name: point, Label: label})
 	}
 	return &watch{point: point, space: free(SpaceName, "Space left for ordinary users on"), inodes: free(InodesName, "Inodes left on")}
 }
@@ -93,26 +94,27 @@ func (s *Sensor) watch(mounts []mount, round probe.Round, report *probe.Report) 
 	var watches []*watch
 	kept, leftOut := map[string]*watch{}, 0
 	for _, m := range mounts {
-		point, ending := m.point, ""
+		point, label := m.point, ""
 		if point != "/" {
-			if !s.names.Has(point) && isOff(round.Off, "_"+probe.Plain(point)) {
+			if !s.names.Has(point) && newWatch(point, probe.Plain(point)).isOff(round.Off) {
 				continue // without taking up a name
 			}
-			name, ok := s.names.Name(point, round.Now())
-			if !ok {
+			var ok bool
+			if label, ok = s.names.Name(point, round.Now()); !ok {
 				leftOut++
 				continue
 			}
-			ending = "_" + name
 		}
-		if isOff(round.Off, ending) {
+		w := s.watches[point]
+		if w == nil {
+			w = newWatch(point, label)
+		}
+		if w.isOff(round.Off) {
 			continue
 		}
-		if kept[point] = s.watches[point]; kept[point] == nil {
-			kept[point] = newWatch(point, ending)
-		}
-		kept[point].setLimit(m.canFill())
-		watches = append(watches, kept[point])
+		kept[point] = w
+		w.setLimit(m.canFill())
+		watches = append(watches, w)
 	}
 	for point, w := range s.watches {
 		if w.call.Busy() {
@@ -135,9 +137,7 @@ func (w *watch) setLimit(wanted bool) {
 	w.space.LimitBelow, w.inodes.LimitBelow = limit, limit
 }
 
-func isOff(off probe.Off, ending string) bool {
-	return off.Has(SpaceName+ending) && off.Has(InodesName+ending)
-}
+func (w *watch) isOff(off series.Globs) bool { return off.Has(w.space.Name) && off.Has(w.inodes.Name) }
 
 func (w *watch) collect(ctx context.Context, report *probe.Report) {
 	outcome, answered := w.call.Await(ctx)

@@ -11,7 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/series"
+	"homeostat/internal/testutil/testenv"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -20,7 +21,7 @@ func halfFull(string) (Usage, error) {
 }
 
 // read mounts lines of "DEVICE ROOT POINT TYPE SOURCE [OPTIONS]" under root, and returns the readings by name.
-func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]probe.Reading, probe.Report) {
+func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]series.Reading, probe.Report) {
 	var table strings.Builder
 	for _, line := range append([]string{"8:1 / / ext4 /dev/sda1"}, mounts...) {
 		f := append(strings.Fields(line), "rw")
@@ -30,7 +31,7 @@ func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string)
 	require.NoError(t, os.WriteFile(filepath.Join(root, "proc/self/mountinfo"), []byte(table.String()), 0o644))
 	report, err := s.Read(t.Context(), probe.Round{Root: root, Budget: time.Minute, Now: func() time.Time { return now }})
 	require.NoError(t, err)
-	readings := map[string]probe.Reading{}
+	readings := map[string]series.Reading{}
 	for _, reading := range report.Readings {
 		readings[reading.Name] = reading
 	}

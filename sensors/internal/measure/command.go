@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/unprivileged"
 	"homeostat/sensors/internal/probe"
 )
@@ -28,7 +29,7 @@ type Command struct {
 func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	output, complaints := &capped{limit: maxText, full: stop}, &capped{limit: 1024, full: func() {}}
+	output, complaints := &plaintext.Capped{Limit: maxText, Full: stop}, &plaintext.Capped{Limit: 1024}
 	cmd := exec.CommandContext(running, "/bin/sh", "-c", c.Line)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, complaints, pipeGrace
 	cmd.Env = append(os.Environ(), "LC_NUMERIC=C", "NOTIFY_SOCKET=")
@@ -40,18 +41,18 @@ func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (fl
 	err := cmd.Wait()
 	_ = cmd.Cancel() // fails when, as usual, nothing of the group is left
 	switch {
-	case output.overflowed:
+	case output.Cut:
 		return 0, probe.Failf("the command printed too much", "it is more than %d KiB; have it print only the number", maxText>>10)
 	case err != nil && ctx.Err() != nil:
 		return 0, probe.Failf("the command was ended at its timeout", "make it quicker, or raise timeout")
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		failed := "the command failed with " + err.Error()
-		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.text), []byte("\n")); len(complaint) > 0 {
+		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.Text), []byte("\n")); len(complaint) > 0 {
 			return 0, probe.Failf(failed, "%.200s; try it as the daemon's user", complaint)
 		}
 		return 0, probe.Failf(failed, `if that is normal, as for grep -c, end it with "|| true"`)
 	}
-	value, err := numberIn(output.text, c.Match)
+	value, err := numberIn(output.Text, c.Match)
 	if err != nil {
 		return 0, probe.Failf("no number in the command's output", "%w", err)
 	}
@@ -74,22 +75,4 @@ func (c Command) Check(ctx context.Context) (never bool, err error) {
 		}
 	}
 	return false, nil
-}
-
-// capped keeps the first limit bytes written to it, and calls full when there are more.
-type capped struct {
-	limit      int
-	full       func()
-	text       []byte
-	overflowed bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	room := min(c.limit-len(c.text), len(p))
-	c.text = append(c.text, p[:room]...)
-	if room < len(p) {
-		c.overflowed = true
-		c.full()
-	}
-	return len(p), nil
 }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"syscall"
 
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
 )
@@ -22,7 +23,7 @@ type Source interface {
 
 // Sensor makes an observable of a source.
 type Sensor struct {
-	Observable probe.Observable
+	Observable series.Observable
 	Source     Source
 	// Counter asks for the number's rise per second.
 	Counter bool
@@ -30,7 +31,7 @@ type Sensor struct {
 }
 
 // Observables implements probe.Sensor.
-func (s *Sensor) Observables() []probe.Observable { return []probe.Observable{s.Observable} }
+func (s *Sensor) Observables() []series.Observable { return []series.Observable{s.Observable} }
 
 // Read implements probe.Sensor.
 func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // maxText is the most that is read of a file or a command's output.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/peers"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/sockets"
 )
 
@@ -33,15 +33,18 @@ const (
 )
 
 // observables lists what a counter counts, in its order: each kind, then each service, in every direction.
-func observables(services []sockets.Service) []probe.Observable {
-	all := make([]probe.Observable, 0, (kinds+len(services))*int(directions))
+func observables(services []sockets.Service) []series.Observable {
+	all := make([]series.Observable, 0, (kinds+len(services))*int(directions))
 	add := func(name, what string, minChange float64) {
 		// A service that the user has called dns has dns_in and dns_out for its connections.
 		if slices.ContainsFunc(services, func(s sockets.Service) bool { return s.Name == name }) {
 			name += "_packets"
 		}
-		for _, way := range [directions][2]string{{"_in", "received"}, {"_out", "sent"}, {"_fwd", "forwarded"}} {
-			all = append(all, probe.Observable{Name: name + way[0], Description: what + " " + way[1], Unit: units.PerSecond, MinChange: minChange})
+		for i, flow := range [directions]series.Flow{series.In, series.Out, series.Forwarded} {
+			all = append(all, series.Observable{
+				Name: name, Description: what + " " + [directions]string{"received", "sent", "forwarded"}[i],
+				Resource: series.Packets, Unit: units.PerSecond, MinChange: minChange,
+			}.Flowing(flow))
 		}
 	}
 	add("icmp", "ICMP packets", 10)

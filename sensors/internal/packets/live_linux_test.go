@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"homeostat/internal/testenv"
-	"homeostat/internal/workload"
+	"homeostat/internal/testutil/testenv"
+	"homeostat/internal/testutil/workload"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/sockets"
 )

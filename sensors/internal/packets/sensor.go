@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/sockets"
 )
@@ -39,7 +40,7 @@ type period struct {
 // Sensor captures from its first reading until it is closed.
 type Sensor struct {
 	services    []sockets.Service
-	observables []probe.Observable
+	observables []series.Observable
 	options     Options
 	capture     *capture
 	// delay is how long the kernel may hold a packet back from the capture.
@@ -55,7 +56,7 @@ func New(services []sockets.Service, options Options) *Sensor {
 }
 
 // Observables implements probe.Sensor.
-func (s *Sensor) Observables() []probe.Observable { return s.observables }
+func (s *Sensor) Observables() []series.Observable { return s.observables }
 
 // delayFor is long where a sample has time to wait, since each delay ends in a wake-up.
 func delayFor(budget time.Duration) time.Duration {

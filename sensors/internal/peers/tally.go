@@ -8,42 +8,16 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+
+	"homeostat/internal/series"
 )
 
 const (
-	// MinEvents is the fewest events whose entropy means anything.
-	MinEvents = 10
 	// named is how many addresses and ports are given by name.
 	named = 10
 	// With these, a tally takes 49 KiB at most, and is exact up to 1,536 addresses and 96 ports.
 	addressSlots, portSlots = 2048, 128
 )
-
-// Sources says who was behind one observable in one sample.
-type Sources struct {
-	// Events is the number of connections or packets.
-	Events int64
-	// Entropy is over remote addresses, in percent. It is meaningful from 10 events.
-	Entropy float64
-	// Distinct is the number of remote addresses, estimated beyond 1,536.
-	Distinct int64
-	// Addresses and Ports are the ten heaviest, heaviest first. A port is that of the service,
-	// whichever end it is at. Among very many, counts fall a little short.
-	Addresses []AddressCount
-	Ports     []PortCount
-}
-
-// AddressCount is the number of events of one remote address.
-type AddressCount struct {
-	Key   netip.Addr
-	Count int64
-}
-
-// PortCount is the number of events of one port.
-type PortCount struct {
-	Key   uint16
-	Count int64
-}
 
 // Tally takes events one by one. The zero value is ready, and holds no memory.
 type Tally struct {
@@ -77,7 +51,7 @@ func (t *Tally) Events() int64 { return t.events }
 
 // Sources sums up the events, or is nil if there were none. Where they were a sample of
 // the real ones, scale is how many each stands for.
-func (t *Tally) Sources(scale float64) *Sources {
+func (t *Tally) Sources(scale float64) *series.Sources {
 	if t.events == 0 {
 		return nil
 	}
@@ -85,12 +59,12 @@ func (t *Tally) Sources(scale float64) *Sources {
 	t.tables.ports.flush()
 	scaled := func(count int64) int64 { return int64(math.Round(float64(count) * scale)) }
 	addresses := &t.tables.addresses
-	sources := &Sources{Events: scaled(t.events), Entropy: addresses.entropy(t.events), Distinct: addresses.keys()}
+	sources := &series.Sources{Events: scaled(t.events), Entropy: addresses.entropy(t.events), Distinct: addresses.keys()}
 	for _, s := range addresses.heaviest() {
-		sources.Addresses = append(sources.Addresses, AddressCount{netip.AddrFrom16(s.bytes).Unmap(), scaled(int64(s.count))})
+		sources.Addresses = append(sources.Addresses, series.AddressCount{Key: netip.AddrFrom16(s.bytes).Unmap(), Count: scaled(int64(s.count))})
 	}
 	for _, s := range t.tables.ports.heaviest() {
-		sources.Ports = append(sources.Ports, PortCount{uint16(keyOf(&s.bytes).low), scaled(int64(s.count))})
+		sources.Ports = append(sources.Ports, series.PortCount{Key: uint16(keyOf(&s.bytes).low), Count: scaled(int64(s.count))})
 	}
 	return sources
 }

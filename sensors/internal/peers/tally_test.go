@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"testing"
 
+	"homeostat/internal/series"
+
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 )
@@ -19,7 +21,7 @@ func address(number uint32) *[16]byte {
 	return &a
 }
 
-func sourcesOf(counts ...int) *Sources {
+func sourcesOf(counts ...int) *series.Sources {
 	var tally Tally
 	for number, count := range counts {
 		for range count {
@@ -41,8 +43,8 @@ func TestHeaviestComeFirst(t *testing.T) {
 	got := sourcesOf(30, 1, 20, 2, 3, 4, 5, 6, 7, 8, 9, 10)
 	require.EqualValues(t, 12, got.Distinct)
 	require.Len(t, got.Addresses, named)
-	require.Equal(t, []AddressCount{{netip.MustParseAddr("2001:db8::"), 30}, {netip.MustParseAddr("2001:db8::2"), 20}}, got.Addresses[:2])
-	require.Equal(t, []PortCount{{2, 20}, {11, 10}}, got.Ports[:2], "port 0 is none")
+	require.Equal(t, []series.AddressCount{{Key: netip.MustParseAddr("2001:db8::"), Count: 30}, {Key: netip.MustParseAddr("2001:db8::2"), Count: 20}}, got.Addresses[:2])
+	require.Equal(t, []series.PortCount{{Key: 2, Count: 20}, {Key: 11, Count: 10}}, got.Ports[:2], "port 0 is none")
 }
 
 func TestIdleTallyHoldsNothing(t *testing.T) {
@@ -71,7 +73,7 @@ func mix(t *rapid.T, random *rand.Rand, crowd uint32) (next func() uint32, heavy
 }
 
 // compare feeds a tally and exact counts alike, and checks what is promised of the tally.
-func compare(t require.TestingT, seed uint64, events int, counts []int32, next func() uint32) *Sources {
+func compare(t require.TestingT, seed uint64, events int, counts []int32, next func() uint32) *series.Sources {
 	tally := Tally{tables: newTables(seed)}
 	for range events {
 		number := next()

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 const (

@@ -5,16 +5,16 @@ package probe
 import (
 	"context"
 	"fmt"
-	"path"
 	"path/filepath"
-	"slices"
 	"time"
+
+	"homeostat/internal/series"
 )
 
 // Sensor measures a group of observables. Its methods are never called concurrently.
 type Sensor interface {
 	// Observables lists all that the sensor can give, apart from instances.
-	Observables() []Observable
+	Observables() []series.Observable
 	// Read measures once. An error makes all of the sensor's observables unknown.
 	Read(ctx context.Context, round Round) (Report, error)
 }
@@ -24,7 +24,8 @@ type Round struct {
 	// Number counts samples from 1, so that sensors can share and stagger work.
 	Number uint64
 	Root   string
-	Off    Off
+	// Off are the observables that are switched off.
+	Off series.Globs
 	// Now is used only for differences, which are monotonic with time.Now.
 	Now func() time.Time
 	// Budget is how long the sample waits for its sensors.
@@ -41,12 +42,12 @@ func (r Round) Live() bool { return r.Root == "/" }
 
 // Report is a sensor's answer. Problems concern single readings, which are then unknown.
 type Report struct {
-	Readings        []Reading
+	Readings        []series.Reading
 	Problems, Notes []string
 }
 
 // Add appends readings.
-func (r *Report) Add(readings ...Reading) { r.Readings = append(r.Readings, readings...) }
+func (r *Report) Add(readings ...series.Reading) { r.Readings = append(r.Readings, readings...) }
 
 // Notef says what the sensor cannot see, or which of several things it measures.
 func (r *Report) Notef(format string, args ...any) {
@@ -56,17 +57,6 @@ func (r *Report) Notef(format string, args ...any) {
 // Problemf says why a reading is unknown. Everyone can read problems and notes, so they quote no file or command.
 func (r *Report) Problemf(format string, args ...any) {
 	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
-}
-
-// Off holds the names and globs of observables that are switched off.
-type Off []string
-
-// Has reports whether the named observable is switched off.
-func (o Off) Has(name string) bool {
-	return slices.ContainsFunc(o, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // patterns are checked with the settings
-		return matched
-	})
 }
 
 // ReadError is a sensor's error in two parts. Of any other error, nothing is shown to other users.

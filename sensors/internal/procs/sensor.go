@@ -5,15 +5,16 @@ package procs
 import (
 	"context"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
 
 var (
-	users      = probe.Observable{Name: "users", Description: "Distinct owners of processes", Unit: units.Count, MinChange: 5}
-	rootProcs  = probe.Observable{Name: "rootprocs", Description: "Processes of root, kernel threads included", Unit: units.Count, MinChange: 30}
-	otherProcs = probe.Observable{Name: "otherprocs", Description: "Processes of all other users", Unit: units.Count, MinChange: 30}
-	zombies    = probe.Observable{Name: "zombies", Description: "Ended processes that their parent has not collected", Unit: units.Count, MinChange: 10, HarmlessLow: true}
+	users      = series.Observable{Name: "users", Resource: series.Processes, Description: "Distinct owners of processes", Unit: units.Count, MinChange: 5}
+	rootProcs  = series.Observable{Name: "rootprocs", Resource: series.RootProcesses, Description: "Processes of root, kernel threads included", Unit: units.Count, MinChange: 30}
+	otherProcs = series.Observable{Name: "otherprocs", Resource: series.OtherProcesses, Description: "Processes of all other users", Unit: units.Count, MinChange: 30}
+	zombies    = series.Observable{Name: "zombies", Resource: series.Zombies, Description: "Ended processes that their parent has not collected", Unit: units.Count, MinChange: 10, Harmless: series.Directions{Low: true}}
 )
 
 // Sensor counts processes by owner, and zombies.
@@ -27,8 +28,8 @@ type Sensor struct {
 func New(table *Table) *Sensor { return &Sensor{table: table} }
 
 // Observables implements probe.Sensor.
-func (*Sensor) Observables() []probe.Observable {
-	return []probe.Observable{users, rootProcs, otherProcs, zombies}
+func (*Sensor) Observables() []series.Observable {
+	return []series.Observable{users, rootProcs, otherProcs, zombies}
 }
 
 // Read implements probe.Sensor.

@@ -3,7 +3,6 @@ package procs
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/internal/proc"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -101,10 +101,14 @@ func (s *Source) zombie(pid int32) (bool, error) {
 
 func (s *Source) state(pid int32) (state, error) {
 	text, err := s.read(pid, "/stat")
+	if err == nil && len(text) == 0 {
+		err = unix.ESRCH
+	}
 	if err != nil {
 		return state{}, fmt.Errorf("process %d: %w", pid, err)
 	}
-	return parseStat(text)
+	stat, err := proc.ParseStat(text)
+	return state{name: stat.Name, zombie: stat.State == 'Z', waiting: stat.State == 'D'}, err
 }
 
 // read returns the start of a file in the process's folder. It is valid until the next call.
@@ -133,16 +137,4 @@ func (s *Source) fullNames(pid int32) []string {
 		names = append(names, strings.TrimSuffix(string(s.text[:n]), " (deleted)"))
 	}
 	return names
-}
-
-// parseStat reads "PID (NAME) STATE ...", where NAME may hold spaces and parentheses.
-func parseStat(text []byte) (state, error) {
-	if len(text) == 0 {
-		return state{}, unix.ESRCH
-	}
-	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if from < 0 || to < from || to+2 >= len(text) {
-		return state{}, errors.New("cannot understand the status of a process")
-	}
-	return state{name: text[from+1 : to], zombie: text[to+2] == 'Z', waiting: text[to+2] == 'D'}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
 )
@@ -21,8 +22,8 @@ func New(services []Service, table *procs.Table) *Sensor {
 }
 
 // Observables implements probe.Sensor.
-func (s *Sensor) Observables() []probe.Observable {
-	var all []probe.Observable
+func (s *Sensor) Observables() []series.Observable {
+	var all []series.Observable
 	for _, service := range s.services {
 		all = append(all, service.observables()...)
 	}
@@ -38,7 +39,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 	if err := s.source.scan(ctx, round, found, &report); err != nil {
 		return report, probe.Failf("cannot count all connections", "%w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
 	}
-	report.Readings = make([]probe.Reading, 0, 2*len(found.services))
+	report.Readings = make([]series.Reading, 0, 2*len(found.services))
 	for i, service := range found.services {
 		both := service.observables()
 		report.Add(found.in[i].reading(both[0]), found.out[i].reading(both[1]))

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
 )
 
 // Service is a port whose connections are counted, over TCP and perhaps UDP too.
@@ -40,10 +40,13 @@ func Services(ports map[string]uint16) []Service {
 }
 
 // observables returns the service's two, in and out.
-func (s Service) observables() []probe.Observable {
+func (s Service) observables() []series.Observable {
 	const minChange = 20
-	return []probe.Observable{
-		{Name: s.Name + "_in", Description: fmt.Sprintf("Connections to port %d on this host", s.Port), Unit: units.Count, MinChange: minChange},
-		{Name: s.Name + "_out", Description: fmt.Sprintf("Connections from this host to port %d", s.Port), Unit: units.Count, MinChange: minChange},
+	describe := func(format string) series.Observable {
+		return series.Observable{Name: s.Name, Description: fmt.Sprintf(format, s.Port), Resource: series.Connections, Unit: units.Count, MinChange: minChange}
+	}
+	return []series.Observable{
+		describe("Connections to port %d on this host").Flowing(series.In),
+		describe("Connections from this host to port %d").Flowing(series.Out),
 	}
 }

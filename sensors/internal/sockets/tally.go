@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"homeostat/internal/series"
 	"homeostat/sensors/internal/peers"
-	"homeostat/sensors/internal/probe"
 )
 
 type protocol string
@@ -26,7 +26,7 @@ type flow struct {
 	peers.Tally
 }
 
-func (f *flow) reading(o probe.Observable) probe.Reading {
+func (f *flow) reading(o series.Observable) series.Reading {
 	return o.From(float64(f.Events()), f.Sources(1))
 }
 

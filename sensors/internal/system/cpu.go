@@ -4,14 +4,15 @@ package system
 import (
 	"context"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
 
 var (
-	cpuBusy = probe.Observable{Name: "cpu", Description: "Time that all processors were busy", Unit: units.Percent, MinChange: 20}
-	ioWait  = probe.Observable{Name: "iowait", Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, HarmlessLow: true}
-	loadAvg = probe.Observable{Name: "loadavg", Description: "Load average over one minute", Unit: units.Number, MinChange: 2, HarmlessLow: true}
+	cpuBusy = series.Observable{Name: "cpu", Resource: series.CPU, Description: "Time that all processors were busy", Unit: units.Percent, MinChange: 20}
+	ioWait  = series.Observable{Name: "iowait", Resource: series.DiskIO, Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
+	loadAvg = series.Observable{Name: "loadavg", Resource: series.CPU, Description: "Load average over one minute", Unit: units.Number, MinChange: 2, Harmless: series.Directions{Low: true}}
 )
 
 // cpuTimes are seconds since boot, summed over all processors.
@@ -23,7 +24,7 @@ type CPU struct {
 }
 
 // Observables implements probe.Sensor.
-func (*CPU) Observables() []probe.Observable { return []probe.Observable{cpuBusy, ioWait} }
+func (*CPU) Observables() []series.Observable { return []series.Observable{cpuBusy, ioWait} }
 
 // Read implements probe.Sensor.
 func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
@@ -54,7 +55,7 @@ func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 type Load struct{}
 
 // Observables implements probe.Sensor.
-func (Load) Observables() []probe.Observable { return []probe.Observable{loadAvg} }
+func (Load) Observables() []series.Observable { return []series.Observable{loadAvg} }
 
 // Read implements probe.Sensor.
 func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
@@ -62,7 +63,7 @@ func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 	if err != nil {
 		return probe.Report{}, unreadable("the load average", err)
 	}
-	return probe.Report{Readings: []probe.Reading{loadAvg.Is(load)}}, nil
+	return probe.Report{Readings: []series.Reading{loadAvg.Is(load)}}, nil
 }
 
 func unreadable(what string, err error) error {

@@ -11,17 +11,18 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
 
 var (
-	pressures = []probe.Observable{
-		{Name: "pressure_cpu", Description: "Time that some task waited for a processor", Unit: units.Percent, MinChange: 20, HarmlessLow: true},
-		{Name: "pressure_memory", Description: "Time that some task waited for memory", Unit: units.Percent, MinChange: 5, HarmlessLow: true},
-		{Name: "pressure_io", Description: "Time that some task waited for a disk", Unit: units.Percent, MinChange: 15, HarmlessLow: true},
+	pressures = []series.Observable{
+		{Name: "pressure_cpu", Resource: series.CPU, Description: "Time that some task waited for a processor", Unit: units.Percent, MinChange: 20, Harmless: series.Directions{Low: true}},
+		{Name: "pressure_memory", Resource: series.Memory, Description: "Time that some task waited for memory", Unit: units.Percent, MinChange: 5, Harmless: series.Directions{Low: true}},
+		{Name: "pressure_io", Resource: series.DiskIO, Description: "Time that some task waited for a disk", Unit: units.Percent, MinChange: 15, Harmless: series.Directions{Low: true}},
 	}
-	conntrack = probe.Observable{Name: "conntrack", Description: "Use of the firewall's connection table", Unit: units.Percent, MinChange: 5, HarmlessLow: true}
+	conntrack = series.Observable{Name: "conntrack", Description: "Use of the firewall's connection table", Unit: units.Percent, MinChange: 5, Harmless: series.Directions{Low: true}}
 )
 
 // Pressure measures stalls since the last sample, on kernels that account for them.
@@ -30,14 +31,14 @@ type Pressure struct {
 }
 
 // Observables implements probe.Sensor.
-func (*Pressure) Observables() []probe.Observable { return pressures }
+func (*Pressure) Observables() []series.Observable { return pressures }
 
 // Read implements probe.Sensor.
 func (p *Pressure) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 	var report probe.Report
 	for i, observable := range pressures {
 		stats, err := fromProc(round, func(proc procfs.FS) (procfs.PSIStats, error) {
-			return proc.PSIStatsForResource(strings.TrimPrefix(observable.Name, "pressure_"))
+			return proc.PSIStatsForResource([...]string{"cpu", "memory", "io"}[i])
 		})
 		if lacking(err) || err == nil && stats.Some == nil {
 			continue
@@ -54,7 +55,7 @@ func (p *Pressure) Read(_ context.Context, round probe.Round) (probe.Report, err
 type Conntrack struct{}
 
 // Observables implements probe.Sensor.
-func (Conntrack) Observables() []probe.Observable { return []probe.Observable{conntrack} }
+func (Conntrack) Observables() []series.Observable { return []series.Observable{conntrack} }
 
 // Read implements probe.Sensor.
 func (Conntrack) Read(_ context.Context, round probe.Round) (probe.Report, error) {

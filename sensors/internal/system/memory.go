@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
@@ -14,13 +15,13 @@ const (
 
 // Free memory and cache swing with every large file read, so mem_used and swap_used raise the alarms.
 var (
-	memUsed     = probe.Observable{Name: "mem_used", Description: "Memory in use that cannot be reclaimed", Unit: units.Percent, MinChange: 10}
-	memTotal    = probe.Observable{Name: "mem_total", Description: "Size of memory", Unit: units.Bytes, MinChange: 256 * mebibyte, HarmlessHigh: true}
-	memFree     = probe.Observable{Name: "mem_free", Description: "Memory that holds nothing, not even cache", Unit: units.Bytes, MinChange: 512 * mebibyte, HarmlessHigh: true, HarmlessLow: true}
-	memCached   = probe.Observable{Name: "mem_cached", Description: "Memory that caches files", Unit: units.Bytes, MinChange: 512 * mebibyte, HarmlessHigh: true, HarmlessLow: true}
-	swapUsed    = probe.Observable{Name: "swap_used", Description: "Swap space in use", Unit: units.Percent, MinChange: 10, HarmlessLow: true}
-	memSwap     = probe.Observable{Name: "mem_swap", Description: "Size of swap space", Unit: units.Bytes, MinChange: 256 * mebibyte, HarmlessHigh: true}
-	memFreeSwap = probe.Observable{Name: "mem_freeswap", Description: "Free swap space", Unit: units.Bytes, MinChange: 256 * mebibyte, HarmlessHigh: true, HarmlessLow: true}
+	memUsed     = series.Observable{Name: "mem_used", Resource: series.Memory, Description: "Memory in use that cannot be reclaimed", Unit: units.Percent, MinChange: 10}
+	memTotal    = series.Observable{Name: "mem_total", Description: "Size of memory", Unit: units.Bytes, MinChange: 256 * mebibyte, Harmless: series.Directions{High: true}}
+	memFree     = series.Observable{Name: "mem_free", Resource: series.Memory, Description: "Memory that holds nothing, not even cache", Unit: units.Bytes, MinChange: 512 * mebibyte, Harmless: series.Directions{High: true, Low: true}}
+	memCached   = series.Observable{Name: "mem_cached", Resource: series.DiskIO, Description: "Memory that caches files", Unit: units.Bytes, MinChange: 512 * mebibyte, Harmless: series.Directions{High: true, Low: true}}
+	swapUsed    = series.Observable{Name: "swap_used", Resource: series.Memory, Description: "Swap space in use", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
+	memSwap     = series.Observable{Name: "mem_swap", Description: "Size of swap space", Unit: units.Bytes, MinChange: 256 * mebibyte, Harmless: series.Directions{High: true}}
+	memFreeSwap = series.Observable{Name: "mem_freeswap", Resource: series.Memory, Description: "Free swap space", Unit: units.Bytes, MinChange: 256 * mebibyte, Harmless: series.Directions{High: true, Low: true}}
 )
 
 // memoryUse is in bytes.
@@ -35,8 +36,8 @@ type memoryUse struct {
 type Memory struct{}
 
 // Observables implements probe.Sensor.
-func (Memory) Observables() []probe.Observable {
-	return []probe.Observable{memUsed, memTotal, memFree, memCached, swapUsed, memSwap, memFreeSwap}
+func (Memory) Observables() []series.Observable {
+	return []series.Observable{memUsed, memTotal, memFree, memCached, swapUsed, memSwap, memFreeSwap}
 }
 
 // Read implements probe.Sensor.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
@@ -15,13 +16,13 @@ type Temperature struct {
 }
 
 // Observables implements probe.Sensor.
-func (t *Temperature) Observables() []probe.Observable {
-	zones := make([]probe.Observable, len(t.answered))
+func (t *Temperature) Observables() []series.Observable {
+	zones := make([]series.Observable, len(t.answered))
 	for i := range zones {
 		number := strconv.Itoa(i)
-		zones[i] = probe.Observable{
+		zones[i] = series.Observable{
 			Name: "temp" + number, Description: "Temperature of thermal zone " + number,
-			Unit: units.Celsius, MinChange: 20, HarmlessLow: true,
+			Resource: series.CPU, Unit: units.Celsius, MinChange: 20, Harmless: series.Directions{Low: true},
 		}
 	}
 	return zones

@@ -3,20 +3,21 @@ package system
 import (
 	"context"
 
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/probe"
 )
 
 var (
-	diskObservables = []probe.Observable{
-		{Name: "io_reads", Description: "Reads from all disks", Unit: units.PerSecond, MinChange: 200, HarmlessLow: true},
-		{Name: "io_writes", Description: "Writes to all disks", Unit: units.PerSecond, MinChange: 200, HarmlessLow: true},
-		{Name: "io_readdata", Description: "Data read from all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, HarmlessLow: true},
-		{Name: "io_writtendata", Description: "Data written to all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, HarmlessLow: true},
+	diskObservables = []series.Observable{
+		{Name: "io_reads", Resource: series.DiskIO, Description: "Reads from all disks", Unit: units.PerSecond, MinChange: 200, Harmless: series.Directions{Low: true}},
+		{Name: "io_writes", Resource: series.DiskIO, Description: "Writes to all disks", Unit: units.PerSecond, MinChange: 200, Harmless: series.Directions{Low: true}},
+		{Name: "io_readdata", Resource: series.DiskIO, Description: "Data read from all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, Harmless: series.Directions{Low: true}},
+		{Name: "io_writtendata", Resource: series.DiskIO, Description: "Data written to all disks", Unit: units.BytesPerSecond, MinChange: 10 * mebibyte, Harmless: series.Directions{Low: true}},
 	}
-	networkObservables = []probe.Observable{
-		{Name: "net_in", Description: "Data received from the network", Unit: units.BytesPerSecond, MinChange: mebibyte},
-		{Name: "net_out", Description: "Data sent to the network", Unit: units.BytesPerSecond, MinChange: mebibyte},
+	networkObservables = []series.Observable{
+		series.Observable{Name: "net", Resource: series.Bandwidth, Description: "Data received from the network", Unit: units.BytesPerSecond, MinChange: mebibyte}.Flowing(series.In),
+		series.Observable{Name: "net", Resource: series.Bandwidth, Description: "Data sent to the network", Unit: units.BytesPerSecond, MinChange: mebibyte}.Flowing(series.Out),
 	}
 )
 
@@ -26,7 +27,7 @@ type counters map[string][]float64
 // Traffic sums rates over devices, so that devices which come and go add no series.
 type Traffic struct {
 	what        string
-	observables []probe.Observable
+	observables []series.Observable
 	read        func(probe.Round) (counters, error)
 	totals      []probe.Total
 }
@@ -42,7 +43,7 @@ func NewNetworkTraffic() *Traffic {
 }
 
 // Observables implements probe.Sensor.
-func (t *Traffic) Observables() []probe.Observable { return t.observables }
+func (t *Traffic) Observables() []series.Observable { return t.observables }
 
 // Read implements probe.Sensor. A host with no such device has no readings.
 func (t *Traffic) Read(_ context.Context, round probe.Round) (probe.Report, error) {

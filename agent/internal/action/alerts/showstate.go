@@ -12,10 +12,10 @@ import (
 
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/evidence"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
-	"homeostat/internal/suggest"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/suggest"
 )
 
 // showState holds the observable as the policy wrote it.
@@ -38,11 +38,11 @@ func (asked showState) Plan(ctx context.Context, host *rule.Host) (rule.Verdict,
 	for _, name := range evidence.Observables(string(asked)) {
 		s := evidence.StateOf(name, published, published.Classes(now))
 		if readable {
-			s.AddIncident(ctx, folder, "")
+			s.AddEpisode(ctx, folder, "")
 		} else {
 			s.Notes = append(s.Notes, "evidence is private to the daemon's user; run the agent as root to see it")
 		}
-		if s.Incident != nil || slices.ContainsFunc(published.Observables, func(o feed.Observable) bool { return o.Name == name }) {
+		if s.Episode != nil || slices.ContainsFunc(published.Observables, func(o feed.Observable) bool { return o.Name == name }) {
 			states = append(states, s)
 		}
 	}
@@ -60,13 +60,13 @@ func (asked showState) Plan(ctx context.Context, host *rule.Host) (rule.Verdict,
 }
 
 // evidenceFolder is not readable for an ordinary user whose feed is the system's.
-func evidenceFolder(dirs statedir.Dirs, published feed.Feed, now time.Time) (folder evidence.Folder, readable bool) {
+func evidenceFolder(dirs statedir.Dirs, published feed.Feed, now time.Time) (folder evidence.Folder[evidence.Episode], readable bool) {
 	if dirs.Fallback != "" {
 		if own, err := feed.Read(dirs.Run); err != nil || published.Fresh(now) && !own.Fresh(now) {
 			return "", false
 		}
 	}
-	folder = evidence.In(dirs.Daemon)
+	folder = evidence.Episodes(dirs.Daemon)
 	_, err := folder.IDs()
 	return folder, !errors.Is(err, fs.ErrPermission)
 }
@@ -78,8 +78,8 @@ func report(states []*evidence.State) string {
 	})
 	var texts []string
 	for _, s := range states {
-		if s.Incident != nil && s.Time.Sub(s.Incident.Last) > evidence.Recent {
-			s.Incident = nil
+		if s.Episode != nil && s.Time.Sub(s.Episode.Last) > evidence.Recent {
+			s.Episode = nil
 		}
 		texts = append(texts, strings.TrimRight(s.Text(), "\n"))
 	}

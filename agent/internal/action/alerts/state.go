@@ -9,8 +9,8 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/spelling"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/class/timeclass"
 )
 
 // maxMinutes is ten years.

@@ -14,7 +14,7 @@ import (
 	"homeostat/agent/internal/fleet/share"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // remoteSource is a server's listing.

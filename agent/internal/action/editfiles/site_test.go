@@ -16,7 +16,7 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // barePolicy has the class any, the variable site, and nothing else.

@@ -12,7 +12,7 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // target is one file under a block.

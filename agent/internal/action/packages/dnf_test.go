@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 const foldedName = "a-mailer-whose-name-is-so-long-that-dnf-has-to-fold-the-row-of-its-table"

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 type files map[string]string

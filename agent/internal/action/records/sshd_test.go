@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestSSHD(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 type barePolicy struct{ rule.Policy }

@@ -7,9 +7,9 @@ import (
 	"homeostat/agent/internal/analysis/logic"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/feed"
-	"homeostat/internal/spelling"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/exchange/feed"
 )
 
 // classes gives each class of a policy its meaning.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/analysis/logic"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // world knows which of the classes that no policy sets exclude or imply each other.

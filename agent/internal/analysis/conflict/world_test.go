@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"homeostat/internal/feed"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
 )
 
 // Each rule's guard is one real situation: its classes are set, and those of all the others are not.

@@ -19,8 +19,8 @@ import (
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/statedir"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/state/statedir"
 )
 
 // Setting is what all the runs of one verification share.

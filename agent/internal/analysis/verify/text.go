@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // String is the report in lines that are safe for a terminal.

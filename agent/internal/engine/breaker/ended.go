@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // lostAfter is how long an observable that fell silent in trouble keeps its incident from ending.

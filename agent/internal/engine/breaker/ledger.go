@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const maxNameBytes = 300

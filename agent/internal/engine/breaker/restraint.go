@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // Limit runs within Window suspend a rule, until an administrator resumes it.

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 var (

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
 

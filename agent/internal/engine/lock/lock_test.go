@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // TestMain lets this binary play another agent, since the locks of one process never conflict.

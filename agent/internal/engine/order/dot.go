@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Include has DOT show that one rule is carried out in the turn of another. It adds no precedence.

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func noon() time.Time { return time.Date(2026, time.January, 5, 12, 0, 0, 0, time.Local) }

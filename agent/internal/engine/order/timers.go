@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/fleet/peer/peertest"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 func newBoard(t *testing.T, warn func(string)) Board {

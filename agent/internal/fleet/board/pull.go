@@ -8,7 +8,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/share"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // host has a key and a history of its own, and shares no connection with another.

@@ -18,7 +18,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // The budgets. That of time is for the ordinary round alone.

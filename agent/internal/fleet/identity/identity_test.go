@@ -16,7 +16,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

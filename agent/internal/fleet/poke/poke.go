@@ -8,7 +8,7 @@ import (
 
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

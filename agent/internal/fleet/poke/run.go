@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/runlog/report"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // stopGrace is how long a run has to end its commands when the server stops.

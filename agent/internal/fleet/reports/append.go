@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/atomicfile"
 	"homeostat/internal/checkedjson"
+	"homeostat/internal/state/atomicfile"
 )
 
 // fileBytes is the size at which a host's newer file of records replaces its older.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // FuzzReport checks that whatever a hub accepts from a host, it can store and read back.

@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // reporter is a hub's store, to which hosts report by name.

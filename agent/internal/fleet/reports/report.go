@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // route gives the hub's Mark to GET, and takes a Report by POST. Neither names a host: the key does.

@@ -3,8 +3,8 @@ package reports
 import (
 	"slices"
 
-	"homeostat/internal/classexpr"
-	"homeostat/internal/suggest"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/text/suggest"
 )
 
 // EveryHost is the class that all hosts have.

@@ -9,7 +9,7 @@ import (
 
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 const markBytes = 1 << 10

@@ -19,7 +19,7 @@ import (
 	"homeostat/agent/internal/fleet/peer/peertest"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 var epoch = time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC)

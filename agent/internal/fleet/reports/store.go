@@ -15,7 +15,7 @@ import (
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/checkedjson"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // The files of a host are named by its key, and end in these.

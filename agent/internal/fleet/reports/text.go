@@ -9,7 +9,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 

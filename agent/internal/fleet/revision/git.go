@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const (

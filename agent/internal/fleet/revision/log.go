@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"homeostat/internal/atomicfile"
+	"homeostat/internal/state/atomicfile"
 )
 
 // Revision is a commit that is ready to be served.

@@ -16,8 +16,8 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/revision/revisiontest"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 func newHub(t *testing.T, windows ...string) *revisiontest.Hub {

@@ -8,8 +8,8 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/revision/revisiontest"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 // A hub must start on a full disk.

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // StampName is the file that the hub adds at the top of each revision. It travels with the policy,

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Shared is the path under which hosts see their revision.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"homeostat/internal/classexpr"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/timeclass"
 )
 
 // lookAhead is how far Next looks: far enough for a window that comes monthly.

@@ -15,7 +15,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // errNone means that no rollout has been started on this hub.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // betweenSteps has a canary that has passed, and 23 hours to go until the next window.

@@ -13,10 +13,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"homeostat/agent/internal/fleet/reports"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/feed"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/suggest"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/text/plaintext"
+	"homeostat/internal/text/suggest"
 	"homeostat/internal/units"
 )
 

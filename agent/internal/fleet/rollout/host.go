@@ -8,8 +8,8 @@ import (
 
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/feed"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/exchange/feed"
 )
 
 // Host is what one last reported.

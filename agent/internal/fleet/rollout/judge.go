@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/units"
 )
 

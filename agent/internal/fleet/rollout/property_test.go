@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // The oracle has every sample, and the rollout only the reports.

@@ -10,7 +10,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 func TestAGoodRevisionBecomesLive(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 const stateMetric = "homeostat_fleet_rollout"

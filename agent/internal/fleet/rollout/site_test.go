@@ -13,8 +13,8 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/revision/revisiontest"
 	"homeostat/agent/internal/runlog"
-	"homeostat/internal/feed"
-	"homeostat/internal/statedir"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
 )
 
 // monday is 09:00 by the hub's clock.

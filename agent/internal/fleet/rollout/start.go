@@ -12,9 +12,9 @@ import (
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/suggest"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/text/plaintext"
+	"homeostat/internal/text/suggest"
 )
 
 // RequestError is an error in a rollout's file, or in what a command asks.

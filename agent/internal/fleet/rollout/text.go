@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // label names a step's revision as its author did, and exactly.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // forgetTime is how long the listing of a rule that is gone may stay. One in use is merely fetched again.

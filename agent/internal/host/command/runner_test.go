@@ -15,7 +15,7 @@ import (
 
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/host/proctable"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func script(t *testing.T, text string) command.Spec {

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 const stranger = 4242

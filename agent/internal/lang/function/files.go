@@ -10,7 +10,7 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // testedPath lets an undefined or empty variable through, since a test for a file that cannot be

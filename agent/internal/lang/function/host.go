@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/hostclass"
+	"homeostat/internal/class/hostclass"
 )
 
 func ipRange(r *rule.Reader, arguments []rule.Value) call {

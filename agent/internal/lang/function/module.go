@@ -11,8 +11,8 @@ import (
 
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/trust"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/state/trust"
 )
 
 // Effects is what a module printed.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/testenv"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestFilesReadAlikeHoweverTheyWereSaved(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"homeostat/internal/plaintext"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/plaintext"
+	"homeostat/internal/text/suggest"
 )
 
 // Diagnostic is one mistake. Its texts may hold anything that the policy holds.

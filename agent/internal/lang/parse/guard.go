@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // guardEnd finds the end of a guard that begins at start: words joined by operators, up to "::".

@@ -2,7 +2,7 @@ package parse
 
 import (
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // Pos is a place in a policy. Both count from 1, and Column counts characters.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // joinDomain takes a host whose name has no domain to be in the policy's, and sets its classes.

@@ -8,8 +8,8 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/hostclass"
-	"homeostat/internal/suggest"
+	"homeostat/internal/class/hostclass"
+	"homeostat/internal/text/suggest"
 )
 
 // advise records a warning that only envagent check shows.

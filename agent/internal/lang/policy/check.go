@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/feed"
+	"homeostat/internal/exchange/feed"
 )
 
 // maxRules bounds a whole policy, with its lists expanded.

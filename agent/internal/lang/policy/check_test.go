@@ -14,7 +14,7 @@ import (
 
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 type anyAction struct{ destroys bool }

@@ -6,8 +6,8 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/spelling"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/spelling"
 )
 
 // classKey gives the feed's classes, which match in any letter case, in lower case.

@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/spelling"
+	"homeostat/internal/class/spelling"
 )
 
 // control evaluates "name = ( values )". guarded is true if it does not apply to every host.

@@ -5,7 +5,7 @@ import (
 
 	"homeostat/agent/internal/analysis/logic"
 	"homeostat/agent/internal/lang/parse"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // The walk tells an Outline what it meets. In a run or a plain check that is nil, and all this does nothing.

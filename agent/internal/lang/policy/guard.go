@@ -6,7 +6,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // guard evaluates a guard, and returns it as expanded. A value from the host is one name in it.

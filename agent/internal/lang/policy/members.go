@@ -9,7 +9,7 @@ import (
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // defineClass evaluates "name = ( members )": the class is set if any member holds, and none that

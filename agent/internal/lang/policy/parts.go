@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // partSections may hold parts of a service. A service carries them out in this order.

@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // maxSuggestions bounds the searches for an id that was meant, since each goes through all ids.

@@ -7,7 +7,7 @@ import (
 
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // HasErrors reports whether any of the problems is more than a warning.

@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/hostclass"
+	"homeostat/internal/class/hostclass"
 )
 
 // Env is the world around a policy. Check and Evaluate take the same one.

@@ -9,7 +9,7 @@ import (
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // Step is one member of actionsequence.

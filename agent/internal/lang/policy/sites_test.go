@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/hostclass"
+	"homeostat/internal/class/hostclass"
 )
 
 func TestSplitMakesAListOfACommandsOutputThatStaysData(t *testing.T) {

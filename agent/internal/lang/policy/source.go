@@ -16,8 +16,8 @@ import (
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
-	"homeostat/internal/plaintext"
-	"homeostat/internal/trust"
+	"homeostat/internal/state/trust"
+	"homeostat/internal/text/plaintext"
 )
 
 // Limits on a policy with all its imports.

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/evidence"
-	"homeostat/internal/spelling"
-	"homeostat/internal/suggest"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/spelling"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/text/suggest"
 )
 
 // maxComparisons bounds the search for near misses in a very large policy.

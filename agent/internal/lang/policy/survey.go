@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
-	"homeostat/internal/feed"
-	"homeostat/internal/timeclass"
+	"homeostat/internal/class/classexpr"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
 )
 
 // survey is what a check learns of a policy's classes and variables.

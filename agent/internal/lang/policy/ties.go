@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/rule"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 const maxID = 64

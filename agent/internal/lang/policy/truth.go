@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/analysis/logic"
-	"homeostat/internal/classexpr"
+	"homeostat/internal/class/classexpr"
 )
 
 // truth is ordered, so that min is AND and max is OR. Only a check has maybe.

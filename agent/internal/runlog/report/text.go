@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"homeostat/internal/plaintext"
+	"homeostat/internal/text/plaintext"
 )
 
 // Printer writes a run as text while it happens. Unless asked for more, it is silent about a run that

@@ -16,8 +16,8 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/atomicfile"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statedir"
 )
 
 // Folder is the repository's name in the agent's folder.

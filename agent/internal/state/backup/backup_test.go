@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // runs is a repository that a series of runs uses, a minute apart.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/internal/suggest"
+	"homeostat/internal/text/suggest"
 )
 
 // The keywords of sshd_config(5), with those that Debian and Red Hat add.

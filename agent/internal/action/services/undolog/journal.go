@@ -14,7 +14,7 @@ import (
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Journal is one service's. A service with nothing under way and nothing refused has no file.

@@ -18,8 +18,8 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/state/backup"
-	"homeostat/internal/statedir"
-	"homeostat/internal/testenv"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/testutil/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -10,7 +10,7 @@ import (
 
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Host has a key, a state folder and a port of its own.

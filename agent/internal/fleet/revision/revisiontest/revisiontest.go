@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/statedir"
+	"homeostat/internal/state/statedir"
 )
 
 // Hub has a repository, and a Store that checks nothing.

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// SettingsError is one thing that is wrong in a settings file.
+type SettingsError struct {
+	File string `json:"file,omitempty"`
+	// Line counts from 1, and is 0 if unknown.
+	Line    int    `json:"line"`
+	Problem string `json:"problem"`
+}
+
+func (m SettingsError) Error() string {
+	if m.File == "" {
+		return m.Problem
+	}
+	if m.Line == 0 {
+		return m.File + ": " + m.Problem
+	}
+	return fmt.Sprintf("%s:%d: %s", m.File, m.Line, m.Problem)
+}
+
+// SettingsErrors lists the errors that err joins. Those that are not about a place in the file have only a Problem.
+func SettingsErrors(err error) []SettingsError {
+	found := []SettingsError{}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			found = append(found, SettingsErrors(part)...)
+		}
+	} else if mistake, ok := errors.AsType[SettingsError](err); ok {
+		found = append(found, mistake)
+	} else if err != nil {
+		found = append(found, SettingsError{Problem: err.Error()})
+	}
+	return found
+}
+
+// Check tries the files and programs that the settings name, as this user. Warnings are for what the
+// daemon can start with, and what may come right by itself.
+func (c *Config) Check(ctx context.Context) (warnings, errs error) {
+	warnings, errs = c.tryMeasures(ctx)
+	if c.Exposure != nil {
+		warnings = errors.Join(fmt.Errorf("settings can run commands, and %w", c.Exposure), warnings)
+	}
+	for name, table := range c.Alerts.Destinations.Tables {
+		if err := table.CheckFiles(); err != nil && strings.HasPrefix(err.Error(), name+".") {
+			errs = errors.Join(errs, err)
+		} else if err != nil {
+			errs = errors.Join(errs, fmt.Errorf("%s.%w", name, err))
+		}
+	}
+	return warnings, errs
+}
+
+// tryMeasures returns as errors the measures that can never be read, and as warnings those that cannot be read now.
+func (c *Config) tryMeasures(ctx context.Context) (warnings, errs error) {
+	now, never := &source{path: c.Path, text: c.Text}, &source{path: c.Path, text: c.Text}
+	for i, m := range c.Sensors.Measures {
+		if lasting, err := m.Try(ctx); lasting {
+			never.add(never.line(i, "measure"), fmt.Sprintf("measure %q can never be read: %v", m.Name, err))
+		} else if err != nil {
+			now.add(now.line(i, "measure"), fmt.Sprintf("measure %q cannot be read: %v", m.Name, err))
+		}
+	}
+	return now.err(), never.err()
+}

@@ -1,0 +1,169 @@
+// Package outbox holds notices until they are delivered, with one queue and one sender for each destination.
+//
+// The queues share a file with the state of the host's incidents. So a crash keeps both a decision and its notice or
+// neither, and can repeat a notice only if it falls between a server's yes and the next save.
+package outbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"homeostat/envd/internal/alert"
+	"homeostat/envd/internal/incident"
+	"homeostat/internal/state/statefile"
+)
+
+const (
+	fileName = "outbox.json"
+	// Capacity is the most notices that wait for one destination. Beyond it the oldest become one digest.
+	Capacity = 64
+)
+
+// Item is a notice that waits.
+type Item struct {
+	Notice alert.Notice `json:"notice"`
+	// Reached are the recipients who have it already.
+	Reached []string `json:"reached,omitempty"`
+	tries   int
+	// badAddress is true if the latest try failed only for a recipient.
+	badAddress bool
+}
+
+// State is what decides which notices are sent.
+type State struct {
+	*incident.Tracker
+	*alert.Limiter
+}
+
+type contents struct {
+	State json.RawMessage `json:"state,omitempty"`
+	// Queues has an entry, even if empty, for each destination that has been told of the open incidents.
+	Queues map[string][]*Item `json:"queues,omitempty"`
+}
+
+// Box is safe for concurrent use. It works from memory while its file cannot be written.
+type Box struct {
+	file statefile.File[contents]
+	// firstRetry is the wait after one failure, which doubles up to lastRetry.
+	firstRetry, lastRetry time.Duration
+
+	mutex sync.Mutex
+	contents
+	unsaved bool
+	senders map[string]*sender
+}
+
+func fileIn(daemonDir string) statefile.File[contents] {
+	return statefile.File[contents]{Path: filepath.Join(daemonDir, fileName), Version: 1, MaxBytes: 64 << 20}
+}
+
+func read(file statefile.File[contents]) (contents, State, error) {
+	state := State{new(incident.Tracker), new(alert.Limiter)}
+	c, err := file.Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	} else if err == nil && c.State != nil {
+		if err = json.Unmarshal(c.State, &state); err != nil {
+			return contents{}, State{new(incident.Tracker), new(alert.Limiter)}, fmt.Errorf("%s: %w", file.Path, err)
+		}
+	}
+	return c, state, err
+}
+
+// ReadState returns the state as last saved in the daemon's folder.
+func ReadState(daemonDir string) (State, error) {
+	_, state, err := read(fileIn(daemonDir))
+	return state, err
+}
+
+// Open always returns a box that works. With an error it is empty, and the old file is set aside.
+func Open(daemonDir string) (*Box, State, error) {
+	b := &Box{file: fileIn(daemonDir), firstRetry: time.Second, lastRetry: 5 * time.Minute, senders: map[string]*sender{}}
+	c, state, err := read(b.file)
+	if err != nil {
+		err = errors.Join(err, os.Rename(b.file.Path, b.file.Path+".damaged"))
+	}
+	if b.contents = c; b.Queues == nil {
+		b.Queues = map[string][]*Item{}
+	}
+	return b, state, err
+}
+
+// Knows reports whether Put has ever named a destination, with or without notices.
+func (b *Box) Knows(destination string) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	_, known := b.Queues[destination]
+	return known
+}
+
+// Put takes the state, with the notices that it led to for each destination. Save makes them durable.
+func (b *Box) Put(state State, notices map[string][]alert.Notice) error {
+	data, err := json.Marshal(state)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if err == nil && !slices.Equal(data, b.State) {
+		b.State, b.unsaved = data, true
+	}
+	for destination, list := range notices {
+		queue := b.Queues[destination]
+		for _, n := range list {
+			queue = bounded(append(queue, &Item{Notice: n}))
+			b.senders[destination].wake()
+		}
+		b.Queues[destination], b.unsaved = queue, true
+	}
+	return err
+}
+
+// bounded makes room by giving up a notice that has reached someone, since a digest would tell them
+// of it again, or else by folding the oldest.
+func bounded(queue []*Item) []*Item {
+	if len(queue) <= Capacity {
+		return queue
+	}
+	if i := slices.IndexFunc(queue, func(item *Item) bool { return len(item.Reached) > 0 }); i >= 0 {
+		return slices.Delete(queue, i, i+1)
+	}
+	queue[1] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[0].Notice), queue[1].Notice)}
+	return slices.Delete(queue, 0, 1)
+}
+
+// Save writes the file if anything has changed. After a failure, call it again later.
+func (b *Box) Save() error {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if !b.unsaved {
+		return nil
+	}
+	err := b.file.Write(b.contents)
+	b.unsaved = err != nil
+	return err
+}
+
+// Backlog returns how many notices wait for a destination, and its latest failure if any do.
+func (b *Box) Backlog(destination string) (waiting int, failure error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if waiting = len(b.Queues[destination]); waiting > 0 && b.senders[destination] != nil {
+		failure = b.senders[destination].failure
+	}
+	return waiting, failure
+}
+
+// Refused returns what a destination last refused for good. Its Count is 0 if there is nothing.
+func (b *Box) Refused(destination string) Refusal {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if s := b.senders[destination]; s != nil {
+		return s.refusal
+	}
+	return Refusal{}
+}

@@ -1,0 +1,145 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd/internal/alert"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/mail"
+)
+
+func put(t *testing.T, b *Box, ids ...string) {
+	for _, id := range ids {
+		require.NoError(t, b.Put(State{}, map[string][]alert.Notice{"mail": {{ID: id, Incident: id[:1]}}}))
+	}
+}
+
+func TestRetriesBackOffAndARefusedNoticeHoldsUpOnlyItsOwnThread(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _, _ := Open(t.TempDir())
+		put(t, b, "a1", "a2", "b1")
+		tries := map[string]int{}
+		connect(b, func(_ context.Context, item Item) ([]string, error) {
+			if tries[item.Notice.ID]++; item.Notice.ID == "a1" {
+				return nil, errors.New("refused")
+			}
+			return nil, nil
+		})
+		time.Sleep(time.Hour)
+		b.Close()
+		require.Equal(t, map[string]int{"a1": 21, "b1": 1}, tries)
+		waiting, err := b.Backlog("mail")
+		require.Equal(t, 2, waiting)
+		require.EqualError(t, err, "refused")
+	})
+}
+
+func TestFullOutboxAccountsForEveryNoticeAcrossARestart(t *testing.T) {
+	dir := t.TempDir()
+	b, _, _ := Open(dir)
+	for i := range 500 {
+		put(t, b, fmt.Sprint(i))
+	}
+	require.NoError(t, b.Save())
+	b, _, err := Open(dir)
+	require.NoError(t, err)
+	queue := b.Queues["mail"]
+	require.Len(t, queue, Capacity)
+	require.Equal(t, 500, len(queue[0].Notice.Entries)+queue[0].Notice.More+len(queue[1:]))
+	require.Equal(t, "held-436", queue[0].Notice.ID, "it becomes a header, so it must not grow")
+}
+
+func TestDamagedFileIsSetAside(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), []byte(`{"version":1,"que`), 0o600))
+	b, _, err := Open(dir)
+	require.Error(t, err)
+	require.FileExists(t, filepath.Join(dir, fileName+".damaged"))
+	put(t, b, "a1")
+	require.NoError(t, b.Save())
+}
+
+func TestEscalationOvertakesItsWarningOnlyIfThatHasABadAddress(t *testing.T) {
+	for failure, want := range map[error][]string{errors.New("down"): {"opened", "escalated", "recovered"}, mail.ErrRecipient: {"escalated", "recovered", "opened"}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, _, _ := Open(t.TempDir())
+			require.NoError(t, b.Put(State{}, map[string][]alert.Notice{"mail": {
+				{ID: "opened", Incident: "a", Severity: evidence.Warning},
+				{ID: "escalated", Incident: "a", Severity: evidence.Critical},
+				{ID: "recovered", Incident: "a", Severity: evidence.Critical},
+			}}))
+			var got []string
+			mended := time.Now().Add(time.Hour)
+			connect(b, func(_ context.Context, item Item) ([]string, error) {
+				if item.Notice.ID == "opened" && time.Now().Before(mended) {
+					return nil, failure
+				}
+				got = append(got, item.Notice.ID)
+				return nil, nil
+			})
+			time.Sleep(2 * time.Hour)
+			b.Close()
+			require.Equal(t, want, got)
+		})
+	}
+}
+
+func TestAddressThatStaysBadNeitherDelaysNorRepeatsTheMailOfOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _, _ := Open(t.TempDir())
+		defer b.Close()
+		var got, want []string
+		connect(b, func(_ context.Context, item Item) ([]string, error) {
+			if len(item.Reached) > 0 {
+				return nil, mail.ErrRecipient
+			}
+			got = append(got, item.Notice.ID)
+			return []string{"ops@example.org"}, mail.ErrRecipient
+		})
+		for i := range Capacity/4 + 2 {
+			want = append(want, fmt.Sprint("a", i), fmt.Sprint("b", i), fmt.Sprint("c", i), fmt.Sprint("d", i))
+			put(t, b, want[len(want)-4:]...)
+			synctest.Wait()
+			require.Equal(t, want, got)
+		}
+	})
+}
+
+func TestDigestOfBothSeveritiesIsForTheRecipientsOfBoth(t *testing.T) {
+	for _, first := range []evidence.Severity{evidence.Warning, evidence.Critical} {
+		queue := []*Item{{Notice: alert.Notice{Severity: first}}}
+		for range Capacity + 1 {
+			queue = bounded(append(queue, &Item{Notice: alert.Notice{Severity: evidence.Critical}}))
+		}
+		require.Equal(t, evidence.Critical, queue[0].Notice.Severity)
+		require.Equal(t, first == evidence.Warning, queue[0].Notice.Escalated)
+	}
+}
+
+func TestRefusedLoginIsTriedHourlyAndARefusedNoticeOnce(t *testing.T) {
+	for failure, want := range map[error][]string{mail.ErrDenied: {"a1", "a1"}, mail.ErrRefused: {"a1", "a2"}} {
+		synctest.Test(t, func(t *testing.T) {
+			b, _, _ := Open(t.TempDir())
+			put(t, b, "a1", "a2")
+			var tried []string
+			connect(b, func(_ context.Context, item Item) ([]string, error) {
+				tried = append(tried, item.Notice.ID)
+				return nil, failure
+			})
+			time.Sleep(90 * time.Minute)
+			b.Close()
+			require.Equal(t, want, tried)
+		})
+	}
+}
+
+func connect(b *Box, deliver Deliver) { b.Connect(map[string]Deliver{"mail": deliver}) }

@@ -1,0 +1,172 @@
+package incident
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"homeostat/internal/exchange/evidence"
+	"homeostat/learn"
+)
+
+const (
+	// maxScore keeps one wild sample from standing in for a lasting fault.
+	maxScore = 4
+	// maxCredit is the most time that one sample vouches for.
+	maxCredit = 10 * time.Minute
+	// fade is the half-life of a member's weight while it is not anomalous.
+	fade = 10 * time.Minute
+	// goneAfter is how long something must be missing from the host to be given up.
+	goneAfter = time.Hour
+)
+
+// member is the episodes of one series, or the failures of one sensor, for as long as they concern the host.
+// Its durations count sampling time, so a stopped daemon or a stepped clock proves neither trouble nor calm.
+type member struct {
+	evidence.Concern
+	// Incident is the ID of the one that it belongs to, or empty while it is too slight.
+	Incident string `json:"incident,omitempty"`
+	// Late is true if it began well after its incident opened.
+	Late bool `json:"late,omitempty"`
+	// Told is true once an update has named it.
+	Told bool `json:"told,omitempty"`
+	// Age is its whole life. Bad and Calm are the unbroken runs up to now, and one of them is zero.
+	Age     time.Duration `json:"age"`
+	Bad     time.Duration `json:"bad"`
+	Calm    time.Duration `json:"calm"`
+	Missing time.Duration `json:"missing"`
+	// Patience is the calm that it needs to end, if that is more than the policy's.
+	Patience time.Duration `json:"patience,omitempty"`
+	// Weight is score times minutes, over Samples anomalous samples.
+	Weight  float64 `json:"weight"`
+	Samples int     `json:"samples"`
+	// Before is what was expected at the start, and Lately where the value has been since.
+	Before float64 `json:"before"`
+	Lately float64 `json:"lately"`
+
+	// finding is this round's, or nil.
+	finding *Finding
+}
+
+func (m *member) key() string        { return string(m.Cause) + " " + m.Name }
+func (m *member) isLimit() bool      { return m.Cause == evidence.Limit }
+func (m *member) lasts() bool        { return m.Ending == "" }
+func (m *member) troubled() bool     { return m.lasts() && m.Bad > 0 }
+func (m *member) departure() float64 { return math.Abs(m.Peak - m.Reference) }
+
+func (m *member) mark(bad bool, step time.Duration) {
+	if bad {
+		m.Bad, m.Calm, m.Ending = m.Bad+step, 0, ""
+	} else {
+		m.Bad, m.Calm = 0, m.Calm+step
+	}
+}
+
+// peaks makes the finding the member's worst.
+func (m *member) peaks(f *Finding, direction learn.Direction, reference float64) {
+	if m.Direction, m.Peak, m.Reference = direction.String(), f.Value, reference; f.Episode != nil {
+		m.Episode = f.Episode.ID
+	}
+}
+
+func (m *member) followLimit(f *Finding, step time.Duration) {
+	past := f.PastLimit
+	if m.mark(past != 0, step); past != 0 && (m.Direction != past.String() || m.Reference != f.Limit || float64(past)*(m.Value-m.Peak) > 0) {
+		m.peaks(f, past, f.Limit)
+	}
+}
+
+// followAnomaly counts dev2 as trouble still, since a fault need not stay anomalous at every sample.
+func (m *member) followAnomaly(f *Finding, step time.Duration) {
+	v := &f.Verdict
+	if v.Level == learn.Learning { // A model that is being rebuilt vouches for nothing.
+		return
+	}
+	anomalous := v.Level == learn.Anomalous && !f.harmless()
+	m.mark(anomalous || v.Level >= learn.Dev2 && v.Direction.String() == m.Direction, step)
+	if !anomalous {
+		m.Weight *= math.Exp2(-step.Minutes() / fade.Minutes())
+		return
+	}
+	score := min(v.Score, math.MaxFloat32)
+	m.Weight += min(score, maxScore) * min(step, maxCredit).Minutes()
+	if m.Samples++; m.Samples == 1 {
+		m.Before = v.Expected
+	}
+	m.Lately += (v.Value - m.Lately) / float64(min(m.Samples, 10))
+	m.Score = max(m.Score, score)
+	if m.Samples == 1 || math.Abs(v.Value-v.Expected) > m.departure() {
+		m.peaks(f, v.Direction, v.Expected)
+		m.Reason = f.Explain()
+	}
+}
+
+// conclude gives an ending to a member that has been calm or missing for long enough, or is no longer wanted.
+func (m *member) conclude(p *Policy, in *Input) {
+	switch {
+	case !m.lasts():
+	case m.Missing >= goneAfter, (m.Missing > 0 || m.Unread) && in.Retired != nil && in.Retired(m.Subject()):
+		m.Ending = evidence.Gone
+	case m.Calm == 0 || m.Calm < max(p.RecoverAfter, m.Patience):
+	case m.Cause == evidence.Anomaly && math.Abs(m.Value-m.Lately) < math.Abs(m.Value-m.Before):
+		m.Ending = evidence.Accepted
+	default:
+		m.Ending = evidence.Back
+	}
+}
+
+// byGravity puts trouble that is here now, or is news, before what has calmed or ended.
+// Then limits go first, then news, then the strangest.
+func byGravity(a, b *member) int {
+	rank := func(m *member) []int {
+		stage, told := 0, 0
+		if m.Told {
+			told = 1
+		}
+		if !m.lasts() {
+			stage = 2
+		} else if m.Told && (m.Bad == 0 || m.Unread) {
+			stage = 1
+		}
+		return []int{stage, slices.Index([]evidence.Cause{evidence.Limit, evidence.DeadSensor, evidence.Anomaly}, m.Cause), told}
+	}
+	return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+}
+
+const (
+	// precedentSlack is how far a weekly job's start may wander.
+	precedentSlack = 30 * time.Minute
+	maxPrecedents  = 256
+)
+
+// precedent is an anomaly that passed. The learner needs to see a weekly job twice to expect it,
+// but people need to hear of it only once.
+type precedent struct {
+	Name      string        `json:"name"`
+	Direction string        `json:"direction"`
+	Since     time.Time     `json:"since"`
+	Lasted    time.Duration `json:"lasted"`
+	Departure float64       `json:"departure"`
+}
+
+// remember keeps an anomaly that was told as a precedent, unless it never went away.
+func (t *Tracker) remember(m *member) {
+	if m.Cause != evidence.Anomaly || m.Ending != evidence.Back {
+		return
+	}
+	t.Precedents = slices.DeleteFunc(t.Precedents, func(p precedent) bool { return p.Since.AddDate(0, 0, 8).Before(m.Since) })
+	t.Precedents = append(t.Precedents, precedent{m.Name, m.Direction, m.Since, m.Age - m.Calm, m.departure()})
+	t.Precedents = t.Precedents[max(0, len(t.Precedents)-maxPrecedents):]
+}
+
+// familiar reports whether the same happened a week ago, and this is so far not much longer or larger.
+func (s *step) familiar(m *member) bool {
+	return slices.ContainsFunc(s.Precedents, func(p precedent) bool {
+		if p.Name != m.Name || p.Direction != m.Direction {
+			return false
+		}
+		due := p.Since.In(s.policy.Zone).AddDate(0, 0, 7)
+		return m.Since.After(due.Add(-precedentSlack)) && s.in.Time.Before(due.Add(p.Lasted+precedentSlack)) && m.departure() <= 2*p.Departure
+	})
+}

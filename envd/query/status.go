@@ -1,0 +1,113 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"homeostat/envd/internal/web"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+)
+
+// Status is what the daemon last published.
+type Status struct {
+	// Time is that of the latest sample, and zero if there has never been one.
+	Time  time.Time `json:"time,omitzero"`
+	Fresh bool      `json:"fresh"`
+	// Stopped is true if the daemon exited in good order.
+	Stopped         bool    `json:"stopped"`
+	AgeSeconds      float64 `json:"age_seconds"`
+	IntervalSeconds float64 `json:"interval_seconds"`
+	// Observables are ordered strangest first.
+	Observables []feed.Observable `json:"observables"`
+	Notices     []feed.Diagnostic `json:"notices"`
+	// Classes are those in force now.
+	Classes []string `json:"classes"`
+	// Limited is true if the caller may not read the notices' details.
+	Limited bool `json:"-"`
+}
+
+// ReadStatus reads the feed, or the daemon's own copy if a reboot has removed it. Notices have their
+// details if the caller may read that copy. It writes nothing.
+func ReadStatus(dirs statedir.Dirs, now time.Time) (Status, error) {
+	f, err := feed.ReadBest(dirs.Feeds(), now)
+	private, copyErr := feed.Read(dirs.Daemon)
+	switch {
+	case err != nil && copyErr == nil:
+		// However recent, the copy does not show that a daemon is running.
+		orderly := private.Stopped
+		private.Stopped = true
+		status := StatusOf(private, now)
+		status.Stopped = orderly
+		return status, nil
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return Status{}, err
+	}
+	for i, n := range f.Diagnostics {
+		for _, full := range private.Diagnostics {
+			if full.Source == n.Source && full.Text == n.Text {
+				f.Diagnostics[i] = full
+			}
+		}
+	}
+	status := StatusOf(f, now)
+	status.Limited = copyErr != nil
+	return status, nil
+}
+
+// StatusOf reads a feed as it stands at now.
+func StatusOf(f feed.Feed, now time.Time) Status {
+	s := Status{
+		Time: f.Time, Fresh: f.Fresh(now), Stopped: f.Stopped, IntervalSeconds: f.IntervalSeconds,
+		Observables: append([]feed.Observable{}, f.Observables...),
+		Notices:     append([]feed.Diagnostic{}, f.Diagnostics...),
+		Classes:     f.Classes(now),
+	}
+	for i, n := range s.Notices {
+		s.Notices[i].Text, s.Notices[i].Detail = n.String(), ""
+	}
+	if !f.Time.IsZero() {
+		s.AgeSeconds = f.Age(now).Seconds()
+	}
+	slices.SortStableFunc(s.Observables, func(a, b feed.Observable) int {
+		rankA, rankB := strangeness(a), strangeness(b)
+		if rankA == 0 && rankB == 0 {
+			return cmp.Compare(a.Name, b.Name) // Quiet rows keep their places from one look to the next.
+		}
+		return cmp.Or(cmp.Compare(rankB, rankA), cmp.Compare(b.Score, a.Score))
+	})
+	return s
+}
+
+// strangeness ranks an observable by its gravest class. It is zero for normal and learning.
+func strangeness(o feed.Observable) (rank int) {
+	if o.Level == feed.Unknown && !o.Dormant() {
+		rank = 1
+	}
+	for _, class := range o.Classes {
+		name, _ := feed.ParseClass(class.Name)
+		// What applies now goes before the same class merely held.
+		if gravity := 2 * (feed.Gravity(name.Kind) + 1); name.Kind == o.Level && gravity > 0 {
+			rank = max(rank, gravity+1)
+		} else {
+			rank = max(rank, gravity)
+		}
+	}
+	return rank
+}
+
+// Link returns the link to the page, with its token, as the daemon last served it.
+func Link(dirs statedir.Dirs) (string, error) {
+	link, err := web.ReadLink(dirs.Daemon)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return "", errors.New("the link is private to the daemon's user; run the command with sudo")
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("no page is served from %s; start `envd run`, name its folder with --state-dir, or use sudo for the system's daemon; if it runs, see `envd status` and the listen setting", dirs.Daemon)
+	}
+	return link, err
+}

@@ -1,0 +1,12 @@
+package e2e_test
+
+import (
+	"testing"
+
+	"homeostat/internal/testutil/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.Overlap()
+	m.Run()
+}
