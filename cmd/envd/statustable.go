@@ -51,9 +51,10 @@ func state(o feed.Observable, sampled time.Time) string {
 	if direction, _ := find(o, feed.Limit); direction != "" {
 		parts = slices.Insert(parts, 0, direction+" limit")
 	}
-	for _, kind := range []string{feed.Anomalous, feed.Dev3, feed.Dev2, feed.Microanomaly, feed.LDT} {
+	for _, suffix := range slices.Backward(feed.Suffixes[:]) {
+		kind := suffix.Name
 		direction, until := find(o, kind)
-		if direction == "" {
+		if direction == "" || !suffix.Held {
 			continue
 		}
 		if kind != o.Level {
