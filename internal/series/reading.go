@@ -15,6 +15,21 @@ type Reading struct {
 	Time time.Time
 	// Sources is set for a socket or packet observable that had events in this sample.
 	Sources *Sources
+	// Details are lines of text that explain the value, such as the log lines that it counts, oldest first. They are
+	// data from the host, and private: they go into an episode's evidence, and never into the feed, /metrics or a log.
+	Details []string
+}
+
+// An episode keeps the latest MaxDetails of its readings' details, each cut to MaxDetailBytes.
+const (
+	MaxDetails     = 8
+	MaxDetailBytes = 300
+)
+
+// With returns the reading with these details.
+func (r Reading) With(details ...string) Reading {
+	r.Details = details
+	return r
 }
 
 // Is returns a known reading of o.

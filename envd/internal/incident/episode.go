@@ -6,11 +6,13 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
+	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/learn"
 )
@@ -159,11 +161,25 @@ func (e *Episode) absorb(f *Finding, now time.Time) {
 	if higher {
 		e.Level = sample.Level
 	}
-	if further || graver || higher || !e.End.IsZero() {
+	if e.addDetails(f.Details) || further || graver || higher || !e.End.IsZero() {
 		e.Revision++
 	}
 	e.Series, e.Last, e.End = f.Observable, now, time.Time{}
 	e.Limit, e.Score = e.Limit || sample.Limit, max(e.Score, finite(v.Score))
+}
+
+// addDetails keeps the latest distinct lines, and reports whether any is new.
+func (e *Episode) addDetails(lines []string) (added bool) {
+	for _, line := range lines[max(0, len(lines)-series.MaxDetails):] {
+		if len(line) > series.MaxDetailBytes {
+			line = strings.ToValidUTF8(line[:series.MaxDetailBytes], "") + "…"
+		}
+		if line = plaintext.Safe(line); !slices.Contains(e.Details, line) {
+			// Copies of the episode share the old list, so it is never changed in place.
+			e.Details, added = slices.Concat(e.Details[max(0, len(e.Details)+1-series.MaxDetails):], []string{line}), true
+		}
+	}
+	return added
 }
 
 // Reason says in a sentence what is wrong with the reading, or nothing if it is unremarkable.

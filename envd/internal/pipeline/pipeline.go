@@ -292,12 +292,12 @@ func (p *Pipeline) record(e *incident.Episode) {
 // admit hands each reading to its series, makes new series up to the limit, and expires old ones.
 func (p *Pipeline) admit(in *Input) {
 	for _, s := range p.active {
-		s.Known, s.Sources, s.NewAnomaly, s.NewBreach = false, nil, false, false
+		s.Known, s.Sources, s.Details, s.NewAnomaly, s.NewBreach = false, nil, nil, false, false
 	}
 	take := func(r *series.Reading) bool {
 		s := p.Define(&r.Observable, 0)
 		if s != nil {
-			s.Value, s.Time, s.Sources, s.seen = r.Value, r.Time, r.Sources, p.elapsed
+			s.Value, s.Time, s.Sources, s.Details, s.seen = r.Value, r.Time, r.Sources, r.Details, p.elapsed
 			s.Known = r.Known && !math.IsNaN(r.Value) && !math.IsInf(r.Value, 0)
 			p.activate(s)
 		}

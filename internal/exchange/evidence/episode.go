@@ -42,6 +42,8 @@ type Episode struct {
 	// Traffic is that of the peak. Processes are from a look taken at or near it.
 	Traffic   *Traffic   `json:"traffic,omitempty"`
 	Processes *Processes `json:"processes,omitempty"`
+	// Details are the latest lines of text that came with its readings, oldest first. They are data.
+	Details []string `json:"details,omitempty"`
 	// Looking is true while a look at processes is under way, or next in line.
 	Looking bool `json:"looking,omitempty"`
 	// Missing says why there are no Processes, for an observable that should have them.

@@ -67,6 +67,12 @@ func (p *page) episode(i *Episode, watched bool) {
 }
 
 func (p *page) evidence(i *Episode, watched bool) {
+	if len(i.Details) > 0 {
+		p.heading("Details")
+	}
+	for _, line := range i.Details {
+		p.linef("  %s", line)
+	}
 	if i.Traffic != nil {
 		p.traffic(i.Traffic)
 	}

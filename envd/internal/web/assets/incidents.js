@@ -92,8 +92,12 @@ function processes(p) {
   ];
 }
 
+function details(lines) {
+  return h('div', { class: 'panel', 'data-key': 'details' }, h('h3', {}, 'Details'), lines.map(line => h('p', {}, h('code', {}, visible(line)))));
+}
+
 function evidence(i, now) {
-  const panels = [i.traffic && traffic(i.traffic), i.processes && processes(i.processes)].flat().filter(Boolean);
+  const panels = [i.details && details(i.details), i.traffic && traffic(i.traffic), i.processes && processes(i.processes)].flat().filter(Boolean);
   const unseen = [...i.processes?.unseen ?? [], i.missing, i.looking && 'processes: the look is under way'].filter(Boolean);
   return section('evidence', now.simulated ? 'Simulated evidence' : 'Evidence', null,
     panels.length ? h('div', { class: 'pair' }, panels) : h('p', { class: 'panel soft' }, 'No processes or addresses were recorded for this incident.'),
