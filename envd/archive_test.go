@@ -16,8 +16,10 @@ import (
 	"homeostat/envd/query"
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/internal/testutil/testenv"
+	"homeostat/internal/units"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -306,4 +308,26 @@ func TestDaemonReplayRebuildAndSeedGiveTheSameVerdicts(t *testing.T) {
 	s.refresh()
 	require.Contains(t, s.log, "model: rebuilt")
 	require.Equal(t, live, s.modelOfX())
+}
+
+func TestDiskThatIsFillingIsForecastAcrossARestartAndInABacktest(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	disk := series.Observable{Name: "diskfree", Unit: units.Percent, MinChange: 5, RunsOut: series.Bound{Direction: feed.Low}}
+	warned := 0.0
+	for minute := range 90 {
+		if minute == 66 {
+			s.stop()
+			s.start()
+		}
+		s.readings = []series.Reading{disk.Is(float64(min(60, 120-minute))), series.Named("expiring_soon").Is(1)}
+		if s.tick(); slices.Contains(s.classes(), "diskfree_low_soon") {
+			warned++
+		}
+	}
+	require.InDelta(t, 20, warned, 2)
+	require.Equal(t, "1860", s.feed.latest.Variables(s.feed.latest.Time)["timeleft_diskfree"])
+	require.Equal(t, "at this rate it runs out in 31m", s.observable("diskfree").Reason)
+	require.Contains(t, s.classes(), "expiring_soon_learning")
+	require.Equal(t, "diskfree_low_soon", s.kept()[0].Class())
+	require.Equal(t, 60*warned, s.backtest("diskfree_low_soon", query.Range{}).HeldSeconds)
 }

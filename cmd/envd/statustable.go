@@ -79,7 +79,7 @@ func find(o feed.Observable, kind string) (direction string, until time.Time) {
 }
 
 func paint(o feed.Observable) string {
-	if limit, _ := find(o, feed.Limit); limit != "" || o.Level == feed.Anomalous {
+	if limit, _ := find(o, feed.Limit); limit != "" || o.TimeLeft != nil || o.Level == feed.Anomalous {
 		return red
 	}
 	if raised, _ := find(o, feed.Dev2); raised != "" || o.Level == feed.Unknown {

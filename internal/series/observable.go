@@ -35,6 +35,22 @@ type Observable struct {
 	// LimitBelow and LimitAbove are fixed limits in Unit; nil is no limit.
 	LimitBelow *float64 `json:"limit_below,omitempty"`
 	LimitAbove *float64 `json:"limit_above,omitempty"`
+	// RunsOut is set for something that can be used up, and has it forecast.
+	RunsOut Bound `json:"runs_out,omitzero"`
+}
+
+// Bound is the value at which nothing is left, and the direction, "high" or "low", in which it is reached.
+type Bound struct {
+	Direction string  `json:"direction"`
+	At        float64 `json:"at"`
+}
+
+// Headroom is how far a value is from the bound. It is negative beyond it.
+func (b Bound) Headroom(value float64) float64 {
+	if b.Direction == "low" {
+		return value - b.At
+	}
+	return b.At - value
 }
 
 // DefaultLifetime is long enough for a disk that is mounted once a week.

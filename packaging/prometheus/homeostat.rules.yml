@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: "{{ $labels.observable }} on {{ $labels.instance }} is past its {{ $labels.direction }} limit"
 
+      - alert: HomeostatRunningOut
+        expr: homeostat_time_left_seconds
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.observable }} on {{ $labels.instance }} runs out in {{ $value | humanizeDuration }}"
+
       # One alert for a host, however many observables moved. The class is held for 15 minutes after
       # a single odd sample, so 20 minutes of it mean that the trouble lasted or came back.
       - alert: HomeostatAnomalous

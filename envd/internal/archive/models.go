@@ -48,6 +48,9 @@ func (a *Archive) restoreCheckpoint() {
 			continue
 		}
 		model, err := learn.Restore(entry.State, s.Rules.Learning)
+		if err == nil && s.Forecast != nil {
+			err = s.Forecast.UnmarshalBinary(entry.Forecast)
+		}
 		if err != nil {
 			a.relearn("the checkpoint is from another version of the learner")
 		} else if s.Model = model; entry.Calendar != calendarOf(s.Rules.Learning) {
@@ -82,7 +85,11 @@ func (a *Archive) Checkpoint() {
 	c := store.Checkpoint{Through: a.through, Periods: len(a.journal.Periods())}
 	for _, name := range a.pipeline.Names() {
 		s := a.pipeline.Series(name)
-		c.Series = append(c.Series, store.SavedSeries{Observable: s.Observable, Calendar: calendarOf(s.Rules.Learning), Absent: a.pipeline.Absent(s), Model: s.Model})
+		saved := store.SavedSeries{Observable: s.Observable, Calendar: calendarOf(s.Rules.Learning), Absent: a.pipeline.Absent(s), Model: s.Model}
+		if s.Forecast != nil {
+			saved.Forecast, _ = s.Forecast.AppendBinary(nil) // It never fails.
+		}
+		c.Series = append(c.Series, saved)
 	}
 	err := a.history.Sync()
 	if err == nil {

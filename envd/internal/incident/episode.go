@@ -3,6 +3,7 @@
 package incident
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -34,6 +35,9 @@ type Finding struct {
 	// PastLimit is the side of the fixed Limit on which the value lies, or zero if it is within its limits.
 	PastLimit learn.Direction
 	Limit     float64
+	// Soon is true if it is forecast to run out in TimeLeft.
+	Soon     bool
+	TimeLeft time.Duration
 	// EntropyBand is that of the traffic, if there was enough to have one.
 	EntropyBand string
 	// Behind is the reading whose Sources explain this one. It may be nil.
@@ -54,7 +58,7 @@ type Track struct {
 	holds   holds
 }
 
-// Episode is a time in which one series was at dev2 or beyond, or past a limit.
+// Episode is a time in which one series was at dev2 or beyond, past a limit, or about to run out.
 type Episode struct {
 	evidence.Episode
 	// Series is the identity of its observable.
@@ -101,7 +105,7 @@ func (f *Finding) Note(now time.Time, interval time.Duration, settling bool) (cl
 
 	e := f.Episode
 	switch {
-	case v.Level < learn.Dev2 && f.PastLimit == 0:
+	case v.Level < learn.Dev2 && f.PastLimit == 0 && !f.Soon:
 		if e != nil && v.Level != learn.Learning {
 			e.end(earliest(now, e.Last.Add(2*interval)))
 		}
@@ -119,18 +123,26 @@ func (f *Finding) Note(now time.Time, interval time.Duration, settling bool) (cl
 	return closed
 }
 
-// side is the direction of the trouble. A limit has the last word.
+// side is the direction of the trouble. A limit has the last word, and then a forecast.
 func (f *Finding) side() string {
 	if f.PastLimit != 0 {
 		return f.PastLimit.String()
 	}
-	return f.Verdict.Direction.String()
+	return cmp.Or(f.runsOut(), f.Verdict.Direction.String())
+}
+
+// runsOut is the direction in which it soon will, or nothing.
+func (f *Finding) runsOut() string {
+	if !f.Soon {
+		return ""
+	}
+	return f.RunsOut.Direction
 }
 
 // continuedBy joins noise for as long as its class is held, so that it makes few episodes. Anything
 // serious is split by a calm, or by a pause after which the traffic is of another kind.
 func (e *Episode) continuedBy(f *Finding, now time.Time, interval time.Duration) bool {
-	gap, serious := now.Sub(e.Last), f.PastLimit != 0 || f.Verdict.Level == learn.Anomalous
+	gap, serious := now.Sub(e.Last), f.PastLimit != 0 || f.Soon || f.Verdict.Level == learn.Anomalous
 	switch {
 	case f.side() != e.Direction || gap < 0:
 		return false
@@ -145,11 +157,11 @@ func (e *Episode) continuedBy(f *Finding, now time.Time, interval time.Duration)
 
 func (e *Episode) absorb(f *Finding, now time.Time) {
 	v, first := &f.Verdict, e.Last.IsZero()
-	sample := evidence.Episode{Level: v.Level.String(), Limit: f.PastLimit != 0}
+	sample := evidence.Episode{Level: v.Level.String(), Limit: f.PastLimit != 0, Soon: f.Soon}
 	further := first || e.Direction == feed.Low && f.Value < e.Peak.Value || e.Direction != feed.Low && f.Value > e.Peak.Value
 	graver := sample.Gravity() > e.Gravity()
 	if graver || further && sample.Gravity() == e.Gravity() {
-		e.Reason, e.Harmless = f.Reason(), !sample.Limit && f.harmless()
+		e.Reason, e.Harmless = f.Reason(), !sample.Limit && !f.Soon && f.harmless()
 	}
 	if e.Departure = math.Abs(f.Value - v.Expected); further {
 		if e.Peak, e.Traffic = (evidence.Sample{Time: now, Value: f.Value}), Traffic(now, f.Behind); v.Level != learn.Learning {
@@ -165,7 +177,7 @@ func (e *Episode) absorb(f *Finding, now time.Time) {
 		e.Revision++
 	}
 	e.Series, e.Last, e.End = f.Observable, now, time.Time{}
-	e.Limit, e.Score = e.Limit || sample.Limit, max(e.Score, finite(v.Score))
+	e.Limit, e.Soon, e.Score = e.Limit || sample.Limit, e.Soon || f.Soon, max(e.Score, finite(v.Score))
 }
 
 // addDetails keeps the latest distinct lines, and reports whether any is new.
@@ -189,6 +201,8 @@ func (f *Finding) Reason() string {
 		return units.Format(f.Value, f.Unit) + " is under the limit of " + units.Format(f.Limit, f.Unit)
 	case f.PastLimit == learn.High:
 		return units.Format(f.Value, f.Unit) + " is over the limit of " + units.Format(f.Limit, f.Unit)
+	case f.Soon:
+		return "at this rate it runs out in " + evidence.Roughly(f.TimeLeft)
 	case f.Verdict.Level >= learn.Dev2 || f.Verdict.Micro:
 		return f.Explain()
 	}

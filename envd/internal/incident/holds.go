@@ -78,7 +78,7 @@ func (h *holds) note(now time.Time, f *Finding) {
 	v := &f.Verdict
 	f.facts = feed.Facts{
 		Value: f.Value, Expected: v.Expected, Deviations: max(0, int(v.Level)-int(learn.Normal)), Direction: v.Direction.String(),
-		Micro: v.Micro, Leap: v.Leap, PastLimit: f.PastLimit.String(),
+		Micro: v.Micro, Leap: v.Leap, PastLimit: f.PastLimit.String(), RunsOut: f.runsOut(),
 	}
 	switch facts := &f.facts; {
 	case facts.Direction == "" || facts.Direction == h.direction:

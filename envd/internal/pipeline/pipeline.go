@@ -17,6 +17,7 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/learn"
+	"homeostat/learn/runout"
 )
 
 // evictAfter is how long a series must have been absent to make way for a new one at the limit.
@@ -78,6 +79,8 @@ type Series struct {
 	incident.Finding
 	Rules Rules
 	Model *learn.Model
+	// Forecast is nil unless the series can run out.
+	Forecast *runout.Forecast
 	// Band is set if the settings ask for it.
 	Band learn.Band
 	// NewAnomaly and NewBreach are true in the round that first sets the anomalous or the limit class.
@@ -124,6 +127,9 @@ func (p *Pipeline) configure(s *Series) {
 	s.Rules = p.settings.Rules(s.Observable)
 	s.Ignored = s.Rules.Harmless
 	s.Model.Configure(s.Rules.Learning)
+	if s.Forecast == nil && s.RunsOut.Direction != "" {
+		s.Forecast = new(runout.Forecast)
+	}
 }
 
 // Series returns the one of this name, or nil.
@@ -226,6 +232,9 @@ func (p *Pipeline) Copy(other *Pipeline, models bool) error {
 		if err != nil {
 			return err
 		}
+		if theirs.Forecast != nil {
+			ours.Forecast = new(*theirs.Forecast)
+		}
 	}
 	return nil
 }
@@ -233,7 +242,8 @@ func (p *Pipeline) Copy(other *Pipeline, models bool) error {
 // Unlearn gives every series a model that knows nothing.
 func (p *Pipeline) Unlearn() {
 	for _, s := range p.series {
-		s.Model = learn.New(s.Rules.Learning)
+		s.Model, s.Forecast = learn.New(s.Rules.Learning), nil
+		p.configure(s)
 	}
 }
 
@@ -245,7 +255,7 @@ func (p *Pipeline) Adopt(other *Pipeline) {
 			ours = p.Define(&theirs.Observable, max(other.Absent(theirs), time.Nanosecond))
 		}
 		if ours != nil {
-			ours.Model = theirs.Model
+			ours.Model, ours.Forecast = theirs.Model, theirs.Forecast
 			p.configure(ours)
 		}
 	}
@@ -264,7 +274,7 @@ func (p *Pipeline) Step(in *Input) *Round {
 		p.record(s.Age(in.Time, in.Interval))
 		switch at := cmp.Or(s.Time, in.Time); {
 		case !s.Known:
-			s.Verdict, s.PastLimit, s.judged = learn.Verdict{}, 0, time.Time{}
+			s.Verdict, s.PastLimit, s.Soon, s.judged = learn.Verdict{}, 0, false, time.Time{}
 		case s.Time.IsZero() || !at.Equal(s.judged):
 			p.judge(s, at, !in.JudgeOnly && !periods.Cover(s.Name))
 		}
@@ -368,6 +378,10 @@ func (p *Pipeline) judge(s *Series, at time.Time, learning bool) {
 	} else if limit := s.Rules.LimitAbove; limit != nil && s.Value > *limit {
 		s.PastLimit, s.Limit = learn.High, *limit
 	}
+	if s.Soon = false; s.RunsOut.Direction != "" { // It goes on while learning is paused, since the disk does.
+		s.TimeLeft, s.Soon = s.Forecast.Observe(at, s.RunsOut.Headroom(s.Value), s.Rules.Learning.MinChange)
+		s.Soon = s.Soon && !p.round.Settling
+	}
 	if s.NewAnomaly = s.Verdict.Level == learn.Anomalous && !s.Holds(feed.Anomalous); s.NewAnomaly {
 		s.explain() // Readers of the round then need no model.
 	}
@@ -404,6 +418,9 @@ func (s *Series) describe(now time.Time) feed.Observable {
 	}
 	if s.Known {
 		o.Value = new(s.Value)
+	}
+	if s.Soon {
+		o.TimeLeft = new(math.Round(s.TimeLeft.Seconds()))
 	}
 	if v.Level != learn.Learning {
 		o.Expected, o.Stddev = new(v.Expected), new(v.Stddev)

@@ -41,6 +41,8 @@ type SavedSeries struct {
 	Calendar string `json:"calendar"`
 	// Absent is for how much sampling time the observable has not existed.
 	Absent time.Duration `json:"absent,omitempty"`
+	// Forecast is the saved form of that for running out, if it has one.
+	Forecast []byte `json:"forecast,omitempty"`
 	// Model is what SaveCheckpoint encodes, and State what LoadCheckpoint found.
 	Model encoding.BinaryAppender `json:"-"`
 	State []byte                  `json:"-"`

@@ -4,7 +4,6 @@ package evidence
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"homeostat/internal/exchange/feed"
@@ -15,7 +14,7 @@ import (
 // Recent is how far back a report looks for the peak.
 const Recent = 40 * time.Minute
 
-// Episode is a time in which one observable was at dev2 or beyond, or past a limit.
+// Episode is a time in which one observable was at dev2 or beyond, past a limit, or about to run out.
 type Episode struct {
 	// ID is unique on the host, never changes, and is safe in a file name, a link or a mail header.
 	ID string `json:"id"`
@@ -29,9 +28,10 @@ type Episode struct {
 	// End is zero while it goes on, and becomes so again if it resumes.
 	End       time.Time `json:"end,omitzero"`
 	Direction string    `json:"direction"`
-	// Level is the highest that it reached. With Limit, that may be under dev2.
+	// Level is the highest that it reached. With Limit, or Soon for a forecast that it runs out, that may be under dev2.
 	Level string `json:"level"`
 	Limit bool   `json:"limit,omitempty"`
+	Soon  bool   `json:"soon,omitempty"`
 	// Harmless is true if nobody needs to hear of this direction, as with more free disk.
 	Harmless bool `json:"harmless,omitempty"`
 	// Score is the highest that it reached, and is comparable between observables.
@@ -69,15 +69,20 @@ func (s Sample) Departure() float64 {
 	return math.Abs(s.Value - *s.Expected)
 }
 
-// Serious reports whether the episode was anomalous or past a limit. The others are mostly noise.
-func (i *Episode) Serious() bool { return i.Limit || i.Level == feed.Anomalous }
+// Serious reports whether the episode was more than a deviation. The others are mostly noise.
+func (i *Episode) Serious() bool { return i.Gravity() >= feed.Gravity(feed.Anomalous) }
 
-// Gravity orders episodes: dev2, dev3, anomalous, and then a limit.
-func (i *Episode) Gravity() int {
-	if i.Limit {
-		return 4
+// Gravity is the place among feed.Suffixes of the gravest class that the episode set.
+func (i *Episode) Gravity() int { return feed.Gravity(i.suffix()) }
+
+func (i *Episode) suffix() string {
+	switch {
+	case i.Limit:
+		return feed.Limit
+	case i.Soon:
+		return feed.Soon
 	}
-	return 1 + slices.Index([]string{feed.Dev2, feed.Dev3, feed.Anomalous}, i.Level)
+	return i.Level
 }
 
 // Telling picks, from one observable's episodes in order of start, the one that best explains its

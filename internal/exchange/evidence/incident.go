@@ -149,3 +149,13 @@ func (i *Incident) Text(watched bool) string {
 	}
 	return p.String()
 }
+
+// Roughly writes the time that is left no more exactly than a forecast deserves.
+func Roughly(left time.Duration) string {
+	for _, unit := range []time.Duration{time.Hour, time.Minute} {
+		if left >= 2*unit {
+			return units.FormatDuration(left.Round(unit))
+		}
+	}
+	return units.FormatDuration(left.Round(time.Second))
+}

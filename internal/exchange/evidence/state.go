@@ -95,12 +95,7 @@ func (i *Episode) Evidence() string {
 }
 
 // Class is the gravest class that the episode set.
-func (i *Episode) Class() string {
-	if i.Limit {
-		return feed.DirectedClass(i.Observable, i.Direction, feed.Limit)
-	}
-	return feed.DirectedClass(i.Observable, i.Direction, i.Level)
-}
+func (i *Episode) Class() string { return feed.DirectedClass(i.Observable, i.Direction, i.suffix()) }
 
 // Duration is how long it lasted, or has lasted so far.
 func (i *Episode) Duration() time.Duration { return lasted(i.Start, i.Last, i.End) }

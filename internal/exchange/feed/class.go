@@ -63,7 +63,9 @@ func ValidName(name string) error {
 			return fmt.Errorf("name %q must start with a lower-case letter and hold only a-z, 0-9 and _", name)
 		}
 	}
-	if _, word := cutLastWord(name); IsClassWord(word) {
+	rest, word := cutLastWord(name)
+	_, before := cutLastWord(rest)
+	if i := Gravity(word); IsClassWord(word) && (i < 0 || !Suffixes[i].Everyday || slices.Contains(directions, before)) {
 		return fmt.Errorf("name %q ends in _%s, as classes do; choose another ending", name, word)
 	}
 	return nil

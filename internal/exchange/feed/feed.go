@@ -46,8 +46,10 @@ type Observable struct {
 	// Samples and LearnedSeconds say how much history the model has seen.
 	Samples        int64   `json:"samples"`
 	LearnedSeconds float64 `json:"learned_seconds"`
-	Classes        []Class `json:"classes"`
-	Watch          Watch   `json:"watch,omitzero"`
+	// TimeLeft is in seconds, and is set while the observable is forecast to run out soon.
+	TimeLeft *float64 `json:"time_left_seconds,omitempty"`
+	Classes  []Class  `json:"classes"`
+	Watch    Watch    `json:"watch,omitzero"`
 	// Incident is the ID of the open incident that it is part of, or else of its own latest anomaly or
 	// breach, while a class of that is set. `envd show` takes either.
 	Incident string `json:"incident,omitempty"`

@@ -66,7 +66,7 @@ func (f Feed) inForce(class Class, fresh bool, age time.Duration) bool {
 	return appliesNow || age < life
 }
 
-// Variables returns value_X, average_X and stddev_X for each observable X, where they are known.
+// Variables returns value_X, average_X, stddev_X and timeleft_X for each observable X, where they are known.
 // A stale feed has none.
 func (f Feed) Variables(now time.Time) map[string]string {
 	variables := map[string]string{}
@@ -82,6 +82,7 @@ func (f Feed) Variables(now time.Time) map[string]string {
 		set("value_"+observable.Name, observable.Value)
 		set("average_"+observable.Name, observable.Expected)
 		set("stddev_"+observable.Name, observable.Stddev)
+		set("timeleft_"+observable.Name, observable.TimeLeft)
 	}
 	return variables
 }

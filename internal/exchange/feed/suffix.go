@@ -8,6 +8,8 @@ type Suffix struct {
 	Name string
 	// Held says that the class lasts for Hold after it last applied. Any other lasts for its sample.
 	Held bool
+	// Everyday says that it is a word in which the names of observables may end too.
+	Everyday bool
 	// Any, if set, is a class that is set along with this one, whichever the observable.
 	Any string
 	// Applies returns the direction in which a sample sets the class, or nothing. A held class must
@@ -24,8 +26,9 @@ type Facts struct {
 	Direction string
 	// Micro is true if only the minimum change keeps it from being anomalous, and Leap if the level has just moved.
 	Micro, Leap bool
-	// PastLimit is the direction of the fixed limit that the value has passed, or empty.
-	PastLimit string
+	// PastLimit is the direction of the fixed limit that the value has passed, and RunsOut that in which it will soon
+	// be used up. Either may be empty.
+	PastLimit, RunsOut string
 }
 
 // when returns the sample's direction if a condition holds.
@@ -44,6 +47,7 @@ const (
 	Anomalous    = "anomalous"
 	Microanomaly = "microanomaly"
 	LDT          = "ldt"
+	Soon         = "soon"
 	Limit        = "limit"
 )
 
@@ -55,6 +59,7 @@ var Suffixes = [...]Suffix{
 	{Name: Dev2, Held: true, Applies: func(f *Facts) string { return f.when(f.Deviations >= 2) }},
 	{Name: Dev3, Held: true, Applies: func(f *Facts) string { return f.when(f.Deviations >= 3) }},
 	{Name: Anomalous, Held: true, Any: AnyAnomalous, Applies: func(f *Facts) string { return f.when(f.Deviations >= 4) }},
+	{Name: Soon, Everyday: true, Applies: func(f *Facts) string { return f.RunsOut }},
 	{Name: Limit, Any: AnyLimit, Applies: func(f *Facts) string { return f.PastLimit }},
 }
 

@@ -15,7 +15,7 @@ const (
 
 // Free memory and cache swing with every large file read, so mem_used and swap_used raise the alarms.
 var (
-	memUsed     = series.Observable{Name: "mem_used", Resource: series.Memory, Description: "Memory in use that cannot be reclaimed", Unit: units.Percent, MinChange: 10}
+	memUsed     = series.Observable{Name: "mem_used", Resource: series.Memory, Description: "Memory in use that cannot be reclaimed", Unit: units.Percent, MinChange: 10, RunsOut: series.Bound{Direction: "high", At: 100}}
 	memTotal    = series.Observable{Name: "mem_total", Description: "Size of memory", Unit: units.Bytes, MinChange: 256 * mebibyte, Harmless: series.Directions{High: true}}
 	memFree     = series.Observable{Name: "mem_free", Resource: series.Memory, Description: "Memory that holds nothing, not even cache", Unit: units.Bytes, MinChange: 512 * mebibyte, Harmless: series.Directions{High: true, Low: true}}
 	memCached   = series.Observable{Name: "mem_cached", Resource: series.DiskIO, Description: "Memory that caches files", Unit: units.Bytes, MinChange: 512 * mebibyte, Harmless: series.Directions{High: true, Low: true}}

@@ -45,6 +45,7 @@ var (
 	level     = describe("level", "-2 unknown, -1 learning, 0 normal, 1 to 3 deviations, 4 anomalous.", "observable")
 	score     = describe("score", "How strange the reading is: 1 is the edge of anomalous.", "observable")
 	anomalous = describe("anomalous", "1 while the anomalous class is set or held.", "observable", "direction", "harmless")
+	timeLeft  = describe("time_left_seconds", "Time until it is forecast to run out, while that is soon.", "observable")
 	pastLimit = describe("past_limit", "1 while the reading is past a fixed limit.", "observable", "direction")
 
 	buildInfo   = describe("build_info", "The daemon's version, and whether its host is simulated.", "version", "simulated")
@@ -112,6 +113,9 @@ func (g gauges) observable(o feed.Observable) {
 	g.set(level, float64(lowestLevel+max(0, slices.Index(levels, o.Level))), o.Name)
 	if o.Value != nil && o.Level != feed.Learning {
 		g.set(score, o.Score, o.Name)
+	}
+	if o.TimeLeft != nil {
+		g.set(timeLeft, *o.TimeLeft, o.Name)
 	}
 	has := func(direction, kind string) bool {
 		name := feed.DirectedClass(o.Name, direction, kind)
