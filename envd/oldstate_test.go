@@ -89,7 +89,8 @@ func TestOldStateOpensWhole(t *testing.T) {
 		s.x(100, 1)
 		assert.Contains(t, s.classes(), "x_high_anomalous", "it is held")
 		assert.EqualValues(t, samples-forgotten+1, s.observable("x").Samples)
-		assert.NotRegexp(t, "start:|rebuil|damaged|unreadable", strings.Join(s.log, "\n"))
+		assert.NotRegexp(t, "start:|damaged|unreadable", strings.Join(s.log, "\n"))
+		assert.Contains(t, s.log, "model: rebuilt", "models of another version are rebuilt from history")
 		testenv.Eventually(t, "the alert that waited", func() bool { return len(alerts) > 0 })
 		assert.Contains(t, <-alerts, `"kind":"opened"`)
 

@@ -58,6 +58,12 @@ func (c *calendar) slot(t time.Time) int {
 	return int(weekday*slotsPerDay + second/slotSeconds)
 }
 
+// local gives the wall clock's seconds since 1970 at a Unix time.
+func (c *calendar) local(unix int64) int64 {
+	_, offset := time.Unix(unix, 0).In(c.zone).Zone()
+	return unix + int64(offset)
+}
+
 func (c *calendar) findOffset(t time.Time) {
 	local := t.In(c.zone)
 	_, offset := local.Zone()

@@ -25,10 +25,10 @@ func (m *Model) forecast(o *outlook, r resolution, widen float64) forecast {
 		f.expected = m.level.latest
 	}
 	f.expected = m.extremes.within(f.expected)
-	f.spread = o.spread(m.spread, m.pace.cadence) * widen
-	size, ofRange := math.Abs(f.expected), rangeFloor*m.records.span()
+	f.spread = max(o.spread(m.spread, m.pace.cadence), m.level.minSpread) * widen
+	size, ofRange := math.Abs(f.expected), m.valueRange.floor()
 	if size > clearSpreads*f.spread+ofRange*precisionFloor {
-		ofRange = min(ofRange, size)
+		ofRange = min(ofRange, clearShare*size)
 	}
 	f.floor = max(resolutionFloor*f.resolution, ofRange, precisionFloor*size)
 	f.noise = max(spreadToStddev*f.spread, f.floor)
@@ -46,6 +46,8 @@ type level struct {
 	slope float64 // per second
 	// latest is the last hours' mean, which stands in for the profile at a time of day not yet seen.
 	latest float64
+	// minSpread is the noise that was measured at a newly accepted level. It fades as the profile learns.
+	minSpread float64
 }
 
 // learn is Holt's smoothing. spread is the series' own.

@@ -82,20 +82,24 @@ type record struct {
 	// pending is the maximum of the present stage. It is entered only when the stage ends, so
 	// that a slow climb does not carry its own record along with it.
 	pending float64
+	// twice is the aged height that has been reached in two stages that were not neighbours, and
+	// earlier is best as it was when the stage before this one began.
+	twice, earlier, last float64
 }
+
+// settledStages is how many stages must end before an anomaly has left the averages.
+const settledStages = 3
+
+// raise lifts the record to a height, as if that were a habit.
+func (r *record) raise(to float64) { r.best, r.twice = max(r.best, to), max(r.twice, to) }
 
 // records holds a record for each side of the views that have one. Low sides hold negated values.
 type records struct {
 	value, slow, departure     [2]record
 	roughness                  record
 	stageSamples, stageSeconds float64
-}
-
-// span is the range between the lowest and the highest value on record.
-func (r *records) span() float64 { return r.value[0].best + r.value[1].best }
-
-func (r *records) maxPull(s *sample) float64 {
-	return s.tick.limit(maxPullRanges * max(r.span(), minRangeFloors*s.forecast.floor))
+	// calmStages counts the stages that have ended since the last rare sample, up to settledStages.
+	calmStages int
 }
 
 func (r *records) learn(s *sample, memory float64) {
@@ -109,35 +113,53 @@ func (r *records) learn(s *sample, memory float64) {
 	r.stageSamples, r.stageSeconds = r.stageSamples+1, r.stageSeconds+s.tick.step
 	if r.stageSamples >= youngStage*float64(s.tick.samples) || r.stageSeconds >= stageSeconds && r.stageSamples >= minStageSamples {
 		u.stageEnds, u.fade = true, min(0.5, r.stageSeconds/(recordMemories*memory))
-		r.stageSamples, r.stageSeconds = 0, 0
+		r.stageSamples, r.stageSeconds, r.calmStages = 0, 0, min(r.calmStages+1, settledStages)
 	}
-	u.both(&r.value, a.centre+clip(s.value-a.centre, s.maxPull))
-	u.both(&r.slow, a.slow)
-	u.both(&r.departure, clip(s.departure, s.maxPull))
-	u.one(&r.roughness, a.roughness)
+	if s.rare {
+		r.calmStages = 0
+	}
+	u.calm = r.calmStages == settledStages
+	u.both(&r.value, a.centre+clip(s.value-a.centre, s.maxPull), a.centre)
+	u.both(&r.slow, a.slow, a.centre)
+	u.both(&r.departure, clip(s.departure, s.maxPull), 0)
+	u.one(&r.roughness, a.roughness, 0)
 }
 
 // recordUpdate is how one sample is entered in every record.
 type recordUpdate struct {
 	reset, atOnce, stageEnds bool
+	// calm is true if the stage holds no anomaly, nor the averages the remains of one.
+	calm bool
 	// fade is how far an unbeaten record moves toward the maximum of the stage that ends.
 	fade float64
 }
 
-func (u *recordUpdate) both(r *[2]record, value float64) {
-	u.one(&r[0], -value)
-	u.one(&r[1], value)
+func (u *recordUpdate) both(r *[2]record, value, centre float64) {
+	u.one(&r[0], -value, -centre)
+	u.one(&r[1], value, centre)
 }
 
-func (u *recordUpdate) one(r *record, value float64) {
+func (u *recordUpdate) one(r *record, value, centre float64) {
 	if value > r.pending || u.reset {
 		r.pending = value
 	}
 	if u.atOnce && value > r.best || u.reset {
 		r.best = value
 	}
+	if u.reset {
+		r.twice, r.earlier, r.last = value, value, value
+	}
 	if u.stageEnds {
-		r.best = math.Max(r.pending, r.best+u.fade*(r.pending-r.best))
+		habit := r.pending
+		if !u.calm {
+			habit = min(habit, r.earlier)
+		}
+		r.twice = max(habit, r.twice+u.fade*(habit-r.twice))
+		r.best = max(r.pending, r.best+u.fade*(r.pending-r.best))
+		if r.pending <= r.earlier {
+			r.best = min(r.best, r.twice+onceMargin*math.Abs(r.twice-centre))
+		}
+		r.earlier, r.last = r.last, r.best
 		r.pending = value
 	}
 }

@@ -16,6 +16,10 @@ type outlook struct {
 	// jobSpread is the spread of a job that only this slot or this weekday has, if there is one.
 	jobSpread   float64
 	uncertainty float64
+	// dueMean is the forecast for reach slots ago, if it is well founded and this slot's otherwise.
+	dueMean float64
+	// quietSpread is the second lowest spread of the slots around.
+	quietSpread float64
 	// known is whether this time of day has been seen; borrowed, whether only on the other kind of day.
 	known, borrowed bool
 }
@@ -29,7 +33,7 @@ const (
 func (m *Model) outlookFor(slot int) outlook {
 	p := &m.profile
 	if p.tables == nil {
-		return outlook{slot: slot, mean: p.mean, lowest: p.mean, highest: p.mean, known: m.pace.age >= day}
+		return outlook{slot: slot, mean: p.mean, dueMean: p.mean, lowest: p.mean, highest: p.mean, known: m.pace.age >= day}
 	}
 	o := outlook{slot: slot, lowest: math.Inf(1), highest: math.Inf(-1)}
 	bursts := m.pace.cadence <= slotSeconds/2 // they can be told only where a slot has several samples
@@ -49,6 +53,9 @@ func (m *Model) outlookFor(slot int) outlook {
 	own, _ := p.tables.cells(slot)
 	if o.borrowed = o.known && own.visits == 0; own.visits > 0 {
 		o.shrunk = float64(own.mean) - p.byDay(slot).mean
+	}
+	if o.dueMean = o.mean; o.known && around[0].visits > 0 && around[0].uncertainty < (around[0].mean-o.mean)/10 {
+		o.dueMean = around[0].mean
 	}
 	o.pool(&around, m.spread)
 	o.enclose(&around, bursts)
@@ -70,13 +77,13 @@ func (o *outlook) pool(around *[2*reach + 1]estimate, seriesSpread float64) {
 
 // enclose sets the envelope.
 func (o *outlook) enclose(around *[2*reach + 1]estimate, bursts bool) {
-	usual := math.Inf(1)
-	if bursts {
-		var spreads [len(around)]float64
-		for i := range around {
-			spreads[i] = around[i].spread
-		}
-		usual = median(spreads[:])
+	var spreads [len(around)]float64
+	for i := range around {
+		spreads[i] = around[i].spread
+	}
+	usual := median(spreads[:])
+	if o.quietSpread = spreads[1]; !bursts {
+		usual = math.Inf(1)
 	}
 	for i := range around {
 		e := &around[i]
@@ -91,7 +98,8 @@ func (o *outlook) enclose(around *[2*reach + 1]estimate, bursts bool) {
 // byWeekday forecasts a slot from all layers. It also gives the spread of the weekday's own job.
 func (p *profile) byWeekday(slot int, bursts bool) (e estimate, jobSpread float64) {
 	e = p.byDay(slot)
-	offset, weekday := p.weekdayOffset(slot, e.spread), &p.tables.week[slot]
+	weekday := p.tables.week[slot].unpack()
+	offset := weekday.offset(e.spread)
 	e.mean, e.uncertainty = e.mean+offset, max(e.uncertainty, weekday.uncertainty(offset))
 	if math.Abs(offset) > standsOut*e.spread || bursts && weekday.spread() > standsOut*e.spread {
 		jobSpread = max(weekday.spread(), minJobSpread*math.Abs(offset))

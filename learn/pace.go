@@ -1,6 +1,9 @@
 package learn
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// cadenceGain is how fast the usual interval follows the intervals seen.
@@ -91,6 +94,19 @@ func (p *pace) tolerance(t tick, awaySeconds float64) float64 {
 	}
 	hidden := max(0, 1-2*awaySeconds/(p.finer*p.cadence))
 	return t.widen * (1 + widening(p.finer)*left*hidden)
+}
+
+func (p *pace) lastTime() time.Time {
+	if p.samples == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(p.last)
+}
+
+// window gives a span of time in milliseconds. It shrinks with intervals under a minute, and is
+// at least a few intervals, so that it always holds a reasonable number of samples.
+func (t *tick) window(seconds float64) int64 {
+	return int64(1000 * max(seconds*min(1, t.cadence/minute), 2.5*t.cadence))
 }
 
 // widening is how much noisier independent samples are than averages of so many.

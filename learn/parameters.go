@@ -175,7 +175,7 @@ const (
 	recordMemories = 1.4
 	// One sample counts as at most maxPullRanges times the series' range, which is taken as at
 	// least minRangeFloors floors.
-	maxPullRanges  = 7.0
+	maxPullRanges  = 3.0
 	minRangeFloors = 6.0
 )
 
@@ -190,4 +190,102 @@ const (
 	// The span of the mean residual during it.
 	residualSeconds = 1.0 * hour
 	residualSamples = 4.0
+)
+
+const (
+	youngBlock       = 0.12
+	fastGain         = 0.27
+	baseSeconds      = 170.0
+	baseSamples      = 4.0
+	driftGain        = 0.3
+	envelopeShare    = 1.0
+	hostDeviations   = 0.5
+	hostRange        = 0.1
+	changeDeviations = 0.23
+	changeRange      = 0.15
+	hostClip         = 20.0
+	changeAway       = 1.6
+	driftClip        = 4.0
+	driftFloor       = 0.63
+	shiftAgree       = 1.3
+	memberBlock      = 28000.0
+	memberShare      = 0.63
+	onsetFrom        = 1.0
+	toldSeconds      = 1.0 * hour
+	joinSeconds      = 30.0 * minute
+	toldFrom         = 1.0
+	shiftFrom        = 0.45
+	shiftCap         = 1.5
+	changeFrom       = 0.17
+	changeCap        = 0.46
+	driftFrom        = 0.5
+	driftCap         = 0.51
+	shiftMargin      = 1.7
+	changeMargin     = 1.0
+	driftMargin      = 2.0
+	singleMargin     = 1.3
+	viewPower        = 5.1
+	hostBlock        = 57000.0
+	hostShare        = 0.6
+	newsCap          = 3.0
+	newsFrom         = 0.76
+	onsetBonus       = 0.5
+	freezeMemories   = 4.0
+	freezeAge        = 3.0 * day
+	freezeMargin     = 3.0
+	freezeSamples    = 12.0
+	dueNoises        = 15.0
+	missedShare      = 0.25
+	missGain         = 0.25
+	firstMissRate    = 0.5
+	reliableRate     = 0.1
+	missedScore      = 2.0
+	maxTolerance     = 3.0
+	grossLoss        = 0.2
+	grossRise        = 2.0
+	grossSeconds     = 1.0 * hour
+	refitShare       = 0.03
+	alikeTimes       = 2.0
+	overrunTimes     = 1.5
+	floodTimes       = 4.0
+	clearShare       = 0.1
+	onceNoises       = 13.0
+	onceTimes        = 4.0
+	returnTimes      = 2.0
+	grossRanges      = 2.0
+	grossScales      = 5.0
+	toleratedFrom    = 1.0
+	leftOut          = 2.0
+	stillFloor       = 0.3
+	minSpreadSeconds = 3.0 * day
+	fitSpreads       = 1.5
+	fitSeconds       = 10.0 * hour
+	goneGain         = 0.25
+	onceMargin       = 1.0
+	roughAfter       = 2.0
+	shiftFloor       = 0.42
+	changeFloor      = 0.21
+	singleFloor      = 3.0
+	leanFloor        = 0.1
+	newsEvidence     = 0.25
+	failureScore     = 2.0
+	singleMix        = 0.77
+	singleGross      = 1.5
+	strangeKeep      = 0.5
+	groupShare       = 0.3
+	symptomWeight    = 0.7
+	demandWeight     = 0.7
+	blameClip        = 100.0
+	companyFrom      = 0.3
+	companyPower     = 1.0
+	hostLimit        = 1.0
+	youngHost        = 0.6
+	youngSeconds     = 86400.0
+	rawShare         = 1.0
+	returnShare      = 0.3
+	olderWeight      = 0.4
+	companySeconds   = 3.0 * day
+	companySamples   = 200.0
+	companyRidge     = 0.0002
+	companyCap       = 0.5
 )

@@ -14,8 +14,8 @@ type profile struct {
 }
 
 type tables struct {
-	days [2][slotsPerDay]cell // workdays, weekends
-	week [slotsPerWeek]cell   // offsets from the layers above
+	days [2][slotsPerDay]cell   // workdays, weekends
+	week [slotsPerWeek]weekCell // offsets from the layers above
 }
 
 func (p *profile) remember(halfLife float64) {
@@ -29,17 +29,6 @@ func (t *tables) cells(slot int) (own, other *cell) {
 		return weekend, workday
 	}
 	return workday, weekend
-}
-
-// all yields every cell.
-func (t *tables) all(yield func(*cell) bool) {
-	for _, cells := range [][]cell{t.days[0][:], t.days[1][:], t.week[:]} {
-		for i := range cells {
-			if !yield(&cells[i]) {
-				return
-			}
-		}
-	}
 }
 
 // estimate is a forecast for one slot.
@@ -82,9 +71,8 @@ func (p *profile) byDay(slot int) estimate {
 	return estimate{mean: mean, spread: spread, uncertainty: own.uncertainty(mean - otherMean), visits: ownVisits}
 }
 
-// weekdayOffset is how this weekday differs from other days, whose spread is given.
-func (p *profile) weekdayOffset(slot int, spread float64) float64 {
-	c := &p.tables.week[slot]
+// offset is how the cell's weekday differs from other days, whose spread is given.
+func (c *cell) offset(spread float64) float64 {
 	if c.visits == 0 {
 		return 0
 	}
@@ -111,17 +99,27 @@ func (p *profile) allocate(slot int, age float64) {
 		slot = slotAfter(slot, -1)
 		own, _ := p.tables.cells(slot)
 		own.mean, own.visits = float32(p.mean), own.visits+1
-		p.tables.week[slot].visits++
+		weekday := p.tables.week[slot].unpack()
+		weekday.visits++
+		p.tables.week[slot] = weekday.pack()
 	}
 }
 
-// widen multiplies every spread.
-func (p *profile) widen(by float64) {
+// scale multiplies every mean by gain, and every spread by widen.
+func (p *profile) scale(gain, widen float64) {
+	p.mean = clip(p.mean*gain, largest)
 	if p.tables == nil {
 		return
 	}
-	for c := range p.tables.all {
-		c.setSpread(c.spread() * by)
+	for kind := range p.tables.days {
+		for i := range p.tables.days[kind] {
+			p.tables.days[kind][i].scale(gain, widen)
+		}
+	}
+	for i, packed := range &p.tables.week {
+		c := packed.unpack()
+		c.scale(gain, widen)
+		p.tables.week[i] = c.pack()
 	}
 }
 
@@ -149,6 +147,30 @@ func (c *cell) spread() float64 { return float64(math.Float32frombits(uint32(c.p
 func (c *cell) setSpread(spread float64) {
 	const half = 1 << 15
 	c.packedSpread = uint16((math.Float32bits(float32(spread)) + half) >> 16)
+}
+
+func (c *cell) scale(gain, widen float64) {
+	c.mean = float32(clip(float64(c.mean)*gain, largest))
+	c.setSpread(min(c.spread()*widen, largest))
+}
+
+// weekCell is a cell in four bytes, since the week's cells are most of a model's memory. They hold
+// only offsets, which need few digits. From the top: 16 bits of the mean's float32, 11 of the
+// spread's (it has no sign), 3 of visits and 2 of outlier.
+type weekCell uint32
+
+func (c *cell) pack() weekCell {
+	mean, spread := (math.Float32bits(c.mean)+1<<15)>>16, (uint32(c.packedSpread)+1<<3)>>4
+	return weekCell(mean<<16 | spread<<5 | uint32(min(c.visits, 7))<<2 | uint32(c.outlier)&3)
+}
+
+func (w weekCell) unpack() cell {
+	return cell{
+		mean:         math.Float32frombits(uint32(w) &^ 0xffff),
+		packedSpread: uint16(w) >> 5 << 4,
+		visits:       uint8(w) >> 2 & 7,
+		outlier:      Direction(int8(w) << 6 >> 6),
+	}
 }
 
 // observation is what one visit teaches a cell.
@@ -228,7 +250,7 @@ func (q *visits) add(s *sample, value float64, p *profile) {
 	counted := min(spread, s.maxSpread()+s.outlook.highest-s.outlook.lowest)
 	v.spreads, v.clipped = v.spreads+counted, v.clipped+spread-counted
 	v.values, v.samples, v.noise = v.values+value, v.samples+1, s.forecast.noise
-	if s.rare {
+	if s.rare || s.tolerated {
 		v.rare, v.outlier = v.rare+1, s.direction
 	}
 }
@@ -261,8 +283,12 @@ func (p *profile) learnSlot(slot int, mean float64, l observation) {
 		*own = newCell(mean, l.newSpread)
 		return
 	}
-	weekday, byDay := &p.tables.week[slot], p.byDay(slot)
-	offset := p.weekdayOffset(slot, byDay.spread)
+	if first := math.Abs(float64(own.mean) - p.mean); own.visits == 1 && first > onceNoises*l.noise && math.Abs(mean-p.mean) < first/onceTimes {
+		*own = newCell(mean, l.newSpread) // what was seen on the first visit did not come again
+		return
+	}
+	weekday, byDay := p.tables.week[slot].unpack(), p.byDay(slot)
+	offset := weekday.offset(byDay.spread)
 	if weekday.visits == 1 && math.Abs(mean-byDay.mean) < math.Abs(mean-byDay.mean-offset)/2 {
 		weekday.mean, offset = 0, 0 // a new weekly habit that did not come again
 	}
@@ -271,7 +297,8 @@ func (p *profile) learnSlot(slot int, mean float64, l observation) {
 	}
 	if own.learn(mean-offset, l, p.dayGain) {
 		weekday.outlier = 0 // a new daily habit is not a weekly one too
-		return
+	} else {
+		weekday.learn(mean-float64(own.mean), l, p.weekGain)
 	}
-	weekday.learn(mean-float64(own.mean), l, p.weekGain)
+	p.tables.week[slot] = weekday.pack()
 }

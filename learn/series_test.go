@@ -118,7 +118,7 @@ func (r run) wantFlagged(t *testing.T, p period, d learn.Direction, delay time.D
 // wantQuiet allows so many anomalous samples from a time on, outside faults and the hour after each.
 func (r run) wantQuiet(t *testing.T, from time.Duration, allowed int, faults ...period) {
 	t.Helper()
-	var stray []time.Duration
+	var stray []judged
 next:
 	for _, v := range r {
 		for _, f := range faults {
@@ -127,11 +127,11 @@ next:
 			}
 		}
 		if v.at >= from && v.Level == learn.Anomalous {
-			stray = append(stray, v.at)
+			stray = append(stray, v)
 		}
 	}
 	if len(stray) > allowed {
-		t.Errorf("%d anomalous samples in quiet time, %d allowed: %v", len(stray), allowed, stray[:min(len(stray), 10)])
+		t.Errorf("%d anomalous samples in quiet time, %d allowed: %+v", len(stray), allowed, stray[:min(len(stray), 3)])
 	}
 }
 
@@ -140,4 +140,12 @@ func eachSeed(check func(random *rand.Rand)) {
 	for seed := range uint64(3) {
 		check(rand.New(rand.NewPCG(seed, 7)))
 	}
+}
+
+// tide is a load that never sleeps, and is four times as high in the afternoon as at night.
+func tide(at time.Duration) float64 { return 750 - 450*math.Cos(2*math.Pi*((at%day).Hours()-3)/24) }
+
+func (r run) explainLast(m *learn.Model) string {
+	last := r[len(r)-1]
+	return m.Explain(origin().Add(last.at), last.Verdict)
 }

@@ -1,8 +1,11 @@
 package learn_test
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +18,7 @@ func TestStateIsSmall(t *testing.T) {
 	busy, _ := trained(learn.Settings{})
 	idle := learn.New(learn.Settings{})
 	feed(idle, constant(0), period{0, 7 * week}, 5*time.Minute)
-	if busy, idle := len(marshal(t, busy)), len(marshal(t, idle)); busy > 24<<10 || idle > 2<<10 {
+	if busy, idle := len(marshal(t, busy)), len(marshal(t, idle)); busy > 16<<10 || idle > 3<<10 {
 		t.Errorf("a busy series takes %d bytes and an idle one %d", busy, idle)
 	}
 }
@@ -31,7 +34,8 @@ func TestRestoreRefusesWhatItCannotRead(t *testing.T) {
 		{nil, "damaged"},
 		{good[:len(good)-1], "damaged"},
 		{append(good[:len(good):len(good)], 0), "damaged"},
-		{append([]byte{200}, good[1:]...), "version 200"},
+		{slices.Concat(good[:900], []byte{^good[900]}, good[901:]), "damaged"},
+		{append([]byte{1}, good[1:]...), "version 1"},
 	} {
 		if _, err := learn.Restore(c.data, learn.Settings{}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%d bytes: got %v, want %q", len(c.data), err, c.want)
@@ -44,11 +48,21 @@ func FuzzRestore(f *testing.F) {
 	m := learn.New(learn.Settings{})
 	feed(m, constant(1), period{0, day}, time.Minute)
 	data, _ := m.MarshalBinary()
-	f.Add(data)
+	f.Add(data[:len(data)-crc32.Size])
+	h := newSimulation(5, rand.New(rand.NewPCG(1, 1)), nil)
+	h.run(period{0, day}, 5*time.Minute)
+	data, _ = h.host.MarshalBinary()
+	f.Add(data[:len(data)-crc32.Size])
 	f.Fuzz(func(_ *testing.T, data []byte) {
+		data = binary.LittleEndian.AppendUint32(slices.Clone(data), crc32.ChecksumIEEE(data))
 		if m, err := learn.Restore(data, learn.Settings{}); err == nil {
 			feed(m, office, period{2 * day, 2*day + time.Hour}, time.Minute)
+			m.Accept()
 			m.Distribution()
+		}
+		if host, err := learn.RestoreHost(data, learn.HostSettings{}); err == nil {
+			h.host = host
+			h.run(period{day, day + 3*time.Hour}, 5*time.Minute)
 		}
 	})
 }

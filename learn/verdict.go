@@ -29,6 +29,14 @@ func (d Direction) String() string {
 // side indexes what is kept once for each direction: 0 is low, 1 is high.
 func (d Direction) side() int { return int(d+1) / 2 }
 
+// directionOf gives the side on which a residual lies; High for none.
+func directionOf(residual float64) Direction {
+	if residual < 0 {
+		return Low
+	}
+	return High
+}
+
 // directions lists both, in the order of their sides.
 func directions() [2]Direction { return [2]Direction{Low, High} }
 
@@ -70,8 +78,26 @@ type Verdict struct {
 	// Micro is true when the sample would be anomalous but for Settings.MinChange.
 	Micro bool
 
-	view      view // the view that found the sample strangest
-	unmatched int  // days before this one in which no value went as far
+	view      view  // the view that found the sample strangest
+	unmatched uint8 // days before this one in which no value went as far
+	job       uint8 // 1 + the index of the scheduled job that accounts for the sample, or 0
+
+	// The rest is for the host's verdict. ignored is true for a departure that is under the minimum
+	// change, in a direction that is not watched, or accounted for.
+	ignored bool
+	// failure is true if a series that never moves has gone to zero, or has left it by a step that matters.
+	failure bool
+	// guessed is true if the forecast is for a time of day, or kind of day, that has not been seen yet.
+	guessed bool
+	// sudden is true for a jump, and gross for a fault that does not wear off.
+	sudden, gross bool
+	// allowance is the part of the residual that the envelope forgives, and span the series' range.
+	allowance, span float64
+}
+
+// expect judges the value against another expectation.
+func (v *Verdict) expect(expected, stddev float64) {
+	v.Expected, v.Stddev, v.Z, v.allowance = expected, stddev, (clip(v.Value, largest)-expected)/stddev, 0
 }
 
 // Band is what the model expects at some time of the week.
@@ -91,6 +117,12 @@ func (m *Model) Explain(t time.Time, v Verdict) string {
 	}
 	when := m.timeOfWeek(t)
 	switch {
+	case v.job != 0 && int(v.job) <= m.schedule.count:
+		return "as usual for " + m.schedule.episodes[v.job-1].describe(&m.calendar)
+	case v.Level == Anomalous && v.view == missedView:
+		return "the job that is usual for " + m.timeOfWeek(t.Add(-reach*slotSeconds*time.Second)) + " has not run"
+	case v.Level == Anomalous && v.view == frozenView:
+		return "has stopped changing, which is not usual for " + when
 	case v.Micro:
 		return size(v) + " for " + when + "; rare, but under the minimum change"
 	case v.Level == Normal:

@@ -1,6 +1,8 @@
 package learn
 
-import "math"
+import (
+	"math"
+)
 
 // A view is one way in which a sample can be strange. The first two ask whether it is far outside
 // a band; the others, whether it beats the series' own record.
@@ -14,6 +16,9 @@ const (
 	residualView              // from the week's envelope, in the series' units
 	roughnessView             // the steps between samples, over an hour
 	viewCount
+	// These two see absence (absence.go), and stand alone.
+	frozenView
+	missedView
 )
 
 // strengths holds each view's measure of a sample, over that view's limit.
@@ -110,6 +115,12 @@ type jump struct {
 }
 
 func (r *recent) latest() float64 { return r.values[(r.next+recentSamples-1)%recentSamples] }
+
+// middleOfThree is the median of the three latest values.
+func (r *recent) middleOfThree() float64 {
+	a, b, c := r.latest(), r.values[(r.next+recentSamples-2)%recentSamples], r.values[(r.next+recentSamples-3)%recentSamples]
+	return max(min(a, b), min(max(a, b), c))
+}
 
 func (r *recent) measure(s *sample) jump {
 	f, o := &s.forecast, &s.outlook
