@@ -10,8 +10,8 @@ import (
 	"homeostat/internal/units"
 )
 
-// takeChance checks the options about order, and settles the run's seed.
-func (r *runner) takeChance() error {
+// chooseSeed checks the options about order, and settles the run's seed.
+func (r *runner) chooseSeed() error {
 	if r.Order != "" && !slices.Contains(order.Kinds(), r.Order) {
 		return fmt.Errorf("the order cannot be %q; use one of %s", r.Order, strings.Join(order.Kinds(), ", "))
 	}

@@ -8,9 +8,9 @@ import (
 	"syscall"
 )
 
-// Become replaces this process with a command, and returns only if it cannot. With no process in
+// Exec replaces this process with a command, and returns only if it cannot. With no process in
 // between, the command's signals, exit status, terminal and process ID are what its caller expects.
-func Become(command []string) error {
+func Exec(command []string) error {
 	path, err := exec.LookPath(command[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) { // The caller's PATH is theirs to choose, as in a shell.
 		return fmt.Errorf("cannot run %s: %w", command[0], errors.Unwrap(err))

@@ -23,8 +23,8 @@ func (r *runner) guardInputs() (done func()) {
 	}
 	folder := filepath.Dir(main)
 	update := filepath.Join(folder, policy.UpdateName)
-	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: unpurged(folder), Check: func(twin string) error {
-		staged := policy.Staged{Folder: folder, At: twin}
+	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: unpurged(folder), Check: func(at string) error {
+		staged := policy.Staged{Folder: folder, At: at}
 		if err := r.checkFetched(main, staged); err != nil {
 			return err
 		}

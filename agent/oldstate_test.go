@@ -133,9 +133,9 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 		assert.Equal(t, "bad", refused)
 		db, err := undolog.Open(old.Dirs, safefs.FS{}, "db", true)
 		require.NoError(t, err)
-		assert.True(t, db.Owed)
-		require.Len(t, db.Images, 1)
-		assert.Equal(t, oldSite+"/db.conf old", fmt.Sprintf("%s %s", db.Images[0].Path, db.Images[0].Content))
+		assert.True(t, db.RestartPending)
+		require.Len(t, db.Files, 1)
+		assert.Equal(t, oldSite+"/db.conf old", fmt.Sprintf("%s %s", db.Files[0].Path, db.Files[0].Content))
 
 		good, err := state.ReadSnapshot(state.SnapshotPath(old.Dirs, oldSite+"/scheduled.cf"))
 		require.NoError(t, err)
@@ -145,7 +145,7 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 
 		hub, err := identity.Open(old.Dirs).Find("hub")
 		require.NoError(t, err)
-		notices, err := board.For(old.Dirs, hub, warn).Notices(time.Now())
+		notices, err := board.For(old.Dirs, hub, warn).Messages(time.Now())
 		require.NoError(t, err)
 		require.Len(t, notices.Requests, 1)
 		assert.Equal(t, "Reserve[small]", fmt.Sprint(notices.Requests[0].Method, notices.Requests[0].Arguments))

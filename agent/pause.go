@@ -28,7 +28,7 @@ type SuspendedRule struct {
 
 // ResumeRules lets the suspended rules act again, and returns them.
 func ResumeRules(dirs statedir.Dirs) ([]SuspendedRule, error) {
-	entries, err := breaker.Ledger{Dirs: dirs}.Resume()
+	entries, err := breaker.Breaker{Dirs: dirs}.Resume()
 	return suspendedRules(entries), err
 }
 
@@ -53,7 +53,7 @@ type PauseStatus struct {
 // PauseStatusAt reads the status, and writes nothing.
 func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
 	p, paused, pauseErr := state.CurrentPause(dirs, now)
-	entries, err := breaker.Ledger{Dirs: dirs}.Suspended()
+	entries, err := breaker.Breaker{Dirs: dirs}.Suspended()
 	status := PauseStatus{Paused: paused, Since: p.Since, Until: p.Until, Reason: p.Reason, By: p.By, Suspended: suspendedRules(entries)}
 	if pauseErr != nil {
 		return status, pauseErr

@@ -43,7 +43,7 @@ type RunOptions struct {
 	// nil, they override the policy's.
 	Order string
 	Delay *time.Duration
-	// Seed, unless nil, repeats the chance of the run that reported it.
+	// Seed, unless nil, repeats the random choices of the run that reported it.
 	Seed *uint64
 	// Out gets the run as text, while it happens.
 	Out io.Writer
@@ -55,8 +55,8 @@ type RunOptions struct {
 type RunReport struct {
 	report.Run
 	// Errors are the mistakes for which a policy was refused, and Doubts those that are only likely.
-	Errors []Mistake `json:"errors"`
-	Doubts []Mistake `json:"policy_warnings,omitempty"`
+	Errors         []Mistake `json:"errors"`
+	PolicyWarnings []Mistake `json:"policy_warnings,omitempty"`
 	// Refused is true if the main policy was not run, because of Errors.
 	Refused bool `json:"refused"`
 }
@@ -74,7 +74,7 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	r.recorder = r.newRecorder()
 	defer r.tellHubs(ctx)
 	defer func() { r.record(ctx, err) }()
-	if err := r.takeChance(); err != nil {
+	if err := r.chooseSeed(); err != nil {
 		return r.report, err
 	}
 	if err := r.obeyPause(); err != nil {
@@ -192,7 +192,7 @@ func (r *runner) run(ctx context.Context, path string, load policy.LoadOptions) 
 	isWarning := func(p rule.Problem) bool { return p.Warning }
 	isError := func(p rule.Problem) bool { return !p.Warning }
 	r.report.Errors = append(r.report.Errors, src.Mistakes(slices.DeleteFunc(slices.Clone(problems), isWarning))...)
-	r.report.Doubts = append(r.report.Doubts, src.Mistakes(slices.DeleteFunc(slices.Clone(problems), isError))...)
+	r.report.PolicyWarnings = append(r.report.PolicyWarnings, src.Mistakes(slices.DeleteFunc(slices.Clone(problems), isError))...)
 	return !policy.HasErrors(problems), nil
 }
 

@@ -18,9 +18,9 @@ import (
 	"homeostat/internal/state/statedir"
 )
 
-// A hub that is away delays the end of a run by hubPatience, and a long queue by reportingTime.
+// A hub that is away delays the end of a run by hubTimeout, and a long queue by reportingTime.
 const (
-	hubPatience   = 10 * time.Second
+	hubTimeout    = 10 * time.Second
 	reportingTime = time.Minute
 )
 
@@ -44,7 +44,7 @@ func (r *runner) tellHubs(ctx context.Context) {
 		senders.Go(func() {
 			client, err := peer.Dial(r.Dirs, string(hub.Fingerprint))
 			if errs[i] = err; err == nil {
-				client.Patience = hubPatience
+				client.IdleTimeout = hubTimeout
 				errs[i] = reports.Send(ctx, client, r.recorder.Log, state)
 				_ = client.Close() // It can only fail to note that the hub was seen.
 			}

@@ -65,7 +65,7 @@ func Hosts(o HostsOptions, states []string) (*HostsReport, error) {
 	return &HostsReport{overview, o.Dirs}, err
 }
 
-// Wrong finds the spells of a path, or with "" of everything. Zero times set no limit.
+// Wrong finds the failure periods of a path, or with "" of everything. Zero times set no limit.
 func Wrong(o HostsOptions, path string, since, until time.Time) (*WrongReport, error) {
 	v, err := o.open()
 	if err != nil {
@@ -156,7 +156,7 @@ func (v fleetView) mailSettings(ctx context.Context) (mail.Settings, error) {
 	return settings, nil
 }
 
-// remotePaths spells a path of another host, for which this one's links and working folder mean nothing.
+// remotePaths gives the forms of a path of another host, for which this one's links and working folder mean nothing.
 func remotePaths(path string) []string {
 	if path == "" {
 		return nil

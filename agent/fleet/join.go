@@ -66,7 +66,7 @@ func Join(ctx context.Context, o JoinOptions) (JoinReport, error) {
 	}
 	store := identity.Open(o.Dirs)
 	if err := store.CanTrust(hub); err != nil {
-		return JoinReport{}, blameCaller(err)
+		return JoinReport{}, markBadRequest(err)
 	}
 	key, err := identity.EnsureKey(o.Dirs)
 	if err != nil {

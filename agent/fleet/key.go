@@ -28,8 +28,8 @@ func badRequest(err error) error {
 	return requestError{err}
 }
 
-// blameCaller marks the errors of the trust store that other arguments would avoid.
-func blameCaller(err error) error {
+// markBadRequest marks the errors of the trust store that other arguments would avoid.
+func markBadRequest(err error) error {
 	if errors.Is(err, identity.ErrUnknown) || errors.Is(err, identity.ErrTaken) || errors.Is(err, identity.ErrRevoked) {
 		return badRequest(err)
 	}
@@ -89,19 +89,19 @@ func (k Keys) Trust(name, fingerprint, address string, now time.Time) (Peer, err
 	if err = store.Trust(p); err == nil {
 		p, err = store.Find(string(p.Fingerprint))
 	}
-	return peerOf(p), blameCaller(err)
+	return peerOf(p), markBadRequest(err)
 }
 
 // Revoke refuses the key with a name or fingerprint from now on, even if it brings a token.
 func (k Keys) Revoke(word string, now time.Time) (Peer, error) {
 	p, err := identity.Open(k.Dirs).Revoke(word, now)
-	return peerOf(p), blameCaller(err)
+	return peerOf(p), markBadRequest(err)
 }
 
 // Forget removes the key with a name or fingerprint, whether trusted or revoked.
 func (k Keys) Forget(word string) (Peer, error) {
 	p, err := identity.Open(k.Dirs).Forget(word)
-	return peerOf(p), blameCaller(err)
+	return peerOf(p), markBadRequest(err)
 }
 
 // Invitation is what a host needs to join this one.

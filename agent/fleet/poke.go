@@ -105,7 +105,7 @@ func (o PokeOptions) ask(ctx context.Context, client *peer.Client) Poked {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
-	client.Patience = 2 * o.Timeout // A host says nothing until its run has ended.
+	client.IdleTimeout = 2 * o.Timeout // A host says nothing until its run has ended.
 	outcome, err := poke.Send(ctx, client, o.Classes)
 	answer := Poked{Host: client.Peer.Name, Outcome: outcome}
 	switch {

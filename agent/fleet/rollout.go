@@ -14,8 +14,8 @@ import (
 	"homeostat/internal/text/plaintext"
 )
 
-// rolloutPace is how often the server, and a command that waits, look at a rollout.
-const rolloutPace = 500 * time.Millisecond
+// rolloutInterval is how often the server, and a command that waits, look at a rollout.
+const rolloutInterval = 500 * time.Millisecond
 
 // Rollouts directs the staged changes of a hub, which has one at a time. Its server moves it on.
 // An error for a mistake in a file or a name matches ErrBadRequest, and may have several lines.
@@ -53,13 +53,13 @@ func (o Rollouts) Wait(ctx context.Context) (RolloutReport, error) {
 	return o.do(func(d *rollout.Director) (*rollout.Rollout, error) {
 		for {
 			r, err := d.Latest()
-			if err != nil || r.State != rollout.Running && r.Owed == nil || ctx.Err() != nil {
+			if err != nil || r.State != rollout.Running && r.Unapplied == nil || ctx.Err() != nil {
 				return r, err
 			}
 			o.checkServer(r)
 			select {
 			case <-ctx.Done():
-			case <-time.After(rolloutPace):
+			case <-time.After(rolloutInterval):
 			}
 		}
 	})
@@ -84,7 +84,7 @@ func (o Rollouts) account() string {
 }
 
 // LeftoversReport is what going back has not undone. String gives it in text that is safe for a terminal.
-type LeftoversReport struct{ rollout.Aftermath }
+type LeftoversReport struct{ rollout.Leftovers }
 
 // Leftovers lists what the latest rollback, by hand or by a rollout, has not undone. It writes nothing.
 func (o Rollouts) Leftovers() (*LeftoversReport, error) {
@@ -143,7 +143,7 @@ func (s *serving) serveRollouts() error {
 	s.background(func(ctx context.Context) {
 		d := newDirector(s.revisions, s.reports, s.store, func(message string) { s.log("warning: " + message) })
 		d.Awake = time.Now()
-		d.Run(ctx, rolloutPace, s.log)
+		d.Run(ctx, rolloutInterval, s.log)
 	})
 	return nil
 }

@@ -150,7 +150,7 @@ func startServing(ctx context.Context, o ServeOptions, src *policy.Source, previ
 	if err := s.assemble(); err != nil {
 		return nil, err
 	}
-	if err := s.verdict(); err != nil {
+	if err := s.finishChecks(); err != nil {
 		return nil, err
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err != nil {

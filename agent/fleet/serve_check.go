@@ -35,10 +35,10 @@ func CheckServer(src *policy.Source, env policy.Env, dirs statedir.Dirs) (_ []ru
 	if s.problems = policy.Check(src, env); policy.HasErrors(s.problems) {
 		return s.problems, true
 	}
-	s.scope, s.server = policy.Foresee(src, env), peer.NewServer(identity.Key{}, s.store)
+	s.scope, s.server = policy.Preview(src, env), peer.NewServer(identity.Key{}, s.store)
 	// All that can go wrong in these is among the problems.
 	_, _ = s.address("", "")
 	_ = s.assemble()
-	_ = s.verdict()
+	_ = s.finishChecks()
 	return s.problems, true
 }

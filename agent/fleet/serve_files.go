@@ -42,7 +42,7 @@ func (s *serving) accessRules(section *rule.Section) (rules []share.Rule) {
 			r := rule.NewReader(one, s.scope)
 			rules = append(rules, readAccessRule(r))
 			s.problems = append(s.problems, r.Finish()...)
-			s.doubtDomains(one, rules[len(rules)-1])
+			s.warnOfDomains(one, rules[len(rules)-1])
 		}
 	}
 	return rules
@@ -62,8 +62,8 @@ func (s *serving) rulesInForce(item *policy.Item) ([]rule.Rule, []rule.Problem) 
 	return s.scope.Rules(item)
 }
 
-// doubtDomains warns of cfservd's DNS names, which look like peers' names but admit or deny nobody.
-func (s *serving) doubtDomains(written rule.Rule, access share.Rule) {
+// warnOfDomains warns of cfservd's DNS names, which look like peers' names but admit or deny nobody.
+func (s *serving) warnOfDomains(written rule.Rule, access share.Rule) {
 	for _, word := range access.Peers {
 		if !strings.Contains(word, ".") {
 			continue

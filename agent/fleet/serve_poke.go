@@ -26,7 +26,7 @@ func (s *serving) servePokes() error {
 	find := s.pokedPolicy()
 	receiver := &poke.Receiver{Log: s.log, Run: func(classes []string) (poke.Outcome, error) {
 		path := find()
-		return poke.Run(s.life, s.program, path, classes, func() string { return s.standIn(path, classes) })
+		return poke.Run(s.life, s.program, path, classes, func() string { return s.lastGoodCopy(path, classes) })
 	}}
 	for _, v := range s.list("PokePeers") {
 		_, notName := identity.ParseName(v.Text)
@@ -52,9 +52,9 @@ func (s *serving) servePokes() error {
 	return nil
 }
 
-// standIn is the path of the scheduler's last good copy of a policy that is broken, or else empty.
+// lastGoodCopy is the path of the scheduler's last good copy of a policy that is broken, or else empty.
 // A good policy that declines to run, by AbortClasses, has none.
-func (s *serving) standIn(path string, classes []string) string {
+func (s *serving) lastGoodCopy(path string, classes []string) string {
 	report, _ := agent.Check(agent.CheckOptions{Policy: path, Dirs: s.dirs, Defined: append([]string{"poked"}, classes...), Warn: func(string) {}})
 	main, _ := filepath.Abs(report.File)
 	saved := state.SnapshotPath(s.dirs, main)

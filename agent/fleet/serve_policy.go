@@ -137,8 +137,8 @@ func (s *serving) address(listen, previous string) (string, error) {
 	return net.JoinHostPort(host, port), nil
 }
 
-// verdict logs the policy's warnings, and returns its errors.
-func (s *serving) verdict() error {
+// finishChecks logs the policy's warnings, and returns its errors.
+func (s *serving) finishChecks() error {
 	assigned := s.scope.Assigned()
 	for _, name := range slices.Sorted(maps.Keys(assigned)) {
 		meant := suggest.Nearest(name, s.asked)

@@ -52,7 +52,7 @@ func (s *serving) serveReports() error {
 // serveMetrics has a port of its own, in plain HTTP: Prometheus has no key, and a host's key should not
 // show it the other hosts.
 func (s *serving) serveMetrics(silentAfter time.Duration) error {
-	const connections, patience = 16, 30 * time.Second
+	const connections, timeout = 16, 30 * time.Second
 	v, ok := s.setting("MetricsListen")
 	if !ok {
 		return nil
@@ -81,7 +81,7 @@ func (s *serving) serveMetrics(silentAfter time.Duration) error {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		_, _ = io.WriteString(w, text) // Only the scraper can lose by this.
 	})
-	server := &http.Server{Handler: routes, ReadTimeout: patience / 3, WriteTimeout: patience, MaxHeaderBytes: 16 << 10, ConnState: connlimit.Hook(connections)}
+	server := &http.Server{Handler: routes, ReadTimeout: timeout / 3, WriteTimeout: timeout, MaxHeaderBytes: 16 << 10, ConnState: connlimit.Hook(connections)}
 	s.background(func(ctx context.Context) {
 		s.log(fmt.Sprintf("metrics are at http://%s/metrics", listener.Addr()))
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()

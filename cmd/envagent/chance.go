@@ -11,8 +11,8 @@ import (
 	"homeostat/internal/units"
 )
 
-// chanceFlags adds --order, --delay and --seed.
-func chanceFlags(cmd *cobra.Command, o *agent.RunOptions) {
+// orderFlags adds --order, --delay and --seed.
+func orderFlags(cmd *cobra.Command, o *agent.RunOptions) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Order, "order", "", "take the rules in this `order`: written, random or critical (default RuleOrder, else written)")
 	cli.Choices(cmd, "order", "written", "random", "critical")
@@ -21,7 +21,7 @@ func chanceFlags(cmd *cobra.Command, o *agent.RunOptions) {
 		o.Delay = &delay
 		return err
 	})
-	flags.Func("seed", "repeat the chance of the run that reported this `number`", func(text string) error {
+	flags.Func("seed", "repeat the random choices of the run that reported this `number`", func(text string) error {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
 			return errors.New("give a whole number from 0 up, such as the seed in a run's JSON")

@@ -78,21 +78,21 @@ func printCheck(cmd *cobra.Command, report agent.CheckReport, syntaxOnly bool) e
 		_, err := fmt.Fprint(cmd.OutOrStdout(), report.Graph)
 		return err
 	}
-	verdict := "the policy is valid"
+	summary := "the policy is valid"
 	switch n := len(report.Warnings); {
 	case !report.OK:
 		return nil
 	case syntaxOnly:
-		verdict = "the syntax is right"
+		summary = "the syntax is right"
 	case len(report.Fights) == 1:
-		verdict = "1 pair of rules fights"
+		summary = "1 pair of rules fights"
 	case len(report.Fights) > 1:
-		verdict = fmt.Sprintf("%d pairs of rules fight", len(report.Fights))
+		summary = fmt.Sprintf("%d pairs of rules fight", len(report.Fights))
 	case n == 1:
-		verdict += ", with 1 warning"
+		summary += ", with 1 warning"
 	case n > 1:
-		verdict += fmt.Sprintf(", with %d warnings", n)
+		summary += fmt.Sprintf(", with %d warnings", n)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", plaintext.Safe(report.File), verdict)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", plaintext.Safe(report.File), summary)
 	return err
 }

@@ -29,7 +29,7 @@ func readingFleet(cmd *cobra.Command, stateDir *string, run func(o fleet.HostsOp
 		if errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%w; only the hub's user can read its reports, so use sudo", err)
 		}
-		return blame(err)
+		return exitCodeFor(err)
 	}
 	return cmd
 }

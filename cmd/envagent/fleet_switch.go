@@ -104,9 +104,9 @@ func withSwitching(cmd *cobra.Command, stateDir *string, o *fleet.SwitchOptions)
 
 // unfitRevision prints the mistakes in a revision's policy as lines, and returns the verdict.
 func unfitRevision(cmd *cobra.Command, err error) error {
-	verdict, mistakes, found := strings.Cut(err.Error(), "\n")
+	summary, mistakes, found := strings.Cut(err.Error(), "\n")
 	if found {
 		cmd.PrintErrln(plaintext.SafeLines(mistakes))
 	}
-	return cli.BadInput(errors.New(verdict))
+	return cli.BadInput(errors.New(summary))
 }

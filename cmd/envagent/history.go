@@ -57,7 +57,7 @@ A time is written as ` + moment.Examples + `.`,
 			return fmt.Errorf("%w; only the agent's user can read its history, so use sudo", err)
 		}
 		if err != nil {
-			return blame(err)
+			return exitCodeFor(err)
 		}
 		if report.Oldest.IsZero() && dirs.Fallback != "" {
 			cli.Warnf(cmd, "this is the history of your own runs; use sudo for the system's")

@@ -53,7 +53,7 @@ The token is sent only to a server that has the key. Joining again is harmless.`
 		o.Address = args[0]
 		report, err := fleet.Join(cmd.Context(), o)
 		if err != nil {
-			return blame(err)
+			return exitCodeFor(err)
 		}
 		return printReport(cmd, *asJSON, report, describeJoin(report))
 	}

@@ -36,7 +36,7 @@ func keyCommand(stateDir *string) *cobra.Command {
 			}
 			report, text, err := action(fleet.Keys{Dirs: dirs}, args)
 			if err != nil {
-				return blame(err)
+				return exitCodeFor(err)
 			}
 			return printReport(cmd, asJSON, report, text)
 		}
@@ -148,8 +148,8 @@ Without --name, whoever holds it may take any name that is free.`,
 	}
 }
 
-// blame gives the caller's mistakes their exit code.
-func blame(err error) error {
+// exitCodeFor gives the caller's mistakes their exit code.
+func exitCodeFor(err error) error {
 	if errors.Is(err, fleet.ErrBadRequest) {
 		return cli.BadInput(err)
 	}

@@ -53,7 +53,7 @@ Exits 0 if every run went well, 1 if a host refused, was out of reach or had a r
 		if err == nil && slices.ContainsFunc(answers, func(p fleet.Poked) bool { return !p.OK }) {
 			return cli.Exit(cli.ExitFailure, nil)
 		}
-		return blame(err)
+		return exitCodeFor(err)
 	}
 	return cmd
 }

@@ -42,7 +42,7 @@ Exits 0 if no rule failed, 1 if one did, and 2 if the policy was refused and so 
 	flags.BoolVar(&o.Update, "update", false, "first run the update.conf beside the file, as is done in a folder")
 	flags.StringVar(&o.Snapshot, "snapshot", "", "run this saved copy of the policy")
 	_ = flags.MarkHidden("snapshot")
-	chanceFlags(cmd, &o)
+	orderFlags(cmd, &o)
 	classFlags(cmd, &o.Defined, &o.Negated)
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -111,7 +111,7 @@ func printEnd(cmd *cobra.Command, report *agent.RunReport, inFull bool) {
 	if !inFull || report.Refused {
 		return
 	}
-	for _, doubt := range report.Doubts {
+	for _, doubt := range report.PolicyWarnings {
 		cmd.PrintErrln(doubt)
 	}
 	if report.Order == "random" {

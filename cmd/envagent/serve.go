@@ -53,7 +53,7 @@ it keeps the last good one if that has mistakes.`,
 				cli.Warnf(cmd, "%s", line)
 			}
 		}
-		return blame(fleet.Serve(ctx, o))
+		return exitCodeFor(fleet.Serve(ctx, o))
 	}
 	return cmd
 }

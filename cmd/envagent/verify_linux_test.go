@@ -44,13 +44,13 @@ func findings(r agent.VerifyReport) string {
 	if !r.FixedPoint {
 		text = "no-fixed-point"
 	}
-	for i, fault := range slices.Concat(r.Restless, r.OrderFaults) {
+	for i, fault := range slices.Concat(r.Unsettled, r.OrderFaults) {
 		lines := []int{}
 		for _, culprit := range fault.Rules {
 			lines = append(lines, culprit.Line)
 		}
 		slices.Sort(lines)
-		text += fmt.Sprintf(" %s%v", map[bool]string{true: "restless", false: "order"}[i < len(r.Restless)], lines)
+		text += fmt.Sprintf(" %s%v", map[bool]string{true: "restless", false: "order"}[i < len(r.Unsettled)], lines)
 	}
 	for _, rule := range r.Rules {
 		for _, remark := range [][2]string{{"again", rule.Again}, {"fails", rule.Failure}, {"unverified", rule.Unverified}, {"untried", rule.Untried}} {

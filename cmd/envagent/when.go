@@ -103,5 +103,5 @@ func (o *whenOptions) run(cmd *cobra.Command, args []string) error {
 	if len(command) == 0 {
 		return nil
 	}
-	return agent.Become(command)
+	return agent.Exec(command)
 }

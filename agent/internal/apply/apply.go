@@ -28,8 +28,8 @@ type Applier struct {
 	drafts     *draftList
 	// kept is what the present change has kept.
 	kept []keptItem
-	// staging is the twin that is being filled, if there is one.
-	staging *twin
+	// staging is the staging folder that is being filled, if there is one.
+	staging *stagingFolder
 }
 
 // Close ends a run, and drops the backups that are beyond their limits.

@@ -27,7 +27,7 @@ type draft struct {
 
 func (a *Applier) newDraft(dir *safefs.Dir, path string) (*draft, error) {
 	d := &draft{dir: dir, newName: func() string { return a.draftName(path) }}
-	fd, err := openNameless(dir)
+	fd, err := openUnnamed(dir)
 	if err != nil {
 		d.name = d.newName()
 		if fd, err = unix.Openat(dir.FD, d.name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600); err != nil {
@@ -65,9 +65,9 @@ func copyAll(ctx context.Context, to io.Writer, from io.Reader) error {
 	return ctx.Err()
 }
 
-// dress sets owners, extended attributes and mode, in that order: chown clears capabilities and the
+// setAttributes sets owners, extended attributes and mode, in that order: chown clears capabilities and the
 // set-ID bits, and an ACL sets the mode.
-func (d *draft) dress(access plan.Access, xattrs map[string][]byte) error {
+func (d *draft) setAttributes(access plan.Access, xattrs map[string][]byte) error {
 	fd := int(d.Fd())
 	has, err := safefs.Fstat(fd)
 	if err != nil {
@@ -84,8 +84,8 @@ func (d *draft) dress(access plan.Access, xattrs map[string][]byte) error {
 	return os.NewSyscallError("chmod", unix.Fchmod(fd, access.Mode))
 }
 
-// seal sets the times, unless they are nil, and waits for the disk.
-func (d *draft) seal(times []unix.Timespec) error {
+// sync sets the times, unless they are nil, and waits for the disk.
+func (d *draft) sync(times []unix.Timespec) error {
 	if times != nil {
 		if err := (pinned{dir: d.dir, name: d.name, fd: int(d.Fd())}).setTimes(times); err != nil {
 			// A system that sets times only by name needs one first.
@@ -105,7 +105,7 @@ func (d *draft) giveName() error {
 		return nil
 	}
 	name := d.newName()
-	if err := nameNameless(int(d.Fd()), d.dir, name); err != nil {
+	if err := linkUnnamed(int(d.Fd()), d.dir, name); err != nil {
 		return fmt.Errorf("name the new %s: %w", d.Name(), err)
 	}
 	d.name = name

@@ -35,15 +35,15 @@ func (p pinned) setTimes(times []unix.Timespec) error {
 	return err
 }
 
-// openNameless makes a file that vanishes if the agent is killed before naming it.
-func openNameless(dir *safefs.Dir) (int, error) {
+// openUnnamed makes a file that vanishes if the agent is killed before naming it.
+func openUnnamed(dir *safefs.Dir) (int, error) {
 	if err := unix.Access("/proc/self/fd", unix.X_OK); err != nil {
 		return -1, err
 	}
 	return unix.Openat(dir.FD, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
 }
 
-func nameNameless(fd int, dir *safefs.Dir, name string) error {
+func linkUnnamed(fd int, dir *safefs.Dir, name string) error {
 	return unix.Linkat(unix.AT_FDCWD, procName(fd), dir.FD, name, unix.AT_SYMLINK_FOLLOW)
 }
 
@@ -56,8 +56,8 @@ func (p pinned) setXattr(name, value string) error {
 	return unix.Setxattr(procName(p.fd), name, []byte(value), 0)
 }
 
-// keepOthersOut succeeds only if nobody else has the file open. Whoever opens it then waits until it is closed.
-func keepOthersOut(file *os.File) bool {
+// takeLease succeeds only if nobody else has the file open. Whoever opens it then waits until it is closed.
+func takeLease(file *os.File) bool {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_WRLCK)
 	return err == nil
 }

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// writerPatience is how long a program that holds a log open is given to show that it is writing.
-	writerPatience = 200 * time.Millisecond
-	maxFillers     = 8
-	maxCatchUps    = 1000
+	// writerTimeout is how long a program that holds a log open is given to show that it is writing.
+	writerTimeout = 200 * time.Millisecond
+	maxFillers    = 8
+	maxCatchUps   = 1000
 )
 
 func (a *Applier) truncate(ctx context.Context, c plan.Truncate) error {
@@ -73,7 +73,7 @@ type filler struct {
 // finish loses nothing if nobody has the log open, or if its start can be cut off. Otherwise it empties the log
 // in a moment at which nothing has been added.
 func (r *rotation) finish() error {
-	alone := keepOthersOut(r.log)
+	alone := takeLease(r.log)
 	if !alone && canCutStart(r.log) {
 		if cut, err := r.cut(); cut || err != nil {
 			return err
@@ -111,7 +111,7 @@ func (r *rotation) cut() (bool, error) {
 		return false, nil // A full disk has no room for the blank line, and needs the rotation most.
 	}
 	for waited := time.Duration(0); ; waited += time.Millisecond {
-		if now, err := r.log.Stat(); err != nil || waited >= writerPatience {
+		if now, err := r.log.Stat(); err != nil || waited >= writerTimeout {
 			return false, err
 		} else if now.Size() > end {
 			break

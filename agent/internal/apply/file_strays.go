@@ -64,17 +64,17 @@ func (l *draftList) close() {
 	}
 }
 
-// RemoveStrays deletes the drafts that killed runs have left beside their files.
-func (a *Applier) RemoveStrays() {
+// RemoveStaleDrafts deletes the drafts that killed runs have left beside their files.
+func (a *Applier) RemoveStaleDrafts() {
 	names, _ := os.ReadDir(a.Dirs.Agent) // There is no folder before the first run.
 	for _, name := range names {
 		if token, ok := strings.CutPrefix(name.Name(), draftListPrefix); ok {
-			a.removeStraysOf(token)
+			a.removeDraftsOf(token)
 		}
 	}
 }
 
-func (a *Applier) removeStraysOf(token string) {
+func (a *Applier) removeDraftsOf(token string) {
 	list, err := state.Open(filepath.Join(a.Dirs.Agent, draftListPrefix+token), os.O_RDONLY)
 	if err != nil {
 		return

@@ -27,7 +27,7 @@ func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
 	}
 	defer parent.Close()
 
-	t := &twin{Applier: a, of: c.Folder}
+	t := &stagingFolder{Applier: a, of: c.Folder}
 	a.staging = t
 	defer func() { a.staging = nil }()
 	defer t.discard() // After an exchange, this is the old folder.
@@ -75,8 +75,8 @@ func (a *Applier) lockSwaps() (*os.File, error) {
 	return lock, nil
 }
 
-// alter makes the steps' changes below root: first in the twin and then, if need be, in the folder itself.
-func (t *twin) alter(ctx context.Context, steps []plan.Step, root string) error {
+// alter makes the steps' changes below root: first in the staging folder and then, if need be, in the folder itself.
+func (t *stagingFolder) alter(ctx context.Context, steps []plan.Step, root string) error {
 	for _, step := range steps {
 		for _, change := range step.Changes {
 			at, err := t.counterpart(step.Object, root)
@@ -91,7 +91,7 @@ func (t *twin) alter(ctx context.Context, steps []plan.Step, root string) error 
 	return nil
 }
 
-func (t *twin) applyAt(ctx context.Context, change plan.Change, at safefs.Entry, root string) error {
+func (t *stagingFolder) applyAt(ctx context.Context, change plan.Change, at safefs.Entry, root string) error {
 	if aside, ok := change.(plan.SetAside); ok && !t.holds(aside.To) {
 		return removeTree(at) // keepOutside makes the copy.
 	}
@@ -102,9 +102,9 @@ func (t *twin) applyAt(ctx context.Context, change plan.Change, at safefs.Entry,
 	return t.file(ctx, aimed)
 }
 
-// keepOutside makes the backups that lie outside the folder. They wait until the twin is accepted, or a policy
+// keepOutside makes the backups that lie outside the folder. They wait until the staging folder is accepted, or a policy
 // that is refused in every run would push out the older ones.
-func (t *twin) keepOutside(ctx context.Context, steps []plan.Step) error {
+func (t *stagingFolder) keepOutside(ctx context.Context, steps []plan.Step) error {
 	for _, step := range steps {
 		for _, change := range step.Changes {
 			if old, to := plan.BackupOf(change); !t.holds(to) {
@@ -118,18 +118,18 @@ func (t *twin) keepOutside(ctx context.Context, steps []plan.Step) error {
 }
 
 // holds is true for a backup that lies in the folder.
-func (t *twin) holds(b plan.Backup) bool { return strings.HasPrefix(b.Path, t.of.Path+"/") }
+func (t *stagingFolder) holds(b plan.Backup) bool { return strings.HasPrefix(b.Path, t.of.Path+"/") }
 
 // backupBelow is below for a backup. One outside the folder is left to keepOutside.
-func (t *twin) backupBelow(root string, b plan.Backup) plan.Backup {
+func (t *stagingFolder) backupBelow(root string, b plan.Backup) plan.Backup {
 	if !t.holds(b) {
 		return plan.Backup{}
 	}
 	return plan.Backup{Reason: b.Reason, Path: t.below(root, b.Path)}
 }
 
-// final gives the path that one in the twin will have once the twin has taken the folder's place.
-func (t *twin) final(path string) string {
+// final gives the path that one in the staging folder will have once the staging folder has taken the folder's place.
+func (t *stagingFolder) final(path string) string {
 	if t == nil {
 		return path
 	}
@@ -140,7 +140,7 @@ func (t *twin) final(path string) string {
 }
 
 // aim turns a change towards another entry.
-func (t *twin) aim(ctx context.Context, change plan.Change, at safefs.Entry, root string) (_ plan.FileChange, err error) {
+func (t *stagingFolder) aim(ctx context.Context, change plan.Change, at safefs.Entry, root string) (_ plan.FileChange, err error) {
 	switch c := change.(type) {
 	case plan.Write:
 		if root != t.path {
@@ -172,7 +172,7 @@ func (t *twin) aim(ctx context.Context, change plan.Change, at safefs.Entry, roo
 }
 
 // below gives the path that stands under root where another does in the folder. Paths outside it stay.
-func (t *twin) below(root, path string) string {
+func (t *stagingFolder) below(root, path string) string {
 	if rest, ok := strings.CutPrefix(path+"/", t.of.Path+"/"); ok {
 		return filepath.Join(root, rest)
 	}
@@ -180,7 +180,7 @@ func (t *twin) below(root, path string) string {
 }
 
 // counterpart describes what is at such a path, which must lead through no link.
-func (t *twin) counterpart(path, root string) (safefs.Entry, error) {
+func (t *stagingFolder) counterpart(path, root string) (safefs.Entry, error) {
 	path = t.below(root, path)
 	e, err := t.FS.Lstat(path)
 	if err == nil && e.Path != path {

@@ -9,8 +9,8 @@ import (
 	"homeostat/agent/internal/plan"
 )
 
-// twin is a second folder with the same content. Its files are hard links, where they can be.
-type twin struct {
+// stagingFolder is a second folder with the same content. Its files are hard links, where they can be.
+type stagingFolder struct {
 	*Applier
 	of   safefs.Entry
 	path string
@@ -18,8 +18,8 @@ type twin struct {
 	apart bool
 }
 
-// make puts the twin beside the folder or, if nothing can be written there, among the agent's state.
-func (t *twin) make(ctx context.Context) error {
+// make puts the staging folder beside the folder or, if nothing can be written there, among the agent's state.
+func (t *stagingFolder) make(ctx context.Context) error {
 	var err error
 	for _, home := range []string{filepath.Dir(t.of.Path), t.Dirs.Agent} {
 		var at safefs.Entry
@@ -37,13 +37,13 @@ func (t *twin) make(ctx context.Context) error {
 	return err
 }
 
-func (t *twin) discard() {
+func (t *stagingFolder) discard() {
 	if t.path != "" {
 		_ = os.RemoveAll(t.FS.Root + t.path) // The next fetch tries again.
 	}
 }
 
-func (t *twin) fill(ctx context.Context, from, to safefs.Entry) error {
+func (t *stagingFolder) fill(ctx context.Context, from, to safefs.Entry) error {
 	t.apart = t.apart || from.Device != from.Parent.Device
 	return from.Each(func(child safefs.Entry, err error) error {
 		if err != nil || !child.Exists() {
@@ -63,7 +63,7 @@ func (t *twin) fill(ctx context.Context, from, to safefs.Entry) error {
 	})
 }
 
-func (t *twin) cloneFolder(ctx context.Context, from, at safefs.Entry) (safefs.Entry, error) {
+func (t *stagingFolder) cloneFolder(ctx context.Context, from, at safefs.Entry) (safefs.Entry, error) {
 	if err := t.makeFolder(ctx, at, new(plan.AccessOf(from)), publicFolder); err != nil {
 		return at, err
 	}
@@ -74,7 +74,7 @@ func (t *twin) cloneFolder(ctx context.Context, from, at safefs.Entry) (safefs.E
 	return made, copyFolderXattrs(from, made)
 }
 
-func (t *twin) cloneFile(ctx context.Context, from, at safefs.Entry) error {
+func (t *stagingFolder) cloneFile(ctx context.Context, from, at safefs.Entry) error {
 	if t.hardLink(ctx, plan.HardLink{File: at, Target: from}) == nil {
 		return ctx.Err()
 	}
@@ -82,8 +82,8 @@ func (t *twin) cloneFile(ctx context.Context, from, at safefs.Entry) error {
 	return t.copyOver(ctx, from, at)
 }
 
-// unshare gives a file of the twin an inode of its own, so that altering it leaves the folder's as it is.
-func (t *twin) unshare(ctx context.Context, e safefs.Entry, root string) (safefs.Entry, error) {
+// unshare gives a file of the staging folder an inode of its own, so that altering it leaves the folder's as it is.
+func (t *stagingFolder) unshare(ctx context.Context, e safefs.Entry, root string) (safefs.Entry, error) {
 	if root != t.path || e.Type == safefs.Folder {
 		return e, nil
 	}
@@ -93,7 +93,7 @@ func (t *twin) unshare(ctx context.Context, e safefs.Entry, root string) (safefs
 	return t.FS.Lstat(e.Path)
 }
 
-func (t *twin) copyOver(ctx context.Context, from, at safefs.Entry) error {
+func (t *stagingFolder) copyOver(ctx context.Context, from, at safefs.Entry) error {
 	switch from.Type {
 	case safefs.Plain:
 		return t.write(ctx, plan.Write{File: at, Content: from, Access: plan.AccessOf(from), Atime: from.Atime, Mtime: from.Mtime})

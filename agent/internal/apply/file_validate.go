@@ -35,7 +35,7 @@ func (a *Applier) validate(ctx context.Context, d *draft, c plan.Write) error {
 	}
 	path := filepath.Join(c.File.FS.Root, filepath.Dir(c.File.Path), d.name)
 	for _, validator := range c.Validators {
-		result, err := a.process(ctx, plan.Run{Command: aimedAt(validator, path)})
+		result, err := a.process(ctx, plan.Run{Command: withCandidate(validator, path)})
 		if err != nil {
 			return &refusal{fmt.Errorf("%s: %w", validator, err), result}
 		}
@@ -71,7 +71,7 @@ func (d *draft) expose() (safefs.Entry, error) {
 	return named, writable.Close()
 }
 
-func aimedAt(validator command.Spec, path string) command.Spec {
+func withCandidate(validator command.Spec, path string) command.Spec {
 	line := validator.Line.Replace(plan.CandidateMark, path)
 	if line.Text == validator.Line.Text {
 		validator.Args = []string{path}

@@ -79,8 +79,8 @@ func (a *Applier) prepare(ctx context.Context, dir *safefs.Dir, c plan.Write) (*
 		times = timespecs(c.Atime, c.Mtime)
 	}
 	if err = d.fill(ctx, c.Content); err == nil {
-		if err = d.dress(c.Access, c.Xattrs); err == nil {
-			err = d.seal(times)
+		if err = d.setAttributes(c.Access, c.Xattrs); err == nil {
+			err = d.sync(times)
 		}
 	}
 	if err != nil {

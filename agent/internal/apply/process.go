@@ -14,8 +14,8 @@ import (
 	"homeostat/agent/internal/plan"
 )
 
-// exitPatience is how long signalled processes have to end before a restart is given up.
-const exitPatience = 30 * time.Second
+// exitTimeout is how long signalled processes have to end before a restart is given up.
+const exitTimeout = 30 * time.Second
 
 func (a *Applier) process(ctx context.Context, change plan.ProcessChange) (command.Result, error) {
 	switch change := change.(type) {
@@ -55,7 +55,7 @@ func signalProcess(id proctable.ID, signal syscall.Signal) error {
 }
 
 func awaitExit(ctx context.Context, processes []proctable.ID) error {
-	patience := time.After(exitPatience)
+	timeout := time.After(exitTimeout)
 	for {
 		i := slices.IndexFunc(processes, proctable.Running)
 		if i < 0 {
@@ -65,9 +65,9 @@ func awaitExit(ctx context.Context, processes []proctable.ID) error {
 		case <-time.After(10 * time.Millisecond):
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-patience:
+		case <-timeout:
 			return fmt.Errorf("PID %d still runs after %v, so no second copy was started: try signal=kill",
-				processes[i].PID, exitPatience)
+				processes[i].PID, exitTimeout)
 		}
 	}
 }

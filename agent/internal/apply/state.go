@@ -18,9 +18,9 @@ import (
 const (
 	// syslogVar names a socket to log to in place of the system's.
 	syslogVar = "HOMEOSTAT_SYSLOG_SOCKET"
-	// syslogPatience keeps a log daemon that has stopped reading from stopping the agent too.
-	syslogPatience = 2 * time.Second
-	maxLogBytes    = 1900
+	// syslogTimeout keeps a log daemon that has stopped reading from stopping the agent too.
+	syslogTimeout = 2 * time.Second
+	maxLogBytes   = 1900
 )
 
 func (a *Applier) state(ctx context.Context, change plan.StateChange) error {
@@ -50,7 +50,7 @@ func writeLog(ctx context.Context, entry plan.Log, now time.Time) error {
 		return err
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(syslogPatience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(syslogTimeout)); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(conn, "<%d>%s envagent[%d]: %s\n", facility<<3|severity, now.Format(time.Stamp), os.Getpid(), text)
@@ -62,7 +62,7 @@ func dialLog(ctx context.Context) (net.Conn, error) {
 	if socket := os.Getenv(syslogVar); socket != "" {
 		sockets = []string{socket}
 	}
-	dialer := net.Dialer{Timeout: syslogPatience}
+	dialer := net.Dialer{Timeout: syslogTimeout}
 	var first error
 	for _, socket := range sockets {
 		for _, network := range []string{"unixgram", "unix"} {

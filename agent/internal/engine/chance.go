@@ -15,16 +15,16 @@ import (
 // MaxDelay bounds RuleDelay, since a rule holds its lock while it waits.
 const MaxDelay = 10 * time.Minute
 
-// chance returns the draws for random orders. Each policy of a run goes on where the one before stopped.
-func (e *Engine) chance() *rand.Rand {
+// shuffler returns the draws for random orders. Each policy of a run goes on where the one before stopped.
+func (e *Engine) shuffler() *rand.Rand {
 	if e.shuffles == nil {
-		e.shuffles = order.Chance(e.Seed, "order")
+		e.shuffles = order.Rand(e.Seed, "order")
 	}
 	return e.shuffles
 }
 
-// dawdle waits for a random time before a rule, if it is asked to.
-func (t *turn) dawdle(ctx context.Context) {
+// randomDelay waits for a random time before a rule, if it is asked to.
+func (t *ruleRun) randomDelay(ctx context.Context) {
 	r := t.run
 	limit := r.settings.delay
 	if r.Delay != nil {
@@ -36,20 +36,20 @@ func (t *turn) dawdle(ctx context.Context) {
 		return
 	}
 	select {
-	case <-time.After(time.Duration(order.Chance(r.Seed, "delay "+t.name).Int64N(int64(limit)))):
+	case <-time.After(time.Duration(order.Rand(r.Seed, "delay "+t.name).Int64N(int64(limit)))):
 	case <-ctx.Done():
 	}
 }
 
 // whenDue calls act if the rule's at=, every= or spread= leaves it something to do, and then moves its
 // timer on. It reports whether it did. The caller holds the rule's lock.
-func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
+func (t *ruleRun) whenDue(ctx context.Context, act func()) (acted bool) {
 	r, timing := t.run, t.options.timing
 	if timing == (order.Timing{}) || r.IgnoreLocks {
-		return t.soon(ctx, act)
+		return t.afterDelay(ctx, act)
 	}
 	timers, now := order.Timers{Dirs: r.Applier.Dirs, Warn: r.Warn}, r.Applier.Now()
-	chance := order.Chance(r.Seed, "timer "+t.name)
+	random := order.Rand(r.Seed, "timer "+t.name)
 	store := func(timer order.Timer) error {
 		if r.Dry {
 			return nil
@@ -65,7 +65,7 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 		return timers.Put(t.name, timing.Alarm(timer, state.PolicyID(path), unlocked), now)
 	}
 	old, err := timers.Get(t.name)
-	timer := timing.Wind(old, now, chance)
+	timer := timing.Current(old, now, random)
 	if err == nil && timer != old {
 		err = store(timer)
 	}
@@ -85,18 +85,18 @@ func (t *turn) whenDue(ctx context.Context, act func()) (acted bool) {
 		t.piece, t.record.Share = piece.Holds, piece.Share()
 	}
 	// A piece with a failure is taken again, so that no file is left out.
-	if acted = t.soon(ctx, act); ctx.Err() == nil && !t.heldBack && (t.failures == 0 || !timing.Spreads()) {
+	if acted = t.afterDelay(ctx, act); ctx.Err() == nil && !t.heldBack && (t.failures == 0 || !timing.Spreads()) {
 		if t.piece != nil && piece.IsLast() {
 			t.record.RoundBegan = timer.Base
 		}
-		t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: store(timing.Advance(timer, now, chance))})
+		t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: store(timing.Advance(timer, now, random))})
 	}
 	return acted
 }
 
-// soon calls act after the rule's delay, unless the run is interrupted.
-func (t *turn) soon(ctx context.Context, act func()) bool {
-	if t.dawdle(ctx); ctx.Err() != nil {
+// afterDelay calls act after the rule's delay, unless the run is interrupted.
+func (t *ruleRun) afterDelay(ctx context.Context, act func()) bool {
+	if t.randomDelay(ctx); ctx.Err() != nil {
 		t.skipped, t.quiet = interrupted, true
 		return false
 	}

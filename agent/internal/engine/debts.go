@@ -16,54 +16,54 @@ import (
 
 const interrupted = "the run was interrupted"
 
-// debts keeps a repair's define= from being lost when the rule that answers it cannot run at once, or fails.
-// That rule is then offered in later runs, as if the class were still set.
-type debts struct {
+// triggers keeps a repair's define= from being lost when the rule that follows it cannot run at once, or fails. That
+// rule is then tried in later runs, as if the class were still set.
+type triggers struct {
 	// policy tells this policy, or this call of a method, from all others.
 	policy      string
-	open        []openDebt
-	paid, added []state.Trigger
-	// ahead are stored for the items that the repairs under way will call for.
+	pending     []pendingTrigger
+	done, added []state.Trigger
+	// ahead are stored before a repair is made, for the items that it will trigger, in case the agent is killed.
 	ahead map[*policy.Item]state.Trigger
 	// followers gives the items whose guards name a class. It is nil until the first repair.
 	followers map[string][]*policy.Item
 	// repaired holds the classes that repairs have set in this run.
 	repaired map[string]bool
-	// early are the rules that were offered for an old debt, which a later repair may call for again.
-	early   []*turn
+	// early are the rules that ran for a stored trigger. A later repair in this run may trigger them again.
+	early   []*ruleRun
 	damaged bool
 }
 
-// openDebt is a stored debt, with an item that it is for.
-type openDebt struct {
+// pendingTrigger is a stored trigger, with an item that it is for.
+type pendingTrigger struct {
 	state.Trigger
 	item *policy.Item
-	// member is empty if all the item's rules are owed.
+	// member is empty if the trigger is for all of the item's rules.
 	member string
 }
 
-// recallDebts lends their classes to the items that are owed a run.
-func (r *policyRun) recallDebts(name string) {
+// loadTriggers reads the pending triggers, and sets their classes for the items that they name.
+func (r *policyRun) loadTriggers(name string) {
 	all, err := state.PendingTriggers(r.Applier.Dirs, r.Applier.Now())
 	if err != nil {
 		r.Warn(err.Error())
 	}
-	r.debts = &debts{
+	r.triggers = &triggers{
 		policy: name, repaired: map[string]bool{}, ahead: map[*policy.Item]state.Trigger{}, damaged: errors.Is(err, state.ErrDamaged),
 	}
-	for _, debt := range all {
-		if debt.Policy != name || debt.Agent != (proctable.ID{}) && proctable.Running(debt.Agent) {
+	for _, trigger := range all {
+		if trigger.Policy != name || trigger.Agent != (proctable.ID{}) && proctable.Running(trigger.Agent) {
 			continue
 		}
-		items, member := r.itemsLike(debt.RuleKey), debt.Member
+		items, member := r.itemsLike(trigger.RuleKey), trigger.Member
 		if len(items) == 0 { // A command that failed may have been corrected.
-			member, items = "", slices.DeleteFunc(slices.Clone(r.scope.Items(sections.All.Find(debt.Section))), func(item *policy.Item) bool {
-				return item.Place.Line != debt.Line || r.scope.Guard(item).Text != debt.Guard
+			member, items = "", slices.DeleteFunc(slices.Clone(r.scope.Items(sections.All.Find(trigger.Section))), func(item *policy.Item) bool {
+				return item.Place.Line != trigger.Line || r.scope.Guard(item).Text != trigger.Guard
 			})
 		}
 		for _, item := range items {
-			item.Lend(debt.Classes)
-			r.debts.open = append(r.debts.open, openDebt{debt, item, member})
+			item.Trigger(trigger.Classes)
+			r.triggers.pending = append(r.triggers.pending, pendingTrigger{trigger, item, member})
 		}
 	}
 }
@@ -74,53 +74,53 @@ func (r *policyRun) itemsLike(rule state.RuleKey) []*policy.Item {
 	})
 }
 
-// closeDebts ends the policy's run.
-func (r *policyRun) closeDebts() {
-	d := r.debts
+// closeTriggers stores what is still pending at the end of the policy's run.
+func (r *policyRun) closeTriggers() {
+	d := r.triggers
 	for _, t := range d.early {
-		if classes := t.triggers(); len(classes) > 0 {
-			t.owe(classes)
+		if classes := t.repairClasses(); len(classes) > 0 {
+			t.addTrigger(classes)
 		}
 	}
-	d.paid = slices.AppendSeq(d.paid, maps.Values(d.ahead))
-	r.storeDebts()
+	d.done = slices.AppendSeq(d.done, maps.Values(d.ahead))
+	r.storeTriggers()
 }
 
-// storeDebts writes only if something has changed.
-func (r *policyRun) storeDebts() {
-	d := r.debts
-	if r.Dry || !d.damaged && len(d.paid)+len(d.added) == 0 {
+// storeTriggers writes only if something has changed.
+func (r *policyRun) storeTriggers() {
+	d := r.triggers
+	if r.Dry || !d.damaged && len(d.done)+len(d.added) == 0 {
 		return
 	}
-	if err := state.UpdateTriggers(r.Applier.Dirs, d.paid, d.added, r.Applier.Now()); err != nil {
+	if err := state.UpdateTriggers(r.Applier.Dirs, d.done, d.added, r.Applier.Now()); err != nil {
 		r.Warn(err.Error())
 		return
 	}
-	d.paid, d.added, d.damaged = nil, nil, false
+	d.done, d.added, d.damaged = nil, nil, false
 }
 
-// settleAhead is for an item that has had its turn, so that a kill later in the run does not repeat it.
-func (r *policyRun) settleAhead(item *policy.Item) {
-	d := r.debts
-	debt, noted := d.ahead[item]
+// clearAhead drops the trigger of an item that has run, so that a kill later in the run does not repeat it.
+func (r *policyRun) clearAhead(item *policy.Item) {
+	d := r.triggers
+	trigger, noted := d.ahead[item]
 	if noted {
-		d.paid = append(d.paid, debt)
+		d.done = append(d.done, trigger)
 		delete(d.ahead, item)
 	}
-	if noted || len(d.paid) > 0 {
-		r.storeDebts()
+	if noted || len(d.done) > 0 {
+		r.storeTriggers()
 	}
 }
 
-// oweAhead stores, before a rule's first change, the debts that a kill would otherwise lose.
-func (t *turn) oweAhead() {
-	if t.owedAhead {
+// writeAhead stores, before a rule's first change, the triggers that a kill would otherwise lose.
+func (t *ruleRun) writeAhead() {
+	if t.wroteAhead {
 		return
 	}
-	t.owedAhead = true
+	t.wroteAhead = true
 	r, classes := t.run, t.options.define
 	if r.caller != nil {
-		r.caller.oweAhead()
+		r.caller.writeAhead()
 	}
 	if t.rule.Section.RepairSetsElse {
 		classes = t.options.elseDefine
@@ -130,26 +130,26 @@ func (t *turn) oweAhead() {
 	}
 	for _, class := range classes {
 		for _, item := range r.followersOf(class) {
-			if _, noted := r.debts.ahead[item]; noted || r.done[item] {
+			if _, noted := r.triggers.ahead[item]; noted || r.done[item] {
 				continue
 			}
 			if guard := r.scope.GuardWith(item, classes); guard.Holds {
-				r.debts.ahead[item] = state.Trigger{
-					RuleKey: state.RuleKey{Policy: r.debts.policy, Section: item.Section.Name, Subject: item.Subject, Guard: guard.Text},
+				r.triggers.ahead[item] = state.Trigger{
+					RuleKey: state.RuleKey{Policy: r.triggers.policy, Section: item.Section.Name, Subject: item.Subject, Guard: guard.Text},
 					Classes: classes, Since: r.Applier.Now(), Line: item.Place.Line, Agent: proctable.Self(),
 				}
-				r.debts.added = append(r.debts.added, r.debts.ahead[item])
+				r.triggers.added = append(r.triggers.added, r.triggers.ahead[item])
 			}
 		}
 	}
-	r.storeDebts()
+	r.storeTriggers()
 }
 
 func (r *policyRun) followersOf(class string) []*policy.Item {
-	d := r.debts
+	d := r.triggers
 	if d.followers == nil {
 		d.followers = map[string][]*policy.Item{}
-		for _, s := range r.lineUp() {
+		for _, s := range r.schedule() {
 			if s.item != nil {
 				for _, named := range classesIn(r.scope.Guard(s.item).Text) {
 					d.followers[named] = append(d.followers[named], s.item)
@@ -170,71 +170,71 @@ func classesIn(guard string) (classes []string) {
 }
 
 // member tells this rule from the others of its list. The rest of its name depends on which other rules run.
-func (t *turn) member() string {
+func (t *ruleRun) member() string {
 	member, _, _ := strings.Cut(t.name, ".")
 	return member
 }
 
-// owing returns the debts that a run of this rule pays.
-func (t *turn) owing() (owing []state.Trigger) {
-	for _, debt := range t.run.debts.open {
-		if debt.item.Place == t.rule.Place && (debt.member == "" || debt.member == t.member()) {
-			owing = append(owing, debt.Trigger)
+// pending returns the stored triggers that a run of this rule satisfies.
+func (t *ruleRun) pending() (pending []state.Trigger) {
+	for _, trigger := range t.run.triggers.pending {
+		if trigger.item.Place == t.rule.Place && (trigger.member == "" || trigger.member == t.member()) {
+			pending = append(pending, trigger.Trigger)
 		}
 	}
-	return owing
+	return pending
 }
 
-// triggers returns the classes of the guard that repairs have set in this run.
-func (t *turn) triggers() []string {
-	repaired := t.run.debts.repaired
+// repairClasses returns the classes of the guard that repairs have set in this run.
+func (t *ruleRun) repairClasses() []string {
+	repaired := t.run.triggers.repaired
 	if len(repaired) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(classesIn(t.guard.Text), func(class string) bool { return !repaired[class] })
 }
 
-func (t *turn) owe(classes []string) {
+func (t *ruleRun) addTrigger(classes []string) {
 	r := t.run
-	rule := state.RuleKey{Policy: r.debts.policy, Section: t.rule.Section.Name, Guard: t.guard.Text}
+	rule := state.RuleKey{Policy: r.triggers.policy, Section: t.rule.Section.Name, Guard: t.guard.Text}
 	items := r.scope.Items(t.rule.Section)
 	if i := slices.IndexFunc(items, func(item *policy.Item) bool { return item.Place == t.rule.Place }); i >= 0 {
 		rule.Subject = items[i].Subject
 	}
-	// A rule that has no like is owed whatever becomes of its options.
+	// If no other rule has this subject and guard, the trigger survives a change to its options.
 	if t.oneOfSeveral || len(r.itemsLike(rule)) > 1 {
 		rule.Member = t.member()
 	}
-	r.debts.added = slices.DeleteFunc(r.debts.added, func(d state.Trigger) bool { return d.RuleKey == rule && d.Agent == proctable.ID{} })
-	r.debts.added = append(r.debts.added, state.Trigger{RuleKey: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line})
+	r.triggers.added = slices.DeleteFunc(r.triggers.added, func(d state.Trigger) bool { return d.RuleKey == rule && d.Agent == proctable.ID{} })
+	r.triggers.added = append(r.triggers.added, state.Trigger{RuleKey: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line})
 }
 
 // repairsOnce is false for a command or alert, whose classes are set afresh in each run, unless it follows a repair.
-func (t *turn) repairsOnce() bool {
-	return !t.rule.Section.Is(rule.Commands, rule.Messages) || t.guard.Lent || len(t.triggers()) > 0
+func (t *ruleRun) repairsOnce() bool {
+	return !t.rule.Section.Is(rule.Commands, rule.Messages) || t.guard.ByTrigger || len(t.repairClasses()) > 0
 }
 
-// account notes what a rule that has ended means for the debts.
-func (t *turn) account() {
-	d := t.run.debts
+// updateTriggers removes the triggers that a finished rule has satisfied, and adds one if it is still to run.
+func (t *ruleRun) updateTriggers() {
+	d := t.run.triggers
 	if !t.guard.Holds {
 		return
 	}
-	if t.guard.Lent {
+	if t.guard.ByTrigger {
 		d.early = append(d.early, t)
 	}
-	owing := t.owing()
-	if t.heldBack { // Restraint has refused this answer to an anomaly, and a debt must not get round that.
+	pending := t.pending()
+	if t.heldBack { // The circuit breaker has refused this answer to an anomaly, and a trigger must not get round that.
 		return
 	}
-	d.paid = append(d.paid, owing...)
+	d.done = append(d.done, pending...)
 	if t.postponed || t.skipped == interrupted || t.failures > 0 || t.method.Failed > 0 {
-		classes := t.triggers()
-		for _, debt := range owing {
-			classes = append(classes, debt.Classes...)
+		classes := t.repairClasses()
+		for _, trigger := range pending {
+			classes = append(classes, trigger.Classes...)
 		}
 		if len(classes) > 0 {
-			t.owe(slices.Compact(slices.Sorted(slices.Values(classes))))
+			t.addTrigger(slices.Compact(slices.Sorted(slices.Values(classes))))
 		}
 	}
 	if (t.changed || t.method.Repaired > 0) && t.repairsOnce() {

@@ -50,8 +50,8 @@ type Engine struct {
 	Warn func(message string)
 	// Waiting is told of a delay before it begins.
 	Waiting func(delay time.Duration)
-	// Rehearsal is set only on a throwaway view of the host.
-	Rehearsal *Rehearsal
+	// Sandbox is set only on a throwaway view of the host.
+	Sandbox *Sandbox
 	// Inputs is set while update.conf runs.
 	Inputs *rule.Inputs
 	// Applying, unless nil, is told of each step before it is applied. acts is true for a command or signal.
@@ -62,10 +62,10 @@ type Engine struct {
 	locks   *lock.Table
 	edition edition
 	names   ruleNames
-	pretend pretence
+	dryRun  dryRunState
 	splayed bool
 	servers map[identity.Fingerprint]fileServer
-	peers   cooperation
+	peers   remoteMethods
 	// shuffles is nil until an order has been drawn.
 	shuffles *rand.Rand
 }
@@ -73,7 +73,7 @@ type Engine struct {
 // Close frees the locks and connections, and clears away what this run and killed ones no longer need.
 func (e *Engine) Close() error {
 	if e.Applier.Close(); !e.Dry {
-		e.Applier.RemoveStrays()
+		e.Applier.RemoveStaleDrafts()
 	}
 	e.closeServers()
 	if e.locks == nil {
@@ -102,14 +102,14 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			}
 		}
 		later = nil
-		if err := e.ledger().Observe(breaker.EndedIn(r.world.Feed.Feed, r.world.Seen), r.world.Seen); err != nil {
+		if err := e.breaker().Observe(breaker.EndedIn(r.world.Feed.Feed, r.world.Seen), r.world.Seen); err != nil {
 			e.Warn(err.Error())
 		}
-		r.recallDebts(src.Path())
+		r.loadTriggers(src.Path())
 		r.noteMethodPeers(r.scope)
 		r.all(ctx)
 		r.warnOfUninvited()
-		r.closeDebts()
+		r.closeTriggers()
 		e.Classes = r.scope.Classes()
 	}
 	return append(problems, later...)
@@ -126,7 +126,7 @@ func (e *Engine) evaluate(ctx context.Context, src *policy.Source, world World) 
 	if wrong = append(wrong, checkAccess(scope.List("access"))...); len(wrong) > 0 {
 		return nil, append(problems, wrong...)
 	}
-	e.Dry = e.Dry || s.dry && e.Rehearsal == nil
+	e.Dry = e.Dry || s.dry && e.Sandbox == nil
 	e.Report.Dry = e.Dry
 	e.Printer.Verbose = e.Printer.Verbose || s.verbose
 	s.inform = s.inform || e.Inform
@@ -161,6 +161,6 @@ func Splay(host string, limit time.Duration) time.Duration {
 	return time.Duration(share * float64(limit))
 }
 
-func (e *Engine) ledger() breaker.Ledger {
-	return breaker.Ledger{Dirs: e.Applier.Dirs, DryRun: e.Dry}
+func (e *Engine) breaker() breaker.Breaker {
+	return breaker.Breaker{Dirs: e.Applier.Dirs, DryRun: e.Dry}
 }

@@ -9,14 +9,14 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// slot is a chance for an item to run, at a step of actionsequence. A module's slot has no item.
+// slot is an item at one step of actionsequence, where it runs if its guard holds. A module's slot has no item.
 type slot struct {
 	step *policy.Step
 	item *policy.Item
 }
 
-// lineUp returns the slots of a pass as they are written.
-func (r *policyRun) lineUp() []slot {
+// schedule returns the slots of a pass as they are written.
+func (r *policyRun) schedule() []slot {
 	var slots []slot
 	for _, step := range r.scope.Sequence() {
 		if step.Module != "" {
@@ -47,17 +47,17 @@ func (r *policyRun) arrange(slots []slot) *queue {
 	}
 	items := q.number()
 	graph := r.scope.Precedence(items)
-	tangled := graph.Untangle()
+	hadCycles := graph.BreakCycles()
 	switch {
 	case chosen:
 	case kind == order.Random:
-		rank = ranks(items, graph.Shuffled(r.chance()))
+		rank = ranks(items, graph.Shuffled(r.shuffler()))
 	case kind == order.Critical:
 		rank = ranks(items, graph.CriticalFirst())
 	}
 	// A module has no rank, so where there are ranks it goes first.
 	slices.SortStableFunc(q.slots, func(a, b slot) int { return rank[a.item] - rank[b.item] })
-	q.follow(graph, tangled)
+	q.follow(graph, hadCycles)
 	return q
 }
 

@@ -19,7 +19,7 @@ const maxMethodDepth = 8
 // methodCall is a call as one rule makes it.
 type methodCall struct {
 	*methods.Call
-	caller *turn
+	caller *ruleRun
 }
 
 // path finds the method's policy among the modules, or else beside the calling policy.
@@ -40,11 +40,11 @@ func (m *methodCall) path(p rule.Policy, caller *policy.Source) string {
 }
 
 // call implements rule.Host's Call.
-func (t *turn) call(ctx context.Context, action rule.Action) (rule.Verdict, error) {
+func (t *ruleRun) call(ctx context.Context, action rule.Action) (rule.Branch, error) {
 	call, _ := action.(*methods.Call)
 	m := &methodCall{call, t}
 	if m.Server != "" {
-		return m.cooperate(ctx)
+		return m.callRemote(ctx)
 	}
 	outer := m.caller.run
 	inner, err := m.enter(ctx, m.Arguments, m.sent())
@@ -65,10 +65,10 @@ func (t *turn) call(ctx context.Context, action rule.Action) (rule.Verdict, erro
 	}
 	after := outer.Report.Counts
 	m.caller.method = report.Counts{Repaired: after.Repaired - before.Repaired, Failed: after.Failed - before.Failed}
-	return verdictOfMethod(before, after), nil
+	return branchOfMethod(before, after), nil
 }
 
-func verdictOfMethod(before, after report.Counts) rule.Verdict {
+func branchOfMethod(before, after report.Counts) rule.Branch {
 	switch {
 	case after.Repaired > before.Repaired:
 		return rule.Yes
@@ -112,11 +112,11 @@ func (m *methodCall) enter(ctx context.Context, arguments []rule.Value, classes 
 	inner.callers = append(slices.Clip(outer.callers), outer.scope)
 	inner.depth, inner.inherited = outer.depth+1, slices.Concat(outer.inherited, m.caller.guard.FeedClasses)
 	inner.caller = m.caller
-	// Each call has debts of its own. A repair that the caller passes on counts as one here too.
+	// Each call has triggers of its own. A repair that the caller passes on counts as one here too.
 	call := new(ruleNames).next(rule.Rule{Subject: rule.Value{Text: src.Path()}, Arguments: withoutMarks(arguments)})
-	inner.recallDebts(outer.debts.policy + " " + m.Name + " " + call)
+	inner.loadTriggers(outer.triggers.policy + " " + m.Name + " " + call)
 	for _, class := range classes {
-		inner.debts.repaired[class] = outer.debts.repaired[class]
+		inner.triggers.repaired[class] = outer.triggers.repaired[class]
 	}
 	return inner, nil
 }
@@ -133,7 +133,7 @@ func withoutMarks(values []rule.Value) []rule.Value {
 // allOfMethod carries out a policy that enter has returned.
 func (r *policyRun) allOfMethod(ctx context.Context) {
 	r.all(ctx)
-	r.closeDebts()
+	r.closeTriggers()
 }
 
 // reply is what a method's alerts have returned.

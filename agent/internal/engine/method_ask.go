@@ -15,8 +15,8 @@ import (
 	"homeostat/internal/units"
 )
 
-// cooperate carries out a call with server=, which is an invitation on that host and a request on any other.
-func (m *methodCall) cooperate(ctx context.Context) (rule.Verdict, error) {
+// callRemote carries out a call with server=, which is an invitation on that host and a request on any other.
+func (m *methodCall) callRemote(ctx context.Context) (rule.Branch, error) {
 	t := m.caller
 	if t.attempt != nil {
 		t.attempt.Unverified = "other hosts are not in the view"
@@ -48,8 +48,8 @@ func limitsOfRule(action rule.Action, limits lock.Limits) lock.Limits {
 	return limits
 }
 
-// paced does work for a peer, unless ifelapsed= forbids it. Only work that reports true starts the time anew.
-func (m *methodCall) paced(ctx context.Context, with identity.Peer, work func() (bool, error)) error {
+// rateLimited does work for a peer, unless ifelapsed= forbids it. Only work that reports true starts the time anew.
+func (m *methodCall) rateLimited(ctx context.Context, with identity.Peer, work func() (bool, error)) error {
 	t := m.caller
 	held, err := t.run.acquire(ctx, t.name+" "+string(with.Fingerprint), t.options.limits)
 	if err != nil {
@@ -80,7 +80,7 @@ func (m *methodCall) ask(ctx context.Context, server identity.Peer) error {
 	if _, err := r.dial(server); err != nil { // No reply could be fetched.
 		return err
 	}
-	return m.paced(ctx, server, func() (bool, error) {
+	return m.rateLimited(ctx, server, func() (bool, error) {
 		if r.Dry {
 			m.skip(ctx, "a real run would post a request for "+server.Name)
 			return false, nil
@@ -94,7 +94,7 @@ func (m *methodCall) ask(ctx context.Context, server identity.Peer) error {
 }
 
 // collect looks on the server's board for the reply.
-func (m *methodCall) collect(ctx context.Context, server identity.Peer, waiting *board.Posted) (rule.Verdict, error) {
+func (m *methodCall) collect(ctx context.Context, server identity.Peer, waiting *board.Posted) (rule.Branch, error) {
 	r := m.caller.run
 	pulled := r.pull(ctx, server)[0]
 	reply, answered := pulled.ReplyTo(waiting.ID)
@@ -126,7 +126,7 @@ func unanswered(pulled *pull, waiting *board.Posted) error {
 }
 
 // accept takes from a reply only what this policy declares, and only as data.
-func (m *methodCall) accept(server identity.Peer, reply board.Reply) (rule.Verdict, error) {
+func (m *methodCall) accept(server identity.Peer, reply board.Reply) (rule.Branch, error) {
 	if reply.Failed {
 		return rule.Unknown, fmt.Errorf("the method failed on %s; envagent history there tells why", server.Name)
 	}

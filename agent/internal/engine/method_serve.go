@@ -16,7 +16,7 @@ import (
 )
 
 // serve answers the requests that this invitation accepts, from the boards of MethodPeers.
-func (m *methodCall) serve(ctx context.Context) rule.Verdict {
+func (m *methodCall) serve(ctx context.Context) rule.Branch {
 	r := m.caller.run
 	clients := r.methodPeers()
 	if len(clients) == 0 {
@@ -31,8 +31,8 @@ func (m *methodCall) serve(ctx context.Context) rule.Verdict {
 			m.caller.submit(ctx, plan.Step{Object: m.Name + " for " + pulled.from.Name, Err: err})
 		}
 	}
-	if verdict := verdictOfMethod(before, r.Report.Counts); verdict != rule.No {
-		return verdict
+	if branch := branchOfMethod(before, r.Report.Counts); branch != rule.No {
+		return branch
 	}
 	return rule.ByChange
 }
@@ -41,11 +41,11 @@ func (m *methodCall) serveClient(ctx context.Context, pulled *pull) error {
 	r := m.caller.run
 	own := r.boardFor(pulled.from)
 	if !r.Dry {
-		if err := own.Sweep(pulled.Requests, pulled.time); err != nil {
+		if err := own.RemoveStale(pulled.Requests, pulled.time); err != nil {
 			return err
 		}
 	}
-	given, err := own.Notices(r.Applier.Now())
+	given, err := own.Messages(r.Applier.Now())
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (m *methodCall) serveClient(ctx context.Context, pulled *pull) error {
 	if len(open) == 0 {
 		return nil
 	}
-	return m.paced(ctx, pulled.from, func() (bool, error) {
+	return m.rateLimited(ctx, pulled.from, func() (bool, error) {
 		var errs []error
 		for _, request := range open {
 			reply, err := m.perform(ctx, pulled.from, request)

@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// ruleNames gives each rule the name under which its lock and its restraint are kept. A name comes
+// ruleNames gives each rule the name under which its lock and its count in the circuit breaker are kept. A name comes
 // from what the rule says, not from where it stands, so it survives edits to the rest of the policy.
 // Values from the host are left out, since they vary from run to run.
 type ruleNames struct {

@@ -11,14 +11,14 @@ import (
 )
 
 // parts are the items that name one service with partof=. The first rule that keeps the service
-// running carries them out, within its own turn. It implements rule.Parts.
+// running carries them out, as part of its own run. It implements rule.Parts.
 type parts struct {
 	items []*policy.Item
 	ran   map[*policy.Item]bool
-	// driver is nil until that rule's turn has come, and host is what it was given.
-	driver *turn
+	// driver is nil until that rule runs, and host is what it was given.
+	driver *ruleRun
 	host   rule.Host
-	// finished is true once every part has had its chance.
+	// finished is true once every part has been tried.
 	finished bool
 	// classes are those that were set before Files.
 	classes []string
@@ -36,7 +36,7 @@ func (r *policyRun) gatherParts() {
 }
 
 // unclaimedParts returns the parts that this rule may carry out, or nil.
-func (t *turn) unclaimedParts() *parts {
+func (t *ruleRun) unclaimedParts() *parts {
 	if p := t.run.parts[rule.ServiceName(t.rule.Subject.Text)]; t.rule.Section.HasParts && p != nil && p.driver == nil {
 		return p
 	}
@@ -44,7 +44,7 @@ func (t *turn) unclaimedParts() *parts {
 }
 
 // planInService is Plan, with what a service or a part of one needs besides.
-func (t *turn) planInService(ctx context.Context, action rule.Action, host *rule.Host) (rule.Verdict, error) {
+func (t *ruleRun) planInService(ctx context.Context, action rule.Action, host *rule.Host) (rule.Branch, error) {
 	if submit := host.Submit; t.before != nil {
 		host.Submit = func(step plan.Step) plan.Result {
 			if len(step.Changes) > 0 && step.Err == nil {
@@ -58,7 +58,7 @@ func (t *turn) planInService(ctx context.Context, action rule.Action, host *rule
 		return action.Plan(ctx, host)
 	}
 	p.driver, p.host, host.Parts = t, *host, p
-	// The rule's own lock is new whenever the policy is edited, and two agents must not share a journal.
+	// The rule's own lock is new whenever the policy is edited, and two agents must not share an undo log.
 	held, err := t.run.acquire(ctx, "service "+p.items[0].PartOf, lock.Limits{ExpireAfter: t.options.limits.ExpireAfter})
 	if err != nil || held.Refused != "" {
 		host.Submit(plan.Step{Skipped: held.Refused})
@@ -72,8 +72,8 @@ func (t *turn) planInService(ctx context.Context, action rule.Action, host *rule
 	return action.Plan(ctx, host)
 }
 
-// rehearseParts carries out the parts of a service that a rehearsal leaves out.
-func (t *turn) rehearseParts(ctx context.Context, action rule.Action) {
+// verifyParts carries out the parts of a service that a sandbox leaves out.
+func (t *ruleRun) verifyParts(ctx context.Context, action rule.Action) {
 	if driver, ok := action.(rule.Driver); ok && driver.Drives() {
 		if p, admit := t.unclaimedParts(), func([]plan.Change) error { return nil }; p != nil {
 			p.driver = t
@@ -140,7 +140,7 @@ func (p *parts) item(ctx context.Context, item *policy.Item, guard policy.Guard,
 	return changed, false
 }
 
-func (p *parts) Withdraw() {
+func (p *parts) UnsetClasses() {
 	scope := p.driver.run.scope
 	for _, class := range scope.Classes() {
 		if _, wasSet := slices.BinarySearch(p.classes, class); !wasSet {
@@ -149,15 +149,15 @@ func (p *parts) Withdraw() {
 	}
 }
 
-// passOverParts reports the parts that did not run.
-func (r *policyRun) passOverParts(ctx context.Context) {
+// skipParts reports the parts that did not run.
+func (r *policyRun) skipParts(ctx context.Context) {
 	for _, item := range r.scope.Parts() {
 		p, guard := r.parts[item.PartOf], r.scope.Guard(item)
 		if p.ran[item] || p.driver == nil && r.Only != nil {
 			continue
 		}
 		if !guard.Holds || ctx.Err() != nil {
-			r.passOver(ctx, item)
+			r.skip(ctx, item)
 			continue
 		}
 		t := r.begin(rule.Rule{Section: item.Section, Place: item.Place, Subject: rule.Value{Text: item.Subject}}, guard)

@@ -31,7 +31,7 @@ func readPartOf(r *rule.Reader) {
 }
 
 // withParts is the rule as its lock knows it. A service starts afresh when one of its parts is edited.
-func (t *turn) withParts() rule.Rule {
+func (t *ruleRun) withParts() rule.Rule {
 	whole, p := t.rule, t.unclaimedParts()
 	if p == nil {
 		return whole
@@ -46,7 +46,7 @@ func (t *turn) withParts() rule.Rule {
 	return whole
 }
 
-func (p *parts) Rehearse(ctx context.Context) string {
+func (p *parts) Digest(ctx context.Context) string {
 	digest, scope := sha256.New(), p.driver.run.scope
 	says, _, _ := strings.Cut(p.driver.name, ".")
 	fmt.Fprintln(digest, says)

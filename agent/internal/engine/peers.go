@@ -19,8 +19,8 @@ import (
 // maxPulls is how many boards are read at once.
 const maxPulls = 32
 
-// cooperation is what a run knows of other hosts' boards.
-type cooperation struct {
+// remoteMethods is what a run knows of other hosts' boards.
+type remoteMethods struct {
 	// clients are the words of MethodPeers, in update.conf and in the policy.
 	clients []string
 	pulls   map[identity.Fingerprint]*pull
@@ -30,7 +30,7 @@ type cooperation struct {
 type pull struct {
 	from identity.Peer
 	time time.Time
-	board.Notices
+	board.Messages
 	err error
 	// invited says, of each request whose method has an invitation, whether any accepts its arguments.
 	invited map[string]bool
@@ -105,7 +105,7 @@ func (e *Engine) pull(ctx context.Context, peers ...identity.Peer) []*pull {
 			e.peers.pulls[from.Fingerprint] = p
 			places <- struct{}{}
 			reading.Go(func() {
-				p.Notices, p.err = e.readBoard(ctx, from)
+				p.Messages, p.err = e.readBoard(ctx, from)
 				<-places
 			})
 		}
@@ -125,10 +125,10 @@ func (e *Engine) dial(to identity.Peer) (*peer.Client, error) {
 	return peer.NewClient(key, to), err
 }
 
-func (e *Engine) readBoard(ctx context.Context, from identity.Peer) (board.Notices, error) {
+func (e *Engine) readBoard(ctx context.Context, from identity.Peer) (board.Messages, error) {
 	client, err := e.dial(from)
 	if err != nil {
-		return board.Notices{}, err
+		return board.Messages{}, err
 	}
 	defer client.Close()
 	return board.Pull(ctx, client)

@@ -12,12 +12,12 @@ import (
 	"homeostat/internal/class/classexpr"
 )
 
-// maxPretended bounds a dry run's memory. Beyond it, further files are not remembered.
-const maxPretended = 100_000
+// maxDryRunFiles bounds a dry run's memory. Beyond it, further files are not remembered.
+const maxDryRunFiles = 100_000
 
-// pretence is what a dry run would have changed so far. Later rules cannot see that, so it casts
+// dryRunState is what a dry run would have changed so far. Later rules cannot see that, so it casts
 // doubt on what they find.
-type pretence struct {
+type dryRunState struct {
 	files map[string]bool
 	// folders lie above those files, and would be made if they are missing.
 	folders map[string]bool
@@ -26,7 +26,7 @@ type pretence struct {
 }
 
 // add remembers a step, and marks it if an earlier one would have changed its file.
-func (p *pretence) add(step *report.Step, changes []plan.Change) {
+func (p *dryRunState) add(step *report.Step, changes []plan.Change) {
 	if _, ok := changes[0].(plan.FileChange); !ok {
 		p.commands = p.commands || slices.ContainsFunc(changes, func(c plan.Change) bool { _, ok := c.(plan.Run); return ok })
 		return
@@ -37,7 +37,7 @@ func (p *pretence) add(step *report.Step, changes []plan.Change) {
 	if p.files == nil {
 		p.files, p.folders = map[string]bool{}, map[string]bool{}
 	}
-	if len(p.files) < maxPretended {
+	if len(p.files) < maxDryRunFiles {
 		p.files[step.Object] = true
 		for folder := filepath.Dir(step.Object); !p.folders[folder]; folder = filepath.Dir(folder) {
 			p.folders[folder] = true
@@ -45,8 +45,8 @@ func (p *pretence) add(step *report.Step, changes []plan.Change) {
 	}
 }
 
-// doubt marks a step that changes nothing, if it is about a file that an earlier one would have changed or made.
-func (p *pretence) doubt(step *report.Step, host safefs.FS) {
+// markUnknown marks a step that changes nothing, if it is about a file that an earlier one would have changed or made.
+func (p *dryRunState) markUnknown(step *report.Step, host safefs.FS) {
 	changed := p.files[step.Object]
 	if !changed && p.folders[step.Object] {
 		folder, err := host.Lstat(step.Object)
@@ -58,7 +58,7 @@ func (p *pretence) doubt(step *report.Step, host safefs.FS) {
 }
 
 // explains reports whether err is about something missing that a real run might have made by now.
-func (p *pretence) explains(err error) bool {
+func (p *dryRunState) explains(err error) bool {
 	if _, ok := errors.AsType[plan.AbsentError](err); ok {
 		return p.commands || p.files["/etc/passwd"] || p.files["/etc/group"] || p.folders["/etc/systemd/system"]
 	}
@@ -82,7 +82,7 @@ func (p *pretence) explains(err error) bool {
 
 // noteUnknownGuard marks a rule whose guard names a class that this dry run could not work out.
 // The doubt passes on to the classes that the rule sets.
-func (t *turn) noteUnknownGuard() {
+func (t *ruleRun) noteUnknownGuard() {
 	r := t.run
 	if len(r.unknown) == 0 {
 		return

@@ -8,7 +8,7 @@ import (
 	"homeostat/agent/internal/lang/policy"
 )
 
-// queue offers the slots in order, except that one whose rule has to wait stands aside until it need not.
+// queue tries the slots in order. One whose rule must wait for another is put aside until that has finished.
 type queue struct {
 	run   *policyRun
 	slots []slot
@@ -39,13 +39,13 @@ func (q *queue) number() (items []*policy.Item) {
 	return items
 }
 
-// follow starts on an untangled graph, once the slots are in order. tangled says that it had cycles.
-func (q *queue) follow(graph *order.Graph, tangled bool) {
+// follow starts on a graph without cycles, once the slots are in order. hadCycles says that it had cycles.
+func (q *queue) follow(graph *order.Graph, hadCycles bool) {
 	least := order.Explicit
 	if q.strict {
 		least = order.Optional
 	}
-	q.progress, q.awaited, q.unforeseeable = graph.Start(), graph.Awaited(least), tangled
+	q.progress, q.awaited, q.unforeseeable = graph.Start(), graph.Awaited(least), hadCycles
 	q.last, q.aside = make([]int, len(q.numbers)), make([][]int, len(q.numbers))
 	for i, s := range q.slots {
 		if s.item != nil {
@@ -65,7 +65,7 @@ func (q *queue) pass(ctx context.Context, first bool) {
 			q.run.module(ctx, *s.step)
 		case s.item == nil:
 		case q.progress == nil:
-			q.run.offer(ctx, s)
+			q.run.tryRun(ctx, s)
 		default:
 			for q.woken = append(q.woken, i); len(q.woken) > 0; {
 				next := q.woken[0]
@@ -85,7 +85,7 @@ func (q *queue) try(ctx context.Context, i int, first bool) {
 	free := q.progress.Free(n)
 	mayStart := free || !q.strict && q.progress.Allowed(n)
 	if mayStart {
-		r.offer(ctx, s)
+		r.tryRun(ctx, s)
 	}
 	switch {
 	case r.done[s.item]:
@@ -94,11 +94,11 @@ func (q *queue) try(ctx context.Context, i int, first bool) {
 		return
 	case q.awaited[n] && i == q.last[n] && (!first || !q.unforeseeable):
 		// Nothing is left that could make its guard hold. It is ended now, so that it cannot run after those who wait for it.
-		r.passOver(ctx, s.item)
+		r.skip(ctx, s.item)
 	default:
 		return
 	}
-	q.progress.Settle(n, q.wake)
+	q.progress.Finish(n, q.wake)
 }
 
 func (q *queue) wake(n int) {

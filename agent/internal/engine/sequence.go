@@ -33,8 +33,8 @@ type policyRun struct {
 	inherited []string
 	reply     reply
 	// caller is the rule that called this method, or nil.
-	caller *turn
-	debts  *debts
+	caller   *ruleRun
+	triggers *triggers
 	// edited are the files and folders that the policy edits. It is nil until a rule asks.
 	edited []string
 	// parts are by the name of their service.
@@ -46,8 +46,8 @@ type policyRun struct {
 // all goes through actionsequence and then the alerts, and accounts for the rules that never ran.
 func (r *policyRun) all(ctx context.Context) {
 	r.gatherParts()
-	defer r.passOverParts(ctx)
-	queue := r.arrange(r.lineUp())
+	defer r.skipParts(ctx)
+	queue := r.arrange(r.schedule())
 	for pass := range maxPasses {
 		before := len(r.done)
 		if queue.pass(ctx, pass == 0); pass > 0 && len(r.done) == before {
@@ -57,17 +57,17 @@ func (r *policyRun) all(ctx context.Context) {
 	slots := queue.slots
 	for _, item := range r.scope.ItemsOf(rule.Messages) {
 		slots = append(slots, slot{&policy.Step{}, item})
-		r.offer(ctx, slots[len(slots)-1])
+		r.tryRun(ctx, slots[len(slots)-1])
 	}
 	for _, s := range slots {
 		if s.item != nil && !r.done[s.item] {
-			r.passOver(ctx, s.item)
+			r.skip(ctx, s.item)
 		}
 	}
 }
 
-// offer runs an item if it has not run, and its guard holds now.
-func (r *policyRun) offer(ctx context.Context, s slot) {
+// tryRun runs an item if it has not run, and its guard holds now.
+func (r *policyRun) tryRun(ctx context.Context, s slot) {
 	step, item := s.step, s.item
 	if r.done[item] || ctx.Err() != nil {
 		return
@@ -88,7 +88,7 @@ func (r *policyRun) offer(ctx context.Context, s slot) {
 	if guard := r.scope.Guard(item); guard.Holds || guard.Err != nil {
 		r.done[item] = true
 		r.item(ctx, item, guard, defaults)
-		r.settleAhead(item)
+		r.clearAhead(item)
 	}
 }
 
@@ -112,8 +112,8 @@ func (r *policyRun) item(ctx context.Context, item *policy.Item, guard policy.Gu
 	}
 }
 
-// passOver reports a rule whose turn never came.
-func (r *policyRun) passOver(ctx context.Context, item *policy.Item) {
+// skip reports a rule that never ran.
+func (r *policyRun) skip(ctx context.Context, item *policy.Item) {
 	r.done[item] = true
 	guard := r.scope.Guard(item)
 	reason := guard.Text + " does not hold"
@@ -138,8 +138,8 @@ func (r *policyRun) module(ctx context.Context, step policy.Step) {
 	t.submit(ctx, plan.Step{Object: step.Module, Message: strings.Join(effects.Output, "\n"), Err: err})
 }
 
-func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *turn {
-	t := &turn{run: r, rule: expanded, guard: guard, options: r.settings.common}
+func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *ruleRun {
+	t := &ruleRun{run: r, rule: expanded, guard: guard, options: r.settings.common}
 	t.record = report.Rule{Place: expanded.Place, Section: expanded.Section.Name, Subject: expanded.Subject.Text}
 	for _, class := range slices.Concat(guard.FeedClasses, r.inherited) {
 		if r.world.Feed.IsSet(class) && !slices.Contains(t.record.Anomalies, class) {

@@ -14,7 +14,7 @@ import (
 )
 
 // submit reports a step and, unless this is a dry run, applies it. Nothing else calls the Applier.
-func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
+func (t *ruleRun) submit(ctx context.Context, step plan.Step) plan.Result {
 	if t.withholds(&step) {
 		return plan.Result{}
 	}
@@ -33,12 +33,12 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 		}
 		describe(&shown, step.Changes)
 		if r.Dry {
-			r.pretend.add(&shown, step.Changes)
+			r.dryRun.add(&shown, step.Changes)
 		} else {
 			if r.Applying != nil {
 				r.Applying(&t.record, shown, slices.ContainsFunc(step.Changes, isProcessChange))
 			}
-			t.oweAhead()
+			t.writeAhead()
 			result = r.Applier.Apply(ctx, step.Changes)
 		}
 		shown.Applied, shown.Output, shown.Backups = result.Applied, output(step.Changes, result), result.Kept
@@ -50,7 +50,7 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 		t.define(step.Define)
 	case step.Retried != nil && step.Retried():
 		return result
-	case r.Dry && r.pretend.explains(result.Err):
+	case r.Dry && r.dryRun.explains(result.Err):
 		shown.Unknown = fmt.Sprintf("%v, but an earlier rule may see to that", result.Err)
 		t.skipped = "a dry run cannot know what an earlier rule leaves"
 	default:
@@ -60,7 +60,7 @@ func (t *turn) submit(ctx context.Context, step plan.Step) plan.Result {
 		}
 	}
 	if r.Dry && !t.changed && step.Skipped+step.Wrong != "" {
-		r.pretend.doubt(&shown, r.Applier.FS)
+		r.dryRun.markUnknown(&shown, r.Applier.FS)
 	}
 	t.skipped = cmp.Or(t.skipped, step.Skipped)
 	t.wrong = t.wrong || shown.Wrong != ""
@@ -101,7 +101,7 @@ func failure(object string, err error) string {
 	return object + ": " + err.Error()
 }
 
-func (t *turn) show(step report.Step) {
+func (t *ruleRun) show(step report.Step) {
 	if len(step.Changes) == 0 && step.Wrong+step.Message+step.Unknown+step.Error == "" {
 		return
 	}
@@ -114,23 +114,23 @@ func (t *turn) show(step report.Step) {
 
 func isProcessChange(c plan.Change) bool { _, ok := c.(plan.ProcessChange); return ok }
 
-// admit asks restraint, once for the rule, before a command or signal that answers an anomaly.
-func (t *turn) admit(changes []plan.Change) bool {
+// admit asks the circuit breaker, once for the rule, before a command or signal that answers an anomaly.
+func (t *ruleRun) admit(changes []plan.Change) bool {
 	acts := slices.ContainsFunc(changes, isProcessChange)
 	if !acts || t.admitted || t.heldBack {
 		return !acts || t.admitted
 	}
 	r := t.run
-	decision, err := r.ledger().Admit(breaker.Request{
+	decision, err := r.breaker().Admit(breaker.Request{
 		Key:    t.name,
 		Name:   fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
 		Causes: breaker.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed.IsSet),
 		Repeat: t.options.repeat,
 	}, r.Applier.Now())
 	if err != nil {
-		decision = breaker.Decision{Reason: err.Error(), Notice: err.Error()}
+		decision = breaker.Decision{Reason: err.Error(), Warning: err.Error()}
 	}
-	t.show(report.Step{Message: decision.Notice})
+	t.show(report.Step{Message: decision.Warning})
 	t.admitted, t.heldBack, t.skipped = decision.Allowed, !decision.Allowed, decision.Reason
 	return t.admitted
 }

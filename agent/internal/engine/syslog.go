@@ -14,7 +14,7 @@ import (
 )
 
 // log obeys syslog=true. Other users read the system's log, so a line has only what may leave the host.
-func (t *turn) log(ctx context.Context, step report.Step) {
+func (t *ruleRun) log(ctx context.Context, step report.Step) {
 	if !t.options.syslog || t.run.Dry {
 		return
 	}
@@ -56,7 +56,7 @@ func isNumber(text string) bool { return strings.Trim(text, "0123456789.-") == "
 
 // quotesHost is true if what a step says is wrong holds a value that the rule has from a file or a command.
 // A value in the name of the object, or in the rule's path, does not count.
-func (t *turn) quotesHost(step report.Step) bool {
+func (t *ruleRun) quotesHost(step report.Step) bool {
 	if step.Wrong+step.Error == "" {
 		return false
 	}

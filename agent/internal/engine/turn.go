@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/runlog/report"
 )
 
-// turn is one rule being carried out.
-type turn struct {
+// ruleRun is one rule being carried out.
+type ruleRun struct {
 	run     *policyRun
 	rule    rule.Rule
 	guard   policy.Guard
@@ -21,7 +21,7 @@ type turn struct {
 	// name is the same for this rule in every run.
 	name   string
 	record report.Rule
-	// attempt is nil outside a rehearsal.
+	// attempt is nil outside a sandbox.
 	attempt *Attempt
 	// piece is nil, unless spread= leaves the rule only some of its files.
 	piece func(path string) bool
@@ -32,12 +32,12 @@ type turn struct {
 	skipped string
 	// quiet is for a rule whose guard is false, which is too usual for -I to tell.
 	quiet bool
-	// admitted and heldBack hold restraint's answer, once it has been asked.
+	// admitted and heldBack hold the circuit breaker's answer, once it has been asked.
 	admitted, heldBack bool
 	// postponed is true if a lock or an interrupt kept the rule from its work.
 	postponed bool
-	// oneOfSeveral is true if a list gave its item more rules. owedAhead is true once oweAhead has been called.
-	oneOfSeveral, owedAhead bool
+	// oneOfSeveral is true if a list gave its item more rules. wroteAhead is true once oweAhead has been called.
+	oneOfSeveral, wroteAhead bool
 	// defined are the classes that it has set, and method counts the outcomes in the method that it called.
 	defined []string
 	method  report.Counts
@@ -45,7 +45,7 @@ type turn struct {
 	before func([]plan.Change) error
 }
 
-func (t *turn) perform(ctx context.Context, defaults common) {
+func (t *ruleRun) perform(ctx context.Context, defaults common) {
 	r := t.run
 	if ctx.Err() != nil { // The rest of a list.
 		t.skipped, t.quiet = interrupted, true
@@ -62,7 +62,7 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 	}
 	t.options, t.name = options, r.names.next(t.withParts())
 	t.record.Name = t.name
-	if t.guard.Lent && len(t.owing()) == 0 { // Only other members of its list are owed.
+	if t.guard.ByTrigger && len(t.pending()) == 0 { // The trigger is for other members of its list.
 		t.skipped, t.quiet = t.guard.Text+" does not hold", true
 		return
 	}
@@ -72,7 +72,7 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 		t.submit(ctx, plan.Step{Err: err})
 		return
 	}
-	acted := t.whenDue(ctx, func() { t.actOrRehearse(ctx, action) })
+	acted := t.whenDue(ctx, func() { t.actOrVerify(ctx, action) })
 	t.postponed = !acted || ctx.Err() != nil
 	t.record.Surveyed = !t.postponed && !t.heldBack && t.piece == nil
 	release := held.Release
@@ -84,10 +84,10 @@ func (t *turn) perform(ctx context.Context, defaults common) {
 	}
 }
 
-func (t *turn) act(ctx context.Context, action rule.Action) {
+func (t *ruleRun) act(ctx context.Context, action rule.Action) {
 	r := t.run
 	t.noteUnknownGuard()
-	verdict, err := t.planInService(ctx, action, &rule.Host{
+	branch, err := t.planInService(ctx, action, &rule.Host{
 		FS: r.Applier.FS, Now: r.Applier.Now, Dirs: r.Applier.Dirs, Policy: r.scope, Dry: r.Dry, Query: r.Applier.Runner.Run,
 		Piece: t.piece, Server: r.server, Inputs: r.Inputs, Edited: r.edits, Call: t.call,
 		Submit: func(step plan.Step) plan.Result { return t.submit(ctx, step) },
@@ -95,23 +95,23 @@ func (t *turn) act(ctx context.Context, action rule.Action) {
 	t.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: err})
 	if r.Dry && len(t.record.Steps) == 0 && t.skipped == "" {
 		kept := report.Step{Object: t.rule.Subject.Text}
-		r.pretend.doubt(&kept, r.Applier.FS)
+		r.dryRun.markUnknown(&kept, r.Applier.FS)
 		t.show(kept)
 	}
 	if t.heldBack && !t.changed && t.rule.Section.Is(rule.Commands) {
 		return
 	}
 	switch {
-	case verdict == rule.Yes, verdict == rule.ByChange && t.changed:
+	case branch == rule.Yes, branch == rule.ByChange && t.changed:
 		t.define(t.options.define)
-	case verdict == rule.No, verdict == rule.ByChange && t.failures == 0 && t.skipped == "":
+	case branch == rule.No, branch == rule.ByChange && t.failures == 0 && t.skipped == "":
 		t.define(t.options.elseDefine)
-	case verdict == rule.Unknown && r.Dry:
+	case branch == rule.Unknown && r.Dry:
 		r.unknown = slices.Concat(r.unknown, t.options.define, t.options.elseDefine)
 	}
 }
 
-func (t *turn) define(classes []string) {
+func (t *ruleRun) define(classes []string) {
 	for _, class := range classes {
 		if t.run.scope.Define(class, t.guard.FeedClasses...); !slices.Contains(t.defined, class) {
 			t.defined = append(t.defined, class)
@@ -120,8 +120,8 @@ func (t *turn) define(classes []string) {
 }
 
 // end settles the outcome, and reports it.
-func (t *turn) end() {
-	t.account()
+func (t *ruleRun) end() {
+	t.updateTriggers()
 	switch record := &t.record; {
 	case t.failures > 0:
 		record.Outcome = report.Failed

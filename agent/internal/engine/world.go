@@ -51,13 +51,13 @@ func (s Surroundings) Observe(now time.Time) World {
 		s.Warn(err.Error())
 	}
 	for _, class := range slices.Concat(s.Defined, s.Negated) {
-		// A rehearsal under a misspelt anomaly would show nothing to do. Any name without _ may be the user's own.
+		// A dry run under a misspelt anomaly would show nothing to do. Any name without _ may be the user's own.
 		if err := spelling.Check(class, nil); err != nil && strings.Contains(class, "_") {
 			s.Warn(err.Error())
 		}
 	}
 	home, _ := filepath.Abs(filepath.Dir(s.Policy)) // If this fails, so has reading the policy.
-	random := order.Chance(s.Seed, "policy")
+	random := order.Rand(s.Seed, "policy")
 	return World{Feed: seen, Seen: now, Env: policy.Env{
 		Now:         s.Started,
 		Classes:     slices.Concat(FixedClasses(s.Started), seen.Classes, kept),

@@ -7,24 +7,24 @@ import (
 	"homeostat/agent/internal/host/safefs"
 )
 
-// maxTold bounds the steps that a Swap names, and shows the diffs of.
-const maxTold = 20
+// maxDescribed bounds the steps that a Swap names, and shows the diffs of.
+const maxDescribed = 20
 
-// Swap makes all of its steps' changes to a folder, or none. It makes them in a twin of the folder,
+// Swap makes all of its steps' changes to a folder, or none. It makes them in a staged copy of the folder,
 // which takes the folder's place once Check has accepted it.
 type Swap struct {
 	onFile
 	Folder safefs.Entry
 	// Steps hold the changes that a copy makes, each to the Folder or to something in it.
 	Steps []Step
-	// Check is given the twin's path. It changes nothing.
-	Check func(twin string) error
+	// Check is given the staging folder's path. It changes nothing.
+	Check func(staged string) error
 }
 
 // Describe implements Change.
 func (c Swap) Describe() string {
 	var names []string
-	for _, step := range c.Steps[:min(len(c.Steps), maxTold)] {
+	for _, step := range c.Steps[:min(len(c.Steps), maxDescribed)] {
 		name := strings.TrimPrefix(step.Object, c.Folder.Path+"/")
 		if _, removes := step.Changes[0].(Remove); removes {
 			name = "no more " + name
@@ -39,7 +39,7 @@ func (c Swap) Describe() string {
 
 // Diff implements Differ.
 func (c Swap) Diff() (text string, private bool) {
-	for _, step := range c.Steps[:min(len(c.Steps), maxTold)] {
+	for _, step := range c.Steps[:min(len(c.Steps), maxDescribed)] {
 		for _, change := range step.Changes {
 			if differ, ok := change.(Differ); ok {
 				diff, secret := differ.Diff()

@@ -28,8 +28,8 @@ type Content interface {
 	Open() (io.ReadCloser, error)
 }
 
-// Distant is Content that is costly to read, and that has a source on another host.
-type Distant interface {
+// RemoteContent is Content that is costly to read, and that has a source on another host.
+type RemoteContent interface {
 	Content
 	Stat() (size int64, mode uint32)
 	// Keep is given all of it if that was read for a diff.
@@ -91,7 +91,7 @@ func (c Write) Diff() (text string, private bool) {
 	if source, ok := c.Content.(safefs.Entry); ok && source.Mode&0o004 == 0 {
 		private = true
 	}
-	if source, ok := c.Content.(Distant); ok {
+	if source, ok := c.Content.(RemoteContent); ok {
 		size, mode := source.Stat()
 		if private = private || mode&0o004 == 0; size > maxDiffBytes {
 			return tooLargeToDiff, private
@@ -120,7 +120,7 @@ func diffable(content Content) (text, whyNot string) {
 	}
 	defer reader.Close()
 	data, err := io.ReadAll(io.LimitReader(reader, maxDiffBytes+1))
-	if source, ok := content.(Distant); ok && err == nil && len(data) <= maxDiffBytes {
+	if source, ok := content.(RemoteContent); ok && err == nil && len(data) <= maxDiffBytes {
 		source.Keep(data)
 	}
 	switch {

@@ -18,7 +18,7 @@ type Compiler func(r *Reader) Action
 // Action observes the host and submits a plan for each object that is wrong, one object at a time.
 // Its error is for the whole rule; trouble with one object of many goes in that object's Step.
 type Action interface {
-	Plan(ctx context.Context, host *Host) (Verdict, error)
+	Plan(ctx context.Context, host *Host) (Branch, error)
 }
 
 // Destructive is an Action that may signal processes or delete files.
@@ -32,12 +32,12 @@ type Copier interface {
 	Source(path string) (source string, ok bool)
 }
 
-// Verdict chooses between a rule's define= and elsedefine= classes.
-type Verdict int
+// Branch chooses between a rule's define= and elsedefine= classes.
+type Branch int
 
 const (
 	// ByChange sets define= if something changed, and elsedefine= if nothing had to.
-	ByChange Verdict = iota
+	ByChange Branch = iota
 	// Yes sets define=.
 	Yes
 	// No sets elsedefine=.
@@ -70,7 +70,7 @@ type Inputs struct {
 	// Keep names the files in it that are never purged, though the server's copies replace them.
 	Keep []string
 	// Check judges a new version of the folder, which lies at another path.
-	Check func(twin string) error
+	Check func(staged string) error
 }
 
 // Host is all that an Action may use.
@@ -93,7 +93,7 @@ type Host struct {
 	// Edited reports whether the policy has a rule that edits a file. It may be nil.
 	Edited func(path string) bool
 	// Call carries out an action that is itself a policy: a call of the methods section.
-	Call func(ctx context.Context, call Action) (Verdict, error)
+	Call func(ctx context.Context, call Action) (Branch, error)
 	// Inputs is nil, except in update.conf.
 	Inputs *Inputs
 	// Submit reports a step and, unless this is a dry run, applies it before returning.

@@ -16,10 +16,10 @@ type Parts interface {
 	// applied only if before, which sees its changes first, returns nil.
 	Packages(ctx context.Context, before func([]plan.Change) error) Progress
 	Files(ctx context.Context, before func([]plan.Change) error) Progress
-	// Withdraw unsets the classes that Files set, once its changes have been put back.
-	Withdraw()
-	// Rehearse returns a digest of the rules, and of what Files would do now. It changes and reports nothing.
-	Rehearse(ctx context.Context) string
+	// UnsetClasses unsets the classes that Files set, once its changes have been put back.
+	UnsetClasses()
+	// Digest returns a digest of the rules, and of what Files would do now. It changes and reports nothing.
+	Digest(ctx context.Context) string
 }
 
 // Progress is how far some parts came.

@@ -27,7 +27,7 @@ type Problem struct {
 	Warning         bool
 	// Local marks an error that is harmless in a rule for other hosts, such as an undefined variable.
 	Local bool
-	// Stops marks a warning that fails its rule when that has its turn, while the rest of the policy runs.
+	// Stops marks a warning that fails its rule when that runs, while the rest of the policy runs.
 	Stops bool
 	// Advice marks a warning about a rule that is sound, but may not do what its author expects. Runs leave it out.
 	Advice bool

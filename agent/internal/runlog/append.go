@@ -13,8 +13,8 @@ import (
 	"homeostat/internal/state/atomicfile"
 )
 
-// maxStandings is how many policies' standings outlast a pruning.
-const maxStandings = 100
+// maxOpenFindingsFiles is how many policies' open findings outlast a pruning.
+const maxOpenFindingsFiles = 100
 
 // lock makes the folder, and waits until no other agent is writing in it.
 func (l Log) lock() (unlock func(), err error) {
@@ -130,15 +130,15 @@ func (l Log) prune(segments []string) {
 			}
 		}
 	}
-	standings, _ := l.list(standingPrefix, ".json")
+	files, _ := l.list(openFindingsPrefix, ".json")
 	written := map[string]int64{}
-	for _, path := range standings {
+	for _, path := range files {
 		if info, err := os.Lstat(path); err == nil {
 			written[path] = info.ModTime().UnixNano()
 		}
 	}
-	slices.SortFunc(standings, func(a, b string) int { return cmp.Compare(written[b], written[a]) })
-	for _, path := range standings[min(len(standings), maxStandings):] {
+	slices.SortFunc(files, func(a, b string) int { return cmp.Compare(written[b], written[a]) })
+	for _, path := range files[min(len(files), maxOpenFindingsFiles):] {
 		_ = os.Remove(path)
 	}
 }

@@ -16,23 +16,23 @@ type Question struct {
 	Paths []string
 }
 
-// Answer is the runs that a Question selects, and the spells in which things were wrong.
+// Answer is the runs that a Question selects, and the failure periods in which things were wrong.
 type Answer struct {
 	// Oldest is the start of the first run that is known. Nothing can be said of the time before.
 	Oldest time.Time `json:"oldest,omitzero"`
 	// Runs hold only the findings that were asked for. With Paths, those that have none are left out.
 	Runs []Record `json:"runs"`
-	// Wrong is in the order in which the spells were first recorded.
-	Wrong []Spell `json:"wrong"`
+	// Wrong is in the order in which the failure periods were first recorded.
+	Wrong []FailurePeriod `json:"wrong"`
 
 	question Question
-	spells   map[spellKey]int
-	// open are the spells, by their place in Wrong, that each policy's latest record left open.
+	periods  map[periodKey]int
+	// open are the failure periods, by their place in Wrong, that each policy's latest record left open.
 	open map[string][]int
 }
 
-// Spell is a time in which an object was wrong.
-type Spell struct {
+// FailurePeriod is a time in which an object was wrong.
+type FailurePeriod struct {
 	Policy string `json:"policy"`
 	// Finding is the latest, without its diff. While End is empty, the object is still wrong as far as is known.
 	Finding
@@ -40,17 +40,17 @@ type Spell struct {
 	Seconds float64 `json:"seconds"`
 }
 
-type spellKey struct {
+type periodKey struct {
 	policy string
-	matter
+	findingKey
 	since int64
 }
 
 // Ask answers a question from one host's records, which each must give to its argument in order.
 func Ask(q Question, each func(visit func(Record)) error) (*Answer, error) {
-	a := &Answer{Runs: []Record{}, Wrong: []Spell{}, question: q, spells: map[spellKey]int{}, open: map[string][]int{}}
+	a := &Answer{Runs: []Record{}, Wrong: []FailurePeriod{}, question: q, periods: map[periodKey]int{}, open: map[string][]int{}}
 	err := each(a.add)
-	a.Wrong = slices.DeleteFunc(a.Wrong, func(s Spell) bool {
+	a.Wrong = slices.DeleteFunc(a.Wrong, func(s FailurePeriod) bool {
 		return s.End != "" && s.Time.Before(q.Since) || !q.Until.IsZero() && s.Since.After(q.Until)
 	})
 	return a, err
@@ -64,7 +64,7 @@ func (a *Answer) add(r Record) {
 		if f.More > 0 {
 			r.Repairs[i].Backups = slices.DeleteFunc(slices.Clone(f.Backups), func(item backup.Item) bool { return !q.concerns(Finding{Object: item.Path}) })
 		}
-		if f.mends() && !f.Since.IsZero() && q.spans(f.Time, f.Time) {
+		if f.succeeded() && !f.Since.IsZero() && q.spans(f.Time, f.Time) {
 			f.End = Repaired
 			a.note(r.Policy, f)
 		}
@@ -79,7 +79,7 @@ func (a *Answer) add(r Record) {
 	}
 }
 
-// follow brings a policy's spells up to date. One that the record does not mention was lost sight of, as
+// follow brings a policy's failure periods up to date. One that the record does not mention was lost sight of, as
 // when a record is missing, and must not stay open for ever.
 func (a *Answer) follow(r Record) {
 	for _, i := range a.open[r.Policy] {
@@ -95,17 +95,17 @@ func (a *Answer) follow(r Record) {
 	a.open[r.Policy] = open
 }
 
-// note returns the place in Wrong of the finding's spell.
+// note returns the place in Wrong of the finding's failure period.
 func (a *Answer) note(policy string, f Finding) int {
 	f.Diff, f.NoDiff, f.Backups = "", "", nil
-	key := spellKey{policy, f.matter(), f.Since.UnixMilli()}
-	spell := Spell{Policy: policy, Finding: f, Seconds: float64(max(0, f.Time.Sub(f.Since).Milliseconds())) / 1000}
-	if i, ok := a.spells[key]; ok {
-		a.Wrong[i] = spell
+	key := periodKey{policy, f.key(), f.Since.UnixMilli()}
+	period := FailurePeriod{Policy: policy, Finding: f, Seconds: float64(max(0, f.Time.Sub(f.Since).Milliseconds())) / 1000}
+	if i, ok := a.periods[key]; ok {
+		a.Wrong[i] = period
 	} else {
-		a.spells[key], a.Wrong = len(a.Wrong), append(a.Wrong, spell)
+		a.periods[key], a.Wrong = len(a.Wrong), append(a.Wrong, period)
 	}
-	return a.spells[key]
+	return a.periods[key]
 }
 
 func (q Question) spans(from, to time.Time) bool {

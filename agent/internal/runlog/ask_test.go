@@ -39,7 +39,7 @@ func spans(t require.TestingT, records []Record) (got []span) {
 // A file breaks and is mended at random, and runs warn of it, repair it or skip it.
 func TestSpellsAgreeWithWhatRunsSaw(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var s standing
+		var s openFindings
 		var records []Record
 		var want []span
 		var lastRight time.Time
@@ -61,7 +61,7 @@ func TestSpellsAgreeWithWhatRunsSaw(t *testing.T) {
 				lastRight = now
 			}
 			r := Record{Started: now, Ending: Finished}
-			r.Repairs, r.Wrong = new(scribe).findings(&report.Run{Rules: []report.Rule{rule}})
+			r.Repairs, r.Wrong = new(findingBuilder).findings(&report.Run{Rules: []report.Rule{rule}})
 			s.advance(&r, []report.Rule{rule})
 			records = append(records, r)
 		}
@@ -122,7 +122,7 @@ func TestASpreadRuleFindsRightWhatAWholeRoundDidNotReport(t *testing.T) {
 }
 
 func TestTwoFailuresOfOneObjectInARunAreOneSpell(t *testing.T) {
-	var s standing
+	var s openFindings
 	var records []Record
 	for n := range 2 {
 		now := epoch.Add(time.Duration(n) * time.Hour)
@@ -130,7 +130,7 @@ func TestTwoFailuresOfOneObjectInARunAreOneSpell(t *testing.T) {
 			report.Step{Object: "shop", Error: "no answer", Time: now},
 			report.Step{Object: "shop", Error: "put back", Time: now.Add(time.Second)})}
 		r := Record{Started: now, Ending: Finished}
-		r.Repairs, r.Wrong = new(scribe).findings(&report.Run{Rules: rules})
+		r.Repairs, r.Wrong = new(findingBuilder).findings(&report.Run{Rules: rules})
 		s.advance(&r, rules)
 		records = append(records, r)
 	}
@@ -173,7 +173,7 @@ func TestALargeTidyDoesNotCrowdOutOneEdit(t *testing.T) {
 func TestASpellThatIsLostSightOfDoesNotStayOpen(t *testing.T) {
 	h := newHost(t)
 	h.run(surveyed("a", warning("/a")))
-	require.NoError(t, os.Remove(h.standing("/site.cf").Path()))
+	require.NoError(t, os.Remove(h.openFindingsFile("/site.cf").Path()))
 	h.run(surveyed("a"))
 	assert.Equal(t, Unwatched, h.ask(Question{}).Wrong[0].End)
 }

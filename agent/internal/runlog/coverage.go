@@ -25,14 +25,14 @@ type coverage struct {
 	rounds map[string]time.Time
 	// A rule whose guard was false has no name, and is known only by where it stands and what it says.
 	idleAt map[position]bool
-	idle   map[matter]bool
+	idle   map[findingKey]bool
 }
 
 func coverageOf(r *Record, rules []report.Rule, formerHash string) coverage {
 	c := coverage{
 		started: r.Started, revised: r.Ending == Finished && r.Revision.Hash != formerHash,
 		surveyed: map[string]bool{}, reached: map[string]bool{policySection: true}, rounds: map[string]time.Time{},
-		surveyedAt: map[position]bool{}, idleAt: map[position]bool{}, idle: map[matter]bool{},
+		surveyedAt: map[position]bool{}, idleAt: map[position]bool{}, idle: map[findingKey]bool{},
 	}
 	if r.Ending != Refused && !r.LastGood {
 		c.surveyed[policySection] = true
@@ -46,7 +46,7 @@ func coverageOf(r *Record, rules []report.Rule, formerHash string) coverage {
 		at := position{files[rule.File], rule.Line}
 		switch {
 		case rule.Name == "" && rule.Outcome == report.Skipped:
-			c.idleAt[at], c.idle[matter{rule.Section, text(rule.Subject)}] = true, true
+			c.idleAt[at], c.idle[findingKey{rule.Section, text(rule.Subject)}] = true, true
 		case rule.Name == "":
 			c.surveyedAt[at] = true
 		case sawAll(rule):
@@ -71,7 +71,7 @@ func sawAll(rule *report.Rule) bool {
 // ends says what became of a finding that the run did not repeat. It is empty if the run cannot tell.
 func (c coverage) ends(f Finding) End {
 	at := position{f.File, f.Line}
-	idle := c.idleAt[at] || c.idle[matter{f.Section, cmp.Or(f.Subject, f.Object)}]
+	idle := c.idleAt[at] || c.idle[findingKey{f.Section, cmp.Or(f.Subject, f.Object)}]
 	switch {
 	case c.surveyed[f.Rule], f.Time.Before(c.rounds[f.Rule]), f.Rule == "" && !c.revised && c.surveyedAt[at]:
 		return FoundRight

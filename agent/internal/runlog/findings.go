@@ -24,8 +24,8 @@ const (
 	maxList = 512 << 10
 )
 
-// scribe turns steps into findings, and decides which diffs may be kept.
-type scribe struct {
+// findingBuilder turns steps into findings, and decides which diffs may be kept.
+type findingBuilder struct {
 	// home is the folder that records lie in, with its links resolved.
 	home string
 	// diffBytes is how much of maxDiffs is spent.
@@ -33,7 +33,7 @@ type scribe struct {
 }
 
 // findings are a run's repairs, and what it saw to be wrong.
-func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
+func (s *findingBuilder) findings(run *report.Run) (repairs, wrong []Finding) {
 	for i := range run.Rules {
 		of := &run.Rules[i]
 		repairsBefore, wrongBefore := len(repairs), len(wrong)
@@ -48,16 +48,16 @@ func (s *scribe) findings(run *report.Run) (repairs, wrong []Finding) {
 				repairs = append(repairs, f)
 				f.Changes, f.Diff, f.NoDiff, f.Backups = nil, "", "", nil
 			}
-			if !f.mends() || planned {
+			if !f.succeeded() || planned {
 				wrong = append(wrong, f)
 			}
 		}
 		switch {
 		case of.Omitted == 0:
 		case len(repairs) > repairsBefore:
-			repairs = append(repairs, repairs[len(repairs)-1].standFor(of.Omitted))
+			repairs = append(repairs, repairs[len(repairs)-1].summarize(of.Omitted))
 		case len(wrong) > wrongBefore:
-			wrong = append(wrong, wrong[len(wrong)-1].standFor(of.Omitted))
+			wrong = append(wrong, wrong[len(wrong)-1].summarize(of.Omitted))
 		}
 	}
 	// A service's own changes lie before and after those of its parts.
@@ -70,7 +70,7 @@ func changesHost(of *report.Rule, step report.Step) bool {
 	return len(step.Changes) > 0 && !sections.OfRecord(of.Section).Is(rule.Messages)
 }
 
-func (s *scribe) finding(of *report.Rule, step report.Step) Finding {
+func (s *findingBuilder) finding(of *report.Rule, step report.Step) Finding {
 	f := Finding{
 		Time: instant(step.Time), Rule: of.Name, File: absolute(of.File), Line: of.Line, Section: of.Section,
 		Object: text(cmp.Or(step.Object, of.Subject)), Problem: text(step.Wrong), Error: text(step.Error), Anomalies: of.Anomalies,
@@ -99,7 +99,7 @@ func (s *scribe) finding(of *report.Rule, step report.Step) Finding {
 
 // hidden reports whether others are kept from a file as it is now, by its mode or by a folder above
 // it. A folder that also holds the records does not count, since the diff stays inside it.
-func (s *scribe) hidden(path string) bool {
+func (s *findingBuilder) hidden(path string) bool {
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 == 0 {
 		return true
 	}
@@ -111,8 +111,8 @@ func (s *scribe) hidden(path string) bool {
 	return false
 }
 
-// standFor returns a finding that stands for n more of the same rule.
-func (f Finding) standFor(n int) Finding {
+// summarize returns a finding that stands for n more of the same rule.
+func (f Finding) summarize(n int) Finding {
 	return Finding{
 		Time: f.Time, Rule: f.Rule, File: f.File, Line: f.Line, Section: f.Section, Object: cmp.Or(f.Subject, f.Object),
 		More: n, Anomalies: f.Anomalies, Since: f.Since, LastRight: f.LastRight, End: f.End,
@@ -148,7 +148,7 @@ func thin(all []Finding, each int) (kept []Finding) {
 			for _, f := range all[each:n] {
 				more += max(1, f.More)
 			}
-			kept = append(kept, all[each].standFor(more))
+			kept = append(kept, all[each].summarize(more))
 		}
 		all = all[n:]
 	}

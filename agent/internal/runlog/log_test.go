@@ -106,7 +106,7 @@ func TestDamageIsNamedAndTheRestIsKept(t *testing.T) {
 	whole, err := os.ReadFile(h.segment(1))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(h.segment(1), append(whole, "\x00\x00{\n"...), 0o600))
-	require.NoError(t, os.WriteFile(h.standing("/site.cf").Path(), nil, 0o600))
+	require.NoError(t, os.WriteFile(h.openFindingsFile("/site.cf").Path(), nil, 0o600))
 	h.run()
 	h.run()
 	assert.Equal(t, []uint64{1, 3, 4}, h.sequences())

@@ -116,13 +116,13 @@ const (
 	Unwatched  End = "no longer checked"
 )
 
-// matter identifies what is wrong, and outlasts a change to the rule, such as from warning to repairing.
-type matter struct{ section, object string }
+// findingKey identifies what is wrong, and outlasts a change to the rule, such as from warning to repairing.
+type findingKey struct{ section, object string }
 
-func (f Finding) matter() matter { return matter{f.Section, f.Object} }
+func (f Finding) key() findingKey { return findingKey{f.Section, f.Object} }
 
-// mends is false for a change that failed, or left a problem behind.
-func (f Finding) mends() bool { return f.Error == "" && f.Problem == "" }
+// succeeded is false for a change that failed, or left a problem behind.
+func (f Finding) succeeded() bool { return f.Error == "" && f.Problem == "" }
 
 func (r Record) quiet() bool { return len(r.Repairs)+len(r.Wrong)+len(r.Cleared) == 0 }
 

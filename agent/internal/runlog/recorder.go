@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/state"
 )
 
-const standingPrefix = "standing-"
+const openFindingsPrefix = "standing-"
 
 // Recorder follows one run. Trouble with recording never stops the run.
 type Recorder struct {
@@ -29,7 +29,7 @@ type Recorder struct {
 	source   *policy.Source
 	revision Revision
 	served   revision.Stamp
-	scribe   scribe
+	builder  findingBuilder
 	draft    *draft
 	// troubled is true once the draft has failed. The record may yet be stored.
 	troubled bool
@@ -55,10 +55,10 @@ func (c *Recorder) Begin(rule *report.Rule, step report.Step, slow bool) {
 	var err error
 	if c.draft == nil {
 		c.draft, err = c.Log.newDraft()
-		c.scribe.home = resolved(c.Log.folder())
+		c.builder.home = resolved(c.Log.folder())
 	}
 	r := c.record(Running, step.Time)
-	r.Repairs = []Finding{c.scribe.finding(rule, step)}
+	r.Repairs = []Finding{c.builder.finding(rule, step)}
 	c.begun = append(c.begun, r.Repairs[0])
 	if err == nil {
 		err = c.draft.add(r)
@@ -89,7 +89,7 @@ func (c *Recorder) End(ending Ending, mistakes []Mistake, now time.Time) {
 	}
 	r := c.record(ending, now)
 	r.Counts = Counts(c.Run.Counts)
-	r.Repairs, r.Wrong = (&scribe{home: resolved(c.Log.folder())}).findings(c.Run)
+	r.Repairs, r.Wrong = (&findingBuilder{home: resolved(c.Log.folder())}).findings(c.Run)
 	told := map[string]bool{}
 	for _, m := range mistakes {
 		if file := absolute(m.File); !told[file] {
@@ -126,7 +126,7 @@ func (c *Recorder) store(r Record) error {
 	if len(r.Repairs) > 0 {
 		c.complain("envd is not told of these repairs", c.Log.publish(r))
 	}
-	file := c.Log.standing(r.Policy)
+	file := c.Log.openFindingsFile(r.Policy)
 	s, err := file.Read()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Warn(fmt.Sprintf("%v, so what is wrong is dated from this run", err))
@@ -150,7 +150,7 @@ func (c *Recorder) complain(consequence string, err error) {
 	}
 }
 
-func (l Log) standing(path string) state.File[standing] {
-	name := filepath.Join(filepath.Base(l.folder()), standingPrefix+state.PolicyID(path)+".json")
-	return state.File[standing]{Dirs: l.Dirs, Name: name, Version: 1, MaxBytes: maxFile}
+func (l Log) openFindingsFile(path string) state.File[openFindings] {
+	name := filepath.Join(filepath.Base(l.folder()), openFindingsPrefix+state.PolicyID(path)+".json")
+	return state.File[openFindings]{Dirs: l.Dirs, Name: name, Version: 1, MaxBytes: maxFile}
 }

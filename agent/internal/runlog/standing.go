@@ -18,8 +18,8 @@ const (
 	policySection = "policy"
 )
 
-// standing is what one run of a policy hands to the next, so that each record can stand alone.
-type standing struct {
+// openFindings is what one run of a policy hands to the next, so that each record can stand alone.
+type openFindings struct {
 	// Hash is that of the latest revision that ran to its end.
 	Hash string `json:"hash"`
 	// Surveyed is when each rule last looked at all its objects, in Unix milliseconds.
@@ -28,17 +28,17 @@ type standing struct {
 }
 
 // advance dates a record's findings, adds what earlier runs found and this one did not look at, and
-// becomes the standing after it.
-func (s *standing) advance(r *Record, rules []report.Rule) {
-	before := map[matter]Finding{}
+// takes the findings that are open after it.
+func (s *openFindings) advance(r *Record, rules []report.Rule) {
+	before := map[findingKey]Finding{}
 	for _, f := range s.Wrong {
-		before[f.matter()] = f
+		before[f.key()] = f
 	}
-	wrong, repaired := map[matter]bool{}, map[matter]time.Time{}
+	wrong, repaired := map[findingKey]bool{}, map[findingKey]time.Time{}
 	for i := range r.Repairs {
 		f := &r.Repairs[i]
-		if s.date(f, before); f.mends() {
-			repaired[f.matter()] = f.Time
+		if s.date(f, before); f.succeeded() {
+			repaired[f.key()] = f.Time
 		}
 		if f.section().Is(rule.Commands) && f.Since.Equal(f.Time) { // That a command is run shows nothing to be wrong.
 			f.Since, f.LastRight = time.Time{}, time.Time{}
@@ -47,15 +47,15 @@ func (s *standing) advance(r *Record, rules []report.Rule) {
 	for i := range r.Wrong {
 		f := &r.Wrong[i]
 		s.date(f, before)
-		// An object may fail twice in one run, as a service that is put back does. That is one spell.
-		wrong[f.matter()], before[f.matter()] = true, *f
+		// An object may fail twice in one run, as a service that is put back does. That is one failure period.
+		wrong[f.key()], before[f.key()] = true, *f
 	}
 	c := coverageOf(r, rules, s.Hash)
 	for _, f := range s.Wrong {
-		if wrong[f.matter()] {
+		if wrong[f.key()] {
 			continue
 		}
-		if at, ok := repaired[f.matter()]; ok {
+		if at, ok := repaired[f.key()]; ok {
 			f.End, f.Time = Repaired, at
 		} else if f.End = c.ends(f); f.End == FoundRight {
 			f.Time = latest(r.Started, f.Time)
@@ -71,8 +71,8 @@ func (s *standing) advance(r *Record, rules []report.Rule) {
 }
 
 // date says since when a finding's object has been wrong.
-func (s *standing) date(f *Finding, before map[matter]Finding) {
-	if old, ok := before[f.matter()]; ok {
+func (s *openFindings) date(f *Finding, before map[findingKey]Finding) {
+	if old, ok := before[f.key()]; ok {
 		f.Since, f.LastRight = old.Since, old.LastRight
 		return
 	}
@@ -82,7 +82,7 @@ func (s *standing) date(f *Finding, before map[matter]Finding) {
 	}
 }
 
-func (s *standing) remember(r *Record, c coverage) {
+func (s *openFindings) remember(r *Record, c coverage) {
 	s.Wrong = slices.Clone(r.Wrong)
 	for i := range s.Wrong {
 		s.Wrong[i].Diff, s.Wrong[i].NoDiff = "", ""

@@ -41,9 +41,9 @@ func (a *Answer) Text(style Style) string {
 			unlisted++
 		}
 	}
-	stayed := slices.DeleteFunc(slices.Clone(a.Wrong), func(s Spell) bool { return s.End == Repaired && s.Since.Equal(s.Time) })
-	p.spells("Was wrong", slices.DeleteFunc(slices.Clone(stayed), func(s Spell) bool { return s.End == "" }))
-	p.spells("Still wrong", slices.DeleteFunc(stayed, func(s Spell) bool { return s.End != "" }))
+	stayed := slices.DeleteFunc(slices.Clone(a.Wrong), func(s FailurePeriod) bool { return s.End == Repaired && s.Since.Equal(s.Time) })
+	p.periods("Was wrong", slices.DeleteFunc(slices.Clone(stayed), func(s FailurePeriod) bool { return s.End == "" }))
+	p.periods("Still wrong", slices.DeleteFunc(stayed, func(s FailurePeriod) bool { return s.End != "" }))
 	switch {
 	case a.Oldest.IsZero():
 		p.linef("No run is recorded.")
@@ -76,7 +76,7 @@ func (p *page) run(r Record, revised bool, style Style) {
 		}
 	}
 	for _, f := range r.Wrong {
-		tried := slices.ContainsFunc(r.Repairs, func(repair Finding) bool { return repair.matter() == f.matter() })
+		tried := slices.ContainsFunc(r.Repairs, func(repair Finding) bool { return repair.key() == f.key() })
 		if r.first(f) || tried || style.All && !f.Time.Before(r.Started) {
 			p.finding(f.label(), f, style)
 		}
@@ -173,12 +173,12 @@ func (f Finding) age() string {
 	return ""
 }
 
-func (p *page) spells(title string, spells []Spell) {
-	if len(spells) == 0 {
+func (p *page) periods(title string, periods []FailurePeriod) {
+	if len(periods) == 0 {
 		return
 	}
 	p.linef("%s", title)
-	for _, s := range spells {
+	for _, s := range periods {
 		p.linef("  %s (%s:%d)", s.what(), s.File, s.Line)
 		line := fmt.Sprintf("for %s: from %s, %s %s", length(s.Since, s.Time), moment(s.Since), cmp.Or(s.End, "last seen"), moment(s.Time))
 		if s.End == Unwatched {

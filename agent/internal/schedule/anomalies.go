@@ -52,7 +52,7 @@ func anomalies(named []string, holds breaker.Holds) []string {
 	return found
 }
 
-// watchFeed starts a run when an anomaly begins, and tells the ledger of countermeasures when one
+// watchFeed starts a run when an anomaly begins, and tells the circuit breaker when one
 // ends, which may well be between two runs.
 func (s *Scheduler) watchFeed(ctx context.Context) {
 	var paths []string
@@ -64,7 +64,7 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		latest  feed.Feed
 		files   stamps
 		readAt  time.Time
-		ledger  = breaker.Ledger{Dirs: s.Dirs}
+		circuit = breaker.Breaker{Dirs: s.Dirs}
 		running = true
 	)
 	for ; running; running = sleep(ctx, pollInterval) {
@@ -75,7 +75,7 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		}
 		classes := latest.Classes(now)
 		holds := func(class string) bool { return slices.Contains(classes, class) }
-		s.complain("restraint", ledger.Observe(breaker.EndedIn(latest, now), now))
+		s.logOnce("restraint", circuit.Observe(breaker.EndedIn(latest, now), now))
 		seen.note(anomalies(s.current.Load().named, holds))
 		seen.startDue(now, func(anomalies []string) bool { return s.start(ctx, anomalies) })
 	}

@@ -62,7 +62,7 @@ func (s *Scheduler) watchClock(ctx context.Context, reload <-chan os.Signal) {
 			if minute = this; s.scheduled(l) {
 				table.plan(now, s.delay(l))
 			}
-			s.jobs.Go(func() { s.complain("mail", s.post.retry(ctx, l.mail)) })
+			s.jobs.Go(func() { s.logOnce("mail", s.mailer.retry(ctx, l.mail)) })
 		}
 		started := false // One run serves both.
 		start := func() bool { started = started || s.start(ctx, nil); return started }

@@ -8,8 +8,8 @@ import (
 
 const maxLetterBytes = 256 << 10
 
-// letter is the mail about one run.
-type letter struct {
+// message is the mail about one run.
+type message struct {
 	Date    time.Time `json:"date"`
 	Subject string    `json:"subject"`
 	Text    string    `json:"text"`
@@ -17,7 +17,7 @@ type letter struct {
 	Reached []string `json:"reached,omitempty"`
 }
 
-func compose(run Run, host string, maxLines int) letter {
+func compose(run Run, host string, maxLines int) message {
 	subject := "scheduled run"
 	if len(run.Anomalies) > 0 {
 		subject = "run for " + run.Anomalies[0]
@@ -47,5 +47,5 @@ func compose(run Run, host string, maxLines int) letter {
 			fmt.Fprintf(&text, "All of it is in %s on %s.\n", run.OutputFile, host)
 		}
 	}
-	return letter{Date: run.Time, Subject: fmt.Sprintf("envagent on %s: %s", host, subject), Text: text.String()}
+	return message{Date: run.Time, Subject: fmt.Sprintf("envagent on %s: %s", host, subject), Text: text.String()}
 }

@@ -45,15 +45,15 @@ func (s *Scheduler) refresh(ctx context.Context) *loaded {
 		return previous
 	}
 	if next.broken == nil {
-		s.complain("copy", state.SaveSnapshot(s.Dirs, state.Snapshot{Policy: s.Policy, Saved: s.Now(), Files: files}))
+		s.logOnce("copy", state.SaveSnapshot(s.Dirs, state.Snapshot{Policy: s.Policy, Saved: s.Now(), Files: files}))
 	} else {
-		next = s.standIn(ctx, next)
+		next = s.loadLastGood(ctx, next)
 	}
 	if previous != nil && previous.broken != nil && next.broken == nil {
 		s.Log("the policy is good again")
 	}
 	if !next.none || previous != nil {
-		s.complain("policy", next.trouble())
+		s.logOnce("policy", next.trouble())
 	}
 	s.current.Store(next)
 	return next
@@ -88,8 +88,8 @@ func (s *Scheduler) loadSettled(ctx context.Context) (l *loaded, files map[strin
 	return l, files
 }
 
-// standIn loads the last good policy in place of a broken one.
-func (s *Scheduler) standIn(ctx context.Context, broken *loaded) *loaded {
+// loadLastGood loads the last good policy in place of a broken one.
+func (s *Scheduler) loadLastGood(ctx context.Context, broken *loaded) *loaded {
 	snapshot, err := state.ReadSnapshot(state.SnapshotPath(s.Dirs, s.Policy))
 	if err == nil {
 		good, _ := s.load(ctx, snapshot.Files)
@@ -103,7 +103,7 @@ func (s *Scheduler) standIn(ctx context.Context, broken *loaded) *loaded {
 	}
 	broken.none = true
 	broken.settings, _ = readSettings(func(string) []rule.Value { return nil }, s.Host)
-	if previous := s.current.Load(); previous != nil { // It still says when to try, and whom to tell.
+	if previous := s.current.Load(); previous != nil { // Its settings still give the schedule and the mail addresses.
 		broken.settings, broken.named = previous.settings, previous.named
 	}
 	return broken

@@ -11,10 +11,10 @@ import (
 func TestOldStateKeepsWaitingMail(t *testing.T) {
 	oldstate.Each(t, oldstate.Web, func(t *testing.T, old oldstate.State) {
 		s := &Scheduler{Config: Config{Policy: "/run/site/web/scheduled.cf"}}
-		p := post{dirs: old.Dirs, name: s.fileName(".json")}
+		p := mailer{dirs: old.Dirs, name: s.fileName(".json")}
 		require.NoError(t, p.update(func(box *outbox, _ func()) error {
-			require.Len(t, box.Letters, 1)
-			require.Equal(t, "the scheduled policy ran\n", box.Letters[0].Text)
+			require.Len(t, box.Messages, 1)
+			require.Equal(t, "the scheduled policy ran\n", box.Messages[0].Text)
 			require.NotEmpty(t, box.Last)
 			return nil
 		}))

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	maxLetters = 20
-	// letterLife is how long a mail is tried for.
-	letterLife = 48 * time.Hour
+	maxMessages = 20
+	// messageLife is how long a mail is tried for.
+	messageLife = 48 * time.Hour
 	// retryGap spares a failing server, and keeps runs from queueing up behind one that stalls.
 	retryGap = 30 * time.Second
 )
@@ -27,12 +27,12 @@ const (
 // outbox is what is stored between runs.
 type outbox struct {
 	// Last is the SHA-256 of the last run's output, or empty if there was nobody to send it to.
-	Last    string   `json:"last"`
-	Letters []letter `json:"letters,omitempty"`
+	Last     string    `json:"last"`
+	Messages []message `json:"letters,omitempty"`
 }
 
-// post mails each output that differs from the one before, and keeps trying while the server is away.
-type post struct {
+// mailer mails each output that differs from the one before, and keeps trying while the server is away.
+type mailer struct {
 	dirs statedir.Dirs
 	name string
 	now  func() time.Time
@@ -45,40 +45,40 @@ type post struct {
 }
 
 // submit returns what became of the mail about this output, as Run.Mail has it.
-func (p *post) submit(ctx context.Context, s mail.Settings, output string, l letter) (fate string, err error) {
+func (p *mailer) submit(ctx context.Context, s mail.Settings, output string, l message) (status string, err error) {
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(output)))
 	err = p.update(func(box *outbox, save func()) error {
 		switch {
 		case output == "" || !s.Configured():
 			box.Last = ""
 		case digest == box.Last:
-			fate = "unchanged"
+			status = "unchanged"
 		default:
-			box.Last, box.Letters, fate = digest, append(box.Letters, l), "queued"
+			box.Last, box.Messages, status = digest, append(box.Messages, l), "queued"
 			save()
 		}
 		err := p.deliver(ctx, s, box)
-		if fate == "queued" && !slices.ContainsFunc(box.Letters, func(waiting letter) bool { return waiting.Date.Equal(l.Date) }) {
-			fate = "sent"
+		if status == "queued" && !slices.ContainsFunc(box.Messages, func(waiting message) bool { return waiting.Date.Equal(l.Date) }) {
+			status = "sent"
 		}
 		return err
 	})
-	return fate, err
+	return status, err
 }
 
-// retry sends the letters that are waiting.
-func (p *post) retry(ctx context.Context, s mail.Settings) error {
+// retry sends the messages that are waiting.
+func (p *mailer) retry(ctx context.Context, s mail.Settings) error {
 	return p.update(func(box *outbox, _ func()) error { return p.deliver(ctx, s, box) })
 }
 
-// deliver leaves in the box the letters that should be tried again.
-func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err error) {
-	waiting := box.Letters[max(0, len(box.Letters)-maxLetters):]
-	waiting = slices.DeleteFunc(slices.Clone(waiting), func(l letter) bool { return p.now().Sub(l.Date) > letterLife })
-	if dropped := len(box.Letters) - len(waiting); dropped > 0 {
+// deliver leaves in the box the messages that should be tried again.
+func (p *mailer) deliver(ctx context.Context, s mail.Settings, box *outbox) (err error) {
+	waiting := box.Messages[max(0, len(box.Messages)-maxMessages):]
+	waiting = slices.DeleteFunc(slices.Clone(waiting), func(l message) bool { return p.now().Sub(l.Date) > messageLife })
+	if dropped := len(box.Messages) - len(waiting); dropped > 0 {
 		err = fmt.Errorf("gave up on %d of the mails that were waiting; the runs' output is still in %s/outputs", dropped, p.dirs.Agent)
 	}
-	if box.Letters = waiting; !s.Configured() || len(waiting) == 0 {
+	if box.Messages = waiting; !s.Configured() || len(waiting) == 0 {
 		return err
 	}
 	gap := retryGap
@@ -88,7 +88,7 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 	if p.failure != nil && p.now().Sub(p.failedAt).Abs() < gap {
 		return errors.Join(err, p.failure)
 	}
-	box.Letters, p.failure = nil, nil
+	box.Messages, p.failure = nil, nil
 	for i, l := range waiting {
 		reached, failure := SendMail(ctx, s, mail.Message{
 			To: s.To, Reached: l.Reached, Subject: l.Subject, Text: l.Text, Date: l.Date, ID: fmt.Sprintf("run.%d", l.Date.UnixNano()),
@@ -101,10 +101,10 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 			continue
 		}
 		l.Reached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Reached, reached))))
-		box.Letters = append(box.Letters, l)
+		box.Messages = append(box.Messages, l)
 		failure = fmt.Errorf("mail is not sent yet, and will be tried again: %w", failure)
 		if !errors.Is(failure, mail.ErrRecipient) {
-			box.Letters = append(box.Letters, waiting[i+1:]...)
+			box.Messages = append(box.Messages, waiting[i+1:]...)
 			p.failure, p.failedAt = failure, p.now()
 			return errors.Join(err, failure)
 		}
@@ -116,7 +116,7 @@ func (p *post) deliver(ctx context.Context, s mail.Settings, box *outbox) (err e
 }
 
 // update lets one goroutine of one process at a time change the outbox. change may save early.
-func (p *post) update(change func(box *outbox, save func()) error) error {
+func (p *mailer) update(change func(box *outbox, save func()) error) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	// Not the agent's folder, whose lock must never wait for a mail server.

@@ -85,14 +85,14 @@ func (s *Scheduler) conclude(ctx context.Context, run Run) {
 	var err error
 	if run.Output != "" {
 		run.OutputFile, err = keepOutput(s.Dirs, run.Time, run.Output)
-		s.complain("output", err)
+		s.logOnce("output", err)
 	}
 	if ctx.Err() == nil { // The output of a run that was stopped is no measure for the next.
 		if run.Output != "" || l.files.changed() { // The address may stand under a guard, or have just been fetched.
 			l = s.refresh(ctx)
 		}
-		run.Mail, err = s.post.submit(ctx, l.mail, run.Output, compose(run, s.Host, l.maxLines))
-		s.complain("mail", err)
+		run.Mail, err = s.mailer.submit(ctx, l.mail, run.Output, compose(run, s.Host, l.maxLines))
+		s.logOnce("mail", err)
 	}
 	s.Done(run)
 }

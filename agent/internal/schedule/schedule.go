@@ -54,19 +54,19 @@ type Scheduler struct {
 	Config
 	current atomic.Pointer[loaded]
 	loading sync.Mutex
-	post    post
+	mailer  mailer
 
 	// slots holds a token for each run under way. jobs counts these and the mail that follows them.
 	slots chan struct{}
 	jobs  sync.WaitGroup
-	// complaints holds the last one logged on each subject.
-	complaints sync.Map
+	// logged holds the last one logged on each subject.
+	logged sync.Map
 }
 
 // New loads the policy, or the last good one. Its error may match ErrNoPolicy.
 func New(ctx context.Context, c Config) (*Scheduler, error) {
 	s := &Scheduler{Config: c, slots: make(chan struct{}, maxRuns)}
-	s.post = post{dirs: c.Dirs, name: s.fileName(".json"), now: c.Now}
+	s.mailer = mailer{dirs: c.Dirs, name: s.fileName(".json"), now: c.Now}
 	if l := s.refresh(ctx); l.none && !s.canFetch() {
 		return nil, fmt.Errorf("%w\n%w", l.broken, ErrNoPolicy)
 	}
@@ -112,9 +112,9 @@ func (s *Scheduler) Serve(ctx context.Context, reload <-chan os.Signal) error {
 func (s *Scheduler) start(ctx context.Context, anomalies []string) bool {
 	select {
 	case s.slots <- struct{}{}:
-		s.complain("slots", nil)
+		s.logOnce("slots", nil)
 	default:
-		s.complain("slots", fmt.Errorf("%d runs are under way, so the next waits for one of them to end", maxRuns))
+		s.logOnce("slots", fmt.Errorf("%d runs are under way, so the next waits for one of them to end", maxRuns))
 		return false
 	}
 	s.jobs.Go(func() {
@@ -125,11 +125,11 @@ func (s *Scheduler) start(ctx context.Context, anomalies []string) bool {
 	return true
 }
 
-// complain logs an error, unless it is the same as the last on this subject.
-func (s *Scheduler) complain(subject string, err error) {
+// logOnce logs an error, unless it is the same as the last on this subject.
+func (s *Scheduler) logOnce(subject string, err error) {
 	if err == nil {
-		s.complaints.Delete(subject)
-	} else if last, _ := s.complaints.Swap(subject, err.Error()); last != err.Error() {
+		s.logged.Delete(subject)
+	} else if last, _ := s.logged.Swap(subject, err.Error()); last != err.Error() {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			s.Log(line)
 		}

@@ -133,22 +133,22 @@ func TestPostOutlastsTheServerAndTheDisk(t *testing.T) {
 	// A file where the state folder should be lets nothing be written, even by root.
 	blocked := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(blocked, nil, 0o600))
-	p := post{dirs: statedir.Under(blocked), name: "outbox.json", now: func() time.Time { return now }}
+	p := mailer{dirs: statedir.Under(blocked), name: "outbox.json", now: func() time.Time { return now }}
 	submit := func(output string) string {
 		now = now.Add(time.Second)
-		fate, err := p.submit(t.Context(), server.Settings, output, compose(Run{Time: now, Output: output}, "web1", 10))
+		status, err := p.submit(t.Context(), server.Settings, output, compose(Run{Time: now, Output: output}, "web1", 10))
 		require.Error(t, err)
-		return fate
+		return status
 	}
 	server.Become(mailtest.Refusing)
-	for i := range maxLetters + 5 {
+	for i := range maxMessages + 5 {
 		assert.Equal(t, "queued", submit(fmt.Sprintln("news", i)))
 	}
 	server.Become(mailtest.Accepting)
 	now = now.Add(time.Minute)
 	assert.Equal(t, "unchanged", submit("news 24\n"))
 	mails := server.Mails()
-	require.Len(t, mails, maxLetters)
+	require.Len(t, mails, maxMessages)
 	assert.Contains(t, mails[0].Parts["text/plain"], "news 5")
 }
 
@@ -156,7 +156,7 @@ func TestRefusedRecipientGivesTheOthersNoCopies(t *testing.T) {
 	server, now := mailtest.Start(t, mail.StartTLS), midnight
 	s := server.Settings
 	s.To = append(s.To, "gone@example.org")
-	p := post{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
+	p := mailer{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
 	_, err := p.submit(t.Context(), s, "news\n", compose(Run{Time: now, Output: "news\n"}, "web1", 10))
 	require.ErrorIs(t, err, mail.ErrRecipient)
 	require.ErrorContains(t, err, "refused for good")
@@ -168,7 +168,7 @@ func TestRefusedLoginIsTriedHourly(t *testing.T) {
 	server, now := mailtest.Start(t, mail.StartTLS), midnight
 	wrong := server.Settings
 	wrong.Username = "stranger"
-	p := post{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
+	p := mailer{dirs: statedir.Under(t.TempDir()), name: "outbox.json", now: func() time.Time { return now }}
 	_, err := p.submit(t.Context(), wrong, "news\n", compose(Run{Time: now, Output: "news\n"}, "web1", 10))
 	require.ErrorIs(t, err, mail.ErrDenied)
 	now = now.Add(59 * time.Minute)

@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of alerts in the table of sections.
+// Section describes alerts, for the table of sections.
 var Section = &rule.Section{
 	Name: "alerts", Syntax: rule.Messages, Compile: compile,
 }
@@ -53,7 +53,7 @@ func compile(r *rule.Reader) rule.Action {
 // fixed is an alert that needs no look at the host.
 type fixed plan.Step
 
-func (f fixed) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (f fixed) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	if f.Message != "" || len(f.Changes) > 0 {
 		host.Submit(plan.Step(f))
 	}

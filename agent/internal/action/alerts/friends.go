@@ -18,7 +18,7 @@ func compileFriendStatus(r *rule.Reader, arguments []rule.Value) rule.Action {
 }
 
 // Plan gives dates and not ages, so that the same silence is not mailed again as news.
-func (f friendStatus) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (f friendStatus) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	store := identity.Open(host.Dirs)
 	peers, err := store.Trusted()
 	if err != nil {
@@ -28,7 +28,7 @@ func (f friendStatus) Plan(_ context.Context, host *rule.Host) (rule.Verdict, er
 	if err != nil {
 		return rule.Unknown, err
 	}
-	verdict := rule.No
+	branch := rule.No
 	for _, p := range peers {
 		form := "%s was last seen on %s"
 		since, seen := sightings[p.Fingerprint]
@@ -37,8 +37,8 @@ func (f friendStatus) Plan(_ context.Context, host *rule.Host) (rule.Verdict, er
 		}
 		if f == 0 || host.Now().Sub(since) > time.Duration(f) {
 			host.Submit(plan.Step{Object: p.Name, Message: fmt.Sprintf(form, p.Name, since.Local().Format("2006-01-02 15:04"))})
-			verdict = rule.Yes
+			branch = rule.Yes
 		}
 	}
-	return verdict, nil
+	return branch, nil
 }

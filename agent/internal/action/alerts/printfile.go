@@ -27,7 +27,7 @@ func compilePrintFile(r *rule.Reader, arguments []rule.Value) rule.Action {
 	return p
 }
 
-func (p printFile) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (p printFile) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	text, more, err := function.Head(host.FS, p.path, maxPrinted)
 	if err != nil {
 		return rule.Unknown, err

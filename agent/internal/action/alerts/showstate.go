@@ -30,7 +30,7 @@ func compileShowState(r *rule.Reader, arguments []rule.Value) rule.Action {
 	return showState(asked.Text)
 }
 
-func (asked showState) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (asked showState) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	now := host.Now()
 	published, feedErr := feed.ReadBest(host.Dirs.Feeds(), now)
 	folder, readable := evidenceFolder(host.Dirs, published, now)
@@ -71,7 +71,7 @@ func evidenceFolder(dirs statedir.Dirs, published feed.Feed, now time.Time) (fol
 	return folder, !errors.Is(err, fs.ErrPermission)
 }
 
-// report puts the stranger first, and leaves out an incident too old to explain anything.
+// report puts the most anomalous observable first, and leaves out an incident too old to explain anything.
 func report(states []*evidence.State) string {
 	slices.SortStableFunc(states, func(a, b *evidence.State) int {
 		return cmp.Or(len(b.Classes)-len(a.Classes), cmp.Compare(b.Score, a.Score))

@@ -32,7 +32,7 @@ func compileSetState(r *rule.Reader, arguments []rule.Value) rule.Action {
 
 func (s setState) Defines() []string { return []string{s.change.Class} }
 
-func (s setState) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (s setState) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	isSet, err := isKept(host, s.change.Class)
 	if err != nil {
 		return rule.Unknown, err
@@ -51,7 +51,7 @@ func compileUnsetState(r *rule.Reader, arguments []rule.Value) rule.Action {
 	return unsetState{Class: className(r, arguments[0])}
 }
 
-func (u unsetState) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (u unsetState) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	isSet, err := isKept(host, u.Class)
 	if isSet {
 		host.Submit(plan.Step{Object: "class " + u.Class, Changes: []plan.Change{plan.UnsetState(u)}})

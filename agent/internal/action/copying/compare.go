@@ -28,8 +28,8 @@ func mayBeStale(comparison string, from, to safefs.Info) bool {
 
 // sameContent does not trust a source's size of 0, which is what the files of /proc report.
 func sameContent(ctx context.Context, o original, at safefs.Entry) (bool, error) {
-	if far, ok := o.content.(*remoteFile); ok {
-		return far.sameAs(ctx, at)
+	if remote, ok := o.content.(*remoteFile); ok {
+		return remote.sameAs(ctx, at)
 	}
 	if o.Size != at.Size && o.Size != 0 {
 		return false, nil

@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of copy in the table of sections.
+// Section describes copy, for the table of sections.
 var Section = &rule.Section{
 	Name: "copy", Syntax: rule.Paths, Compile: compile,
 	Options: `destination mode owner group server type backup action purge force forcedirs forceipv4 size symlink

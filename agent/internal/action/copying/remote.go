@@ -130,27 +130,27 @@ func (s remoteSource) empty(relative string) (bool, error) {
 	return true, nil
 }
 
-// remoteFile is plan.Distant.
+// remoteFile is plan.RemoteContent.
 type remoteFile struct {
 	share.Entry
 	fetch func() (io.ReadCloser, error)
-	// near is the content, once it was fetched for a diff.
-	near plan.Bytes
+	// fetched is the content, once it was fetched for a diff.
+	fetched plan.Bytes
 }
 
 // Open implements plan.Content.
 func (f *remoteFile) Open() (io.ReadCloser, error) {
-	if f.near != nil || f.Size == 0 {
-		return f.near.Open()
+	if f.fetched != nil || f.Size == 0 {
+		return f.fetched.Open()
 	}
 	return f.fetch()
 }
 
-// Stat implements plan.Distant.
+// Stat implements plan.RemoteContent.
 func (f *remoteFile) Stat() (size int64, mode uint32) { return f.Size, f.Mode }
 
-// Keep implements plan.Distant.
-func (f *remoteFile) Keep(content plan.Bytes) { f.near = content }
+// Keep implements plan.RemoteContent.
+func (f *remoteFile) Keep(content plan.Bytes) { f.fetched = content }
 
 // sameAs asks the server nothing.
 func (f *remoteFile) sameAs(ctx context.Context, at safefs.Entry) (bool, error) {

@@ -136,7 +136,7 @@ func (c copier) fromListing(ctx context.Context, name string, client *share.Clie
 	}
 	c.Host = &host
 	q := share.Query{Path: c.from, Depth: min(c.selection.Depth, share.MaxDepth), FollowLinks: c.linkType == "copy"}
-	listing, err := share.Memory{Dirs: c.Dirs, ReadOnly: c.Dry}.List(ctx, client, q)
+	listing, err := share.ListingCache{Dirs: c.Dirs, ReadOnly: c.Dry}.List(ctx, client, q)
 	if err != nil {
 		return false, err
 	}

@@ -24,7 +24,7 @@ func hasWildcard(v rule.Value) bool {
 }
 
 // Plan implements rule.Action. Each match of a wildcard is copied into the destination, under its own name.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	a.compared = newCompared(host, a.from, a.to)
 	defer a.compared.store()
 	if a.servers != nil {

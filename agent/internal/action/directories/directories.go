@@ -12,7 +12,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of directories in the table of sections.
+// Section describes directories, for the table of sections.
 var Section = &rule.Section{
 	Name: "directories", Syntax: rule.Paths, Compile: compile,
 	Options:   "mode owner group rxdirs flags",
@@ -29,7 +29,7 @@ func compile(r *rule.Reader) rule.Action {
 }
 
 // Plan implements rule.Action.
-func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	goal, err := a.wanted.Resolve()
 	if err != nil {
 		return rule.ByChange, err

@@ -15,7 +15,7 @@ import (
 	"homeostat/agent/internal/state/backup"
 )
 
-// Section is the entry of disable in the table of sections.
+// Section describes disable, for the table of sections.
 var Section = &rule.Section{
 	Name: "disable", Alias: "rename", Syntax: rule.Paths, Compile: compile,
 	Options:   "destination type rotate size action repository",
@@ -87,7 +87,7 @@ func (a *action) readDestination(r *rule.Reader, v rule.Value) {
 func (a action) Destroys() bool { return !a.warnOnly }
 
 // Plan implements rule.Action.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	paths, err := selection.Selection{}.Roots(host, a.path)
 	placer := placing.Placer{Host: host, WarnOnly: a.warnOnly}
 	for _, path := range paths {

@@ -15,7 +15,7 @@ import (
 	"homeostat/internal/units"
 )
 
-// Section is the entry of disks in the table of sections.
+// Section describes disks, for the table of sections.
 var Section = &rule.Section{
 	Name: "disks", Alias: "required", Syntax: rule.Paths, Compile: compile,
 	Options:     "freespace scanarrivals force",
@@ -60,8 +60,8 @@ func (a *action) readFreeSpace(text string) (ok bool) {
 	return ok
 }
 
-// Plan changes nothing. Its verdict is Yes if something is wrong.
-func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+// Plan changes nothing. It returns Yes if something is wrong.
+func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	wrong, err := a.examine(host.FS)
 	switch {
 	case err != nil:

@@ -17,7 +17,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of editfiles in the table of sections.
+// Section describes editfiles, for the table of sections.
 var Section = &rule.Section{
 	Name: "editfiles", Syntax: rule.EditBlocks, Compile: compile,
 	PartOrder: 5, Idempotent: true, EditsContent: true,
@@ -50,7 +50,7 @@ func (a *action) Defines() []string {
 }
 
 // Plan implements rule.Action.
-func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	paths, err := a.selection.Roots(host, a.path)
 	if err != nil {
 		return rule.ByChange, err

@@ -45,8 +45,8 @@ type editor struct {
 	fresh bool
 	// live is true if scripts are run. Otherwise scripted only notes that one was reached.
 	live, scripted bool
-	// crept is the last command to change the text, of those that go a little further on every run.
-	crept *instruction
+	// cumulative is the last command to change the text, of those for which isCumulative is true.
+	cumulative *instruction
 	// aborted tells of an abort that nothing caught.
 	aborted string
 
@@ -92,13 +92,13 @@ func (e *editor) run(program []instruction) error {
 }
 
 func (e *editor) step(in *instruction) error {
-	watched, before := e.fresh && creeps(in.command), ""
+	watched, before := e.fresh && isCumulative(in.command), ""
 	if watched {
 		before = e.String()
 	}
 	err := in.do(e)
 	if watched && e.String() != before {
-		e.crept = in
+		e.cumulative = in
 	}
 	if len(e.lines) > maxLines {
 		err = fmt.Errorf("the file would have more than %d lines", maxLines)

@@ -45,12 +45,12 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 		switch {
 		case next == out.content:
 			return out, nil
-		case e.crept != nil && e.crept.command == "ExpandVariables":
+		case e.cumulative != nil && e.cumulative.command == "ExpandVariables":
 			return outcome{}, fmt.Errorf("the edits would not converge: the next run would expand what ExpandVariables on line %d leaves; "+
-				"name the file's own variables in LeaveVariables", e.crept.place.Line)
-		case e.crept != nil:
+				"name the file's own variables in LeaveVariables", e.cumulative.place.Line)
+		case e.cumulative != nil:
 			return outcome{}, fmt.Errorf("the edits would not converge: %s on line %d would change the file again on the next run; %s",
-				e.crept.command, e.crept.place.Line, convergenceRemedy)
+				e.cumulative.command, e.cumulative.place.Line, convergenceRemedy)
 		case pass == maxPasses:
 			return outcome{}, fmt.Errorf("the edits would not converge: every run would change the file, the next at line %d; %s",
 				again, convergenceRemedy)
@@ -63,9 +63,9 @@ func (t *target) settle(content string, fresh bool) (outcome, error) {
 
 const convergenceRemedy = "guard the edit with a BeginGroupIf... command, or use a pattern that its result does not match"
 
-// creeps is true of the commands that take a little more of a file each time. Repeating one might
-// well come to rest, but only after eating what it was never meant for.
-func creeps(command string) bool {
+// isCumulative is true of the commands that change more of a file each time they run. Repeating one might reach a fixed
+// point, but only after changing lines that it was never meant for.
+func isCumulative(command string) bool {
 	return command == "ReplaceFirst" || command == "ExpandVariables" ||
 		strings.HasSuffix(command, "NLines") || strings.HasSuffix(command, "ToLineMatching")
 }

@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of files in the table of sections.
+// Section describes files, for the table of sections.
 var Section = &rule.Section{
 	Name: "files", Syntax: rule.Paths, Compile: compile,
 	Options:   "mode owner group action links checksum xdev rxdirs acl flags" + rule.SelectOptions,

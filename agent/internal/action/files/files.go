@@ -28,7 +28,7 @@ type survey struct {
 }
 
 // Plan implements rule.Action.
-func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a *action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	goal, err := a.wanted.Resolve()
 	if err != nil {
 		return rule.ByChange, err

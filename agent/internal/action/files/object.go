@@ -78,7 +78,7 @@ func (s *survey) checkPlanted(e safefs.Entry) error {
 	return nil
 }
 
-// leadsNowhere lets the kernel follow the link, whoever made it: nothing is read, and only the link is at stake.
+// leadsNowhere lets the kernel follow the link, whoever made it: nothing is read, and only the link is changed.
 func leadsNowhere(link safefs.Entry) bool {
 	target, err := link.FS.Stat(link.Path)
 	if errors.Is(err, safefs.ErrUntrusted) {

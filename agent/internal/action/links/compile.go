@@ -10,7 +10,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of links in the table of sections.
+// Section describes links, for the table of sections.
 var Section = &rule.Section{
 	Name: "links", StepAliases: []string{"childlinks", "simplelinks"}, Syntax: rule.Links, Compile: compile,
 	Options:   "type action copy copytype nofile" + rule.SelectOptions,

@@ -22,7 +22,7 @@ type linker struct {
 }
 
 // Plan implements rule.Action.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	l := linker{action: a, Placer: placing.Placer{Host: host, WarnOnly: a.warnOnly}}
 	if a.children {
 		return rule.ByChange, l.linkChildren(ctx)

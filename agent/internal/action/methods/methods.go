@@ -7,7 +7,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of methods in the table of sections.
+// Section describes methods, for the table of sections.
 var Section = &rule.Section{
 	Name: "methods", Syntax: rule.Calls, Compile: compile,
 	Options: "action server returnvars returnclasses sendclasses forcereplyto" + rule.CommandOptions,
@@ -61,6 +61,6 @@ func (m *Call) Defines() []string {
 }
 
 // Plan implements rule.Action. The method's own rules plan and report for themselves.
-func (m *Call) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (m *Call) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	return host.Call(ctx, m)
 }

@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of packages in the table of sections.
+// Section describes packages, for the table of sections.
 var Section = &rule.Section{
 	Name: "packages", Syntax: rule.Names, Compile: compile,
 	Options:   "action version cmp pkgmgr mayremove",
@@ -101,8 +101,8 @@ func readManager(r *rule.Reader) string {
 
 func (a action) Destroys() bool { return a.verb == "remove" || len(a.mayRemove) > 0 }
 
-// Plan's verdict is on what it found, before any repair.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+// Plan's Branch goes by what it found, before any repair.
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	m, err := managerFor(a.manager, host)
 	if err != nil {
 		return rule.Unknown, err

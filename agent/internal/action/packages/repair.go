@@ -30,7 +30,7 @@ var (
 	errStaleLists = errors.New("the lists of packages may be out of date")
 )
 
-// repair is one turn of a rule.
+// repair is one run of a rule.
 type repair struct {
 	action
 	host    *rule.Host

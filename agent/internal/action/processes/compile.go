@@ -15,7 +15,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of processes in the table of sections.
+// Section describes processes, for the table of sections.
 var Section = &rule.Section{
 	Name: "processes", Syntax: rule.Processes, Compile: compile,
 	Options:        "signal matches timeout action include exclude filter useshell umask" + rule.CommandOptions,
@@ -91,7 +91,7 @@ func compileOptionString(r *rule.Reader) rule.Action {
 
 type nothing struct{}
 
-func (nothing) Plan(context.Context, *rule.Host) (rule.Verdict, error) { return rule.ByChange, nil }
+func (nothing) Plan(context.Context, *rule.Host) (rule.Branch, error) { return rule.ByChange, nil }
 
 // bound is a number that is to be met exactly or, with a sign of '<' or '>', at most or at least.
 type bound struct {

@@ -28,8 +28,8 @@ func (a action) Destroys() bool { return a.signal != 0 && a.mode != "warn" }
 
 func (a action) Defines() []string { return a.selector.defines() }
 
-// Plan's verdict is whether any process matched, before any repair.
-func (a action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+// Plan's Branch says whether any process matched, before any repair.
+func (a action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	table, err := proctable.Read()
 	if err != nil {
 		return rule.ByChange, err

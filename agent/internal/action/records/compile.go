@@ -14,7 +14,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of records in the table of sections.
+// Section describes records, for the table of sections.
 var Section = &rule.Section{
 	Name: "records", Syntax: rule.Paths, Compile: compile,
 	Options:   "assert retract protect format validate create action backup repository others",

@@ -7,46 +7,46 @@ import (
 	"homeostat/agent/internal/plan"
 )
 
-// fate is what a reader of a file's path would find there after a change.
-type fate struct {
+// resultingContent is what a reader of a file's path would find there after a change.
+type resultingContent struct {
 	file    safefs.Entry
 	content func() (string, error)
 }
 
-// fatesOf is nil for a change that leaves all content where it is.
-func fatesOf(change plan.Change) []fate {
+// resultsOf is nil for a change that leaves all content where it is.
+func resultsOf(change plan.Change) []resultingContent {
 	nothing := func() (string, error) { return "", nil }
 	switch c := change.(type) {
 	case plan.Write:
-		return []fate{{c.File, func() (string, error) { return text(c.Content) }}}
+		return []resultingContent{{c.File, func() (string, error) { return text(c.Content) }}}
 	case plan.Remove:
-		return []fate{{c.File, nothing}}
+		return []resultingContent{{c.File, nothing}}
 	case plan.SetAside:
-		return []fate{{c.File, nothing}}
+		return []resultingContent{{c.File, nothing}}
 	case plan.Truncate:
-		return []fate{{c.File, nothing}}
+		return []resultingContent{{c.File, nothing}}
 	case plan.Compress:
-		return []fate{{c.File, nothing}}
+		return []resultingContent{{c.File, nothing}}
 	case plan.HardLink:
-		return []fate{{c.File, contentAt(c.File.FS, c.Target.Path)}}
+		return []resultingContent{{c.File, contentAt(c.File.FS, c.Target.Path)}}
 	case plan.Symlink:
 		target := c.Target
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(filepath.Dir(c.File.Path), target)
 		}
-		return []fate{{c.File, contentAt(c.File.FS, target)}}
+		return []resultingContent{{c.File, contentAt(c.File.FS, target)}}
 	case plan.Swap:
-		var fates []fate
+		var fates []resultingContent
 		for _, step := range c.Steps {
 			for _, part := range step.Changes {
-				fates = append(fates, fatesOf(part)...)
+				fates = append(fates, resultsOf(part)...)
 			}
 		}
 		return fates
 	case plan.Rename:
-		fates := []fate{{c.File, nothing}}
+		fates := []resultingContent{{c.File, nothing}}
 		if replaced, err := c.File.FS.Lstat(c.To); err == nil {
-			fates = append(fates, fate{replaced, contentAt(c.File.FS, c.File.Path)})
+			fates = append(fates, resultingContent{replaced, contentAt(c.File.FS, c.File.Path)})
 		}
 		return fates
 	}

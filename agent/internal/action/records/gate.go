@@ -13,14 +13,14 @@ import (
 // Admit refuses changes that would write over a protected record or take its file away, whichever
 // rule planned them.
 func Admit(changes []plan.Change, policies ...rule.Policy) error {
-	if !slices.ContainsFunc(changes, func(c plan.Change) bool { return fatesOf(c) != nil }) {
+	if !slices.ContainsFunc(changes, func(c plan.Change) bool { return resultsOf(c) != nil }) {
 		return nil
 	}
 	for _, policy := range policies {
 		for _, protecting := range policy.Protecting() {
-			var last *fate // A file may be removed to make way for another.
+			var last *resultingContent // A file may be removed to make way for another.
 			for _, change := range changes {
-				for _, f := range fatesOf(change) {
+				for _, f := range resultsOf(change) {
 					if standsFor(f.file, protecting.Subject.Text) {
 						last = &f
 					}
@@ -47,7 +47,7 @@ func standsFor(entry safefs.Entry, path string) bool {
 	return err == nil && link.Path == entry.Path
 }
 
-func admit(policy rule.Policy, protecting rule.Rule, f fate) error {
+func admit(policy rule.Policy, protecting rule.Rule, f resultingContent) error {
 	where := fmt.Sprintf("%s:%d", protecting.Place.File, protecting.Place.Line)
 	protecting.Options = slices.DeleteFunc(slices.Clone(protecting.Options), func(o rule.Option) bool {
 		return !slices.Contains([]string{"protect", "format", "assert", "others"}, o.Name)

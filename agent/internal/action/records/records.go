@@ -37,7 +37,7 @@ type action struct {
 }
 
 // Plan implements rule.Action.
-func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	entry, err := host.FS.Stat(a.path)
 	if err != nil {
 		return rule.ByChange, err

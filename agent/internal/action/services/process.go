@@ -152,7 +152,7 @@ func (c *change) await(ctx context.Context, started bool) error {
 	deadline := time.Now().Add(c.probe.wait)
 	first, err := c.works(ctx)
 	for pause := probeInterval; err != nil; pause = min(2*pause, time.Second) {
-		// Only a rule with wait= or its like has asked for patience with a service that crashes at first.
+		// Only a rule with wait= or its like is willing to wait for a service that crashes at first.
 		left, hopeless := time.Until(deadline), first.stopped() || first.crashed() && !c.given
 		if hopeless || c.host.Dry || left <= 0 || !sleep(ctx, min(pause, left)) {
 			return err

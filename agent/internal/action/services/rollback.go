@@ -30,14 +30,14 @@ func (c *change) rollBack(ctx context.Context, failure error) error {
 	}
 	refusal := undolog.Refusal{Time: c.host.Now(), Reason: failure.Error(), Recovered: again == nil}
 	if c.host.Parts != nil {
-		refusal.Change = c.host.Parts.Rehearse(ctx)
+		refusal.Change = c.host.Parts.Digest(ctx)
 	}
 	result := "works again"
 	if again != nil {
 		result = "fails its check on them too"
 	}
 	return errors.Join(fmt.Errorf("the old files were put back, and %s %s; the refused ones are in %s",
-		c.unit, result, c.journal.RefusedFolder()), c.journal.Refuse(refusal))
+		c.unit, result, c.undo.RefusedFolder()), c.undo.Refuse(refusal))
 }
 
 // abandon puts back what the other parts did, so that the service never meets half a change.
@@ -50,9 +50,9 @@ func (c *change) abandon(ctx context.Context, part rule.Place) error {
 
 func (c *change) putBack() bool {
 	if c.host.Parts != nil {
-		c.host.Parts.Withdraw()
+		c.host.Parts.UnsetClasses()
 	}
-	return c.journal.Undo(c.host.Submit)
+	return c.undo.Undo(c.host.Submit)
 }
 
 func (c *change) notPutBack() error {
@@ -62,22 +62,22 @@ func (c *change) notPutBack() error {
 // runOnOldFiles restarts only if a package, or a run that died, calls for it.
 func (c *change) runOnOldFiles(ctx context.Context) error {
 	verb := ""
-	if c.journal.Owed {
+	if c.undo.RestartPending {
 		verb = "restart"
 	}
 	if errors.Is(c.bringUp(ctx, verb), errUndecided) {
 		return nil
 	}
-	return c.settleJournal()
+	return c.clearUndoLog()
 }
 
-// standingRefusal returns the refusal of the very change that the parts would make, if its time has not run out.
-func (c *change) standingRefusal(ctx context.Context) *undolog.Refusal {
-	r, now := c.journal.Refusal, c.host.Now()
-	if r == nil || len(c.journal.Images) > 0 || now.Before(r.Time) || !now.Before(retryTime(*r)) {
+// currentRefusal returns the refusal of the very change that the parts would make, if its time has not run out.
+func (c *change) currentRefusal(ctx context.Context) *undolog.Refusal {
+	r, now := c.undo.Refusal, c.host.Now()
+	if r == nil || len(c.undo.Files) > 0 || now.Before(r.Time) || !now.Before(retryTime(*r)) {
 		return nil
 	}
-	if retry, _ := c.host.Policy.Holds(retryClass); retry || c.host.Parts.Rehearse(ctx) != r.Change {
+	if retry, _ := c.host.Policy.Holds(retryClass); retry || c.host.Parts.Digest(ctx) != r.Change {
 		return nil
 	}
 	return r

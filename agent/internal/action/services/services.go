@@ -13,7 +13,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of services in the table of sections.
+// Section describes services, for the table of sections.
 var Section = &rule.Section{
 	Name: "services", Syntax: rule.Names, Compile: compile,
 	Options:  "action package port check wait settle onchange restart owner group umask noabspath",
@@ -66,7 +66,7 @@ func (a action) Destroys() bool {
 	return slices.Contains(a.verbs, "stop") || slices.Contains(a.verbs, "restart")
 }
 
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	if a.given || host.Parts != nil {
 		return a.assert(ctx, host)
 	}

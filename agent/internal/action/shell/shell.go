@@ -10,7 +10,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of shellcommands in the table of sections.
+// Section describes shellcommands, for the table of sections.
 var Section = &rule.Section{
 	Name: "shellcommands", Syntax: rule.Commands, Compile: compile,
 	Options:   "timeout useshell umask background preview noabspath" + rule.CommandOptions,
@@ -49,7 +49,7 @@ func lockLifetime(r *rule.Reader) time.Duration {
 	return 2 * time.Hour
 }
 
-func (a action) Plan(_ context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	run, err := a.command.Change()
 	if err != nil {
 		return rule.No, err

@@ -11,7 +11,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Section is the entry of tidy in the table of sections.
+// Section describes tidy, for the table of sections.
 var Section = &rule.Section{
 	Name: "tidy", Syntax: rule.Paths, Compile: compile,
 	Options:   "pattern age type size rmdirs dirlinks links compress xdev spread" + rule.SelectOptions,

@@ -20,7 +20,7 @@ import (
 const maxWalks = 4
 
 // Plan implements rule.Action.
-func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Verdict, error) {
+func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	paths, err := a.selection.Roots(host, a.path)
 	placer := placing.Placer{Host: host}
 	for _, path := range paths {
@@ -49,7 +49,7 @@ func (a action) tidy(ctx context.Context, placer placing.Placer, path string) er
 		}
 		return nil
 	}
-	// Deleting a link's target changes the verdict on a link that was passed before it.
+	// Deleting a link's target changes the decision about a link that was passed before it.
 	for walks := 1; ; walks++ {
 		w := walk{action: a, Sweeper: placing.NewSweeper(placer), now: placer.Now()}
 		if err := a.selection.Walk(ctx, placer.Host, root, selection.Visitor{Visit: w.visit, Pass: w.visit, Leave: w.leave}); err != nil {

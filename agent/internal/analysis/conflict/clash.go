@@ -10,8 +10,8 @@ import (
 	"homeostat/agent/internal/host/safefs"
 )
 
-// opponents returns the kinds of claim that one of this kind can fight.
-func opponents(kind claim.Kind) []claim.Kind {
+// conflictingKinds returns the kinds of claim that one of this kind can fight.
+func conflictingKinds(kind claim.Kind) []claim.Kind {
 	switch kind {
 	case claim.Content:
 		return []claim.Kind{claim.Content, claim.Removal, claim.Purge, claim.Edit}
@@ -35,7 +35,7 @@ func opponents(kind claim.Kind) []claim.Kind {
 }
 
 // clash says what each of two rules does, if no host can please both.
-func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
+func (s *search) clash(a, b *ruleClaim) (aDoes, bDoes string, ok bool) {
 	if a.Kind > b.Kind {
 		bDoes, aDoes, ok = s.clash(b, a)
 		return aDoes, bDoes, ok
@@ -43,7 +43,7 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 	if a.Kind >= claim.Line { // This may take a regular expression.
 		s.solver.Steps -= stepsOfComparison
 	}
-	if !opposed(a, b) {
+	if !conflicts(a, b) {
 		return "", "", false
 	}
 	if a.Kind == claim.Setting {
@@ -75,8 +75,8 @@ func (s *search) clash(a, b *stake) (aDoes, bDoes string, ok bool) {
 	return "", "", false
 }
 
-// opposed is true if two claims, in the order of their kinds, would fight over an object that they shared.
-func opposed(a, b *stake) bool {
+// conflicts is true if two claims, in the order of their kinds, would fight over an object that they shared.
+func conflicts(a, b *ruleClaim) bool {
 	switch {
 	case a.Kind == claim.Line:
 		return (!b.Yields || a.order < b.order) && b.Removes(a.Value)
@@ -88,7 +88,7 @@ func opposed(a, b *stake) bool {
 		return a.entry != b.entry && (a.Wanted.Clash(b.Wanted, false) != "" || a.Wanted.Clash(b.Wanted, true) != "")
 	case a.Kind == b.Kind:
 		return a.Value != b.Value
-	case a.Kind == claim.Creation: // What is made afresh, and tidied once it has lain unused, has two lives and no fight.
+	case a.Kind == claim.Creation: // To create a file, and to tidy it once it has lain unused, is no conflict.
 		return !b.Yields
 	case b.Kind == claim.Edit:
 		return !a.Yields
@@ -98,10 +98,10 @@ func opposed(a, b *stake) bool {
 	return true
 }
 
-func (s *search) accessClash(a, b *stake, object sample) (aDoes, bDoes string, ok bool) {
+func (s *search) accessClash(a, b *ruleClaim, object sample) (aDoes, bDoes string, ok bool) {
 	folder := slices.Equal(object.types, []safefs.Type{safefs.Folder}) || object.types == nil && s.isFolder(object.path)
 	option := a.Wanted.Clash(b.Wanted, folder)
-	gives := func(k *stake) string {
+	gives := func(k *ruleClaim) string {
 		var text string
 		for _, o := range k.entry.Rule.Options {
 			if o.Name == option {
@@ -113,7 +113,7 @@ func (s *search) accessClash(a, b *stake, object sample) (aDoes, bDoes string, o
 	return gives(a), gives(b), option != ""
 }
 
-func (k *stake) does(object string) string { return fmt.Sprintf(k.Does, object) }
+func (k *ruleClaim) does(object string) string { return fmt.Sprintf(k.Does, object) }
 
 func shorten(line string) string {
 	const longest = 80

@@ -32,7 +32,7 @@ type classes struct {
 	// initial and late remember what was worked out.
 	initial, late map[string]*logic.Formula
 	sections      map[*rule.Section][]step
-	conditions    map[circumstances]*logic.Formula
+	conditions    map[conditionKey]*logic.Formula
 	// drivers are the rules that carry out the parts of each service.
 	drivers map[string][]*policy.Entry
 }
@@ -50,7 +50,7 @@ func newClasses(o *policy.Outline, env policy.Env, presume bool) *classes {
 		loose: map[string]bool{}, stepwise: map[string]bool{}, drawn: map[string][]*logic.Formula{},
 		history: map[string][]meaning{}, setters: map[string][]setter{}, drivers: map[string][]*policy.Entry{},
 		initial: map[string]*logic.Formula{}, late: map[string]*logic.Formula{}, sections: map[*rule.Section][]step{},
-		conditions: map[circumstances]*logic.Formula{},
+		conditions: map[conditionKey]*logic.Formula{},
 	}
 	for class := range setOf(env.Defined) {
 		c.given[class] = true

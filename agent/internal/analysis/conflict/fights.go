@@ -11,24 +11,24 @@ import (
 
 // findFights compares each claim with those that share its path or lie above it.
 func (s *search) findFights(c *classes) {
-	stakes := s.gather(c.outline)
+	claims := s.gather(c.outline)
 	// With those higher up first, a claim need only look at its own anchor and above.
-	slices.SortStableFunc(stakes, func(a, b *stake) int { return len(a.anchor()) - len(b.anchor()) })
-	shelves := shelves{}
-	for _, k := range stakes {
+	slices.SortStableFunc(claims, func(a, b *ruleClaim) int { return len(a.anchor()) - len(b.anchor()) })
+	index := claimIndex{}
+	for _, k := range claims {
 		if s.solver.Steps <= 0 || len(s.report.Fights) >= maxFindings {
 			s.unfinished = cmp.Or(s.unfinished, k.Place)
 			return
 		}
-		for _, rivals := range shelves.rivalsOf(k) {
-			s.challenge(c, k, rivals)
+		for _, rivals := range index.candidatesFor(k) {
+			s.findFight(c, k, rivals)
 		}
-		shelves.put(k)
+		index.put(k)
 	}
 }
 
-// challenge reports the first claim of a shelf that k fights. One is enough to show where to look.
-func (s *search) challenge(c *classes, k *stake, rivals *shelf) {
+// findFight reports the first claim of a bucket that k fights. One is enough to show where to look.
+func (s *search) findFight(c *classes, k *ruleClaim, rivals *bucket) {
 	// A file may have a rule for each of a thousand hosts. One question then settles them all.
 	if len(rivals.bundles) > fewBundles {
 		others := rivals.anyApplies(c)
@@ -36,12 +36,12 @@ func (s *search) challenge(c *classes, k *stake, rivals *shelf) {
 			return
 		}
 	}
-	likeness := k.likeness()
-	for _, bundle := range rivals.bundles {
-		if bundle.stakes[0].Kind == k.Kind && bundle.likeness == likeness {
+	key := k.groupKey()
+	for _, group := range rivals.bundles {
+		if group.claims[0].Kind == k.Kind && group.key == key {
 			continue
 		}
-		for _, other := range bundle.stakes {
+		for _, other := range group.claims {
 			if s.solver.Steps -= stepsOfGlance; s.solver.Steps <= 0 {
 				s.unfinished = cmp.Or(s.unfinished, k.Place)
 				return
@@ -53,7 +53,7 @@ func (s *search) challenge(c *classes, k *stake, rivals *shelf) {
 	}
 }
 
-func (s *search) fight(c *classes, a, b *stake) bool {
+func (s *search) fight(c *classes, a, b *ruleClaim) bool {
 	// This host's values say nothing about a rule for other hosts.
 	if a.entry.Local && b.entry.Foreign || a.entry.Foreign && b.entry.Local {
 		return false

@@ -12,7 +12,7 @@ import (
 // maxFollowed is the size of formula beyond which a chain of define= is not followed further back.
 const maxFollowed = 64
 
-// step is a turn that actionsequence gives to a section.
+// step is a place of a section in actionsequence.
 type step struct {
 	when *logic.Formula
 	// classes are set for this step only. It is nil for a step that only a run can know.
@@ -36,7 +36,7 @@ func (c *classes) findSteps() {
 	}
 }
 
-// stepsOf returns the turns that a rule has of its own.
+// stepsOf returns the steps at which a rule runs by itself.
 func (c *classes) stepsOf(entry *policy.Entry) []step {
 	section := entry.Rule.Section
 	switch {
@@ -66,7 +66,7 @@ func (c *classes) findSetters(entry *policy.Entry) {
 	}
 }
 
-// applies holds if a rule has its turn while a guard holds. class gives the meaning of those in the guard.
+// applies holds if a rule is reached while a guard holds. class gives the meaning of those in the guard.
 func (c *classes) applies(entry *policy.Entry, guard *logic.Formula, class func(name string, negated bool) *logic.Formula) *logic.Formula {
 	var turns []*logic.Formula
 	for _, driver := range c.drivers[entry.PartOf] {

@@ -7,57 +7,57 @@ import (
 	"homeostat/agent/internal/analysis/logic"
 )
 
-// shelves sort claims so that each meets only those that it could fight.
-type shelves map[label]*shelf
+// claimIndex sorts claims into buckets, so that each is compared only with those that it could fight.
+type claimIndex map[bucketKey]*bucket
 
-// label names the claims of one kind at one anchor, or about one Object.
-type label struct {
+// bucketKey names the claims of one kind at one anchor, or about one Object.
+type bucketKey struct {
 	kind claim.Kind
 	at   string
-	// wide is true for the shelf that has only those which reach down.
+	// wide is true for the bucket that has only those which reach down.
 	wide bool
 }
 
-type shelf struct {
-	bundles    []*bundle
-	byLikeness map[string]*bundle
+type bucket struct {
+	bundles    []*claimGroup
+	byLikeness map[string]*claimGroup
 	// when holds if any of the claims is made, leaving out the recent ones.
 	when   *logic.Formula
-	recent []*stake
+	recent []*ruleClaim
 }
 
-// bundle is the claims of a shelf that are sure to agree, so that a thousand alike cost one comparison.
-type bundle struct {
-	likeness string
-	stakes   []*stake
+// claimGroup is the claims of a bucket that are sure to agree, so that a thousand alike cost one comparison.
+type claimGroup struct {
+	key    string
+	claims []*ruleClaim
 }
 
-func (all shelves) put(k *stake) {
-	labels := []label{{k.Kind, k.anchor(), false}}
+func (all claimIndex) put(k *ruleClaim) {
+	labels := []bucketKey{{k.Kind, k.anchor(), false}}
 	if reachesDown(k.Files) {
-		labels = append(labels, label{k.Kind, k.anchor(), true})
+		labels = append(labels, bucketKey{k.Kind, k.anchor(), true})
 	}
-	likeness := k.likeness()
+	key := k.groupKey()
 	for _, l := range labels {
 		s := all[l]
 		if s == nil {
-			s = &shelf{byLikeness: map[string]*bundle{}, when: logic.Constant(false)}
+			s = &bucket{byLikeness: map[string]*claimGroup{}, when: logic.Constant(false)}
 			all[l] = s
 		}
-		b := s.byLikeness[likeness]
+		b := s.byLikeness[key]
 		if b == nil {
-			b = &bundle{likeness: likeness}
-			s.byLikeness[likeness], s.bundles = b, append(s.bundles, b)
+			b = &claimGroup{key: key}
+			s.byLikeness[key], s.bundles = b, append(s.bundles, b)
 		}
-		b.stakes, s.recent = append(b.stakes, k), append(s.recent, k)
+		b.claims, s.recent = append(b.claims, k), append(s.recent, k)
 	}
 }
 
-// rivalsOf returns the shelves at a claim's anchor, and those above that reach down.
-func (all shelves) rivalsOf(k *stake) []*shelf {
-	var found []*shelf
-	for _, kind := range opponents(k.Kind) {
-		for l := (label{kind, k.anchor(), false}); ; l.at, l.wide = path.Dir(l.at), true {
+// candidatesFor returns the buckets at a claim's anchor, and those above that reach down.
+func (all claimIndex) candidatesFor(k *ruleClaim) []*bucket {
+	var found []*bucket
+	for _, kind := range conflictingKinds(k.Kind) {
+		for l := (bucketKey{kind, k.anchor(), false}); ; l.at, l.wide = path.Dir(l.at), true {
 			if all[l] != nil {
 				found = append(found, all[l])
 			}
@@ -69,7 +69,7 @@ func (all shelves) rivalsOf(k *stake) []*shelf {
 	return found
 }
 
-func (s *shelf) anyApplies(c *classes) *logic.Formula {
+func (s *bucket) anyApplies(c *classes) *logic.Formula {
 	for _, k := range s.recent {
 		s.when = logic.Or(s.when, k.condition(c).Unnamed())
 	}

@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// stake is a claim of one rule.
-type stake struct {
+// ruleClaim is a claim of one rule.
+type ruleClaim struct {
 	claim.Claim
 	entry *policy.Entry
 	// order counts the claims, those of one section as they are carried out.
@@ -22,8 +22,8 @@ type stake struct {
 	when *logic.Formula
 }
 
-func (s *search) gather(o *policy.Outline) []*stake {
-	var stakes []*stake
+func (s *search) gather(o *policy.Outline) []*ruleClaim {
+	var claims []*ruleClaim
 	for i := range o.Entries {
 		entry := &o.Entries[i]
 		claimer, ok := entry.Action.(claim.Claimer)
@@ -36,10 +36,10 @@ func (s *search) gather(o *policy.Outline) []*stake {
 				continue
 			}
 			c.Place = cmp.Or(c.Place, entry.Rule.Place)
-			stakes = append(stakes, &stake{Claim: c, entry: entry, order: len(stakes)})
+			claims = append(claims, &ruleClaim{Claim: c, entry: entry, order: len(claims)})
 		}
 	}
-	return stakes
+	return claims
 }
 
 // isUncertain is true of a rule that a value from the run, or an undefined one, may turn into another.
@@ -56,15 +56,15 @@ func isUncertain(r rule.Rule) bool {
 		})
 }
 
-func (k *stake) anchor() string {
+func (k *ruleClaim) anchor() string {
 	if k.Object != "" {
 		return k.Object
 	}
 	return anchor(k.Files.Path)
 }
 
-// likeness is the same for claims that cannot fight each other.
-func (k *stake) likeness() string {
+// groupKey is the same for claims that cannot fight each other.
+func (k *ruleClaim) groupKey() string {
 	if k.Kind != claim.Access {
 		return k.Value
 	}
@@ -77,15 +77,15 @@ func (k *stake) likeness() string {
 	return asked.String()
 }
 
-// circumstances are all that decides when a rule applies.
-type circumstances struct {
+// conditionKey are all that decides when a rule applies.
+type conditionKey struct {
 	guard, section, partOf string
 	// imported is nil for a file that is always read.
 	imported *logic.Formula
 }
 
 // condition is one and the same formula for the rules of one guard, so that answers about it can be kept.
-func (k *stake) condition(c *classes) *logic.Formula {
+func (k *ruleClaim) condition(c *classes) *logic.Formula {
 	if k.when != nil {
 		return k.when
 	}
@@ -94,7 +94,7 @@ func (k *stake) condition(c *classes) *logic.Formula {
 		k.when = c.applies(e, logic.And(e.Guard.Formula, inner.Formula), c.now)
 		return k.when
 	}
-	key := circumstances{guard: e.Guard.Text, section: e.Rule.Section.Name, partOf: e.PartOf}
+	key := conditionKey{guard: e.Guard.Text, section: e.Rule.Section.Name, partOf: e.PartOf}
 	if !e.Imported.Is(true) {
 		key.imported = e.Imported
 	}

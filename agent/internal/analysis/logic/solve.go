@@ -47,7 +47,7 @@ func (s *Solver) search(f *Formula, depth int) (Answer, []int) {
 	s.visit++
 	switch s.evaluate(f) {
 	case yes:
-		s.explain(f, s.testify)
+		s.explain(f, s.addToWitness)
 		return Possible, nil
 	case no:
 		var blamed []int
@@ -147,7 +147,7 @@ func (s *Solver) explain(f *Formula, see func(*Formula) bool) {
 	}
 }
 
-func (s *Solver) testify(f *Formula) bool {
+func (s *Solver) addToWitness(f *Formula) bool {
 	if f.op != opNamed {
 		return true
 	}

@@ -83,7 +83,7 @@ func trace(path string, try experiment, suspects [][]rule.Place) (*Fault, error)
 	return nil, nil
 }
 
-// culprit describes a rule by its last repair, or for want of one by its first turn.
+// culprit describes a rule by its last repair, or for want of one by its first attempt.
 func culprit(place rule.Place, did []*engine.Attempt) Culprit {
 	c := Culprit{Name: Name{Place: place}}
 	for _, a := range did {

@@ -69,38 +69,38 @@ func Serve(ctx context.Context, role string, observe Observer) error {
 		if err := decode(input, &j); err != nil {
 			return nil, err
 		}
-		var blind error
+		var unseen error
 		look := func() view.State {
 			s, err := state()
-			blind = errors.Join(blind, err)
+			unseen = errors.Join(unseen, err)
 			return s
 		}
-		out, err := j.run(ctx, observe, &engine.Rehearsal{
-			Commands: j.Commands, Twice: j.Twice, Faithful: layout.Faithful,
+		out, err := j.run(ctx, observe, &engine.Sandbox{
+			Commands: j.Commands, Twice: j.Twice, IsCopied: layout.IsCopied,
 			Watch: func() func() []string {
 				before := look()
 				return func() []string { return before.Differences(look()) }
 			},
 		})
-		if err = errors.Join(err, blind); err != nil {
+		if err = errors.Join(err, unseen); err != nil {
 			return nil, err
 		}
 		return encode(out)
 	})
 }
 
-func (j job) run(ctx context.Context, observe Observer, rehearsal *engine.Rehearsal) (outcome, error) {
+func (j job) run(ctx context.Context, observe Observer, sandbox *engine.Sandbox) (outcome, error) {
 	var out outcome
 	_ = os.Unsetenv("HOMEOSTAT_SYSLOG_SOCKET") // The view has a log of its own.
 	warn := func(message string) { out.Warnings = append(out.Warnings, message) }
 	e := &engine.Engine{
-		Options:   engine.Options{IgnoreLocks: true, NoSplay: true, Host: hostclass.Local().Name, Seed: j.Seed},
-		Applier:   &apply.Applier{Runner: new(command.Runner), Dirs: j.Dirs, Now: time.Now, Started: time.Now()},
-		Observe:   func() engine.World { return observe(j.Setting, warn) },
-		Printer:   report.Printer{Out: io.Discard},
-		Report:    new(report.Run),
-		Warn:      warn,
-		Rehearsal: rehearsal,
+		Options: engine.Options{IgnoreLocks: true, NoSplay: true, Host: hostclass.Local().Name, Seed: j.Seed},
+		Applier: &apply.Applier{Runner: new(command.Runner), Dirs: j.Dirs, Now: time.Now, Started: time.Now()},
+		Observe: func() engine.World { return observe(j.Setting, warn) },
+		Printer: report.Printer{Out: io.Discard},
+		Report:  new(report.Run),
+		Warn:    warn,
+		Sandbox: sandbox,
 	}
 	defer e.Close()
 	if j.Replay {
@@ -123,7 +123,7 @@ func (j job) run(ctx context.Context, observe Observer, rehearsal *engine.Rehear
 			return out, errors.New(p.Place.String() + ": " + p.Problem + "; " + p.Remedy)
 		}
 	}
-	out.Attempts, out.Rules = rehearsal.Attempts, e.Report.Rules
+	out.Attempts, out.Rules = sandbox.Attempts, e.Report.Rules
 	for i := range out.Rules {
 		out.Rules[i].Steps = nil
 	}

@@ -24,8 +24,8 @@ type Report struct {
 	Runs int `json:"run_count"`
 	// OutOfRuns is true if the last run allowed still reached a new state. No other order is then tried.
 	OutOfRuns bool `json:"out_of_runs"`
-	// Restless are the sets of rules that never stop making changes.
-	Restless   []Fault `json:"convergence_faults"`
+	// Unsettled are the sets of rules that never stop making changes.
+	Unsettled  []Fault `json:"convergence_faults"`
 	Idempotent bool    `json:"idempotent"`
 	// Orders counts the different orders that were run, the policy's own among them. It is 0 if no other was tried.
 	Orders int `json:"orders"`
@@ -59,7 +59,7 @@ type Rule struct {
 	Again      string `json:"again,omitempty"`
 	// Failure is why it failed in the last run.
 	Failure string `json:"failure,omitempty"`
-	// Unverified is why all or a part of it was left out, and Untried why its turn never came.
+	// Unverified is why all or a part of it was left out, and Untried why it was never reached.
 	Unverified string `json:"unverified,omitempty"`
 	Untried    string `json:"untried,omitempty"`
 }
@@ -125,7 +125,7 @@ func (r *Report) addOrderFaults(faults []Fault) {
 
 func (r *Report) abridge() {
 	r.Varying = r.Varying[:min(len(r.Varying), maxPaths)]
-	for _, faults := range [][]Fault{r.Restless, r.OrderFaults} {
+	for _, faults := range [][]Fault{r.Unsettled, r.OrderFaults} {
 		for i, fault := range faults {
 			faults[i].Paths = fault.Paths[:min(len(fault.Paths), maxPaths)]
 		}

@@ -10,12 +10,12 @@ import (
 // String is the report in lines that are safe for a terminal.
 func (r *Report) String() string {
 	var p page
-	p.add("%s", r.verdict())
+	p.add("%s", r.convergence())
 	if r.OutOfRuns {
 		p.add("  the runs ran out while it was still making new changes; a higher --max-runs may find one")
-		p.faults(r.Restless, "still changing")
+		p.faults(r.Unsettled, "still changing")
 	} else {
-		p.faults(r.Restless, "never at rest")
+		p.faults(r.Unsettled, "never at rest")
 	}
 	for _, failed := range r.rulesWith(func(e *Rule) string { return e.Failure }) {
 		p.add("  fails: %s", failed)
@@ -47,7 +47,7 @@ func (r *Report) String() string {
 	return strings.Join(p, "\n")
 }
 
-func (r *Report) verdict() string {
+func (r *Report) convergence() string {
 	switch {
 	case !r.FixedPoint:
 		return fmt.Sprintf("Does not converge: no fixed point after %s.", count(r.Runs, "run"))

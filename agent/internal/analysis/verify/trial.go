@@ -49,7 +49,7 @@ func (v *verifier) try(ctx context.Context, j job, limit int) (*trial, error) {
 	t := &trial{layout: copied.Layout}
 	var earlier []view.State
 	for futile := 0; !t.settled && t.needed <= limit && futile < futileRuns; {
-		// Chance differs from run to run, as it does on the host, but alike in every trial.
+		// Random draws differ from run to run, as they do on the host, but alike in every trial.
 		j.Setting = v.Setting
 		j.Seed += uint64(len(t.runs))
 		earlier = append(earlier, t.state)
@@ -57,7 +57,7 @@ func (v *verifier) try(ctx context.Context, j job, limit int) (*trial, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(r.unrest()) > 0 {
+		if len(r.changed()) > 0 {
 			t.needed = len(t.runs)
 		}
 		if futile++; t.needed < len(t.runs) || len(r.moved) > 0 {
@@ -90,8 +90,8 @@ func (t *trial) add(copied *view.View, j job) (run, error) {
 	return r, nil
 }
 
-// unrest lists what a run changed: what rules repaired, even if others undid it, and what commands did.
-func (r run) unrest() []string {
+// changed lists what a run changed: what rules repaired, even if others undid it, and what commands did.
+func (r run) changed() []string {
 	var paths []string
 	for _, a := range r.Attempts {
 		paths = append(paths, a.Repaired...)
@@ -102,14 +102,14 @@ func (r run) unrest() []string {
 	return paths
 }
 
-// unrest lists the paths that a trial went on changing. Two runs cover rules that take turns.
-func (t *trial) unrest() []string {
+// stillChanging lists the paths that a trial went on changing. Two runs cover rules that take turns.
+func (t *trial) stillChanging() []string {
 	if t.settled {
 		return nil
 	}
 	var paths []string
 	for _, r := range t.runs[len(t.runs)-2:] {
-		paths = append(paths, r.unrest()...)
+		paths = append(paths, r.changed()...)
 	}
 	return without(paths, t.backups())
 }
@@ -118,7 +118,7 @@ func (t *trial) unrest() []string {
 func (t *trial) differences(other *trial) []string {
 	paths := t.state.Differences(other.state)
 	if t.settled != other.settled {
-		paths = slices.Concat(paths, t.unrest(), other.unrest())
+		paths = slices.Concat(paths, t.stillChanging(), other.stillChanging())
 	}
 	return without(paths, slices.Concat(t.backups(), other.backups()))
 }
@@ -141,7 +141,7 @@ func (t *trial) backups() []string {
 	return paths
 }
 
-// order lists the rules that had a turn, in the order of their first.
+// order lists the rules that were reached, in the order in which they first were.
 func (t *trial) order() []rule.Place {
 	var places []rule.Place
 	seen := map[rule.Place]bool{}

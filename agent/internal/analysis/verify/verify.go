@@ -38,7 +38,7 @@ func Verify(ctx context.Context, o Options) (*Report, error) {
 		return nil, err
 	}
 	r := newReport(v.Setting, base, doubled)
-	if r.Restless, err = v.blameUnrest(ctx, base); err != nil {
+	if r.Unsettled, err = v.blameUnsettled(ctx, base); err != nil {
 		return nil, err
 	}
 	if err := v.tryOrders(ctx, base, r); err != nil {
@@ -53,16 +53,16 @@ func only(rules []rule.Place) job { return job{Only: rules, Chosen: true} }
 
 func replay(rules []rule.Place) job { return job{Only: rules, Chosen: true, Replay: true} }
 
-func (v *verifier) blameUnrest(ctx context.Context, base *trial) ([]Fault, error) {
+func (v *verifier) blameUnsettled(ctx context.Context, base *trial) ([]Fault, error) {
 	if !base.settled {
 		v.Progress("looking for the rules that keep it from converging")
 	}
-	return blame(base.unrest(), base.order(), base.attempts(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
+	return blame(base.stillChanging(), base.order(), base.attempts(), func(rules []rule.Place) ([]string, []*engine.Attempt, error) {
 		t, err := v.try(ctx, replay(rules), v.MaxRuns)
 		if err != nil {
 			return nil, nil, err
 		}
-		return t.unrest(), t.attempts(), nil
+		return t.stillChanging(), t.attempts(), nil
 	})
 }
 
@@ -122,7 +122,7 @@ func (v *verifier) tryOrders(ctx context.Context, base *trial, r *Report) error 
 	return nil
 }
 
-// everyRule adds the rules that had no turn, since in another order they may have one.
+// everyRule adds the rules that were never reached, since in another order they may be.
 func everyRule(t *trial) []rule.Place {
 	var reported []rule.Place
 	for _, r := range t.runs[0].Rules {

@@ -47,7 +47,7 @@ func TestOnlyAVerdictEndsACause(t *testing.T) {
 }
 
 func TestALostSensorDoesNotDisarmARule(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	runs := func(minute int, causes ...string) bool {
 		return admit(t, l, Request{Key: "rule", Causes: causes}, minute).Allowed
 	}

@@ -17,8 +17,8 @@ import (
 
 const maxNameBytes = 300
 
-// Ledger is the record of countermeasures, which agents running at once share.
-type Ledger struct {
+// Breaker is the record of countermeasures, which agents running at once share.
+type Breaker struct {
 	Dirs statedir.Dirs
 	// DryRun gives the same answers, and records nothing.
 	DryRun bool
@@ -27,16 +27,16 @@ type Ledger struct {
 // entries are found by a hash of Request.Key.
 type entries map[string]Entry
 
-func (l Ledger) file() state.File[entries] {
+func (l Breaker) file() state.File[entries] {
 	return state.File[entries]{Dirs: l.Dirs, Name: "restraint.json", Version: 1, MaxBytes: 8 << 20}
 }
 
 // Admit decides whether a rule may act, and if so counts the run before it happens. Call it once
 // for a rule, just before its first command or signal.
 //
-// A run that cannot be recorded is allowed, with a Notice: a full disk may be the very thing that
+// A run that cannot be recorded is allowed, with a Warning: a full disk may be the very thing that
 // the rule is there to cure.
-func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
+func (l Breaker) Admit(r Request, now time.Time) (Decision, error) {
 	if len(r.Causes) == 0 {
 		return Decision{Allowed: true}, nil
 	}
@@ -50,7 +50,7 @@ func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
 		return decision.Allowed
 	})
 	if warning != nil {
-		decision.Notice = strings.TrimPrefix(decision.Notice+"; "+warning.Error(), "; ")
+		decision.Warning = strings.TrimPrefix(decision.Warning+"; "+warning.Error(), "; ")
 	}
 	return decision, err
 }
@@ -58,7 +58,7 @@ func (l Ledger) Admit(r Request, now time.Time) (Decision, error) {
 // Observe ends the incidents whose causes have all ended. Call it at the start of each run, with
 // the time at which the classes were read. It writes only if one has ended.
 // Its error should be shown, and need not stop the run.
-func (l Ledger) Observe(ended Ended, now time.Time) error {
+func (l Breaker) Observe(ended Ended, now time.Time) error {
 	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(ended, now) {
 		return nil
 	}
@@ -83,13 +83,13 @@ func (all entries) observe(ended Ended, now time.Time) (changed bool) {
 }
 
 // Suspended lists the suspended rules, oldest first.
-func (l Ledger) Suspended() ([]Entry, error) {
+func (l Breaker) Suspended() ([]Entry, error) {
 	all, err := l.file().Load()
 	return all.suspended(), err
 }
 
 // Resume forgets the suspended rules' runs, so that they may act again, and returns those rules.
-func (l Ledger) Resume() (resumed []Entry, err error) {
+func (l Breaker) Resume() (resumed []Entry, err error) {
 	err = errors.Join(l.update(func(all entries) bool {
 		resumed = all.suspended()
 		maps.DeleteFunc(all, func(_ string, e Entry) bool { return !e.Suspended.IsZero() })
@@ -108,7 +108,7 @@ func (all entries) suspended() []Entry {
 
 // update stores what change makes of the entries, if it reports a change. With an error, change
 // was not called; with a warning it was, but the record was damaged or could not be stored.
-func (l Ledger) update(change func(entries) bool) (warning, err error) {
+func (l Breaker) update(change func(entries) bool) (warning, err error) {
 	file := l.file()
 	if !l.DryRun {
 		unlock, err := state.Lock(l.Dirs)

@@ -68,8 +68,8 @@ type Decision struct {
 	Reason string
 	// Suspended is true if the rule is refused for having reached Limit.
 	Suspended bool
-	// Notice must always be shown: the rule is suspended, or this run suspends it, or its record was lost.
-	Notice string
+	// Warning must always be shown: the rule is suspended, or this run suspends it, or its record was lost.
+	Warning string
 }
 
 // Entry is what is remembered of one rule.
@@ -85,7 +85,7 @@ type Entry struct {
 // admit decides, and returns the entry as it is if the rule then runs.
 func (e Entry) admit(r Request, now time.Time) (Entry, Decision) {
 	if !e.Suspended.IsZero() {
-		return e, Decision{Reason: "suspended", Suspended: true, Notice: e.suspension()}
+		return e, Decision{Reason: "suspended", Suspended: true, Warning: e.suspension()}
 	}
 	if len(e.Causes) > 0 && !r.Repeat && !unrelated(e.Causes, r.Causes) {
 		return e, Decision{Reason: "already ran for this incident of " + strings.Join(e.Causes, ", ")}
@@ -96,7 +96,7 @@ func (e Entry) admit(r Request, now time.Time) (Entry, Decision) {
 		return next, Decision{Allowed: true}
 	}
 	next.Suspended = now
-	return next, Decision{Allowed: true, Notice: next.suspension()}
+	return next, Decision{Allowed: true, Warning: next.suspension()}
 }
 
 // recent returns the runs within Window of now, on either side, since the clock may have been set back.

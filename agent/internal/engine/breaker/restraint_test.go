@@ -29,7 +29,7 @@ func allBut(lasting ...string) Ended {
 	return func(cause string) bool { return !slices.Contains(lasting, cause) }
 }
 
-func admit(t *testing.T, l Ledger, r Request, minute int) Decision {
+func admit(t *testing.T, l Breaker, r Request, minute int) Decision {
 	t.Helper()
 	d, err := l.Admit(r, noon.Add(time.Duration(minute)*time.Minute))
 	require.NoError(t, err)
@@ -44,7 +44,7 @@ func TestCauses(t *testing.T) {
 }
 
 func TestOncePerIncident(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	assert.True(t, admit(t, l, restart, 0).Allowed)
 	require.NoError(t, l.Observe(allBut(), noon.Add(-time.Second)), "a slow agent looked before the incident began")
 	require.NoError(t, l.Observe(allBut("cpu_high_dev2"), noon.Add(5*time.Hour)))
@@ -56,16 +56,16 @@ func TestOncePerIncident(t *testing.T) {
 }
 
 func TestThirdRunInAnHourSuspendsUntilResumed(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	for _, minute := range []int{0, 40, 80} {
 		assert.Equal(t, Decision{Allowed: true}, admit(t, l, restart, minute))
 		require.NoError(t, l.Observe(allBut(), noon.Add(time.Duration(minute)*time.Minute)))
 	}
 	third := admit(t, l, restart, 90)
 	assert.True(t, third.Allowed)
-	assert.Contains(t, third.Notice, "restart web is suspended")
+	assert.Contains(t, third.Warning, "restart web is suspended")
 	require.NoError(t, l.Observe(allBut(), noon.AddDate(0, 0, 1)))
-	assert.Equal(t, Decision{Reason: "suspended", Suspended: true, Notice: third.Notice}, admit(t, l, restart, 2000))
+	assert.Equal(t, Decision{Reason: "suspended", Suspended: true, Warning: third.Warning}, admit(t, l, restart, 2000))
 
 	resumed, err := l.Resume()
 	require.NoError(t, err)
@@ -98,7 +98,7 @@ func TestNoHistoryPassesTheLimit(t *testing.T) {
 }
 
 func TestAgentsAtOnceAdmitOne(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	var allowed atomic.Int32
 	var agents sync.WaitGroup
 	for range 8 {
@@ -113,8 +113,8 @@ func TestAgentsAtOnceAdmitOne(t *testing.T) {
 }
 
 func TestDryRunRecordsNothing(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
-	dry := Ledger{Dirs: l.Dirs, DryRun: true}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
+	dry := Breaker{Dirs: l.Dirs, DryRun: true}
 	assert.True(t, admit(t, dry, restart, 0).Allowed)
 	assert.NoDirExists(t, l.Dirs.Agent)
 	assert.True(t, admit(t, l, restart, 0).Allowed)
@@ -123,7 +123,7 @@ func TestDryRunRecordsNothing(t *testing.T) {
 }
 
 func TestDamagedLedgerIsReplacedAndNewerOneKept(t *testing.T) {
-	l := Ledger{Dirs: statedir.Under(t.TempDir())}
+	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	admit(t, l, restart, 0)
 	require.NoError(t, os.WriteFile(l.file().Path(), []byte(`{"version":1,"con`), 0o600))
 	require.ErrorIs(t, l.Observe(allBut(), noon), state.ErrDamaged)

@@ -9,8 +9,8 @@ import (
 // NewSeed returns an unpredictable seed, small enough for any reader of JSON to keep exact.
 func NewSeed() uint64 { return rand.Uint64N(1 << 53) }
 
-// Chance returns the draws that a seed gives for one purpose. Those of other purposes are independent.
-func Chance(seed uint64, purpose string) *rand.Rand {
+// Rand returns the draws that a seed gives for one purpose. Those of other purposes are independent.
+func Rand(seed uint64, purpose string) *rand.Rand {
 	return rand.New(rand.NewChaCha8(mix(seed, purpose)))
 }
 

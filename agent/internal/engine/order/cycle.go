@@ -14,7 +14,7 @@ import (
 // maxShown is how many rules of a cycle its message names.
 const maxShown = 30
 
-// Cycles has an error for each knot of rules that can only wait for each other. If there is none, it
+// Cycles has an error for each strongly connected component of rules that can only wait for each other. If there is none, it
 // has a warning for each cycle that an Optional wait closes.
 func (g *Graph) Cycles() []rule.Problem {
 	loose := g.cycles(Optional, rule.Problem{Warning: true,
@@ -29,20 +29,20 @@ func (g *Graph) Cycles() []rule.Problem {
 }
 
 func (g *Graph) cycles(least Strength, p rule.Problem) (problems []rule.Problem) {
-	knot, told := g.knots(least), map[int]bool{0: true}
+	component, told := g.components(least), map[int]bool{0: true}
 	for i, r := range g.rules {
-		if !told[knot[i]] {
-			told[knot[i]] = true
-			p.Place, p.Problem = r.Place, "these rules form a cycle: "+g.describe(g.pathBack(i, least, knot))
+		if !told[component[i]] {
+			told[component[i]] = true
+			p.Place, p.Problem = r.Place, "these rules form a cycle: "+g.describe(g.pathBack(i, least, component))
 			problems = append(problems, p)
 		}
 	}
 	return problems
 }
 
-// knots numbers, from 1, the sets of vertices that reach each other by edges of the least strength
+// components numbers, from 1, the sets of vertices that reach each other by edges of the least strength
 // or more. A vertex on no cycle is absent.
-func (g *Graph) knots(least Strength) map[int]int {
+func (g *Graph) components(least Strength) map[int]int {
 	directed := simple.NewDirectedGraph()
 	for from, edges := range g.out {
 		for _, e := range edges {
@@ -51,23 +51,23 @@ func (g *Graph) knots(least Strength) map[int]int {
 			}
 		}
 	}
-	knot := map[int]int{}
-	for i, component := range topo.TarjanSCC(directed) {
-		if len(component) > 1 {
-			for _, vertex := range component {
-				knot[int(vertex.ID())] = i + 1
+	component := map[int]int{}
+	for i, members := range topo.TarjanSCC(directed) {
+		if len(members) > 1 {
+			for _, vertex := range members {
+				component[int(vertex.ID())] = i + 1
 			}
 		}
 	}
-	return knot
+	return component
 }
 
-// pathBack returns a shortest path from a vertex of a knot to itself, and always the same one.
-func (g *Graph) pathBack(start int, least Strength, knot map[int]int) []int {
+// pathBack returns a shortest path from a vertex of a strongly connected component to itself, and always the same one.
+func (g *Graph) pathBack(start int, least Strength, component map[int]int) []int {
 	cameFrom := map[int]int{}
 	for queue := []int{start}; len(queue) > 0; queue = queue[1:] {
 		for _, e := range g.out[queue[0]] {
-			if _, seen := cameFrom[e.to]; !seen && e.strength >= least && knot[e.to] == knot[start] {
+			if _, seen := cameFrom[e.to]; !seen && e.strength >= least && component[e.to] == component[start] {
 				cameFrom[e.to], queue = queue[0], append(queue, e.to)
 			}
 		}
@@ -99,16 +99,16 @@ func (g *Graph) describe(path []int) string {
 	return strings.Join(parts, " -> ")
 }
 
-// Untangle drops the waits that lie on cycles, the weakest first, and reports whether there were any.
-func (g *Graph) Untangle() (dropped bool) {
+// BreakCycles drops the waits that lie on cycles, the weakest first, and reports whether there were any.
+func (g *Graph) BreakCycles() (dropped bool) {
 	for strength := Optional; strength <= Explicit; strength++ {
-		knot := g.knots(Optional)
-		if len(knot) == 0 {
+		component := g.components(Optional)
+		if len(component) == 0 {
 			break
 		}
 		for from := len(g.rules); from < len(g.out); from++ {
 			g.out[from] = slices.DeleteFunc(g.out[from], func(e edge) bool {
-				return e.strength == strength && knot[from] != 0 && knot[from] == knot[e.to]
+				return e.strength == strength && component[from] != 0 && component[from] == component[e.to]
 			})
 		}
 		dropped = true

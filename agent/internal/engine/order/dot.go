@@ -7,7 +7,7 @@ import (
 	"homeostat/internal/text/plaintext"
 )
 
-// Include has DOT show that one rule is carried out in the turn of another. It adds no precedence.
+// Include has DOT show that one rule is carried out by another, as a part. It adds no precedence.
 func (g *Graph) Include(whole, part int) { g.parts = append(g.parts, [2]int{part, whole}) }
 
 // DOT draws the graph for Graphviz. An arrow leads to the rule that waits: solid for after=, dashed
@@ -25,13 +25,13 @@ func (g *Graph) DOT() string {
 		}
 		fmt.Fprintf(&b, "  n%d [label=%s];\n", i, quote(lines...))
 	}
-	knot := g.knots(Optional)
+	component := g.components(Optional)
 	arrow := func(from, to int, name Name) {
 		var style []string
 		if !name.IsID {
 			style = append(style, "style=dashed", "label="+quote(name.Text))
 		}
-		if knot[from] != 0 && knot[from] == knot[to] {
+		if component[from] != 0 && component[from] == component[to] {
 			style = append(style, "color=red")
 		}
 		if fmt.Fprintf(&b, "  n%d -> n%d", from, to); style != nil {

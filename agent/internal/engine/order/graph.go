@@ -43,7 +43,7 @@ const (
 // Graph is the precedence among rules, which are numbered as they were given. Its vertices are the
 // rules and then the names, so that m rules waiting for n take m+n edges.
 type Graph struct {
-	// parts pair a rule with the one in whose turn it is carried out.
+	// parts pair a rule with the service that carries it out.
 	parts [][2]int
 	rules []Rule
 	names []Name

@@ -1,5 +1,4 @@
-// Package order decides when rules take their turns: which must wait for which, in what order the
-// rest go, and at what moments chance lets them run.
+// Package order decides when rules run: which must wait for which, the order of the rest, and their timers.
 package order
 
 // Kind is a way to choose among the rules that are free to run.

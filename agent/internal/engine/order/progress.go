@@ -1,13 +1,13 @@
 package order
 
-// Progress follows a run through a graph. A rule is settled once it has run, or is known never to.
+// Progress follows a run through a graph. A rule is finished once it has run, or is known never to.
 type Progress struct {
 	graph *Graph
-	// open counts each vertex's edges from what is not settled, and explicit those of them that are Explicit.
+	// open counts each vertex's edges from what is not finished, and explicit those of them that are Explicit.
 	open, explicit []int
 }
 
-// Start returns the progress of a run in which no rule is settled.
+// Start returns the progress of a run in which no rule is finished.
 func (g *Graph) Start() *Progress {
 	p := &Progress{graph: g, open: make([]int, len(g.out)), explicit: make([]int, len(g.out))}
 	for _, edges := range g.out {
@@ -24,14 +24,14 @@ func (p *Progress) count(e edge, n int) {
 	}
 }
 
-// Free reports whether all that a rule waits for is settled.
+// Free reports whether all that a rule waits for is finished.
 func (p *Progress) Free(rule int) bool { return p.open[rule] == 0 }
 
-// Allowed reports whether all that a rule's after= names is settled.
+// Allowed reports whether all that a rule's after= names is finished.
 func (p *Progress) Allowed(rule int) bool { return p.explicit[rule] == 0 }
 
-// Settle is called once for a rule. It tells eased each time that another has one wait less.
-func (p *Progress) Settle(rule int, eased func(waiter int)) {
+// Finish is called once for a rule. It tells eased each time that another has one wait less.
+func (p *Progress) Finish(rule int, eased func(waiter int)) {
 	for _, given := range p.graph.out[rule] {
 		if p.count(given, -1); p.open[given.to] > 0 {
 			continue

@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Shuffled returns the rules of an untangled graph, each drawn with equal chance from those that
+// Shuffled returns the rules of a graph without cycles, each drawn with equal chance from those that
 // wait for nothing more.
-func (g *Graph) Shuffled(chance *rand.Rand) []int { return g.sorted(chance.IntN) }
+func (g *Graph) Shuffled(random *rand.Rand) []int { return g.sorted(random.IntN) }
 
 // sorted is a topological sort. pick chooses one of n free rules.
 func (g *Graph) sorted(pick func(n int) int) []int {
@@ -24,7 +24,7 @@ func (g *Graph) sorted(pick func(n int) int) []int {
 		next := free[i]
 		free[i], free = free[last], free[:last]
 		sorted = append(sorted, next)
-		progress.Settle(next, func(waiter int) {
+		progress.Finish(next, func(waiter int) {
 			if progress.Free(waiter) {
 				free = append(free, waiter)
 			}
@@ -33,17 +33,17 @@ func (g *Graph) sorted(pick func(n int) int) []int {
 	return sorted
 }
 
-// backwards returns the rules, each before all those that it waits for.
-func (g *Graph) backwards() []int {
+// reversed returns the rules, each before all those that it waits for.
+func (g *Graph) reversed() []int {
 	rules := g.sorted(func(int) int { return 0 })
 	slices.Reverse(rules)
 	return rules
 }
 
-// CriticalFirst returns the rules of an untangled graph in the order of CP/MISF: by the longest chain
+// CriticalFirst returns the rules of a graph without cycles in the order of CP/MISF: by the longest chain
 // of rules that waits for each, then by how many wait for it directly, and then as written.
 func (g *Graph) CriticalFirst() []int {
-	rules := g.backwards()
+	rules := g.reversed()
 	level, followers := make([]int, len(g.rules)), make([]int, len(g.rules))
 	countedFor := make([]int, len(g.rules))
 	for _, i := range rules {
@@ -62,11 +62,11 @@ func (g *Graph) CriticalFirst() []int {
 	return rules
 }
 
-// Awaited marks the rules of an untangled graph that hold up another, directly or not, by a wait of
+// Awaited marks the rules of a graph without cycles that hold up another, directly or not, by a wait of
 // the least strength or more.
 func (g *Graph) Awaited(least Strength) []bool {
 	awaited, known := make([]bool, len(g.out)), make([]bool, len(g.out))
-	for _, i := range g.backwards() {
+	for _, i := range g.reversed() {
 		for _, given := range g.out[i] {
 			if name := given.to; !known[name] {
 				known[name] = true

@@ -46,8 +46,8 @@ func TestEveryOrderKeepsPrecedence(t *testing.T) {
 		}
 		g := NewGraph(rules)
 		require.Empty(t, g.Cycles())
-		require.False(t, g.Untangle())
-		for _, sorted := range [][]int{g.Shuffled(Chance(rapid.Uint64().Draw(t, "seed"), "")), g.CriticalFirst()} {
+		require.False(t, g.BreakCycles())
+		for _, sorted := range [][]int{g.Shuffled(Rand(rapid.Uint64().Draw(t, "seed"), "")), g.CriticalFirst()} {
 			require.Len(t, sorted, len(rules))
 			waitedFor, seen := map[Name]bool{}, map[int]bool{}
 			for _, i := range sorted {
@@ -72,9 +72,9 @@ func TestAnyGraphCanBeUntangledAndSorted(t *testing.T) {
 			}
 		}
 		g := NewGraph(rules)
-		stuck := len(g.backwards()) < len(rules)
+		stuck := len(g.reversed()) < len(rules)
 		require.Equal(t, stuck, len(g.Cycles()) > 0)
-		require.Equal(t, stuck, g.Untangle())
+		require.Equal(t, stuck, g.BreakCycles())
 		require.Len(t, g.CriticalFirst(), len(rules))
 	})
 }
@@ -84,7 +84,7 @@ func TestFigure2GivesBothOrdersEquallyOften(t *testing.T) {
 	const runs = 10_000
 	g, counts := sketch("j h i", "i e", "h e", "e"), map[string]int{}
 	for seed := range uint64(runs) {
-		counts[g.spell(g.Shuffled(Chance(seed, "order")))]++
+		counts[g.spell(g.Shuffled(Rand(seed, "order")))]++
 	}
 	assert.Equal(t, runs, counts["ehij"]+counts["eihj"])
 	assert.InDelta(t, runs/2, counts["ehij"], 150, "three standard deviations")
@@ -93,7 +93,7 @@ func TestFigure2GivesBothOrdersEquallyOften(t *testing.T) {
 func TestFreeRulesTakeEveryOrderEquallyOften(t *testing.T) {
 	g, counts := sketch("a", "b", "c"), map[string]int{}
 	for seed := range uint64(6000) {
-		counts[g.spell(g.Shuffled(Chance(seed, "order")))]++
+		counts[g.spell(g.Shuffled(Rand(seed, "order")))]++
 	}
 	require.Len(t, counts, 6)
 	for order, count := range counts {

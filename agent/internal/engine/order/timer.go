@@ -12,7 +12,7 @@ type Timer struct {
 	Base time.Time `json:"base"`
 	// Due is when the trigger fires, or the round ends.
 	Due time.Time `json:"due"`
-	// Salt deals out a round's files, and Covered is the share of them that has been seen to.
+	// Salt decides which files fall into which piece of a round, and Covered is the share of them that is done.
 	Salt    uint64  `json:"salt,omitempty"`
 	Covered float64 `json:"covered,omitempty"`
 	// Policy identifies the policy whose scheduler is to start a run at Wake. That is Due, or the
@@ -21,7 +21,7 @@ type Timer struct {
 	Wake   time.Time `json:"wake,omitzero"`
 }
 
-// Piece is a share of a rule's files: those whose lot is at least from, and less than to.
+// Piece is a share of a rule's files: those whose hash, as a fraction, is at least from, and less than to.
 type Piece struct {
 	salt     uint64
 	from, to float64
@@ -43,19 +43,19 @@ func (p Piece) Holds(path string) bool {
 // Spreads reports whether the rule works in pieces.
 func (t Timing) Spreads() bool { return t.spread > 0 }
 
-// Wind returns the timer to go by: the old one, unless that is zero or the clock has been set back.
-func (t Timing) Wind(old Timer, now time.Time, chance *rand.Rand) Timer {
+// Current returns the timer to go by: the old one, unless that is zero or the clock has been set back.
+func (t Timing) Current(old Timer, now time.Time, random *rand.Rand) Timer {
 	horizon := now.Add(t.spread + t.every + t.jitter + 2*t.cycle) // A day may have 25 hours.
 	switch {
 	case !old.Due.IsZero() && !old.Due.After(horizon):
 		return old
 	case t.Spreads():
 		// With a head start, the first run has a piece too.
-		return t.round(now.Add(-t.spread/20), chance)
+		return t.round(now.Add(-t.spread/20), random)
 	case t.every > 0:
-		return t.offset(now, now, chance)
+		return t.offset(now, now, random)
 	}
-	return t.offset(t.strikeAfter(now.Add(-t.jitter-1)), now, chance)
+	return t.offset(t.nextAt(now.Add(-t.jitter-1)), now, random)
 }
 
 // Piece returns what is due now. For a trigger, that is all or nothing.
@@ -71,21 +71,21 @@ func (t Timing) Piece(timer Timer, now time.Time) Piece {
 }
 
 // Advance returns the timer that follows, once the piece that was due now has been seen to.
-func (t Timing) Advance(timer Timer, now time.Time, chance *rand.Rand) Timer {
+func (t Timing) Advance(timer Timer, now time.Time, random *rand.Rand) Timer {
 	switch {
 	case t.Spreads():
 		if timer.Covered = t.Piece(timer, now).to; timer.Covered < 1 {
 			return timer
 		}
-		return t.round(now, chance)
+		return t.round(now, random)
 	case t.every >= 10*time.Minute:
 		// An hourly agent that starts a second earlier than last time must not miss every=1h.
 		now = now.Truncate(time.Minute)
 		fallthrough
 	case t.every > 0:
-		return t.offset(now.Add(t.every), now, chance)
+		return t.offset(now.Add(t.every), now, random)
 	}
-	return t.offset(t.strikeAfter(later(timer.Base, now.Add(-t.jitter))), now, chance)
+	return t.offset(t.nextAt(later(timer.Base, now.Add(-t.jitter))), now, random)
 }
 
 // Alarm returns the timer with a call for a policy's scheduler, no sooner than earliest.
@@ -96,19 +96,19 @@ func (t Timing) Alarm(timer Timer, policy string, earliest time.Time) Timer {
 	return timer
 }
 
-func (t Timing) round(start time.Time, chance *rand.Rand) Timer {
-	return Timer{Base: start, Due: start.Add(t.spread), Salt: chance.Uint64()}
+func (t Timing) round(start time.Time, random *rand.Rand) Timer {
+	return Timer{Base: start, Due: start.Add(t.spread), Salt: random.Uint64()}
 }
 
 // offset draws a moment evenly from what is left of the jitter after base.
-func (t Timing) offset(base, now time.Time, chance *rand.Rand) Timer {
+func (t Timing) offset(base, now time.Time, random *rand.Rand) Timer {
 	from := later(base, now)
 	left := max(base.Add(t.jitter).Sub(from), 1)
-	return Timer{Base: base, Due: from.Add(time.Duration(chance.Int64N(int64(left))))}
+	return Timer{Base: base, Due: from.Add(time.Duration(random.Int64N(int64(left))))}
 }
 
-// strikeAfter returns the first moment after another at which the local clock reads at=.
-func (t Timing) strikeAfter(moment time.Time) time.Time {
+// nextAt returns the first moment after another at which the local clock reads at=.
+func (t Timing) nextAt(moment time.Time) time.Time {
 	moment = moment.Local()
 	if t.cycle == time.Hour {
 		past := time.Duration(moment.Minute()) * time.Minute

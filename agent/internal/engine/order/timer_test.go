@@ -19,10 +19,10 @@ func noon() time.Time { return time.Date(2026, time.January, 5, 12, 0, 0, 0, tim
 // fire runs an agent at each step from start, and returns the moments at which the trigger fired.
 func fire(timing Timing, start time.Time, step, length time.Duration) (fired []time.Time) {
 	var timer Timer
-	chance := Chance(1, "")
+	random := Rand(1, "")
 	for now := start; now.Sub(start) < length; now = now.Add(step) {
-		if timer = timing.Wind(timer, now, chance); timing.Piece(timer, now).Share() == 1 {
-			fired, timer = append(fired, now), timing.Advance(timer, now, chance)
+		if timer = timing.Current(timer, now, random); timing.Piece(timer, now).Share() == 1 {
+			fired, timer = append(fired, now), timing.Advance(timer, now, random)
 		}
 	}
 	return fired
@@ -67,21 +67,21 @@ func TestAnAgentThatIsASecondEarlyDoesNotMissItsPeriod(t *testing.T) {
 }
 
 func TestMissedTimesAreMadeUpOnceAndAClockSetBackBlocksNothing(t *testing.T) {
-	chance := Chance(1, "")
+	random := Rand(1, "")
 	for _, timing := range []Timing{{cycle: day, at: 2 * time.Hour, jitter: time.Hour}, {every: day}, {spread: day}} {
-		timer, late := timing.Wind(Timer{}, noon(), chance), noon().AddDate(0, 0, 30)
-		require.Equal(t, timer, timing.Wind(timer, late, chance))
+		timer, late := timing.Current(Timer{}, noon(), random), noon().AddDate(0, 0, 30)
+		require.Equal(t, timer, timing.Current(timer, late, random))
 		assert.Equal(t, Piece{to: 1}, timing.Piece(timer, late))
-		timer = timing.Advance(timer, late, chance)
+		timer = timing.Advance(timer, late, random)
 		assert.Zero(t, timing.Piece(timer, late).Share())
-		assert.WithinRange(t, timing.Wind(timer, noon(), chance).Due, noon(), noon().Add(day))
+		assert.WithinRange(t, timing.Current(timer, noon(), random).Due, noon(), noon().Add(day))
 	}
 }
 
 func TestARoundCoversEveryFileHoweverTheRunsFall(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		timing, now, chance := Timing{spread: 6 * time.Hour}, noon(), Chance(rapid.Uint64().Draw(t, "seed"), "")
-		timer := timing.Wind(Timer{}, now, chance)
+		timing, now, random := Timing{spread: 6 * time.Hour}, noon(), Rand(rapid.Uint64().Draw(t, "seed"), "")
+		timer := timing.Current(Timer{}, now, random)
 		round, visits := timer, make([]int, 50)
 		for timer.Salt == round.Salt {
 			piece := timing.Piece(timer, now)
@@ -90,7 +90,7 @@ func TestARoundCoversEveryFileHoweverTheRunsFall(t *testing.T) {
 					visits[file]++
 				}
 			}
-			timer = timing.Advance(timer, now, chance)
+			timer = timing.Advance(timer, now, random)
 			require.Equal(t, now.Before(round.Due), timer.Salt == round.Salt, "the first run after its end finishes the round")
 			now = now.Add(time.Duration(rapid.IntRange(0, 300).Draw(t, "minutes")+1) * time.Minute)
 		}

@@ -1,4 +1,4 @@
-// Package board holds the notices of voluntary RPC. A host posts requests and replies on its own board,
+// Package board holds the messages of voluntary RPC. A host posts requests and replies on its own board,
 // and each peer may pull those that are meant for it. Nothing is ever written to another host's board.
 package board
 
@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// MaxLife is the longest that a notice is shown.
+	// MaxLife is the longest that a message is shown.
 	MaxLife = 30 * 24 * time.Hour
-	// maxNotices bounds the requests for one peer, and again the replies.
-	maxNotices    = 32
-	maxBoardBytes = (2*maxNotices + 1) * (maxNoticeBytes + 1<<10)
+	// maxMessages bounds the requests for one peer, and again the replies.
+	maxMessages   = 32
+	maxBoardBytes = (2*maxMessages + 1) * (maxMessageBytes + 1<<10)
 )
 
 // Board is the part of this host's board that is for one peer.
@@ -59,10 +59,10 @@ func For(dirs statedir.Dirs, to identity.Peer, warn func(message string)) Board 
 	return Board{state.File[content]{Dirs: dirs, Name: name, Version: 1, MaxBytes: maxBoardBytes}, to, warn}
 }
 
-// Notices returns what the peer may see.
-func (b Board) Notices(now time.Time) (Notices, error) {
+// Messages returns what the peer may see.
+func (b Board) Messages(now time.Time) (Messages, error) {
 	c, err := b.read()
-	var shown Notices
+	var shown Messages
 	for _, posted := range c.Requests {
 		if !posted.Expired(now) {
 			shown.Requests = append(shown.Requests, posted.Request)
@@ -96,10 +96,10 @@ func (b Board) Ask(rule string, request Request, now time.Time, life time.Durati
 	}
 	return b.change(func(c *content) error {
 		// An expired request is kept for its rule to report, unless its place is needed.
-		full := len(c.Requests) >= maxNotices
+		full := len(c.Requests) >= maxMessages
 		c.Requests = slices.DeleteFunc(c.Requests, func(p Posted) bool { return p.Rule == rule || full && p.Expired(now) })
-		if len(c.Requests) >= maxNotices {
-			return fmt.Errorf("%d requests are waiting for %s, which is the limit; see that it answers, or lower expireafter=", maxNotices, b.peer.Name)
+		if len(c.Requests) >= maxMessages {
+			return fmt.Errorf("%d requests are waiting for %s, which is the limit; see that it answers, or lower expireafter=", maxMessages, b.peer.Name)
 		}
 		c.Requests = append(c.Requests, Posted{Request: request, Rule: rule, Time: now, Expires: now.Add(life)})
 		return nil
@@ -120,13 +120,13 @@ func (b Board) Answer(reply Reply, now time.Time) error {
 		return err
 	}
 	return b.change(func(c *content) error {
-		c.Replies = append(c.Replies[max(0, len(c.Replies)+1-maxNotices):], answer{reply, now})
+		c.Replies = append(c.Replies[max(0, len(c.Replies)+1-maxMessages):], answer{reply, now})
 		return nil
 	})
 }
 
-// Sweep takes down the replies whose requests were no longer among those pulled at a time.
-func (b Board) Sweep(pulled []Request, at time.Time) error {
+// RemoveStale takes down the replies whose requests were no longer among those pulled at a time.
+func (b Board) RemoveStale(pulled []Request, at time.Time) error {
 	stale := func(a answer) bool {
 		return a.Time.Before(at) && !slices.ContainsFunc(pulled, func(r Request) bool { return r.ID == a.ID })
 	}

@@ -30,29 +30,29 @@ func TestAPeerSeesOnlyItsOwnNoticesEvenOnAFullBoard(t *testing.T) {
 	other.Trust(host)
 	Show(host.Server, host.Dirs, func(message string) { t.Error(message) })
 	host.Serve()
-	b, large := For(host.Dirs, meant.Peer, nil), strings.Repeat("x", maxNoticeBytes-100)
+	b, large := For(host.Dirs, meant.Peer, nil), strings.Repeat("x", maxMessageBytes-100)
 	var full content
-	for i := range maxNotices {
+	for i := range maxMessages {
 		id := strconv.Itoa(i)
 		full.Requests = append(full.Requests, Posted{Request: Request{ID: id, Arguments: []string{large}}, Expires: time.Now().Add(time.Hour)})
 		full.Replies = append(full.Replies, answer{Reply{ID: id, Variables: map[string]string{"v": large}}, time.Now()})
 	}
 	require.NoError(t, b.file.Write(full))
 
-	notices, err := Pull(t.Context(), meant.Dial("host"))
+	messages, err := Pull(t.Context(), meant.Dial("host"))
 	require.NoError(t, err)
-	assert.Equal(t, 2*maxNotices, len(notices.Requests)+len(notices.Replies))
-	notices, err = Pull(t.Context(), other.Dial("host"))
+	assert.Equal(t, 2*maxMessages, len(messages.Requests)+len(messages.Replies))
+	messages, err = Pull(t.Context(), other.Dial("host"))
 	require.NoError(t, err)
-	assert.Empty(t, notices)
+	assert.Empty(t, messages)
 }
 
 func TestABoardBeyondTheLimitsIsNotUsed(t *testing.T) {
-	for want, shown := range map[string]Notices{
-		"too many":       {Requests: slices.Repeat([]Request{{ID: "1"}}, maxNotices+1)},
+	for want, shown := range map[string]Messages{
+		"too many":       {Requests: slices.Repeat([]Request{{ID: "1"}}, maxMessages+1)},
 		"no proper id":   {Replies: []Reply{{}}},
 		"not UTF-8":      {Replies: []Reply{{ID: "1", Variables: map[string]string{"v": "a\x00"}}}},
-		"over the limit": {Requests: []Request{{ID: "1", Method: strings.Repeat("x", maxNoticeBytes)}}},
+		"over the limit": {Requests: []Request{{ID: "1", Method: strings.Repeat("x", maxMessageBytes)}}},
 	} {
 		far, near := peertest.New(t, "far"), peertest.New(t, "near")
 		near.Join(far)
@@ -65,16 +65,16 @@ func TestABoardBeyondTheLimitsIsNotUsed(t *testing.T) {
 
 func TestExpiredRequestsAreHiddenAndMakeRoom(t *testing.T) {
 	b, now := newBoard(t, nil), time.Now()
-	for i := range maxNotices {
+	for i := range maxMessages {
 		require.NoError(t, b.Ask(strconv.Itoa(i), Request{}, now, time.Hour))
 	}
 	require.ErrorContains(t, b.Ask("more", Request{}, now, time.Hour), "which is the limit")
 	later := now.Add(time.Hour)
 	require.NoError(t, b.Ask("more", Request{Method: "More"}, later, 0))
 	for at, want := range map[time.Time]int{later: 1, later.Add(MaxLife): 0, now.AddDate(-1, 0, 0): 0} {
-		notices, err := b.Notices(at)
+		messages, err := b.Messages(at)
 		require.NoError(t, err)
-		assert.Len(t, notices.Requests, want)
+		assert.Len(t, messages.Requests, want)
 	}
 }
 
@@ -83,10 +83,10 @@ func TestSweepKeepsRepliesThatMayStillBeWanted(t *testing.T) {
 	require.NoError(t, b.Answer(Reply{ID: "fetched"}, now))
 	require.NoError(t, b.Answer(Reply{ID: "wanted"}, now))
 	require.NoError(t, b.Answer(Reply{ID: "newer than the pull"}, now.Add(time.Minute)))
-	require.NoError(t, b.Sweep([]Request{{ID: "wanted"}}, now.Add(time.Second)))
-	notices, err := b.Notices(now)
+	require.NoError(t, b.RemoveStale([]Request{{ID: "wanted"}}, now.Add(time.Second)))
+	messages, err := b.Messages(now)
 	require.NoError(t, err)
-	assert.Equal(t, []Reply{{ID: "wanted"}, {ID: "newer than the pull"}}, notices.Replies)
+	assert.Equal(t, []Reply{{ID: "wanted"}, {ID: "newer than the pull"}}, messages.Replies)
 }
 
 func TestDamageIsMendedAndANewerBoardIsKept(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 	"unicode/utf8"
 )
 
-// maxNoticeBytes bounds a request or a reply, as JSON.
-const maxNoticeBytes = 64 << 10
+// maxMessageBytes bounds a request or a reply, as JSON.
+const maxMessageBytes = 64 << 10
 
-// Notices are what one host shows another.
-type Notices struct {
+// Messages are what one host shows another.
+type Messages struct {
 	Requests []Request `json:"requests,omitempty"`
 	Replies  []Reply   `json:"replies,omitempty"`
 }
@@ -39,7 +39,7 @@ type Reply struct {
 }
 
 // ReplyTo finds the reply to a request.
-func (n Notices) ReplyTo(id string) (Reply, bool) {
+func (n Messages) ReplyTo(id string) (Reply, bool) {
 	if i := slices.IndexFunc(n.Replies, func(r Reply) bool { return r.ID == id }); i >= 0 {
 		return n.Replies[i], true
 	}
@@ -47,31 +47,31 @@ func (n Notices) ReplyTo(id string) (Reply, bool) {
 }
 
 // Check says why the request cannot be posted.
-func (r Request) Check() error { return checkNotice("request", r, r.ID, r.Arguments) }
+func (r Request) Check() error { return checkMessage("request", r, r.ID, r.Arguments) }
 
 // Check says why the reply cannot be posted.
 func (r Reply) Check() error {
-	return checkNotice("reply", r, r.ID, slices.Collect(maps.Values(r.Variables)))
+	return checkMessage("reply", r, r.ID, slices.Collect(maps.Values(r.Variables)))
 }
 
-func checkNotice(kind string, notice any, id string, values []string) error {
-	data, err := json.Marshal(notice)
+func checkMessage(kind string, message any, id string, values []string) error {
+	data, err := json.Marshal(message)
 	switch {
 	case err != nil:
 		return err
 	case id == "" || len(id) > 64:
 		return fmt.Errorf("the %s has no proper id", kind)
-	case len(data) > maxNoticeBytes:
-		return fmt.Errorf("the %s is over the limit of %d KiB; share a large value as a file", kind, maxNoticeBytes>>10)
+	case len(data) > maxMessageBytes:
+		return fmt.Errorf("the %s is over the limit of %d KiB; share a large value as a file", kind, maxMessageBytes>>10)
 	case slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) || strings.ContainsRune(v, 0) }):
 		return fmt.Errorf("the %s holds a value that is not UTF-8 text; encode it, or share it as a file", kind)
 	}
 	return nil
 }
 
-// check holds another host's notices to the limits of this one's.
-func (n Notices) check() error {
-	if max(len(n.Requests), len(n.Replies)) > maxNotices {
+// check holds another host's messages to the limits of this one's.
+func (n Messages) check() error {
+	if max(len(n.Requests), len(n.Replies)) > maxMessages {
 		return errors.New("it holds too many notices")
 	}
 	for _, request := range n.Requests {

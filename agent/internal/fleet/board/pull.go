@@ -17,29 +17,29 @@ const (
 	pullTime = 15 * time.Second
 )
 
-// Show lets each trusted peer read the notices that are meant for it.
+// Show lets each trusted peer read the messages that are meant for it.
 func Show(server *peer.Server, dirs statedir.Dirs, log func(message string)) {
 	server.Handle("GET "+path, 0, func(w http.ResponseWriter, _ *http.Request, from identity.Peer) {
-		notices, err := For(dirs, from, func(string) {}).Notices(time.Now()) // The next run tells of damage.
+		messages, err := For(dirs, from, func(string) {}).Messages(time.Now()) // The next run tells of damage.
 		if err != nil {
 			log(err.Error())
 			http.Error(w, "the board cannot be read; see the log of envagent serve", http.StatusInternalServerError)
 			return
 		}
-		peer.WriteJSON(w, notices)
+		peer.WriteJSON(w, messages)
 	})
 }
 
 // Pull reads what a peer's board has for this host.
-func Pull(ctx context.Context, client *peer.Client) (Notices, error) {
+func Pull(ctx context.Context, client *peer.Client) (Messages, error) {
 	ctx, cancel := context.WithTimeout(ctx, pullTime)
 	defer cancel()
-	var notices Notices
-	if err := client.Call(ctx, http.MethodGet, path, nil, &notices, maxBoardBytes); err != nil {
-		return Notices{}, err
+	var messages Messages
+	if err := client.Call(ctx, http.MethodGet, path, nil, &messages, maxBoardBytes); err != nil {
+		return Messages{}, err
 	}
-	if err := notices.check(); err != nil {
-		return Notices{}, fmt.Errorf("the board of %s is not used: %w", client.Peer.Name, err)
+	if err := messages.check(); err != nil {
+		return Messages{}, fmt.Errorf("the board of %s is not used: %w", client.Peer.Name, err)
 	}
-	return notices, nil
+	return messages, nil
 }

@@ -82,7 +82,7 @@ func (s *Store) change(edit func(*view) error) error {
 		return err
 	}
 	slices.SortStableFunc(v.Peers, func(a, b Peer) int { return cmp.Compare(a.Name, b.Name) })
-	return s.file.Write(v.ledger)
+	return s.file.Write(v.trustList)
 }
 
 func (v *view) trust(p Peer) error {

@@ -40,8 +40,8 @@ func (p Peer) Is(word string) bool {
 	return word != "" && (strings.EqualFold(word, p.Name) || strings.EqualFold(word, string(p.Fingerprint)))
 }
 
-// ledger has peers and tokens in one file, so that spending a token and trusting a key are one step.
-type ledger struct {
+// trustList has peers and tokens in one file, so that spending a token and trusting a key are one step.
+type trustList struct {
 	Peers  []Peer  `json:"peers"`
 	Tokens []Token `json:"tokens,omitempty"`
 }
@@ -49,7 +49,7 @@ type ledger struct {
 // Store is the keys that a host trusts. Every call sees what other processes have written, at the
 // cost of one stat. It is safe for concurrent use.
 type Store struct {
-	file state.File[ledger]
+	file state.File[trustList]
 
 	mutex sync.Mutex
 	// held stays open so that no later version of the file can have the same inode.
@@ -58,16 +58,16 @@ type Store struct {
 	cached view
 }
 
-// view is an indexed ledger. One that is cached is never changed.
+// view is an indexed trustList. One that is cached is never changed.
 type view struct {
-	ledger
+	trustList
 	// byWord has fingerprints and names. A name leads to a revoked key only if no other has it.
 	byWord map[string]int
 }
 
 // Open touches no file.
 func Open(dirs statedir.Dirs) *Store {
-	return &Store{file: state.File[ledger]{Dirs: dirs, Name: "peers.json", Version: 1, MaxBytes: 32 << 20}}
+	return &Store{file: state.File[trustList]{Dirs: dirs, Name: "peers.json", Version: 1, MaxBytes: 32 << 20}}
 }
 
 // Find returns the trusted peer with a name or fingerprint. The error may match ErrUnknown or ErrRevoked.

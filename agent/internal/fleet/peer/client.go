@@ -46,8 +46,8 @@ func (r *Refusal) Error() string { return r.Peer + " answers: " + r.Reason }
 // Client asks one peer. It is safe for concurrent use, and keeps its connections until Close.
 type Client struct {
 	Peer identity.Peer
-	// Patience is how long the peer may be silent: 30 s, unless changed before the first request.
-	Patience time.Duration
+	// IdleTimeout is how long the peer may be silent: 30 s, unless changed before the first request.
+	IdleTimeout time.Duration
 
 	transport *http.Transport
 	store     *identity.Store
@@ -76,14 +76,14 @@ func Dial(dirs statedir.Dirs, word string) (*Client, error) {
 
 // NewClient is Dial without a state folder.
 func NewClient(key identity.Key, to identity.Peer) *Client {
-	c := &Client{Peer: to, Patience: 30 * time.Second}
+	c := &Client{Peer: to, IdleTimeout: 30 * time.Second}
 	c.transport = &http.Transport{
 		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: connectTime}).DialContext(ctx, network, to.Address)
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn, c.Patience}, nil
+			return idleTimeoutConn{conn, c.IdleTimeout}, nil
 		},
 		TLSClientConfig: &tls.Config{
 			MinVersion:         tls.VersionTLS13,
@@ -178,18 +178,18 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// impatientConn fails once no bytes have moved, either way, for a while.
-type impatientConn struct {
+// idleTimeoutConn fails once no bytes have moved, either way, for a while.
+type idleTimeoutConn struct {
 	net.Conn
-	patience time.Duration
+	timeout time.Duration
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.patience))
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
 	return c.Conn.Read(p)
 }
 
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.patience))
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
 	return c.Conn.Write(p)
 }

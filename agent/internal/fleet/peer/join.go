@@ -65,7 +65,7 @@ func (s *Server) enrol(w http.ResponseWriter, r *http.Request, key identity.Fing
 		}
 		refuse(w, http.StatusForbidden, err.Error())
 	case err != nil:
-		s.turnAway(w, r, key, err)
+		s.rejectUntrusted(w, r, key, err)
 	default:
 		if stranger != nil {
 			s.Log(fmt.Sprintf("enrolled %s from %s with the key %s", joined.Name, r.RemoteAddr, key))

@@ -189,7 +189,7 @@ func TestSizesAreBounded(t *testing.T) {
 
 func TestSilentStrangersStarveNobody(t *testing.T) {
 	hub, web := pair(t)
-	hub.Server.Limits.Connections, hub.Server.Limits.Greeting, hub.Server.Limits.Grace = 4, time.Hour, 500*time.Millisecond
+	hub.Server.Limits.Connections, hub.Server.Limits.Handshake, hub.Server.Limits.Grace = 4, time.Hour, 500*time.Millisecond
 	hub.Serve()
 	var first net.Conn
 	for range 40 {
@@ -233,7 +233,7 @@ func TestOneKeyCannotTakeEveryConnection(t *testing.T) {
 func TestStalledClientsAreDropped(t *testing.T) {
 	hub, web := pair(t)
 	const brief = 500 * time.Millisecond
-	hub.Server.Limits.Greeting, hub.Server.Limits.Upload, hub.Server.Limits.Stall = brief, brief, brief
+	hub.Server.Limits.Handshake, hub.Server.Limits.Upload, hub.Server.Limits.Stall = brief, brief, brief
 	_, ended := endless(hub)
 	hub.Server.Handle("POST /in", 100, func(w http.ResponseWriter, r *http.Request, _ identity.Peer) { peer.ReadJSON(w, r, new(any)) })
 	hub.Server.Handle("GET /slow", 0, func(w http.ResponseWriter, r *http.Request, _ identity.Peer) {
@@ -269,7 +269,7 @@ func TestAClientDistrustsItsServer(t *testing.T) {
 	require.ErrorContains(t, web.Dial("hub").Call(t.Context(), http.MethodGet, "/away", nil, nil, 0), "redirects")
 	requireRefused(t, web.Dial("hub").Call(t.Context(), http.MethodGet, "/rude", nil, nil, 0), http.StatusTeapot, `\x1b[2J`)
 	impatient := web.Dial("hub")
-	impatient.Patience = 100 * time.Millisecond
+	impatient.IdleTimeout = 100 * time.Millisecond
 	require.ErrorContains(t, impatient.Call(t.Context(), http.MethodGet, "/mute", nil, nil, 0), "timeout")
 }
 

@@ -20,9 +20,9 @@ import (
 type Limits struct {
 	// Connections is the most that are open at once, and PerKey the most of one key.
 	Connections, PerKey int
-	// Greeting is the time for a handshake, and again for a request's headers.
-	Greeting time.Duration
-	// Grace is how long a silent connection keeps its place while others wait. A stranger that has
+	// Handshake is the time for a handshake, and again for a request's headers.
+	Handshake time.Duration
+	// Grace is how long a silent connection keeps its place while others wait. An untrusted client that has
 	// begun its handshake, and an idle connection, have four times as long.
 	Grace time.Duration
 	// Upload is the time for a whole request to arrive.
@@ -35,7 +35,7 @@ type Limits struct {
 // handler's to decide. The request's context ends if the key is revoked, or the server stops.
 type Handler func(w http.ResponseWriter, r *http.Request, from identity.Peer)
 
-// Server answers trusted peers, and gives strangers nothing but the chance to spend a token.
+// Server answers trusted peers, and gives untrusted clients nothing but the chance to spend a token.
 type Server struct {
 	// Limits and Log may be changed before Serve. Log must be safe for concurrent use.
 	Limits Limits
@@ -57,7 +57,7 @@ type (
 // NewServer has no routes.
 func NewServer(key identity.Key, store *identity.Store) *Server {
 	return &Server{
-		Limits: Limits{Connections: 1024, PerKey: 16, Greeting: 10 * time.Second, Grace: 2 * time.Second, Upload: 2 * time.Minute, Stall: 30 * time.Second},
+		Limits: Limits{Connections: 1024, PerKey: 16, Handshake: 10 * time.Second, Grace: 2 * time.Second, Upload: 2 * time.Minute, Stall: 30 * time.Second},
 		Log:    func(string) {}, key: key, store: store, routes: http.NewServeMux(),
 	}
 }
@@ -78,32 +78,32 @@ func (s *Server) Handle(pattern string, maxBody int64, handler Handler) {
 
 // Serve answers until ctx ends, and returns when the listener is closed and no handler is running.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	door := newDoor(listener, s.Limits)
+	bounded := newListener(listener, s.Limits)
 	server := &http.Server{
 		Handler:           http.HandlerFunc(s.answer),
-		ReadHeaderTimeout: s.Limits.Greeting, ReadTimeout: s.Limits.Upload, IdleTimeout: s.Limits.Stall,
+		ReadHeaderTimeout: s.Limits.Handshake, ReadTimeout: s.Limits.Upload, IdleTimeout: s.Limits.Stall,
 		MaxHeaderBytes: maxHeaderBytes, DisableGeneralOptionsHandler: true,
 		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			s.handlers.Add(1)
-			return guestOf(c).attach(ctx)
+			return connectionOf(c).attach(ctx)
 		},
 		ConnState: func(c net.Conn, state http.ConnState) {
-			guestOf(c).enter(state)
+			connectionOf(c).enter(state)
 			if state == http.StateClosed || state == http.StateHijacked {
 				s.handlers.Done()
 			}
 		},
-		ErrorLog: log.New(complaints{s}, "", 0),
+		ErrorLog: log.New(httpLog{s}, "", 0),
 	}
 	ended := make(chan error, 1)
 	go func() {
-		ended <- server.Serve(tls.NewListener(door, &tls.Config{
+		ended <- server.Serve(tls.NewListener(bounded, &tls.Config{
 			MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{s.key.Certificate},
 			ClientAuth: tls.RequireAnyClientCert, SessionTicketsDisabled: true,
 		}))
 	}()
-	err := s.watch(ctx, door, ended)
+	err := s.watch(ctx, bounded, ended)
 	// Answers that are nearly done may finish.
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Limits.Grace)
 	defer cancel()
@@ -111,7 +111,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err == nil {
 		<-ended
 	}
-	door.expel(func(*guest) bool { return true })
+	bounded.closeIf(func(*connection) bool { return true })
 	s.handlers.Wait()
 	s.saveSightings()
 	return err
@@ -120,13 +120,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	key := identity.FingerprintOf(r.TLS.PeerCertificates[0])
 	from, err := s.store.Find(string(key))
-	guest, _ := r.Context().Value(connKey{}).(*guest)
+	conn, _ := r.Context().Value(connKey{}).(*connection)
 	switch {
 	case r.Method == http.MethodPost && r.URL.Path == joinPath:
 		s.enrol(w, r, key)
 	case err != nil:
-		s.turnAway(w, r, key, err)
-	case !guest.identify(key):
+		s.rejectUntrusted(w, r, key, err)
+	case !conn.identify(key):
 		refuse(w, http.StatusTooManyRequests, fmt.Sprintf("this key has %d connections open already", s.Limits.PerKey))
 	default:
 		s.seen.add(key)
@@ -134,7 +134,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) turnAway(w http.ResponseWriter, r *http.Request, key identity.Fingerprint, cause error) {
+func (s *Server) rejectUntrusted(w http.ResponseWriter, r *http.Request, key identity.Fingerprint, cause error) {
 	switch {
 	case errors.Is(cause, identity.ErrUnknown):
 		s.complain(fmt.Sprintf("refused the unknown key %s from %s", key, r.RemoteAddr))

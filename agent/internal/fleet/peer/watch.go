@@ -12,13 +12,13 @@ import (
 const (
 	sweepInterval = 500 * time.Millisecond
 	saveInterval  = 10 * time.Second
-	// complaintsPerMinute keeps strangers from filling the log.
-	complaintsPerMinute = 20
+	// logLinesPerMinute keeps untrusted clients from filling the log.
+	logLinesPerMinute = 20
 )
 
 // watch ends the connections of keys that are trusted no longer, and those that overstay, until
 // ctx ends or the listener fails.
-func (s *Server) watch(ctx context.Context, d *door, ended <-chan error) error {
+func (s *Server) watch(ctx context.Context, d *listener, ended <-chan error) error {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	// Saving waits for a lock, which must not hold up a revocation.
@@ -35,9 +35,9 @@ func (s *Server) watch(ctx context.Context, d *door, ended <-chan error) error {
 			return err
 		case <-ticker.C:
 		}
-		d.expel(func(g *guest) bool {
+		d.closeIf(func(g *connection) bool {
 			if g.key == "" {
-				return time.Since(g.since) > 3*s.Limits.Greeting
+				return time.Since(g.since) > 3*s.Limits.Handshake
 			}
 			_, err := s.store.Find(string(g.key))
 			return err != nil || time.Since(g.since) > maxRequestTime
@@ -102,18 +102,18 @@ func (s *Server) complain(message string) {
 	if time.Since(t.since) > time.Minute {
 		t.since, t.count = time.Now(), 0
 	}
-	if t.count++; t.count == complaintsPerMinute {
+	if t.count++; t.count == logLinesPerMinute {
 		message += " (no more such messages this minute)"
 	}
-	if t.count <= complaintsPerMinute {
+	if t.count <= logLinesPerMinute {
 		s.Log(message)
 	}
 }
 
-// complaints takes the log of net/http.
-type complaints struct{ server *Server }
+// httpLog takes the log of net/http.
+type httpLog struct{ server *Server }
 
-func (c complaints) Write(line []byte) (int, error) {
+func (c httpLog) Write(line []byte) (int, error) {
 	// A check that the port is open is no news.
 	if text := strings.TrimSpace(string(line)); !strings.HasSuffix(text, ": EOF") {
 		c.server.complain(strings.TrimPrefix(text, "http: "))

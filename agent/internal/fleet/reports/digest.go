@@ -112,7 +112,7 @@ func (d Digest) Text() string {
 	p.items("Failed", d.Failed)
 	p.items("Wrong, and only warned of", d.Warned)
 	for _, c := range []Condition{Silent, Failing, Anomalous, Behind} {
-		hosts := slices.DeleteFunc(slices.Clone(d.Hosts), func(s Standing) bool { return !s.has(c) })
+		hosts := slices.DeleteFunc(slices.Clone(d.Hosts), func(s HostStatus) bool { return !s.has(c) })
 		if len(hosts) > 0 {
 			p.heading("Hosts that are " + string(c))
 		}

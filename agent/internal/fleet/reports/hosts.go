@@ -16,7 +16,7 @@ type Host struct {
 }
 
 // Hosts returns the trusted peers that have enrolled or reported, in the order of their names. A key
-// that was trusted only to poke or to share files owes no reports.
+// that was trusted only to poke or to share files is not expected to report.
 // A host whose status cannot be read counts as never heard, and is told to warn.
 func (s *Store) Hosts(trust *identity.Store, warn func(error)) ([]Host, error) {
 	peers, err := trust.Trusted()

@@ -69,16 +69,16 @@ func (o Overview) Metrics() string {
 	}
 	for _, m := range []struct {
 		name, kind, help string
-		value            func(Standing) float64
+		value            func(HostStatus) float64
 	}{
-		{"host_heard_timestamp_seconds", "gauge", "When a host last reported, or 0.", func(s Standing) float64 { return float64(max(0, s.Heard.Unix())) }},
-		{"host_wrong_objects", "gauge", "Objects that a host's latest run left wrong.", func(s Standing) float64 { return float64(s.Run.Open) }},
-		{"host_repaired_rules", "gauge", "Rules that made repairs in a host's latest run, or would have.", func(s Standing) float64 { return float64(s.Run.Counts.Repaired) }},
-		{"host_dry_run", "gauge", "Whether a host's latest run was dry or paused.", func(s Standing) float64 { return oneIf(s.Run.Dry) }},
-		{"host_daemon_fresh", "gauge", "Whether envd was running at a host's latest report.", func(s Standing) float64 { return oneIf(s.DaemonFresh) }},
-		{"host_daemon_sampled_timestamp_seconds", "gauge", "When envd had last sampled at a host's latest report, or 0 if it never ran.", func(s Standing) float64 { return float64(max(0, s.DaemonSampled.Unix())) }},
-		{"host_records_total", "counter", "Run records received from a host.", func(s Standing) float64 { return float64(s.Received) }},
-		{"host_lost_records_total", "counter", "Run records that a host dropped before it could send them.", func(s Standing) float64 { return float64(s.Lost) }},
+		{"host_heard_timestamp_seconds", "gauge", "When a host last reported, or 0.", func(s HostStatus) float64 { return float64(max(0, s.Heard.Unix())) }},
+		{"host_wrong_objects", "gauge", "Objects that a host's latest run left wrong.", func(s HostStatus) float64 { return float64(s.Run.Open) }},
+		{"host_repaired_rules", "gauge", "Rules that made repairs in a host's latest run, or would have.", func(s HostStatus) float64 { return float64(s.Run.Counts.Repaired) }},
+		{"host_dry_run", "gauge", "Whether a host's latest run was dry or paused.", func(s HostStatus) float64 { return oneIf(s.Run.Dry) }},
+		{"host_daemon_fresh", "gauge", "Whether envd was running at a host's latest report.", func(s HostStatus) float64 { return oneIf(s.DaemonFresh) }},
+		{"host_daemon_sampled_timestamp_seconds", "gauge", "When envd had last sampled at a host's latest report, or 0 if it never ran.", func(s HostStatus) float64 { return float64(max(0, s.DaemonSampled.Unix())) }},
+		{"host_records_total", "counter", "Run records received from a host.", func(s HostStatus) float64 { return float64(s.Received) }},
+		{"host_lost_records_total", "counter", "Run records that a host dropped before it could send them.", func(s HostStatus) float64 { return float64(s.Lost) }},
 	} {
 		e.family(m.name, m.kind, m.help)
 		for _, s := range o.Hosts {

@@ -27,8 +27,8 @@ const (
 // Conditions lists them all, the gravest first.
 func Conditions() []Condition { return []Condition{Silent, Failing, Anomalous, Behind, Dirty, Clean} }
 
-// Standing is a host as it is judged at one moment.
-type Standing struct {
+// HostStatus is a host as it is judged at one moment.
+type HostStatus struct {
 	Name string `json:"host"`
 	// State is the gravest of Conditions. Those of a silent host are as it last reported.
 	State      Condition   `json:"state"`
@@ -56,12 +56,12 @@ type Overview struct {
 	// Counts has each host once, by its State.
 	Counts map[Condition]int `json:"counts"`
 	// Hosts are in the order of their states, and then of their names.
-	Hosts []Standing `json:"hosts"`
+	Hosts []HostStatus `json:"hosts"`
 }
 
 // Judge says how hosts stand at now. Unless only is empty, it leaves out those that have none of these conditions.
 func Judge(hosts []Host, served revision.Selection, silentAfter time.Duration, only []Condition, now time.Time) Overview {
-	o := Overview{Time: now.UTC(), Live: served.Live, Counts: map[Condition]int{}, Hosts: []Standing{}}
+	o := Overview{Time: now.UTC(), Live: served.Live, Counts: map[Condition]int{}, Hosts: []HostStatus{}}
 	for _, c := range Conditions() {
 		o.Counts[c] = 0
 	}
@@ -72,23 +72,23 @@ func Judge(hosts []Host, served revision.Selection, silentAfter time.Duration, o
 			o.Hosts = append(o.Hosts, s)
 		}
 	}
-	slices.SortStableFunc(o.Hosts, func(a, b Standing) int {
+	slices.SortStableFunc(o.Hosts, func(a, b HostStatus) int {
 		return cmp.Compare(slices.Index(Conditions(), a.State), slices.Index(Conditions(), b.State))
 	})
 	return o
 }
 
-func (s Standing) has(c Condition) bool { return slices.Contains(s.Conditions, c) }
+func (s HostStatus) has(c Condition) bool { return slices.Contains(s.Conditions, c) }
 
 // daemonStopped is no Condition, since the policy may be kept all the same. But the host can report no anomaly.
-func (s Standing) daemonStopped() bool { return !s.DaemonFresh && !s.DaemonSampled.IsZero() }
+func (s HostStatus) daemonStopped() bool { return !s.DaemonFresh && !s.DaemonSampled.IsZero() }
 
-func (o Overview) stoppedDaemons() []Standing {
-	return slices.DeleteFunc(slices.Clone(o.Hosts), func(s Standing) bool { return !s.daemonStopped() })
+func (o Overview) stoppedDaemons() []HostStatus {
+	return slices.DeleteFunc(slices.Clone(o.Hosts), func(s HostStatus) bool { return !s.daemonStopped() })
 }
 
-func (h Host) judge(wanted string, silentAfter time.Duration, now time.Time) Standing {
-	s := Standing{
+func (h Host) judge(wanted string, silentAfter time.Duration, now time.Time) HostStatus {
+	s := HostStatus{
 		Name: h.Name, Fingerprint: string(h.Fingerprint), Wanted: wanted, Heard: h.Heard, Run: h.Run, Received: h.Received, Lost: h.Lost,
 		DaemonFresh: h.State.Daemon.Fresh, DaemonSampled: h.State.Daemon.Sampled, Anomalies: h.State.Daemon.Anomalous, Classes: h.State.Classes,
 	}

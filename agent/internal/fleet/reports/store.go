@@ -29,7 +29,7 @@ const (
 type Store struct {
 	Dirs statedir.Dirs
 
-	// cache holds a cached by fingerprint, and writers a *sync.Mutex.
+	// cache and writers are by fingerprint. They hold values of the types cached and *sync.Mutex.
 	cache, writers sync.Map
 }
 

@@ -58,7 +58,7 @@ func (o Overview) Text() string {
 	return p.String()
 }
 
-func (s Standing) notes() string {
+func (s HostStatus) notes() string {
 	var notes []string
 	add := func(applies bool, note string) {
 		if applies {

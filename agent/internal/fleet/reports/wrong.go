@@ -9,26 +9,26 @@ import (
 	"homeostat/agent/internal/runlog"
 )
 
-// Spell is a time in which an object was wrong on a host, by that host's clock.
-type Spell struct {
+// FailurePeriod is a time in which an object was wrong on a host, by that host's clock.
+type FailurePeriod struct {
 	Host string `json:"host"`
-	runlog.Spell
+	runlog.FailurePeriod
 }
 
 // Wrongs answers which hosts had something wrong, and for how long.
 type Wrongs struct {
-	// Hosts counts those that were asked about, and Affected those that have a spell.
+	// Hosts counts those that were asked about, and Affected those that have a failure period.
 	Hosts    int `json:"host_count"`
 	Affected int `json:"affected"`
-	// Spells are by host, and then in the order in which they were first recorded.
-	Spells []Spell `json:"wrong"`
+	// Periods are by host, and then in the order in which they were first recorded.
+	Periods []FailurePeriod `json:"wrong"`
 	// Unknown names the hosts of which the hub has no records, or none from as early as was asked.
 	Unknown []string `json:"not_covered"`
 }
 
 // Wrong puts a question to each host's records. Those that cannot be read are told to warn.
 func (s *Store) Wrong(hosts []Host, q runlog.Question, warn func(error)) Wrongs {
-	w := Wrongs{Hosts: len(hosts), Spells: []Spell{}, Unknown: []string{}}
+	w := Wrongs{Hosts: len(hosts), Periods: []FailurePeriod{}, Unknown: []string{}}
 	for _, h := range hosts {
 		answer, err := runlog.Ask(q, func(visit func(runlog.Record)) error { return s.Records(h.Fingerprint, visit) })
 		if err != nil {
@@ -40,26 +40,26 @@ func (s *Store) Wrong(hosts []Host, q runlog.Question, warn func(error)) Wrongs 
 		if len(answer.Wrong) > 0 {
 			w.Affected++
 		}
-		for _, spell := range answer.Wrong {
-			w.Spells = append(w.Spells, Spell{h.Name, spell})
+		for _, period := range answer.Wrong {
+			w.Periods = append(w.Periods, FailurePeriod{h.Name, period})
 		}
 	}
 	return w
 }
 
-// Text is a table of the spells.
+// Text is a table of the failure periods.
 func (w Wrongs) Text() string {
 	var p page
 	rows := [][]string{{"HOST", "FOR", "FROM", "UNTIL", "WHAT"}}
 	var still []string
-	for _, s := range w.Spells {
+	for _, s := range w.Periods {
 		until := fmt.Sprintf("%s %s", moment(s.Time), s.End)
 		if s.End == "" {
 			until, still = moment(s.Time)+" still wrong", append(still, s.Host)
 		}
 		rows = append(rows, []string{s.Host, s.length(), moment(s.Since), until, s.What()})
 	}
-	if len(w.Spells) > 0 {
+	if len(w.Periods) > 0 {
 		p.table(rows)
 	}
 	p.linef("Wrong on %d of %s, and still wrong on %d.", w.Affected, plural(w.Hosts, "host"), len(slices.Compact(still)))
@@ -70,7 +70,7 @@ func (w Wrongs) Text() string {
 }
 
 // length gives the bounds that runs can tell: the object went wrong between two of them.
-func (s Spell) length() string {
+func (s FailurePeriod) length() string {
 	least := length(time.Duration(s.Seconds * float64(time.Second)))
 	switch {
 	case s.End == "" || s.End == runlog.Unwatched || s.LastRight.IsZero() && s.Seconds > 0:

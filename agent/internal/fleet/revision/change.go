@@ -46,8 +46,8 @@ func (s *Store) Set(ctx context.Context, want Selection, why Why, now time.Time)
 	return l.Current, nil
 }
 
-func (s *Store) enter(entry Entry) (l ledger, logged bool, err error) {
-	file := s.ledgerFile()
+func (s *Store) enter(entry Entry) (l changeLog, logged bool, err error) {
+	file := s.logFile()
 	unlock, err := state.Lock(s.Dirs)
 	if err != nil {
 		return l, false, err
@@ -61,7 +61,7 @@ func (s *Store) enter(entry Entry) (l ledger, logged bool, err error) {
 	case err != nil:
 		return l, false, err
 	case entry.Sequence != l.Current.Sequence:
-		return l, false, ErrOvertaken
+		return l, false, ErrChangedMeanwhile
 	case entry.Same(l.Current):
 		return l, false, nil
 	case !entry.Refused:

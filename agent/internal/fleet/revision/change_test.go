@@ -68,7 +68,7 @@ func TestOfRivalChangesOneWins(t *testing.T) {
 		})
 	}
 	rivals.Wait()
-	assert.ElementsMatch(t, []error{nil, revision.ErrOvertaken, revision.ErrOvertaken, revision.ErrOvertaken}, errs)
+	assert.ElementsMatch(t, []error{nil, revision.ErrChangedMeanwhile, revision.ErrChangedMeanwhile, revision.ErrChangedMeanwhile}, errs)
 	for i, err := range errs {
 		assert.Equal(t, err == nil, served(t, hub.Store, fmt.Sprint(i), "cfagent.conf") == "two")
 	}

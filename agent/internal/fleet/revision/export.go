@@ -89,7 +89,7 @@ func (r repository) export(ctx context.Context, commit string, root *os.Root) er
 	for _, b := range blobs {
 		request.WriteString(b.id + "\n")
 	}
-	ctx, cancel := context.WithTimeout(ctx, gitPatience)
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	git := r.command(ctx, "cat-file", "--batch")
 	git.Stdin = strings.NewReader(request.String())

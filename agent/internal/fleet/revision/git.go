@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	gitPatience = 2 * time.Minute
+	gitTimeout = 2 * time.Minute
 	// maxAnswer is in bytes, and ample for the listing of maxFiles.
 	maxAnswer = 16 << 20
 )
@@ -58,7 +58,7 @@ func (c *capped) Write(p []byte) (int, error) {
 func (c *capped) String() string { return string(bytes.TrimSpace(c.data)) }
 
 func (r repository) run(ctx context.Context, args ...string) (*answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, gitPatience)
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
 	git, a := r.command(ctx, args...), new(answer)
 	git.Stdout, git.Stderr = &a.stdout, &a.stderr

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	maxLedgerBytes = 16 << 20
+	maxFileBytes = 16 << 20
 	// maxLogBytes is some 25,000 switches, or 200 steps of a rollout that pin 2,000 hosts each.
 	maxLogBytes = 8 << 20
 	// maxTrail is how many times in a row one can roll back.
@@ -42,18 +42,18 @@ type Entry struct {
 	Refused bool `json:"refused,omitempty"`
 }
 
-// ledger is stored as one file, so that no crash can part a change from its entry in the log.
-type ledger struct {
+// changeLog is stored as one file, so that no crash can part a change from its entry in the log.
+type changeLog struct {
 	Current Selection `json:"current"`
 	// Trail has the commits that were live before, and not rolled back. The latest is last.
 	Trail []string `json:"trail,omitempty"`
 	Log   []Entry  `json:"log"`
 }
 
-func (l *ledger) valid() bool { return allIDs(l.Current.Commits()) && allIDs(l.Trail) }
+func (l *changeLog) valid() bool { return allIDs(l.Current.Commits()) && allIDs(l.Trail) }
 
 // add logs an entry and, unless it is Refused, makes its selection the current one.
-func (l *ledger) add(e Entry) {
+func (l *changeLog) add(e Entry) {
 	if !e.Refused {
 		l.follow(e.Live, e.Back)
 		l.Current = e.Selection
@@ -62,7 +62,7 @@ func (l *ledger) add(e Entry) {
 	l.trim()
 }
 
-func (l *ledger) follow(live string, back bool) {
+func (l *changeLog) follow(live string, back bool) {
 	if live == l.Current.Live || l.Current.Live == "" {
 		return
 	}
@@ -80,7 +80,7 @@ func (l *ledger) follow(live string, back bool) {
 }
 
 // trim drops the oldest entries, but never the newest.
-func (l *ledger) trim() {
+func (l *changeLog) trim() {
 	var kept []Entry
 	size, refusals := 0, 0
 	for _, e := range slices.Backward(l.Log) {
@@ -89,7 +89,7 @@ func (l *ledger) trim() {
 				continue
 			}
 		}
-		data, _ := json.Marshal(e) // If this fails, so will writing the ledger.
+		data, _ := json.Marshal(e) // If this fails, so will writing the log.
 		if size += len(data); size > maxLogBytes && len(kept) > 0 {
 			break
 		}

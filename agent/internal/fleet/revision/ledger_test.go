@@ -16,7 +16,7 @@ func TestTheLogSaysWhatEachHostHadAtEachMoment(t *testing.T) {
 	hosts := []string{"a", "b", "c", "d"}
 	minute := func(n int) time.Time { return time.Unix(int64(n+1)*60, 0) }
 	rapid.Check(t, func(t *rapid.T) {
-		var l ledger
+		var l changeLog
 		var had []map[string]string
 		has := map[string]string{}
 		for i := range rapid.IntRange(1, 12).Draw(t, "changes") {
@@ -50,7 +50,7 @@ func TestTheLogSaysWhatEachHostHadAtEachMoment(t *testing.T) {
 }
 
 func TestTheLedgerIsBounded(t *testing.T) {
-	var l ledger
+	var l changeLog
 	for i := range maxTrail + 5 {
 		l.add(Entry{Selection: Selection{Live: fmt.Sprint(i)}})
 	}

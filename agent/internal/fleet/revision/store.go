@@ -29,8 +29,8 @@ var (
 	ErrUnfit = errors.New("cannot serve")
 	// ErrOutsideWindow marks a change that was refused for its time.
 	ErrOutsideWindow = errors.New("outside the maintenance windows")
-	// ErrOvertaken means that the selection was changed by someone else since it was read.
-	ErrOvertaken = errors.New("someone else has just changed the revisions; see envagent fleet log")
+	// ErrChangedMeanwhile means that the selection was changed by someone else since it was read.
+	ErrChangedMeanwhile = errors.New("someone else has just changed the revisions; see envagent fleet log")
 )
 
 // Checker judges the policy in a folder, and executes nothing.
@@ -43,7 +43,7 @@ type Store struct {
 	Check Checker
 
 	mu sync.Mutex
-	// current is what the ledger said when its file was as in seen.
+	// current is what the log said when its file was as in seen.
 	current Selection
 	seen    fs.FileInfo
 }
@@ -53,7 +53,7 @@ type Store struct {
 func (s *Store) Selection() (Selection, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	info, err := os.Stat(s.ledgerFile().Path())
+	info, err := os.Stat(s.logFile().Path())
 	if err == nil && s.seen != nil && os.SameFile(info, s.seen) && info.ModTime().Equal(s.seen.ModTime()) && info.Size() == s.seen.Size() {
 		return s.current, nil
 	}
@@ -87,21 +87,21 @@ func (s *Store) trees() string { return filepath.Join(s.Dirs.Agent, "revisions")
 
 func (s *Store) folder(commit string) string { return filepath.Join(s.trees(), commit) }
 
-func (s *Store) ledgerFile() state.File[ledger] {
-	return state.File[ledger]{Dirs: s.Dirs, Name: "revisions.json", Version: 1, MaxBytes: maxLedgerBytes}
+func (s *Store) logFile() state.File[changeLog] {
+	return state.File[changeLog]{Dirs: s.Dirs, Name: "revisions.json", Version: 1, MaxBytes: maxFileBytes}
 }
 
-func (s *Store) read() (ledger, error) {
-	file := s.ledgerFile()
+func (s *Store) read() (changeLog, error) {
+	file := s.logFile()
 	l, err := file.Read()
 	if err == nil && !l.valid() {
 		err = fmt.Errorf("%s is %w", file.Path(), state.ErrDamaged)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return ledger{}, nil
+		return changeLog{}, nil
 	case errors.Is(err, state.ErrDamaged):
-		return ledger{}, fmt.Errorf("%w; envagent fleet switch REVISION sets it aside and starts anew", err)
+		return changeLog{}, fmt.Errorf("%w; envagent fleet switch REVISION sets it aside and starts anew", err)
 	}
 	return l, err
 }

@@ -19,9 +19,9 @@ type Change struct {
 	More int `json:"more,omitempty"`
 }
 
-// Aftermath is what going back has left. Selecting the old revision undoes nothing by itself: a
+// Leftovers is what going back has left. Selecting the old revision undoes nothing by itself: a
 // change stays unless that revision has a rule about the same object.
-type Aftermath struct {
+type Leftovers struct {
 	// Returning hosts have not yet reported a run of the revision that they went back to.
 	Returning []string `json:"returning"`
 	NotUndone []Change `json:"not_undone"`
@@ -29,10 +29,10 @@ type Aftermath struct {
 	Revisited []Change `json:"revisited"`
 }
 
-// aftermath is worked out from the records whenever it is asked for, so it includes reports that came late.
+// leftovers is worked out from the records whenever it is asked for, so it includes reports that came late.
 // movedOn is true if the revisions have been changed since: a host may then have the withdrawn one by choice.
-func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
-	a := newAftermath()
+func (r *Rollout) leftovers(fleet Fleet, movedOn bool) *Leftovers {
+	a := newLeftovers()
 	for _, host := range r.touched() {
 		t := newTrail(host, r.Want.For(host))
 		for _, step := range r.begun() {
@@ -52,11 +52,11 @@ func (r *Rollout) aftermath(fleet Fleet, movedOn bool) *Aftermath {
 	return a
 }
 
-func newAftermath() *Aftermath {
-	return &Aftermath{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
+func newLeftovers() *Leftovers {
+	return &Leftovers{Returning: []string{}, NotUndone: []Change{}, Revisited: []Change{}}
 }
 
-func (a *Aftermath) add(t *trail, returning bool) {
+func (a *Leftovers) add(t *trail, returning bool) {
 	if returning {
 		a.Returning = append(a.Returning, t.host)
 	}

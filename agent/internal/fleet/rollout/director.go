@@ -70,7 +70,7 @@ func (d *Director) Advance(ctx context.Context) (*Rollout, error) {
 	return d.change(ctx, func(*Rollout, moment) error { return nil })
 }
 
-// change lets a command have its say, and then advances.
+// change applies a command to the rollout, and then advances it.
 func (d *Director) change(ctx context.Context, command func(*Rollout, moment) error) (*Rollout, error) {
 	if _, err := os.Lstat(d.file().Path()); errors.Is(err, fs.ErrNotExist) {
 		return nil, errNone
@@ -102,10 +102,10 @@ func (d *Director) drive(ctx context.Context, r *Rollout, command func(*Rollout,
 	if err != nil {
 		return err
 	}
-	// A debt that cannot be paid must not keep a command from sending the rollout back.
+	// A selection that cannot be applied must not keep a command from sending the rollout back.
 	_ = d.reconcile(ctx, r, m)
 	refused := command(r, m)
-	if refused == nil && r.Owed == nil {
+	if refused == nil && r.Unapplied == nil {
 		r.advance(m)
 	}
 	if err := save(); err != nil {
@@ -129,7 +129,7 @@ func (d *Director) look() (moment, error) {
 
 // reconcile has the hub serve what the rollout wants, unless someone has chosen otherwise by hand.
 func (d *Director) reconcile(ctx context.Context, r *Rollout, m moment) error {
-	if !r.Active() && r.Owed == nil {
+	if !r.Active() && r.Unapplied == nil {
 		return nil
 	}
 	served, err := d.Revisions.Selection()
@@ -137,10 +137,10 @@ func (d *Director) reconcile(ctx context.Context, r *Rollout, m moment) error {
 	case err != nil:
 		return err
 	case served.Same(r.Want):
-	case r.Owed == nil || served.Sequence != r.Want.Sequence:
+	case r.Unapplied == nil || served.Sequence != r.Want.Sequence:
 		r.become(Aborted, "the revisions were changed by hand; see envagent fleet log", m.now)
 	default:
-		why := *r.Owed
+		why := *r.Unapplied
 		why.Force = why.Back || r.Force
 		if !why.Force && !m.windows.Open(m.now) {
 			r.Delay = "a maintenance window"
@@ -151,7 +151,7 @@ func (d *Director) reconcile(ctx context.Context, r *Rollout, m moment) error {
 		}
 		r.Since, r.Delay = m.now, ""
 	}
-	r.Want, r.Owed = served, nil
+	r.Want, r.Unapplied = served, nil
 	return nil
 }
 

@@ -23,7 +23,7 @@ func TestACrashLosesNoDecision(t *testing.T) {
 			r.fail("a storm", s.now)
 			require.NoError(t, d.file().Write(*r))
 			if carriedOut {
-				_, err = d.Revisions.Set(t.Context(), r.Want, *r.Owed, s.now)
+				_, err = d.Revisions.Set(t.Context(), r.Want, *r.Unapplied, s.now)
 				require.NoError(t, err)
 			}
 			s.expect(s.look(), RolledBack, "a storm")

@@ -82,7 +82,7 @@ func TestTimeWithoutTheRevisionIsNotWatched(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.start(twoSteps)
-			for range fairTries {
+			for range triesBeforeBlame {
 				s.run(s.canary)
 			}
 			s.run(s.canary, edit)

@@ -30,7 +30,7 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 	switch {
 	case queued && !p.Passed:
 		return waiting, "more of its reports are on their way"
-	case !queued && p.Failures >= fairTries:
+	case !queued && p.Failures >= triesBeforeBlame:
 		return failing, fmt.Sprintf("in %d runs in a row, %s", p.Failures, p.Lack)
 	}
 	lack := cmp.Or(p.Lack, "it has not yet reported a run of "+revision.Short(step.Commit))
@@ -42,7 +42,7 @@ func (p *Progress) judge(step Step, h Host, overdue bool) (finding, string) {
 	switch {
 	case p.Passed:
 		return passed, ""
-	case overdue && p.Converged.IsZero() && p.Tries >= fairTries:
+	case overdue && p.Converged.IsZero() && p.Tries >= triesBeforeBlame:
 		return failing, fmt.Sprintf("after %s and %d runs, %s", span(step.Timeout), p.Tries, lack)
 	case overdue && p.Converged.IsZero():
 		return halting, fmt.Sprintf("after %s, %s", span(step.Timeout), lack)

@@ -12,9 +12,9 @@ import (
 	"homeostat/agent/internal/sections"
 )
 
-// fairTries is how many runs must go wrong before the revision is blamed. Fewer may be a package
+// triesBeforeBlame is how many runs must go wrong before the revision is blamed. Fewer may be a package
 // mirror that was away, or a policy that takes two runs to converge.
-const fairTries = 3
+const triesBeforeBlame = 3
 
 // Progress is how far one host is through a step. Its times are by the host's clock.
 type Progress struct {

@@ -11,8 +11,8 @@ import (
 // errNotBack means that the revisions last changed in another way than by going back.
 var errNotBack = errors.New("the latest change of revision was not a rollback; see envagent fleet log")
 
-// Leftovers is the Aftermath of the rollbacks with which the hub's log ends, whoever made them.
-func (d *Director) Leftovers() (*Aftermath, error) {
+// Leftovers is what is left of the rollbacks with which the hub's log ends, whoever made them.
+func (d *Director) Leftovers() (*Leftovers, error) {
 	if _, err := d.Revisions.Settings(); err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (d *Director) Leftovers() (*Aftermath, error) {
 		return nil, errNotBack
 	}
 	hosts, _, err := d.Fleet.Hosts()
-	a := newAftermath()
+	a := newLeftovers()
 	for _, h := range hosts {
 		t := newTrail(h.Name, log[len(log)-1].For(h.Name))
 		for _, e := range log[left:] {
@@ -45,8 +45,8 @@ func (d *Director) Leftovers() (*Aftermath, error) {
 }
 
 // String is safe for a terminal.
-func (a Aftermath) String() string {
+func (a Leftovers) String() string {
 	var t text
-	t.aftermath(a)
+	t.leftovers(a)
 	return strings.TrimSpace(t.String())
 }

@@ -65,8 +65,8 @@ type Rollout struct {
 	// Before is what the hub served at the start, and Want what it should serve now.
 	Before revision.Selection `json:"before"`
 	Want   revision.Selection `json:"want"`
-	// Owed is not nil until the hub is known to serve Want. It is stored first, so that a crash loses no decision.
-	Owed *revision.Why `json:"owed,omitempty"`
+	// Unapplied is not nil until the hub is known to serve Want. It is stored first, so that a crash loses no decision.
+	Unapplied *revision.Why `json:"owed,omitempty"`
 }
 
 // Touch is what is kept of a host from step to step.
@@ -78,7 +78,7 @@ type Touch struct {
 	Arrived time.Time `json:"arrived,omitzero"`
 }
 
-// Event is a turn that a rollout took.
+// Event is a change in the state of a rollout.
 type Event struct {
 	Time time.Time `json:"time"`
 	Text string    `json:"text"`
@@ -114,7 +114,7 @@ func (r *Rollout) become(state State, reason string, now time.Time) {
 
 func (r *Rollout) serve(want revision.Selection, why revision.Why) {
 	want.Sequence, why.By = r.Want.Sequence, "rollout "+r.Name
-	r.Want, r.Owed = want, &why
+	r.Want, r.Unapplied = want, &why
 }
 
 // fail takes the way out of the latest step that has begun.

@@ -65,7 +65,7 @@ Changed again since going back
 	assert.Empty(t, status.Returning)
 
 	s.hub.Switch(s.v2)
-	assert.Equal(t, status.Aftermath, s.run(s.canary, repairing("copy", "/etc/later")).Aftermath)
+	assert.Equal(t, status.Leftovers, s.run(s.canary, repairing("copy", "/etc/later")).Leftovers)
 }
 
 func TestAnOlderAnomalyOnlyDelays(t *testing.T) {
@@ -144,7 +144,7 @@ func TestNoHostIsBlamedForTheHubsAbsence(t *testing.T) {
 	s.expect(s.look(), Running, "not yet reported")
 
 	before := s.canary.State
-	for range fairTries {
+	for range triesBeforeBlame {
 		s.report(s.canary, s.v2, failed)
 	}
 	s.canary.State = before

@@ -12,7 +12,7 @@ import (
 
 const stateMetric = "homeostat_fleet_rollout"
 
-// Run advances the hub's rollouts until ctx ends, and logs their turns. While there is none under
+// Run advances the hub's rollouts until ctx ends, and logs their events. While there is none under
 // way, a look costs one stat.
 func (d *Director) Run(ctx context.Context, every time.Duration, log func(message string)) {
 	var (
@@ -24,7 +24,7 @@ func (d *Director) Run(ctx context.Context, every time.Duration, log func(messag
 		began := time.Now()
 		if info, err := os.Lstat(d.file().Path()); err == nil && !sameVersion(info, idle) {
 			r, err := d.Advance(ctx)
-			if idle = nil; err == nil && !r.Active() && r.Owed == nil {
+			if idle = nil; err == nil && !r.Active() && r.Unapplied == nil {
 				idle = info
 			}
 			if err == nil {

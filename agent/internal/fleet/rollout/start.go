@@ -134,7 +134,7 @@ func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool)
 	last, err := d.read()
 	if err == nil {
 		err = d.drive(ctx, last, func(*Rollout, moment) error { return nil })
-		if last.Active() || last.Owed != nil {
+		if last.Active() || last.Unapplied != nil {
 			return errors.Join(fmt.Errorf("rollout %s is not over; wait for it, or run envagent fleet rollout abort", last.Name), err)
 		}
 	} else if !errors.Is(err, errNone) && !errors.Is(err, state.ErrDamaged) {

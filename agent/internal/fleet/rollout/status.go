@@ -15,8 +15,8 @@ type Status struct {
 	Waiting []Wait   `json:"waiting"`
 	Excused []string `json:"excused,omitempty"`
 	Events  []Event  `json:"events"`
-	// Aftermath is nil unless it was sent back.
-	*Aftermath
+	// Leftovers is nil unless it was sent back.
+	*Leftovers
 }
 
 // StepStatus is one step. Matches are its hosts by their latest reports.
@@ -68,12 +68,12 @@ func (d *Director) Status(r *Rollout) (Status, error) {
 			s.Waiting = append(s.Waiting, Wait{p.Host, p.Waiting})
 		}
 	}
-	if r.Owed != nil && s.Delay == "" {
+	if r.Unapplied != nil && s.Delay == "" {
 		s.Delay = "the hub to change its revisions; see the log of envagent serve"
 	}
 	if r.State == RolledBack || r.State == Aborted {
 		served, err := d.Revisions.Selection()
-		s.Aftermath = r.aftermath(d.Fleet, err == nil && served.Sequence != r.Want.Sequence)
+		s.Leftovers = r.leftovers(d.Fleet, err == nil && served.Sequence != r.Want.Sequence)
 	}
 	return s, nil
 }

@@ -43,8 +43,8 @@ func (s Status) String() string {
 	if len(s.Excused) > 0 {
 		t.heading("Not waiting for " + some(s.Excused))
 	}
-	if s.Aftermath != nil {
-		t.aftermath(*s.Aftermath)
+	if s.Leftovers != nil {
+		t.leftovers(*s.Leftovers)
 	}
 	if len(s.Events) > 0 {
 		t.line("")
@@ -74,7 +74,7 @@ func (s StepStatus) String() string {
 	return line
 }
 
-func (t *text) aftermath(a Aftermath) {
+func (t *text) leftovers(a Leftovers) {
 	if len(a.Returning) > 0 {
 		t.heading("Yet to report from the revision gone back to: " + some(a.Returning))
 	}

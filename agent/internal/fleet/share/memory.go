@@ -15,15 +15,15 @@ import (
 // forgetTime is how long the listing of a rule that is gone may stay. One in use is merely fetched again.
 const forgetTime = 30 * 24 * time.Hour
 
-// Memory keeps the last listing of each folder, so that an unchanged one is not sent again. It only
+// ListingCache keeps the last listing of each folder, so that an unchanged one is not sent again. It only
 // saves traffic: what cannot be read or written is done without.
-type Memory struct {
+type ListingCache struct {
 	Dirs     statedir.Dirs
 	ReadOnly bool
 }
 
 // List is Client.List, with the answer that it gave before.
-func (m Memory) List(ctx context.Context, c *Client, q Query) (Listing, error) {
+func (m ListingCache) List(ctx context.Context, c *Client, q Query) (Listing, error) {
 	id := sha256.Sum256([]byte(string(c.peer.Peer.Fingerprint) + q.encode("")))
 	file := state.File[Listing]{Dirs: m.Dirs, Name: fmt.Sprintf("listing-%.12x.json", id), Version: 1, MaxBytes: maxListingBytes}
 	known, err := file.Read()
@@ -38,7 +38,7 @@ func (m Memory) List(ctx context.Context, c *Client, q Query) (Listing, error) {
 	return listing, err
 }
 
-func (m Memory) forgetOld() {
+func (m ListingCache) forgetOld() {
 	files, _ := os.ReadDir(m.Dirs.Agent)
 	for _, file := range files {
 		if ours, _ := filepath.Match("listing-*.json", file.Name()); !ours {

@@ -14,8 +14,8 @@ import (
 	"homeostat/agent/internal/fleet/peer"
 )
 
-// signOfLife is how often a client hears from a server that is busy with digests.
-const signOfLife = 5 * time.Second
+// keepAlive is how often a client hears from a server that is busy with digests.
+const keepAlive = 5 * time.Second
 
 // Server shares files. Its fields must not change once it answers.
 type Server struct {
@@ -116,7 +116,7 @@ func (s *Server) entries(w http.ResponseWriter, r request, q Query) ([]Entry, er
 	}
 	heard := time.Now()
 	progress := func() error {
-		if time.Since(heard) > signOfLife { // JSON may begin with white space.
+		if time.Since(heard) > keepAlive { // JSON may begin with white space.
 			_, _ = io.WriteString(w, "\n")
 			_ = http.NewResponseController(w).Flush() // A client that is gone ends the context.
 			heard = time.Now()

@@ -118,7 +118,7 @@ func TestAMountShowsEachPeerItsFolderAndNothingAroundIt(t *testing.T) {
 func TestAnUnchangedListingIsNotSentAgain(t *testing.T) {
 	top := tree(t, "a", "b")
 	c, web := connect(t, (&Server{Rules: Rules{Admit: []Rule{everybody(top)}}}).Register)
-	memory, q := Memory{Dirs: web.Dirs}, Query{Path: top, Depth: 1}
+	memory, q := ListingCache{Dirs: web.Dirs}, Query{Path: top, Depth: 1}
 	first, err := memory.List(t.Context(), c, q)
 	require.NoError(t, err)
 	var answer Listing

@@ -18,16 +18,16 @@ func (w Wanted) Clash(other Wanted, folder bool) string {
 	switch {
 	case !agree(0) && !agree(allBits):
 		return "mode"
-	case strangers(w.owners, other.owners):
+	case disjoint(w.owners, other.owners):
 		return "owner"
-	case strangers(w.groups, other.groups):
+	case disjoint(w.groups, other.groups):
 		return "group"
 	}
 	return ""
 }
 
-// strangers is true if two lists surely share no account. A name may stand for any number, but root is 0.
-func strangers(these, those []string) bool {
+// disjoint is true if two lists surely share no account. A name may stand for any number, but root is 0.
+func disjoint(these, those []string) bool {
 	isNumber := func(name string) bool { return strings.Trim(name, "0123456789") == "" }
 	maySame := func(a, b string) bool {
 		if isNumber(b) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// refuseInterpretation is refuseSecondReading for code that is given to awk, perl and their like as an argument.
-func refuseInterpretation(words []Line) error {
+// refuseInInterpreterCode is refuseSecondReading for code that is given to awk, perl and their like as an argument.
+func refuseInInterpreterCode(words []Line) error {
 	for i, word := range words {
 		name := strings.TrimRight(programName(word.Text), "0123456789.")
 		for _, code := range codeAmong(name, words[i+1:]) {

@@ -96,10 +96,10 @@ func (s Spec) argv() (argv, env []string, err error) {
 	if err != nil && !s.Shell {
 		return nil, nil, err
 	}
-	if err := refuseSecondReading(words, s.Shell); err != nil {
+	if err := refuseInShellCode(words, s.Shell); err != nil {
 		return nil, nil, err
 	}
-	if err := refuseInterpretation(words); err != nil {
+	if err := refuseInInterpreterCode(words); err != nil {
 		return nil, nil, err
 	}
 	if s.Shell && len(words) > 0 {

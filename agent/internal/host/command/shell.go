@@ -77,9 +77,9 @@ func (q *quoting) read(c byte) {
 	}
 }
 
-// refuseSecondReading stops a value from reaching code that a second shell will parse, as after sh -c,
+// refuseInShellCode stops a value from reaching code that a second shell will parse, as after sh -c,
 // eval or ssh, unless the value means nothing special to a shell. No quoting here could protect it there.
-func refuseSecondReading(words []Line, inShell bool) error {
+func refuseInShellCode(words []Line, inShell bool) error {
 	// reader is the last program seen that parses code, and isCode says whether this word is that code.
 	reader, isCode := "", false
 	for _, word := range words {

@@ -11,12 +11,12 @@ import (
 
 // runToEnd never signals the command. Its output goes to files, since a write to a pipe would end it once the agent was gone.
 func runToEnd(cmd *exec.Cmd, spec Spec, timeout time.Duration, limit int) (Result, error) {
-	stdout, err := namelessFile()
+	stdout, err := unnamedFile()
 	if err != nil {
 		return Result{}, err
 	}
 	defer stdout.Close()
-	stderr, err := namelessFile()
+	stderr, err := unnamedFile()
 	if err != nil {
 		return Result{}, err
 	}
@@ -39,7 +39,7 @@ func runToEnd(cmd *exec.Cmd, spec Spec, timeout time.Duration, limit int) (Resul
 	return result, errors.Join(err, stdoutErr, stderrErr)
 }
 
-func namelessFile() (*os.File, error) {
+func unnamedFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "envagent-output-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep the command's output: %w", err)

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// tcpPatience bounds the whole exchange.
-	tcpPatience = 10 * time.Second
+	// tcpTimeout bounds the whole exchange.
+	tcpTimeout = 10 * time.Second
 	// tcpPause is the silence that ends an answer, since many servers keep the connection open.
 	tcpPause = 300 * time.Millisecond
 )
@@ -34,7 +34,7 @@ func readTCP(r *rule.Reader, arguments []rule.Value) call {
 }
 
 func exchange(ctx context.Context, address, request string, limit int) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, tcpPatience)
+	ctx, cancel := context.WithTimeout(ctx, tcpTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {

@@ -24,7 +24,7 @@ func Check(src *Source, env Env) []rule.Problem {
 	}
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.foreseeClasses()
+	s.collectClasses()
 	s.checkMalformed()
 	if env.Serving {
 		s.checkServing()
@@ -56,7 +56,7 @@ func (s *Scope) checkMalformed() {
 		_, when := s.enter(item)
 		node, _ := item.node.(*parse.Malformed)
 		for _, d := range node.Diagnostics {
-			s.failIf(!s.excuses(when), item.in.file.place(d.Pos), d.Problem, d.Remedy)
+			s.failIf(!s.forOtherHosts(when), item.in.file.place(d.Pos), d.Problem, d.Remedy)
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (s *Scope) checkRules() {
 		for _, r := range rules {
 			s.checkRule(item, r, when)
 		}
-		s.excuse(since, when)
+		s.downgrade(since, when)
 	}
 }
 
@@ -115,7 +115,7 @@ func (s *Scope) checkRule(item *Item, r rule.Rule, when condition) {
 		s.survey.allow(definer.Defines()...)
 	}
 	// A guard that names envd_stale is meant for the time when there is no feed.
-	blind := when.blind != no && len(when.causes) > 0 && !slices.Contains(when.causes, feed.EnvdStale)
+	blind := when.withoutFeed != no && len(when.causes) > 0 && !slices.Contains(when.causes, feed.EnvdStale)
 	if destructive, ok := action.(rule.Destructive); ok && blind && destructive.Destroys() {
 		s.warn(r.Place, "this rule signals or deletes, and would fire with no feed at all", "add .envd_fresh to its guard")
 	}

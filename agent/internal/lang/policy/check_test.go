@@ -19,8 +19,8 @@ import (
 
 type anyAction struct{ destroys bool }
 
-func (anyAction) Plan(context.Context, *rule.Host) (rule.Verdict, error) { return rule.ByChange, nil }
-func (a anyAction) Destroys() bool                                       { return a.destroys }
+func (anyAction) Plan(context.Context, *rule.Host) (rule.Branch, error) { return rule.ByChange, nil }
+func (a anyAction) Destroys() bool                                      { return a.destroys }
 
 // compileAnything takes every option, and wants a path in files and tidy.
 func compileAnything(r *rule.Reader) rule.Action {

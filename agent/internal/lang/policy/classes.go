@@ -25,13 +25,13 @@ func (s *Scope) isFeedClass(key string) bool {
 
 // Define sets a class, unless it is negated. feedClasses are those of the rule that sets it.
 func (s *Scope) Define(class string, feedClasses ...string) {
-	s.defineIf(class, condition{now: yes, blind: maybe, causes: feedClasses})
+	s.defineIf(class, condition{now: yes, withoutFeed: maybe, causes: feedClasses})
 }
 
 func (s *Scope) defineIf(class string, c condition) {
 	key := classKey(classexpr.Canonify(class))
 	if s.survey != nil {
-		s.survey.define(key, c.blind)
+		s.survey.define(key, c.withoutFeed)
 	}
 	if s.negated[key] {
 		return
@@ -92,7 +92,7 @@ func (s *Scope) conditionOf(expr *classexpr.Expr, place rule.Place) condition {
 		}
 	}
 	if s.survey != nil {
-		c.blind = decide(expr, s.blindTruth)
+		c.withoutFeed = decide(expr, s.truthWithoutFeed)
 	}
 	return c
 }

@@ -16,7 +16,7 @@ func (s *Scope) pairEditBlocks() {
 	byPath := map[string][]*Item{}
 	for _, item := range s.ItemsOf(rule.EditBlocks) {
 		block, ok := item.node.(*parse.EditBlock)
-		if ok && !hasOwnTurn(block) && !slices.ContainsFunc(block.Edits, func(e parse.Edit) bool { return e.Command == "Recurse" }) {
+		if ok && !runsAlone(block) && !slices.ContainsFunc(block.Edits, func(e parse.Edit) bool { return e.Command == "Recurse" }) {
 			path := s.expanderAt(item.in.file, item.moment).value(block.Path).Text + "\x00" + item.PartOf
 			byPath[path] = append(byPath[path], item)
 		}
@@ -37,7 +37,7 @@ func (x *expander) mergedEdits(item *Item) []rule.Edit {
 	}
 	guard := x.Guard(item)
 	for _, next := range item.later {
-		// A block that answers other anomalies stays a rule of its own, to be restrained on its own.
+		// A block that answers other anomalies stays a rule of its own, with its own count in the circuit breaker.
 		g := x.Guard(next)
 		if guard.Holds && g.Holds && slices.Equal(guard.FeedClasses, g.FeedClasses) && (next.mergedInto == nil || next.mergedInto == item) {
 			next.mergedInto = item
@@ -117,7 +117,7 @@ func iterates(command string) bool {
 
 // Edited returns the paths that editfiles and records name, under whatever guard. They may hold wildcards.
 func (s *Scope) Edited() (paths []string) {
-	// Any rule may ask. The cost and the mistakes count when the editing rule has its own turn.
+	// Any rule may ask. The cost and the mistakes count when the editing rule itself runs.
 	defer func(work int, problems []rule.Problem) { s.work, s.problems = work, problems }(s.work, s.problems)
 	add := func(path rule.Value) { paths = append(paths, path.Text) }
 	for _, item := range s.itemsIn(sections.All.Where(func(section *rule.Section) bool { return section.EditsContent })) {

@@ -42,8 +42,8 @@ type expander struct {
 		// doubtful is true if it looks like a line of text that merely holds colons.
 		doubtful bool
 	}
-	// settling names the variables whose values are being completed, so that a cycle ends.
-	settling []string
+	// resolving names the variables whose values are being completed, so that a cycle ends.
+	resolving []string
 	// size counts the bytes of the present value.
 	size int
 }
@@ -133,7 +133,7 @@ func (x *expander) reference(p piece) text {
 	for _, p := range t {
 		x.spend(len(p.text) + pieceCost)
 	}
-	if _, isBound := x.bound[p.variable]; !isBound && x.unbound.name == "" && len(x.settling) == 0 {
+	if _, isBound := x.bound[p.variable]; !isBound && x.unbound.name == "" && len(x.resolving) == 0 {
 		members := t.split(x.separator, assigned)
 		isList := len(members) > 1 || t.size() != members[0].size()
 		if isList && x.keepsWhole && !slices.ContainsFunc(t, func(p piece) bool { return p.listed }) {
@@ -154,7 +154,7 @@ func (x *expander) reference(p piece) text {
 func (x *expander) spend(bytes int) { x.size, x.work = x.size+bytes, x.work+bytes }
 
 func (x *expander) lookup(name string) (text, bool) {
-	if slices.Contains(x.settling, name) || len(x.settling) == parse.MaxDepth {
+	if slices.Contains(x.resolving, name) || len(x.resolving) == parse.MaxDepth {
 		return nil, false
 	}
 	latest := x.variables[name]
@@ -164,14 +164,14 @@ func (x *expander) lookup(name string) (text, bool) {
 	if x.elsewhere && latest.guarded {
 		return textOf("$("+name+")", pending), true
 	}
-	x.settling = append(x.settling, name)
-	t := x.settle(latest.asOf(x.moment).text)
-	x.settling = x.settling[:len(x.settling)-1]
+	x.resolving = append(x.resolving, name)
+	t := x.resolve(latest.asOf(x.moment).text)
+	x.resolving = x.resolving[:len(x.resolving)-1]
 	return t, true
 }
 
-// settle fills in the variables that were not yet defined when t was assigned.
-func (x *expander) settle(t text) text {
+// resolve fills in the variables that were not yet defined when t was assigned.
+func (x *expander) resolve(t text) text {
 	if !t.has(undefined) {
 		return t
 	}

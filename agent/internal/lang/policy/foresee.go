@@ -8,20 +8,20 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// foreseeClasses notes what rules may set, before any rule's guard is judged.
-func (s *Scope) foreseeClasses() {
+// collectClasses notes what rules may set, before any rule's guard is judged.
+func (s *Scope) collectClasses() {
 	for _, items := range s.items {
 		for _, item := range items {
-			s.foresee(item)
+			s.collect(item)
 		}
 	}
 	s.source.ownClasses = maps.Clone(s.survey.later)
-	for class := range s.survey.blind {
+	for class := range s.survey.withoutFeed {
 		s.source.ownClasses[class] = true
 	}
 }
 
-func (s *Scope) foresee(item *Item) {
+func (s *Scope) collect(item *Item) {
 	x := s.expanderAt(item.in.file, item.moment)
 	var options []parse.Option
 	switch node := item.node.(type) {
@@ -32,7 +32,7 @@ func (s *Scope) foresee(item *Item) {
 	case *parse.Process:
 		options = node.Options
 	case *parse.EditBlock:
-		x.foreseeEdits(node.Edits)
+		x.collectEdits(node.Edits)
 	case *parse.Definition:
 		for _, entry := range node.Entries {
 			if strings.HasSuffix(entry.Key, "DefineClasses") {
@@ -41,7 +41,7 @@ func (s *Scope) foresee(item *Item) {
 		}
 	case *parse.Invocation:
 		options = node.Options
-		x.foreseeCall(item.Section, node)
+		x.collectCall(item.Section, node)
 	}
 	for _, option := range options {
 		if option.Name == "define" || option.Name == "elsedefine" || option.Name == "failover" {
@@ -50,7 +50,7 @@ func (s *Scope) foresee(item *Item) {
 	}
 }
 
-func (x *expander) foreseeCall(section *rule.Section, node *parse.Invocation) {
+func (x *expander) collectCall(section *rule.Section, node *parse.Invocation) {
 	if node.Call.Name == "SetState" && len(node.Call.Arguments) > 0 {
 		x.allow("", node.Call.Arguments[0].Text)
 	}
@@ -64,7 +64,7 @@ func (x *expander) foreseeCall(section *rule.Section, node *parse.Invocation) {
 	}
 }
 
-func (x *expander) foreseeEdits(edits []parse.Edit) {
+func (x *expander) collectEdits(edits []parse.Edit) {
 	for _, edit := range edits {
 		if strings.Contains(edit.Command, "DefineClasses") || edit.Command == "DefineInGroup" {
 			x.allow("", edit.Arguments[0])
@@ -72,7 +72,7 @@ func (x *expander) foreseeEdits(edits []parse.Edit) {
 		if edit.Command == "BeginGroupIfDefined" || edit.Command == "BeginGroupIfNotDefined" {
 			x.mentionAll(x.value(edit.Arguments[0]))
 		}
-		x.foreseeEdits(edit.Body)
+		x.collectEdits(edit.Body)
 	}
 }
 

@@ -55,8 +55,8 @@ func (t text) asClasses() text {
 type Guard struct {
 	Holds bool
 	Text  string
-	// Lent is true if it holds only by the classes that were lent to the item.
-	Lent bool
+	// ByTrigger is true if it holds only by the classes that a pending trigger gave the item.
+	ByTrigger bool
 	// FeedClasses are the daemon's classes on which it depends, directly or through other classes,
 	// in lower case, whether set or not.
 	FeedClasses []string
@@ -64,15 +64,15 @@ type Guard struct {
 	Err error
 }
 
-// Lend makes classes count as set for this item's guard alone.
-func (item *Item) Lend(classes []string) { item.lent = append(item.lent, classes...) }
+// Trigger makes classes count as set for this item's guard alone.
+func (item *Item) Trigger(classes []string) { item.triggered = append(item.triggered, classes...) }
 
 // Guard evaluates an item's guard now.
 func (s *Scope) Guard(item *Item) Guard {
 	guard := s.ownGuard(item)
-	if !guard.Holds && len(item.lent) > 0 {
-		guard = s.GuardWith(item, item.lent)
-		guard.Lent = guard.Holds
+	if !guard.Holds && len(item.triggered) > 0 {
+		guard = s.GuardWith(item, item.triggered)
+		guard.ByTrigger = guard.Holds
 	}
 	return guard
 }

@@ -54,19 +54,19 @@ type Entry struct {
 	// Rule has the edit commands that stand for options among its options.
 	Rule   rule.Rule
 	Action rule.Action
-	// PartOf names the service in whose turn it runs, if any.
+	// PartOf names the service that runs it, if any.
 	PartOf string
 	// Imported holds if its file is read.
 	Imported *logic.Formula
-	Guard    Proviso
+	Guard    GuardFormula
 	// Inner has the guards inside an editfiles block, by the place of each command under one.
-	Inner map[rule.Place]Proviso
+	Inner map[rule.Place]GuardFormula
 	// Local is true if it holds values that other hosts do not share, and Foreign if it cannot run on this one.
 	Local, Foreign bool
 }
 
-// Proviso is a guard.
-type Proviso struct {
+// GuardFormula is a guard.
+type GuardFormula struct {
 	Text string
 	// Formula is nil if only a run can expand the guard.
 	Formula *logic.Formula
@@ -81,7 +81,7 @@ func OutlineOf(src *Source, env Env) *Outline {
 	s.walk()
 	o.walked = true
 	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.foreseeClasses()
+	s.collectClasses()
 	for _, item := range s.itemsIn(sections.Actions) {
 		s.outlineItem(item)
 	}
@@ -97,10 +97,10 @@ func (s *Scope) outlineItem(item *Item) {
 	x, when := s.enter(item)
 	anywhere := s.expanderAt(item.in.file, item.moment)
 	anywhere.elsewhere = true
-	entry := Entry{PartOf: item.PartOf, Imported: item.in.asFormula(), Guard: anywhere.proviso(item.node.Head().Guard), Foreign: when.now == no}
+	entry := Entry{PartOf: item.PartOf, Imported: item.in.asFormula(), Guard: anywhere.guardFormula(item.node.Head().Guard), Foreign: when.now == no}
 	if block, ok := item.node.(*parse.EditBlock); ok {
-		entry.Inner = map[rule.Place]Proviso{}
-		anywhere.innerGuards(block.Edits, block.Guard, Proviso{Formula: logic.Constant(true)}, entry.Inner)
+		entry.Inner = map[rule.Place]GuardFormula{}
+		anywhere.innerGuards(block.Edits, block.Guard, GuardFormula{Formula: logic.Constant(true)}, entry.Inner)
 	}
 	rules := x.rules(item)
 	entry.Local = anyPending(anywhere.rules(item)) && !x.elsewhere
@@ -112,27 +112,27 @@ func (s *Scope) outlineItem(item *Item) {
 	}
 }
 
-func (x *expander) proviso(g *parse.Guard) Proviso {
+func (x *expander) guardFormula(g *parse.Guard) GuardFormula {
 	c, text, _ := x.guard(g)
 	if g == nil {
 		c.formula = logic.Constant(true)
 	}
-	return Proviso{text, c.formula}
+	return GuardFormula{text, c.formula}
 }
 
-func (p Proviso) and(q Proviso) Proviso {
+func (p GuardFormula) and(q GuardFormula) GuardFormula {
 	if p.Formula == nil || q.Formula == nil {
-		return Proviso{}
+		return GuardFormula{}
 	}
-	return Proviso{q.Text, logic.And(p.Formula, q.Formula)}
+	return GuardFormula{q.Text, logic.And(p.Formula, q.Formula)}
 }
 
 // innerGuards notes what each command is under. held is the guard that around already accounts for.
-func (x *expander) innerGuards(edits []parse.Edit, held *parse.Guard, around Proviso, found map[rule.Place]Proviso) {
+func (x *expander) innerGuards(edits []parse.Edit, held *parse.Guard, around GuardFormula, found map[rule.Place]GuardFormula) {
 	for _, edit := range edits {
 		own := around
 		if edit.Guard != held {
-			own = own.and(x.proviso(edit.Guard))
+			own = own.and(x.guardFormula(edit.Guard))
 		}
 		if own.Formula == nil || !own.Formula.Is(true) {
 			found[x.file.place(edit.Pos)] = own
@@ -144,16 +144,16 @@ func (x *expander) innerGuards(edits []parse.Edit, held *parse.Guard, around Pro
 	}
 }
 
-func (x *expander) groupGuard(edit parse.Edit) Proviso {
+func (x *expander) groupGuard(edit parse.Edit) GuardFormula {
 	v := x.value(edit.Arguments[0])
 	expr, err := parse.Expression(v.Text)
 	switch {
 	case err != nil || v.Pending:
-		return Proviso{}
+		return GuardFormula{}
 	case edit.Command == "BeginGroupIfNotDefined":
-		return Proviso{"!(" + v.Text + ")", logic.Not(x.outline.formulaOf(expr))}
+		return GuardFormula{"!(" + v.Text + ")", logic.Not(x.outline.formulaOf(expr))}
 	}
-	return Proviso{v.Text, x.outline.formulaOf(expr)}
+	return GuardFormula{v.Text, x.outline.formulaOf(expr)}
 }
 
 func anyPending(rules []rule.Rule) bool {

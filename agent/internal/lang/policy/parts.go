@@ -21,7 +21,7 @@ func partSections() []*rule.Section {
 // Parts returns the items that have partof=, in the order in which a service carries them out.
 func (s *Scope) Parts() []*Item { return s.parts }
 
-// findParts fills in each Item's PartOf. A mistake in the value is for the rule's own turn to report.
+// findParts fills in each Item's PartOf. A mistake in the value is reported when the rule runs.
 func (s *Scope) findParts() {
 	defer func(problems []rule.Problem) { s.problems = problems }(s.problems)
 	for _, section := range partSections() {
@@ -45,14 +45,14 @@ func partOf(node parse.Item) (name parse.Text, found bool) {
 	return name, found
 }
 
-// tieParts makes a service stand for its parts in the order of a run: it sets the classes that they
+// addPartDependencies makes a service stand for its parts in the order of a run: it sets the classes that they
 // set, and waits for those that they test.
-func (s *Scope) tieParts(service *ties) {
+func (s *Scope) addPartDependencies(service *dependencies) {
 	var waits []order.Wait
 	for _, name := range service.drives() {
 		for _, item := range s.parts {
 			if item.PartOf == name {
-				part := s.tiesOf(item)
+				part := s.dependenciesOf(item)
 				service.Gives, waits = append(service.Gives, part.Gives...), append(waits, part.Waits...)
 			}
 		}
@@ -65,7 +65,7 @@ func (s *Scope) tieParts(service *ties) {
 }
 
 // drives returns the services whose parts an item may carry out.
-func (t *ties) drives() (names []string) {
+func (t *dependencies) drives() (names []string) {
 	if len(t.x.Parts()) == 0 || !t.item.Section.HasParts {
 		return nil
 	}

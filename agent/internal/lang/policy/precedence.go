@@ -29,13 +29,13 @@ func (s *Scope) HasAfter() bool {
 // Precedence returns the graph of a run, whose rules are numbered as in items. Items that are left
 // out hold nobody up.
 func (s *Scope) Precedence(items []*Item) *order.Graph {
-	// A mistake in a value is for the rule's own turn to report.
+	// A mistake in a value is reported when the rule runs.
 	defer func(work int, problems []rule.Problem) { s.work, s.problems = work, problems }(s.work, s.problems)
-	all, rules := make(map[*Item]*ties, len(items)), make([]order.Rule, len(items))
+	all, rules := make(map[*Item]*dependencies, len(items)), make([]order.Rule, len(items))
 	for _, item := range items {
 		s.work = 0
-		all[item] = s.tiesOf(item)
-		s.tieParts(all[item])
+		all[item] = s.dependenciesOf(item)
+		s.addPartDependencies(all[item])
 	}
 	joinEditBlocks(items, all)
 	for i, item := range items {
@@ -46,7 +46,7 @@ func (s *Scope) Precedence(items []*Item) *order.Graph {
 
 // joinEditBlocks keeps the editfiles blocks of one file in their written order. The first takes over
 // the edits of the others, so it waits for the classes that those test.
-func joinEditBlocks(items []*Item, all map[*Item]*ties) {
+func joinEditBlocks(items []*Item, all map[*Item]*dependencies) {
 	joined := map[*Item]bool{}
 	for _, item := range items {
 		if joined[item] {
@@ -70,8 +70,8 @@ func Graph(src *Source, env Env) *order.Graph {
 	s.survey = newSurvey()
 	s.walk()
 	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.foreseeClasses()
-	all := s.allTies()
+	s.collectClasses()
+	all := s.allDependencies()
 	graph := graphOf(all)
 	for service, t := range all {
 		for _, name := range t.drives() {
@@ -85,13 +85,13 @@ func Graph(src *Source, env Env) *order.Graph {
 	return graph
 }
 
-func (s *Scope) allTies() []*ties {
+func (s *Scope) allDependencies() []*dependencies {
 	defer func(work int) { s.work = work }(s.work)
 	s.work = 0
-	var all []*ties
+	var all []*dependencies
 	for _, item := range s.itemsIn(sections.Actions) {
-		t := s.tiesOf(item)
-		if s.tieParts(t); item.PartOf != "" { // Its classes are set once its service has had its turn.
+		t := s.dependenciesOf(item)
+		if s.addPartDependencies(t); item.PartOf != "" { // Its classes are set once its service has run.
 			t.Gives = nil
 		}
 		all = append(all, t)
@@ -99,7 +99,7 @@ func (s *Scope) allTies() []*ties {
 	return all
 }
 
-func graphOf(all []*ties) *order.Graph {
+func graphOf(all []*dependencies) *order.Graph {
 	rules, persistent := make([]order.Rule, len(all)), map[order.Name]bool{}
 	for _, t := range all {
 		for _, class := range t.persistent {
@@ -119,7 +119,7 @@ func graphOf(all []*ties) *order.Graph {
 
 // checkPrecedence finds cycles, and ids that no rule has.
 func (s *Scope) checkPrecedence() {
-	all := s.allTies()
+	all := s.allDependencies()
 	known, related := map[string]bool{}, false
 	var ids []string
 	for _, t := range all {

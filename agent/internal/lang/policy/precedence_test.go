@@ -19,7 +19,7 @@ func TestStrategiesFollowTheirWeightsFromSeedToSeed(t *testing.T) {
 	} {
 		shares, env := map[string]float64{}, testEnv(host)
 		for seed := range uint64(runs) {
-			env.Rand = order.Chance(seed, "policy")
+			env.Rand = order.Rand(seed, "policy")
 			scope, _ := Evaluate(t.Context(), src, env)
 			scope.Undefine(host)
 			scope.Undefine("any")

@@ -35,17 +35,17 @@ func (s *Scope) failIf(here bool, place rule.Place, problem, remedy string) {
 	}
 }
 
-// excuse makes warnings of the errors recorded since there were so many problems, if they lie in something that
+// downgrade makes warnings of the errors recorded since there were so many problems, if they lie in something that
 // cannot apply to this host.
-func (s *Scope) excuse(since int, when condition) {
-	if s.excuses(when) {
+func (s *Scope) downgrade(since int, when condition) {
+	if s.forOtherHosts(when) {
 		for i := since; i < len(s.problems); i++ {
 			s.problems[i].Warning = true
 		}
 	}
 }
 
-func (s *Scope) excuses(when condition) bool {
+func (s *Scope) forOtherHosts(when condition) bool {
 	return s.survey != nil && when.now == no && !s.env.EveryHost && !s.env.Serving
 }
 

@@ -22,7 +22,7 @@ func (s *Scope) Protecting() []rule.Rule {
 			}
 		}
 	}
-	// Any rule may ask. The cost and the mistakes count when the protecting rule has its own turn.
+	// Any rule may ask. The cost and the mistakes count when the protecting rule itself runs.
 	defer func(work int, problems []rule.Problem) { s.work, s.problems = work, problems }(s.work, s.problems)
 	var rules []rule.Rule
 	for _, item := range s.protecting {

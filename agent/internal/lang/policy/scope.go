@@ -94,7 +94,7 @@ type Item struct {
 	// block that took this one's edits.
 	later      []*Item
 	mergedInto *Item
-	lent       []string
+	triggered  []string
 }
 
 func newScope(src *Source, env Env) *Scope {

@@ -44,8 +44,8 @@ func (s *Source) OnlyShares() (shares bool) {
 	return shares
 }
 
-// Foresee is Evaluate for a check. It executes nothing, so values may be Pending.
-func Foresee(src *Source, env Env) *Scope {
+// Preview is Evaluate for a check. It executes nothing, so values may be Pending.
+func Preview(src *Source, env Env) *Scope {
 	s := newScope(src, env)
 	s.survey = newSurvey()
 	s.walk()
@@ -53,7 +53,7 @@ func Foresee(src *Source, env Env) *Scope {
 	return s
 }
 
-// RulesAnywhere is Rules for a scope from Foresee, and an item whose guard need not hold on this host.
+// RulesAnywhere is Rules for a scope from Preview, and an item whose guard need not hold on this host.
 func (s *Scope) RulesAnywhere(item *Item) ([]rule.Rule, []rule.Problem) {
 	x, _ := s.enter(item)
 	s.takeProblems() // Check has told of the guard's.

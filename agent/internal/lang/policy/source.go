@@ -75,8 +75,8 @@ type Source struct {
 	methods map[string]*Source
 	// resolved gives the names that imports had in a run, for a check of those that it cannot foresee.
 	resolved map[rule.Place][]string
-	// unforeseen has those imports. A snapshot cannot hold them, so they are read from the disk.
-	unforeseen map[rule.Place]bool
+	// dynamicImports has those imports. A snapshot cannot hold them, so they are read from the disk.
+	dynamicImports map[rule.Place]bool
 	// feedClasses and ownClasses are what Check found the policy to name, and to define.
 	feedClasses, ownClasses map[string]bool
 }
@@ -103,7 +103,7 @@ func Load(path string, o LoadOptions) (*Source, []rule.Problem, error) {
 		o.home = homeOf(path)
 	}
 	s := &Source{options: o, files: map[string]*file{}, methods: map[string]*Source{}, resolved: map[rule.Place][]string{}}
-	s.unforeseen = map[rule.Place]bool{}
+	s.dynamicImports = map[rule.Place]bool{}
 	var err error
 	if s.main, err = s.read(path, false); err != nil {
 		return nil, nil, fmt.Errorf("cannot read the policy: %w", err)
@@ -203,7 +203,7 @@ func checkPlain(name string) error {
 
 // find reads an import. A relative name is looked for beside the main file, and then beside the importer.
 func (s *Source) find(name string, importer *file, at rule.Place) (*file, error) {
-	orDisk := s.unforeseen[at]
+	orDisk := s.dynamicImports[at]
 	if filepath.IsAbs(name) {
 		return s.read(name, orDisk)
 	}

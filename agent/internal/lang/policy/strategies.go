@@ -59,7 +59,7 @@ func (s *Scope) draw(st *strategy) {
 	}
 	lot := pick(max(total, 1))
 	for i, class := range st.classes {
-		c := condition{now: truthOf(lot >= 0 && lot < int64(st.weights[i])), blind: maybe, causes: st.causes}
+		c := condition{now: truthOf(lot >= 0 && lot < int64(st.weights[i])), withoutFeed: maybe, causes: st.causes}
 		if s.survey != nil {
 			c.now = maybe
 		}

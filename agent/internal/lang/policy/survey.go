@@ -12,8 +12,8 @@ import (
 
 // survey is what a check learns of a policy's classes and variables.
 type survey struct {
-	// blind has each class that the policy defines, with its truth on a host that has no feed.
-	blind map[string]truth
+	// withoutFeed has each class that the policy defines, with its truth on a host that has no feed.
+	withoutFeed map[string]truth
 	// later has the classes that rules and steps may set.
 	later map[string]bool
 	// mentions gives the place where each class is first tested.
@@ -30,7 +30,7 @@ type survey struct {
 
 func newSurvey() *survey {
 	return &survey{
-		blind: map[string]truth{}, later: map[string]bool{}, mentions: map[string]rule.Place{},
+		withoutFeed: map[string]truth{}, later: map[string]bool{}, mentions: map[string]rule.Place{},
 		families: map[string]bool{}, times: map[string]bool{},
 	}
 }
@@ -51,7 +51,7 @@ func (v *survey) isTime(class string) bool {
 	return is
 }
 
-func (v *survey) define(key string, blind truth) { v.blind[key] = max(v.blind[key], blind) }
+func (v *survey) define(key string, blind truth) { v.withoutFeed[key] = max(v.withoutFeed[key], blind) }
 
 func (v *survey) allow(classes ...string) {
 	for _, class := range classes {
@@ -60,7 +60,7 @@ func (v *survey) allow(classes ...string) {
 }
 
 func (v *survey) defines(key string) bool {
-	_, defined := v.blind[key]
+	_, defined := v.withoutFeed[key]
 	return defined || v.later[key]
 }
 
@@ -88,8 +88,8 @@ func (s *Scope) surveyTruth(key string) truth {
 	return s.classes[key]
 }
 
-// blindTruth is a class's truth on any host that has no feed.
-func (s *Scope) blindTruth(class string) truth {
+// truthWithoutFeed is a class's truth on any host that has no feed.
+func (s *Scope) truthWithoutFeed(class string) truth {
 	key := classKey(class)
 	switch {
 	case key == "any", key == feed.EnvdStale:
@@ -97,7 +97,7 @@ func (s *Scope) blindTruth(class string) truth {
 	case s.isFeedClass(key):
 		return no
 	case len(s.causes[key]) > 0 && !s.survey.later[key]:
-		return s.survey.blind[key]
+		return s.survey.withoutFeed[key]
 	}
 	return maybe
 }

@@ -13,8 +13,8 @@ import (
 
 const maxID = 64
 
-// ties are what an item gives to other rules, and what it waits for.
-type ties struct {
+// dependencies are what an item gives to other rules, and what it waits for.
+type dependencies struct {
 	order.Rule
 	item *Item
 	x    *expander
@@ -25,8 +25,8 @@ type ties struct {
 	persistent []string
 }
 
-func (s *Scope) tiesOf(item *Item) *ties {
-	t := &ties{item: item, x: s.expanderAt(item.in.file, item.moment)}
+func (s *Scope) dependenciesOf(item *Item) *dependencies {
+	t := &dependencies{item: item, x: s.expanderAt(item.in.file, item.moment)}
 	t.Place, t.Section, t.Subject, t.x.elsewhere = item.Place, item.Section.Name, item.Subject, true
 	if guard := t.expression(item.node.Head().Guard); guard != nil {
 		t.waitForGuard(guard)
@@ -74,12 +74,12 @@ func editOptions(edits []parse.Edit) (options []parse.Option) {
 	return options
 }
 
-// hasOwnTurn reports whether an editfiles block says when it runs, and so cannot be merged with another.
-func hasOwnTurn(block *parse.EditBlock) bool {
+// runsAlone reports whether an editfiles block says when it runs, and so cannot be merged with another.
+func runsAlone(block *parse.EditBlock) bool {
 	return slices.ContainsFunc(editOptions(block.Edits), func(o parse.Option) bool { return !slices.Contains([]string{"define", "filter", "partof"}, o.Name) })
 }
 
-func (t *ties) option(o parse.Option) {
+func (t *dependencies) option(o parse.Option) {
 	switch o.Name {
 	case "id":
 		for _, id := range t.ids(o.Value) {
@@ -114,7 +114,7 @@ func (t *ties) option(o parse.Option) {
 }
 
 // ids reads a list of them. They must be known before the run, so that a check can find any cycle.
-func (t *ties) ids(text parse.Text) (ids []rule.Value) {
+func (t *dependencies) ids(text parse.Text) (ids []rule.Value) {
 	for _, v := range t.x.members(text) {
 		if v.Pending || len(v.Data) > 0 {
 			t.x.fail(v.Place, "an id cannot depend on the host, or on a variable that is undefined", "write the id itself")
@@ -134,18 +134,18 @@ func (t *ties) ids(text parse.Text) (ids []rule.Value) {
 func className(class string) order.Name { return order.Name{Text: classKey(classexpr.Canonify(class))} }
 
 // classes leaves out what only a run can know.
-func (t *ties) classes(lists []rule.Value) []string {
+func (t *dependencies) classes(lists []rule.Value) []string {
 	return t.x.classNames(slices.DeleteFunc(lists, func(v rule.Value) bool { return v.Pending })...)
 }
 
-func (t *ties) sets(prefix string, lists ...rule.Value) {
+func (t *dependencies) sets(prefix string, lists ...rule.Value) {
 	for _, class := range t.classes(lists) {
 		t.Gives = append(t.Gives, className(prefix+class))
 	}
 }
 
 // expression is nil if there is no guard, or none that can be read yet.
-func (t *ties) expression(g *parse.Guard) *classexpr.Expr {
+func (t *dependencies) expression(g *parse.Guard) *classexpr.Expr {
 	if g == nil {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (t *ties) expression(g *parse.Guard) *classexpr.Expr {
 	return expr
 }
 
-func (t *ties) waitForGuard(guard *classexpr.Expr) {
+func (t *dependencies) waitForGuard(guard *classexpr.Expr) {
 	for _, class := range guard.Classes() {
 		wait := order.Wait{Name: className(class.Name)}
 		without := func(other string) truth { return min(maybe, truthOf(other != class.Name)) }
@@ -172,13 +172,13 @@ func (s *Scope) onlyRulesSet(key string) bool {
 	if s.classes[key] != no || s.survey == nil {
 		return s.classes[key] == no
 	}
-	_, declared := s.survey.blind[key]
+	_, declared := s.survey.withoutFeed[key]
 	inStep := func(step Step) bool { return slices.Contains(step.Classes, key) }
 	return s.survey.later[key] && !declared && !s.survey.anything && !slices.ContainsFunc(s.sequence, inStep)
 }
 
 // edits notes the classes that are tested inside a block. held is the guard that already counts.
-func (t *ties) edits(edits []parse.Edit, held *parse.Guard) {
+func (t *dependencies) edits(edits []parse.Edit, held *parse.Guard) {
 	test := func(expr *classexpr.Expr) {
 		if expr != nil {
 			for _, class := range expr.Classes() {

@@ -57,26 +57,26 @@ func decide(expr *classexpr.Expr, of func(class string) truth) truth {
 // condition is what is known of a guard, or of a member of a class.
 type condition struct {
 	now truth
-	// blind is its truth on any host that has no feed. Only a check works it out.
-	blind truth
+	// withoutFeed is its truth on any host that has no feed. Only a check works it out.
+	withoutFeed truth
 	// causes are the feed's classes on which it depends, sorted.
 	causes []string
 	// formula is what it depends on, for any host. Only an outline works it out.
 	formula *logic.Formula
 }
 
-func constant(t truth) condition { return condition{now: t, blind: t} }
+func constant(t truth) condition { return condition{now: t, withoutFeed: t} }
 
 func (c condition) and(d condition) condition {
-	return condition{min(c.now, d.now), min(c.blind, d.blind), union(c.causes, d.causes), joined(logic.And, c, d)}
+	return condition{min(c.now, d.now), min(c.withoutFeed, d.withoutFeed), union(c.causes, d.causes), joined(logic.And, c, d)}
 }
 
 func (c condition) or(d condition) condition {
-	return condition{max(c.now, d.now), max(c.blind, d.blind), union(c.causes, d.causes), joined(logic.Or, c, d)}
+	return condition{max(c.now, d.now), max(c.withoutFeed, d.withoutFeed), union(c.causes, d.causes), joined(logic.Or, c, d)}
 }
 
 func (c condition) not() condition {
-	return condition{c.now.not(), c.blind.not(), c.causes, negated(c.formula)}
+	return condition{c.now.not(), c.withoutFeed.not(), c.causes, negated(c.formula)}
 }
 
 // union leaves both of its arguments as they are.

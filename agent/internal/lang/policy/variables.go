@@ -83,7 +83,7 @@ func (s *Scope) Setting(name string) (rule.Value, bool) {
 		return rule.Value{}, false
 	}
 	x := s.expanderNow()
-	return x.settle(v.text).value(v.place, x.separator), true
+	return x.resolve(v.text).value(v.place, x.separator), true
 }
 
 // List returns all the members of a control variable, such as schedule or MethodName, in any letter case.

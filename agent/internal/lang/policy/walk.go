@@ -66,7 +66,7 @@ func (w *walker) include(in inclusion) {
 		w.latest[in.file], w.queue = &in, append(w.queue, &in)
 	default:
 		w.outline.importAgain(old, in.condition)
-		old.now, old.blind, old.causes = max(old.now, in.now), max(old.blind, in.blind), union(old.causes, in.causes)
+		old.now, old.withoutFeed, old.causes = max(old.now, in.now), max(old.withoutFeed, in.withoutFeed), union(old.causes, in.causes)
 	}
 }
 
@@ -75,10 +75,10 @@ func (w *walker) file(in *inclusion) {
 		w.warn(in.file.place(parse.Pos{Line: 1, Column: 1}), in.file.untrusted.Error(), "envagent run will refuse the policy until then")
 	}
 	for _, p := range in.file.problems {
-		w.failIf(!w.excuses(in.condition), p.Place, p.Problem, p.Remedy)
+		w.failIf(!w.forOtherHosts(in.condition), p.Place, p.Problem, p.Remedy)
 	}
 	if in.file.tree == nil {
-		if !w.excuses(in.condition) {
+		if !w.forOtherHosts(in.condition) {
 			w.survey.allowAnything()
 		}
 		return
@@ -135,7 +135,7 @@ func (w *walker) declaration(section *rule.Section, node parse.Item, in *inclusi
 		}
 		return
 	}
-	defer w.excuse(len(w.problems), when)
+	defer w.downgrade(len(w.problems), when)
 	switch node := node.(type) {
 	case *parse.Assignment:
 		if section == sections.Classes {
@@ -157,7 +157,7 @@ func isAny(g *parse.Guard) bool { return g == nil || g.Text.Value == "any" }
 func (w *walker) importFile(name rule.Value, importer *file, in inclusion) {
 	names := []string{name.Text}
 	if name.Pending {
-		w.source.unforeseen[name.Place] = true
+		w.source.dynamicImports[name.Place] = true
 		if names = w.source.resolved[name.Place]; names == nil {
 			w.survey.allowAnything()
 		}

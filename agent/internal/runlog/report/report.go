@@ -30,7 +30,7 @@ type Run struct {
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
 	Dry     bool      `json:"dry_run"`
-	// Order is the one in which the rules were taken, and Seed repeats all that was left to chance.
+	// Order is the one in which the rules were taken, and Seed repeats its random choices.
 	Order string `json:"order,omitempty"`
 	Seed  uint64 `json:"seed"`
 	// Paused is true if a pause made this run dry. It need not have a reason.

@@ -176,8 +176,8 @@ func (s *sshdConfig) judgeAssertion(c Claim) Finding {
 	meets := func(e setting) bool { return c.covers(e.record) }
 	switch rival := slices.IndexFunc(lines, func(e setting) bool { return !meets(e) }); {
 	case keyword == "subsystem":
-		if twins := s.where(func(e setting) bool { return c.concerns(e.record) && e.scope != someone }); len(twins) > 1 {
-			return Finding{Harmful, fmt.Sprintf("%s is refused: %s and %s would both define it, and sshd may not start then", c, twins[0].entry, twins[1].entry)}
+		if both := s.where(func(e setting) bool { return c.concerns(e.record) && e.scope != someone }); len(both) > 1 {
+			return Finding{Harmful, fmt.Sprintf("%s is refused: %s and %s would both define it, and sshd may not start then", c, both[0].entry, both[1].entry)}
 		}
 	case keyword == "port":
 		if addresses := s.general("listenaddress"); len(addresses) > 0 && !slices.ContainsFunc(addresses, func(e setting) bool { return listensOn(e.key[1], c.record.key[1]) }) {

@@ -20,8 +20,8 @@ const (
 var errTooMuch = fmt.Errorf("one change to a service can be put back only up to %d files and %d MiB; "+
 	"take partof= off this rule, and restart with define=", maxImages, maxBytes>>20)
 
-// image is what a path held. Names are bytes, since JSON would spoil those that are not UTF-8.
-type image struct {
+// savedFile is what a path held. Names are bytes, since JSON would spoil those that are not UTF-8.
+type savedFile struct {
 	Path  []byte    `json:"path"`
 	Type  string    `json:"type"`
 	Mode  uint32    `json:"mode"`
@@ -39,12 +39,12 @@ type image struct {
 }
 
 // Note records what the changes would destroy. They must not be applied if it fails.
-func (j *Journal) Note(changes []plan.Change) error {
+func (j *Log) Note(changes []plan.Change) error {
 	if j.dry {
 		return nil
 	}
-	before := j.Images
-	j.Images = slices.Clone(before)
+	before := j.Files
+	j.Files = slices.Clone(before)
 	var err error
 	for _, change := range changes {
 		if movesFolder(change) {
@@ -59,11 +59,11 @@ func (j *Journal) Note(changes []plan.Change) error {
 			}
 		}
 	}
-	if err == nil && len(j.Images) > 0 {
+	if err == nil && len(j.Files) > 0 {
 		err = j.save()
 	}
 	if err != nil {
-		j.Images = before
+		j.Files = before
 	}
 	return err
 }
@@ -78,19 +78,19 @@ func movesFolder(change plan.Change) bool {
 	return false
 }
 
-// targets returns an image, still to be filled in, for each path that a change alters. What goes to the agent's
+// targets returns a savedFile, still to be filled in, for each path that a change alters. What goes to the agent's
 // repository stays there.
-func targets(change plan.Change) []image {
-	at := func(path string) image { return image{Path: []byte(path)} }
-	backedUp := func(target image, backup string) []image {
+func targets(change plan.Change) []savedFile {
+	at := func(path string) savedFile { return savedFile{Path: []byte(path)} }
+	backedUp := func(target savedFile, backup string) []savedFile {
 		if backup == "" {
-			return []image{target}
+			return []savedFile{target}
 		}
-		return []image{{Path: []byte(backup), Backup: true}, target}
+		return []savedFile{{Path: []byte(backup), Backup: true}, target}
 	}
 	switch c := change.(type) {
 	case plan.Write:
-		return backedUp(image{Path: []byte(c.File.Path), InPlace: c.InPlace}, c.Backup.Path)
+		return backedUp(savedFile{Path: []byte(c.File.Path), InPlace: c.InPlace}, c.Backup.Path)
 	case plan.Symlink:
 		return backedUp(at(c.File.Path), c.Backup.Path)
 	case plan.HardLink:
@@ -100,26 +100,26 @@ func targets(change plan.Change) []image {
 	case plan.SetAside:
 		return backedUp(at(c.File.Path), c.To.Path)
 	case plan.SetAccess:
-		return []image{{Path: []byte(c.File.Path), AccessOnly: true}}
+		return []savedFile{{Path: []byte(c.File.Path), AccessOnly: true}}
 	case plan.Mkdir:
-		return []image{at(c.File.Path)}
+		return []savedFile{at(c.File.Path)}
 	case plan.Remove:
-		return []image{at(c.File.Path)}
+		return []savedFile{at(c.File.Path)}
 	case plan.Rename:
 		return append(backedUp(at(c.To), c.Backup.Path), at(c.File.Path))
 	case plan.Compress:
-		return []image{at(c.File.Path + ".gz"), at(c.File.Path)}
+		return []savedFile{at(c.File.Path + ".gz"), at(c.File.Path)}
 	}
 	return nil
 }
 
-func (j *Journal) note(m image) error {
+func (j *Log) note(m savedFile) error {
 	entry, err := j.fs.Lstat(string(m.Path))
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(j.Images, func(known image) bool { return string(known.Path) == entry.Path }); i >= 0 {
-		known := &j.Images[i]
+	if i := slices.IndexFunc(j.Files, func(known savedFile) bool { return string(known.Path) == entry.Path }); i >= 0 {
+		known := &j.Files[i]
 		if known.InPlace = known.InPlace || m.InPlace; known.AccessOnly && !m.AccessOnly {
 			err = j.fill(known, entry)
 			known.AccessOnly = false
@@ -127,11 +127,11 @@ func (j *Journal) note(m image) error {
 		return err
 	}
 	if !entry.Exists() && entry.Parent.ID == (safefs.ID{}) { // Its folder will be made too.
-		if err := j.note(image{Path: []byte(filepath.Dir(entry.Path)), Backup: m.Backup}); err != nil {
+		if err := j.note(savedFile{Path: []byte(filepath.Dir(entry.Path)), Backup: m.Backup}); err != nil {
 			return err
 		}
 	}
-	if len(j.Images) >= maxImages {
+	if len(j.Files) >= maxImages {
 		return errTooMuch
 	}
 	m.Path, m.Type = []byte(entry.Path), entry.Type.String()
@@ -139,18 +139,18 @@ func (j *Journal) note(m image) error {
 	if !m.AccessOnly {
 		err = j.fill(&m, entry)
 	}
-	j.Images = append(j.Images, m)
+	j.Files = append(j.Files, m)
 	return err
 }
 
-func (j *Journal) fill(m *image, entry safefs.Entry) (err error) {
+func (j *Log) fill(m *savedFile, entry safefs.Entry) (err error) {
 	if m.Content, err = j.read(entry); err == nil && entry.Type == safefs.Plain {
 		m.Xattrs, err = entry.Xattrs()
 	}
 	return err
 }
 
-func (j *Journal) read(entry safefs.Entry) ([]byte, error) {
+func (j *Log) read(entry safefs.Entry) ([]byte, error) {
 	switch entry.Type {
 	case safefs.Missing, safefs.Folder:
 		return nil, nil
@@ -159,7 +159,7 @@ func (j *Journal) read(entry safefs.Entry) ([]byte, error) {
 		return []byte(target), err
 	case safefs.Plain:
 		room := maxBytes
-		for _, m := range j.Images {
+		for _, m := range j.Files {
 			room -= len(m.Content)
 		}
 		data, err := entry.Read(int64(max(room, 0)))

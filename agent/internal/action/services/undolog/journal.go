@@ -17,8 +17,8 @@ import (
 	"homeostat/internal/state/statedir"
 )
 
-// Journal is one service's. A service with nothing under way and nothing refused has no file.
-type Journal struct {
+// Log is one service's. A service with nothing under way and nothing refused has no file.
+type Log struct {
 	fs   safefs.FS
 	file state.File[content]
 	dry  bool
@@ -27,11 +27,11 @@ type Journal struct {
 
 type content struct {
 	Service string `json:"service"`
-	// Images are in the order in which their paths were first to be changed.
-	Images []image `json:"images,omitempty"`
-	// Owed is true while the process may differ from what is on disk, even if the files are as they were.
-	Owed    bool     `json:"restart_owed,omitempty"`
-	Refusal *Refusal `json:"refusal,omitempty"`
+	// Files are in the order in which their paths were first to be changed.
+	Files []savedFile `json:"images,omitempty"`
+	// RestartPending is true while the process may differ from what is on disk, even if the files are as they were.
+	RestartPending bool     `json:"restart_owed,omitempty"`
+	Refusal        *Refusal `json:"refusal,omitempty"`
 }
 
 // Refusal is a change that was put back.
@@ -44,11 +44,11 @@ type Refusal struct {
 	Recovered bool `json:"recovered"`
 }
 
-// Open reads a service's journal. If dry, nothing is ever written. With an error that matches
-// state.ErrDamaged the Journal is usable: it owes a restart, since what was under way is unknown.
-func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Journal, error) {
+// Open reads a service's undo log. If dry, nothing is ever written. With an error that matches
+// state.ErrDamaged the Log is usable, with a restart pending, since what was under way is unknown.
+func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Log, error) {
 	sum := sha256.Sum256([]byte(service))
-	j := &Journal{fs: files, dry: dry, file: state.File[content]{
+	j := &Log{fs: files, dry: dry, file: state.File[content]{
 		Dirs: dirs, Name: "service-" + hex.EncodeToString(sum[:8]) + ".json", Version: 1, MaxBytes: 2 * maxBytes,
 	}}
 	stored, err := j.file.Read()
@@ -56,21 +56,21 @@ func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Journ
 		err = nil
 	}
 	j.content = stored
-	j.Service, j.Owed = service, j.Owed || errors.Is(err, state.ErrDamaged)
+	j.Service, j.RestartPending = service, j.RestartPending || errors.Is(err, state.ErrDamaged)
 	return j, err
 }
 
-// Owe records that the service must be restarted.
-func (j *Journal) Owe() error {
-	if j.Owed {
+// RequireRestart records that the service must be restarted.
+func (j *Log) RequireRestart() error {
+	if j.RestartPending {
 		return nil
 	}
-	j.Owed = true
+	j.RestartPending = true
 	return j.save()
 }
 
 // Accept ends a change that worked.
-func (j *Journal) Accept() error {
+func (j *Log) Accept() error {
 	j.Refusal = nil
 	if err := j.Forget(); err != nil || j.dry {
 		return err
@@ -79,30 +79,30 @@ func (j *Journal) Accept() error {
 }
 
 // Refuse ends a change that was put back.
-func (j *Journal) Refuse(r Refusal) error {
+func (j *Log) Refuse(r Refusal) error {
 	j.Refusal = &r
 	return j.Forget()
 }
 
 // Forget ends a change that left nothing to do.
-func (j *Journal) Forget() error {
-	j.Images, j.Owed = nil, false
+func (j *Log) Forget() error {
+	j.Files, j.RestartPending = nil, false
 	return j.save()
 }
 
 // RefusedFolder holds the files that were last taken out of service.
-func (j *Journal) RefusedFolder() string {
+func (j *Log) RefusedFolder() string {
 	path := j.file.Path()
 	return path[:len(path)-len(filepath.Ext(path))] + ".refused"
 }
 
-func (j *Journal) save() error {
+func (j *Log) save() error {
 	if j.dry {
 		return nil
 	}
-	if len(j.Images) > 0 || j.Owed || j.Refusal != nil {
+	if len(j.Files) > 0 || j.RestartPending || j.Refusal != nil {
 		if err := j.file.Write(j.content); err != nil {
-			return fmt.Errorf("cannot keep the journal of %s: %w", j.Service, err)
+			return fmt.Errorf("cannot keep the undo log of %s: %w", j.Service, err)
 		}
 		return nil
 	}

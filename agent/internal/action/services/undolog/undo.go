@@ -13,8 +13,8 @@ import (
 )
 
 // Changed reports whether any file differs from what it was.
-func (j *Journal) Changed() bool {
-	return slices.ContainsFunc(j.Images, func(m image) bool {
+func (j *Log) Changed() bool {
+	return slices.ContainsFunc(j.Files, func(m savedFile) bool {
 		changes, err := m.restore(j.fs, "")
 		return !m.Backup && (len(changes) > 0 || err != nil)
 	})
@@ -22,9 +22,9 @@ func (j *Journal) Changed() bool {
 
 // Undo submits the plans that put each path back, the latest first, and reports whether all worked.
 // What a plain file holds now is kept in RefusedFolder, since someone may have edited it meanwhile.
-func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
+func (j *Log) Undo(submit func(plan.Step) plan.Result) bool {
 	whole := true
-	for _, m := range slices.Backward(j.Images) {
+	for _, m := range slices.Backward(j.Files) {
 		if m.inUse(j.fs) {
 			continue
 		}
@@ -40,7 +40,7 @@ func (j *Journal) Undo(submit func(plan.Step) plan.Result) bool {
 }
 
 // inUse is true for a new folder that holds something which no part put there, such as the service's data.
-func (m image) inUse(files safefs.FS) bool {
+func (m savedFile) inUse(files safefs.FS) bool {
 	now, err := files.Lstat(string(m.Path))
 	if err != nil || now.Type != safefs.Folder || m.Type != safefs.Missing.String() {
 		return false
@@ -48,8 +48,8 @@ func (m image) inUse(files safefs.FS) bool {
 	return errors.Is(now.Each(func(safefs.Entry, error) error { return syscall.ENOTEMPTY }), syscall.ENOTEMPTY)
 }
 
-// restore plans the way from what is there now to the image. keepAt may be empty.
-func (m image) restore(files safefs.FS, keepAt string) ([]plan.Change, error) {
+// restore plans the way from what is there now to the saved file. keepAt may be empty.
+func (m savedFile) restore(files safefs.FS, keepAt string) ([]plan.Change, error) {
 	now, err := files.Lstat(string(m.Path))
 	wasMissing := m.Type == safefs.Missing.String()
 	switch {
@@ -99,7 +99,7 @@ func discard(e safefs.Entry, keepAt string) plan.Change {
 	return plan.Remove{File: e}
 }
 
-func (m image) sameContent(now safefs.Entry) (bool, error) {
+func (m savedFile) sameContent(now safefs.Entry) (bool, error) {
 	switch {
 	case now.Type.String() != m.Type:
 		return false, nil

@@ -31,16 +31,16 @@ type keeper struct {
 
 func keep(p parent) error {
 	runtime.LockOSThread() // Capabilities belong to a thread, and guests inherit those of this one.
-	var o order
+	var o request
 	if err := p.orders.Decode(&o); err != nil {
 		return err
 	}
 	k := &keeper{program: o.Program, ignored: o.Ignored}
 	if err := k.isolate(o.Namespace); err != nil {
-		_, err = p.reply(answer{}, err)
+		_, err = p.reply(response{}, err)
 		return err
 	}
-	o, err := p.reply(answer{Layout: k.layout}, nil)
+	o, err := p.reply(response{Layout: k.layout}, nil)
 	for err == nil {
 		o, err = p.reply(k.run(o.Input))
 	}
@@ -59,13 +59,13 @@ func (k *keeper) isolate(outside string) error {
 	return nil
 }
 
-func (k *keeper) run(input []byte) (answer, error) {
+func (k *keeper) run(input []byte) (response, error) {
 	guest, err := start(context.Background(), k.program, guestRole, nil)
 	if err != nil {
-		return answer{}, fmt.Errorf("cannot start in the view: %w", err)
+		return response{}, fmt.Errorf("cannot start in the view: %w", err)
 	}
 	defer guest.end()
-	for o := (order{Input: input, Layout: k.layout}); ; {
+	for o := (request{Input: input, Layout: k.layout}); ; {
 		a, err := guest.ask(o)
 		if err == nil {
 			a.State, err = k.state()
@@ -73,7 +73,7 @@ func (k *keeper) run(input []byte) (answer, error) {
 		if err != nil || !a.Asking {
 			return a, err
 		}
-		o = order{State: a.State}
+		o = request{State: a.State}
 	}
 }
 

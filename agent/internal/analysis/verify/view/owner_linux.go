@@ -14,9 +14,9 @@ import (
 	"syscall"
 )
 
-// order is what a process is told, and answer what it replies. Each fills only the fields that it needs.
+// request is what a process is told, and response what it replies. Each fills only the fields that it needs.
 type (
-	order struct {
+	request struct {
 		// Namespace is the owner's mount namespace, in which nothing may ever be mounted.
 		Namespace, Program string
 		Ignored            []string
@@ -24,7 +24,7 @@ type (
 		Input              []byte
 		State              State
 	}
-	answer struct {
+	response struct {
 		Layout Layout
 		Output []byte
 		State  State
@@ -57,8 +57,8 @@ func start(ctx context.Context, program, role string, attributes *syscall.SysPro
 	return c, c.cmd.Start()
 }
 
-func (c *child) ask(o order) (answer, error) {
-	var a answer
+func (c *child) ask(o request) (response, error) {
+	var a response
 	err := c.orders.Encode(o)
 	if err == nil {
 		err = c.answers.Decode(&a)
@@ -108,7 +108,7 @@ func Open(ctx context.Context, ignored []string) (*View, error) {
 		return nil, fmt.Errorf("cannot make namespaces (%w); in a container, that takes CAP_SYS_ADMIN", err)
 	}
 	v := &View{keeper: keeper}
-	a, err := keeper.ask(order{Namespace: namespace, Program: program, Ignored: ignored})
+	a, err := keeper.ask(request{Namespace: namespace, Program: program, Ignored: ignored})
 	if err != nil {
 		v.Close()
 		return nil, err
@@ -119,7 +119,7 @@ func Open(ctx context.Context, ignored []string) (*View, error) {
 
 // Run has a new guest do its Work in the view, and returns the output and the state afterwards.
 func (v *View) Run(input []byte) ([]byte, State, error) {
-	a, err := v.keeper.ask(order{Input: input})
+	a, err := v.keeper.ask(request{Input: input})
 	return a.Output, a.State, err
 }
 
@@ -150,8 +150,8 @@ type parent struct {
 }
 
 // reply answers the last order, and waits for the next.
-func (p parent) reply(a answer, failure error) (order, error) {
-	var next order
+func (p parent) reply(a response, failure error) (request, error) {
+	var next request
 	if failure != nil {
 		a.Err = failure.Error()
 	}
@@ -163,15 +163,15 @@ func (p parent) reply(a answer, failure error) (order, error) {
 }
 
 func visit(p parent, work Work) error {
-	var o order
+	var o request
 	if err := p.orders.Decode(&o); err != nil {
 		return err
 	}
 	output, err := work(o.Input, o.Layout, func() (State, error) {
-		next, err := p.reply(answer{Asking: true}, nil)
+		next, err := p.reply(response{Asking: true}, nil)
 		return next.State, err
 	})
-	if _, err = p.reply(answer{Output: output}, err); errors.Is(err, io.EOF) {
+	if _, err = p.reply(response{Output: output}, err); errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

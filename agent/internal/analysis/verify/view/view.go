@@ -52,8 +52,8 @@ type Layout struct {
 	Notes []string
 }
 
-// Faithful reports whether a change at a path would go as it would on the host.
-func (l Layout) Faithful(path string) bool {
+// IsCopied reports whether a change at a path would go as it would on the host.
+func (l Layout) IsCopied(path string) bool {
 	for ; strings.HasPrefix(path, "/"); path = path[:strings.LastIndexByte(path, '/')] {
 		if copied, found := l.Copied[path]; found {
 			return copied
