@@ -9,6 +9,7 @@ import (
 	"homeostat/agent/internal/engine/breaker"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/text/plaintext"
 )
 
@@ -58,7 +59,7 @@ func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
 	if pauseErr != nil {
 		return status, pauseErr
 	}
-	if errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		err = fmt.Errorf("%w; the next run replaces it", err)
 	}
 	return status, err

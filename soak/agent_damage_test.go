@@ -95,7 +95,7 @@ func TestSoakAgentDamage(t *testing.T) {
 						everLost[what] = true
 					}
 					losses += min(1, len(lost))
-					require.NotContains(trial, s.said.String(), "newer envagent")
+					require.NotContains(trial, s.said.String(), "newer release")
 					require.Subset(trial, file.mayLose, lost, s.said.String())
 					if complaint.MatchString(s.said.String()) {
 						reported++

@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/query"
-	"homeostat/internal/checkedjson"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/testutil/soaktest"
 	"homeostat/internal/testutil/testenv"
 )
@@ -122,7 +122,7 @@ func (d *daemon) gainExperience() time.Time {
 	d.start()
 	d.stop()
 	// The host may have no mount that needs a name.
-	names, err := checkedjson.Marshal(map[string]any{"version": 1, "names": map[string]string{"/srv/old": "srv_old_2"}})
+	names, err := statefile.Marshal(1, map[string]any{"names": map[string]string{"/srv/old": "srv_old_2"}})
 	require.NoError(d.t, err)
 	require.NoError(d.t, os.WriteFile(d.state+"/envd/names.json", names, 0o600))
 	d.start()

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // SwitchOptions say which revision a hub is to serve, and why.
@@ -77,7 +77,7 @@ func SwitchRevision(ctx context.Context, o SwitchOptions) (SwitchReport, error) 
 		return SwitchReport{}, err
 	}
 	current, err := store.Selection()
-	if errors.Is(err, state.ErrDamaged) && !o.Back {
+	if errors.Is(err, statefile.ErrDamaged) && !o.Back {
 		o.Warn("the log of revisions is damaged; a switch keeps it as revisions.json.damaged, and starts a new one")
 	} else if err != nil {
 		return SwitchReport{}, err

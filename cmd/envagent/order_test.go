@@ -86,7 +86,7 @@ func (s site) age(by time.Duration) {
 	data, err := os.ReadFile(path)
 	require.NoError(s.t, err)
 	var file struct {
-		Version int
+		Version int `json:"version"`
 		Content map[string]*struct {
 			Base, Due time.Time
 			Salt      uint64

@@ -8,11 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"homeostat/agent/internal/host/safefs"
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -49,10 +48,10 @@ func newDraftList(dirs statedir.Dirs) *draftList {
 	if dirs.Agent == "" || dirs.MakeForAgent() != nil {
 		return l
 	}
-	file, err := state.Open(filepath.Join(dirs.Agent, draftListPrefix+l.token), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	file, err := statefile.Open(filepath.Join(dirs.Agent, draftListPrefix+l.token), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err == nil {
 		l.file = file
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_EX) // The state folder has locks, or no rule would run.
+		_ = filelock.Wait(file) // The state folder has locks, or no rule would run.
 	}
 	return l
 }
@@ -75,12 +74,12 @@ func (a *Applier) RemoveStaleDrafts() {
 }
 
 func (a *Applier) removeDraftsOf(token string) {
-	list, err := state.Open(filepath.Join(a.Dirs.Agent, draftListPrefix+token), os.O_RDONLY)
+	list, err := statefile.Open(filepath.Join(a.Dirs.Agent, draftListPrefix+token), os.O_RDONLY)
 	if err != nil {
 		return
 	}
 	defer list.Close()
-	if unix.Flock(int(list.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+	if filelock.Try(list) != nil {
 		return
 	}
 	folders, _ := io.ReadAll(list) // What can be read is used.

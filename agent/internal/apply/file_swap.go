@@ -8,11 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/filelock"
 )
 
 func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
@@ -59,20 +58,11 @@ func (a *Applier) swap(ctx context.Context, c plan.Swap) error {
 }
 
 func (a *Applier) lockSwaps() (*os.File, error) {
-	if err := a.Dirs.MakeForAgent(); err != nil {
-		return nil, err
-	}
-	lock, err := state.Open(filepath.Join(a.Dirs.Agent, "fetch.lock"), os.O_RDWR|os.O_CREATE)
-	if err != nil {
-		return nil, err
-	}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	lock, err := state.LockFile(a.Dirs, "fetch.lock", filelock.Try)
+	if errors.Is(err, filelock.ErrHeld) {
 		err = errors.New("another run is fetching the policy")
 	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return lock, nil
+	return lock, err
 }
 
 // alter makes the steps' changes below root: first in the staging folder and then, if need be, in the folder itself.

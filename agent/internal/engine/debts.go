@@ -12,6 +12,7 @@ import (
 	"homeostat/agent/internal/sections"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/class/classexpr"
+	"homeostat/internal/state/statefile"
 )
 
 const interrupted = "the run was interrupted"
@@ -49,7 +50,7 @@ func (r *policyRun) loadTriggers(name string) {
 		r.Warn(err.Error())
 	}
 	r.triggers = &triggers{
-		policy: name, repaired: map[string]bool{}, ahead: map[*policy.Item]state.Trigger{}, damaged: errors.Is(err, state.ErrDamaged),
+		policy: name, repaired: map[string]bool{}, ahead: map[*policy.Item]state.Trigger{}, damaged: errors.Is(err, statefile.ErrDamaged),
 	}
 	for _, trigger := range all {
 		if trigger.Policy != name || trigger.Agent != (proctable.ID{}) && proctable.Running(trigger.Agent) {

@@ -11,6 +11,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statefile"
 )
 
 // maxOpenFindingsFiles is how many policies' open findings outlast a pruning.
@@ -36,22 +37,14 @@ func (l Log) append(r Record) error {
 		return err
 	}
 	r.Sequence = next
-	line, err := encode(r)
+	line, err := Encode(r)
 	if err == nil {
 		_, err = file.Write(line)
 	}
 	if err == nil && len(r.Repairs) > 0 {
-		err = errors.Join(file.Sync(), l.syncFolder())
+		err = errors.Join(file.Sync(), state.Sync(l.folder()))
 	}
 	return errors.Join(err, file.Close())
-}
-
-func (l Log) syncFolder() error {
-	folder, err := os.Open(l.folder())
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // openEnd opens the segment that the next record belongs in.
@@ -65,7 +58,7 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 	if len(segments) > 0 {
 		path = segments[len(segments)-1]
 	}
-	if file, err = state.Open(path, flag); err != nil {
+	if file, err = statefile.Open(path, flag); err != nil {
 		return nil, 0, err
 	}
 	next, length, err := mendEnd(file)
@@ -76,7 +69,7 @@ func (l Log) openEnd() (file *os.File, next uint64, err error) {
 		return file, next, nil
 	}
 	_ = file.Close() // The next segment does not depend on it.
-	if file, err = state.Open(l.segment(next), flag); err == nil {
+	if file, err = statefile.Open(l.segment(next), flag); err == nil {
 		l.prune(segments)
 	}
 	return file, next, err
@@ -99,7 +92,7 @@ func mendEnd(file *os.File) (next uint64, length int64, err error) {
 	}
 	lines := slices.Collect(bytes.Lines(data))
 	if n := len(lines) - 1; n >= 0 && !bytes.HasSuffix(lines[n], []byte("\n")) {
-		if _, problem := decode(lines[n]); errors.Is(problem, state.ErrDamaged) {
+		if _, problem := Decode(lines[n]); errors.Is(problem, statefile.ErrDamaged) {
 			data, lines = data[:len(data)-len(lines[n])], lines[:n]
 			err = file.Truncate(int64(len(data)))
 		} else {
@@ -108,9 +101,9 @@ func mendEnd(file *os.File) (next uint64, length int64, err error) {
 	}
 	next = firstOf(file.Name()) + uint64(len(lines))
 	for _, line := range slices.Backward(lines) {
-		last, problem := decode(line)
-		if errors.Is(problem, state.ErrNewer) {
-			return 0, 0, fmt.Errorf("%s was %w; upgrade, or move its folder away", file.Name(), problem)
+		last, problem := Decode(line)
+		if errors.Is(problem, statefile.ErrNewer) {
+			return 0, 0, fmt.Errorf("%s is %w; upgrade, or move its folder away", file.Name(), problem)
 		}
 		if problem == nil {
 			next = max(next, last.Sequence+1)

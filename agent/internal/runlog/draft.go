@@ -5,9 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"syscall"
 
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/filelock"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -34,14 +35,14 @@ func (l Log) newDraft() (*draft, error) {
 		return nil, err
 	}
 	d := &draft{file: file}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+	if err := filelock.Wait(file); err != nil {
 		return nil, errors.Join(err, d.discard())
 	}
 	return d, nil
 }
 
 func (d *draft) add(r Record) error {
-	line, err := encode(r)
+	line, err := Encode(r)
 	if err != nil || d.bytes >= maxDraft {
 		return err
 	}
@@ -55,7 +56,7 @@ func (d *draft) discard() error { return errors.Join(os.Remove(d.file.Name()), d
 // readDraft joins a draft's lines. The record has no Repairs if there were none to read.
 func readDraft(path string) (Record, error) {
 	ending := Killed
-	if inUse(path) {
+	if state.IsLocked(path) {
 		ending = Running
 	}
 	parts, err := readFile(path)
@@ -67,15 +68,6 @@ func readDraft(path string) (Record, error) {
 	whole.Ending = ending
 	whole.trim()
 	return whole, err
-}
-
-func inUse(path string) bool {
-	file, err := state.Open(path, os.O_RDONLY)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
 func (l Log) readDrafts(warn func(error)) (records []Record) {
@@ -96,9 +88,9 @@ func (l Log) readDrafts(warn func(error)) (records []Record) {
 // adoptKilled stores the drafts of runs that were killed. The caller holds the lock.
 func (l Log) adoptKilled() error {
 	paths, err := l.list(draftPrefix, extension)
-	for _, path := range slices.DeleteFunc(paths, inUse) {
+	for _, path := range slices.DeleteFunc(paths, state.IsLocked) {
 		r, problem := readDraft(path)
-		if errors.Is(problem, state.ErrNewer) {
+		if errors.Is(problem, statefile.ErrNewer) {
 			continue
 		}
 		if len(r.Repairs) > 0 && !l.endsWith(r) {

@@ -8,14 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // FuzzSegment checks that, whatever a segment holds, the next record is stored and the readable ones stay.
 func FuzzSegment(f *testing.F) {
 	started := time.Date(2026, 3, 7, 9, 5, 0, 0, time.UTC)
-	line, err := encode(Record{Sequence: 1, Started: started, Policy: "/old"})
+	line, err := Encode(Record{Sequence: 1, Started: started, Policy: "/old"})
 	require.NoError(f, err)
 	f.Add(slices.Concat(line, []byte("x\n"), line[:20]))
 	log := Log{Dirs: statedir.Under(f.TempDir())}
@@ -27,7 +27,7 @@ func FuzzSegment(f *testing.F) {
 		require.NoError(t, os.WriteFile(log.segment(1), data, 0o600))
 		before, _ := readFile(log.segment(1))
 		if err := log.append(Record{Started: started, Policy: "/new"}); err != nil {
-			require.ErrorIs(t, err, state.ErrNewer)
+			require.ErrorIs(t, err, statefile.ErrNewer)
 			return
 		}
 		after, _ := readFile(log.segment(1))

@@ -12,9 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"homeostat/agent/internal/state"
-	"homeostat/internal/checkedjson"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -94,7 +93,7 @@ func (r Record) sameRun(other Record) bool {
 // readFile returns the records that it can read, even with an error. A last line without its end
 // may still be being written, and is an error only if it has zeros.
 func readFile(path string) (records []Record, err error) {
-	file, err := state.Open(path, os.O_RDONLY)
+	file, err := statefile.Open(path, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +102,12 @@ func readFile(path string) (records []Record, err error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
-		r, problem := decode(line)
+		r, problem := Decode(line)
 		switch {
 		case problem == nil:
 			records = append(records, r)
-		case errors.Is(problem, state.ErrNewer):
-			err = fmt.Errorf("%s:%d was %w, and is left out; upgrade to read it", path, number, problem)
+		case errors.Is(problem, statefile.ErrNewer):
+			err = fmt.Errorf("%s:%d is %w, and is left out; upgrade to read it", path, number, problem)
 		case err == nil && bytes.ContainsAny(line, "\n\x00") && len(bytes.TrimSpace(line)) > 0:
 			err = fmt.Errorf("%s:%d is %w; the records that can be read are shown", path, number, problem)
 		}
@@ -116,18 +115,19 @@ func readFile(path string) (records []Record, err error) {
 	return records, err
 }
 
-func decode(line []byte) (r Record, err error) {
-	err = checkedjson.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), &r)
-	switch {
-	case r.Version > Version:
-		return Record{}, state.ErrNewer
-	case err != nil || r.Version < 1 || r.Started.IsZero():
-		return Record{}, state.ErrDamaged
+// Decode reads a stored line. Its error matches statefile.ErrDamaged or statefile.ErrNewer.
+func Decode(line []byte) (r Record, err error) {
+	switch _, err = statefile.Unmarshal(bytes.TrimPrefix(line, []byte("\uFEFF")), Version, &r); {
+	case errors.Is(err, statefile.ErrNewer):
+		return Record{}, statefile.ErrNewer
+	case err != nil || r.Started.IsZero():
+		return Record{}, statefile.ErrDamaged
 	}
 	return r, nil
 }
 
-func encode(r Record) ([]byte, error) {
-	r.Version = Version
-	return checkedjson.MarshalLine(r)
+// Encode gives the line in which a record is stored.
+func Encode(r Record) ([]byte, error) {
+	r.Version = 0 // Marshal writes it.
+	return statefile.Marshal(Version, r)
 }

@@ -17,7 +17,7 @@ const Version = 1
 
 // Record is one run. A run that found all well takes about 300 bytes.
 type Record struct {
-	Version int `json:"version"`
+	Version int `json:"version,omitzero"`
 	// Sequence counts a host's records from 1, in the order in which they were stored, whatever the
 	// clock did. It is 0 for one that is not stored yet.
 	Sequence uint64    `json:"sequence"`

@@ -11,6 +11,7 @@ import (
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 const openFindingsPrefix = "standing-"
@@ -131,11 +132,11 @@ func (c *Recorder) store(r Record) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Warn(fmt.Sprintf("%v, so what is wrong is dated from this run", err))
 	}
-	writable := !errors.Is(err, state.ErrNewer)
+	writable := !errors.Is(err, statefile.ErrNewer)
 	s.advance(&r, c.Run.Rules)
 	err = c.Log.append(r)
 	// After a fault that may pass, such as a full disk, the draft stays for a later run to store.
-	if c.draft != nil && (err == nil || errors.Is(err, state.ErrNewer)) {
+	if c.draft != nil && (err == nil || errors.Is(err, statefile.ErrNewer)) {
 		c.complain("this run's notes are left behind", c.draft.discard())
 	}
 	if err == nil && writable {

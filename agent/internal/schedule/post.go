@@ -8,11 +8,11 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/mail"
+	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
 )
 
@@ -123,7 +123,7 @@ func (p *mailer) update(change func(box *outbox, save func()) error) error {
 	if path, err := outputsFolder(p.dirs); err == nil {
 		if folder, err := os.Open(path); err == nil {
 			defer folder.Close()
-			_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // Without it, a mail may at worst go twice.
+			_ = filelock.Wait(folder) // Without it, a mail may at worst go twice.
 		}
 	}
 	file := state.File[outbox]{Dirs: p.dirs, Name: p.name, Version: 1, MaxBytes: 64 << 20}

@@ -67,16 +67,16 @@ func (s *Scheduler) execute(ctx context.Context, anomalies []string) Run {
 
 // spawn returns what one run printed, in whole lines, and its exit status, or -1.
 func (s *Scheduler) spawn(ctx context.Context, flags ...string) (output string, status int) {
-	var printed capped
+	printed := plaintext.Capped{Limit: maxOutputBytes}
 	cmd := exec.CommandContext(ctx, s.Command[0], slices.Concat(s.Command[1:], flags)...)
 	cmd.Stdout, cmd.Stderr = &printed, &printed
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace
 	err := cmd.Run()
 	if status = cmd.ProcessState.ExitCode(); status < 0 && ctx.Err() == nil {
-		return printed.String() + plaintext.Safe(fmt.Sprintf("the run did not finish: %v", err)) + "\n", status
+		return outputText(printed) + plaintext.Safe(fmt.Sprintf("the run did not finish: %v", err)) + "\n", status
 	}
-	return printed.String(), status
+	return outputText(printed), status
 }
 
 // conclude keeps a run's output, mails it if it is news, and reports the run.
@@ -97,25 +97,13 @@ func (s *Scheduler) conclude(ctx context.Context, run Run) {
 	s.Done(run)
 }
 
-// capped keeps the first maxOutputBytes that are written to it.
-type capped struct {
-	kept []byte
-	cut  bool
-}
-
-func (c *capped) Write(data []byte) (int, error) {
-	room := maxOutputBytes - len(c.kept)
-	c.kept = append(c.kept, data[:min(room, len(data))]...)
-	c.cut = c.cut || len(data) > room
-	return len(data), nil
-}
-
-func (c *capped) String() string {
-	text := plaintext.SafeLines(string(c.kept))
+// outputText is what a run printed, in whole lines that are safe for a terminal.
+func outputText(c plaintext.Capped) string {
+	text := plaintext.SafeLines(string(c.Text))
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	if c.cut {
+	if c.Cut {
 		text += "[the output is cut at 1 MiB]\n"
 	}
 	return text

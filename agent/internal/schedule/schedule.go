@@ -10,15 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
 )
 
@@ -90,16 +89,13 @@ func (s *Scheduler) Once(ctx context.Context) error {
 // Serve works until ctx ends, and then stops the runs under way. A value on reload makes it read
 // the policy again, as a change to the policy's files does.
 func (s *Scheduler) Serve(ctx context.Context, reload <-chan os.Signal) error {
-	claim, err := state.Open(filepath.Join(s.Dirs.Agent, s.fileName(".lock")), os.O_RDWR|os.O_CREATE)
-	if err != nil {
-		return err
-	}
-	defer claim.Close()
-	if err := syscall.Flock(int(claim.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	lock, err := state.LockFile(s.Dirs, s.fileName(".lock"), filelock.Try)
+	if errors.Is(err, filelock.ErrHeld) {
 		return fmt.Errorf("another scheduler is already running %s; stop it first", s.Policy)
 	} else if err != nil {
-		return fmt.Errorf("lock %s: %w", claim.Name(), err)
+		return err
 	}
+	defer lock.Close()
 	s.Log("scheduling " + s.Policy)
 	// Apart, so that a slow command in the policy's classes never delays the answer to an anomaly.
 	s.jobs.Go(func() { s.watchFeed(ctx) })

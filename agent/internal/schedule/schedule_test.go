@@ -19,6 +19,7 @@ import (
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/plaintext"
 )
 
 var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
@@ -180,12 +181,12 @@ func TestRefusedLoginIsTriedHourly(t *testing.T) {
 }
 
 func TestOutputIsBoundedAndSafe(t *testing.T) {
-	var printed capped
+	printed := plaintext.Capped{Limit: maxOutputBytes}
 	_, _ = printed.Write([]byte("\x1b[2J\n"))
 	_, _ = printed.Write([]byte(strings.Repeat("x", 2*maxOutputBytes)))
-	assert.Less(t, len(printed.String()), maxOutputBytes+100)
-	assert.NotContains(t, printed.String(), "\x1b")
-	assert.Contains(t, compose(Run{Output: printed.String()}, "web1", math.MaxInt).Text, "1 of 3 lines")
+	assert.Less(t, len(outputText(printed)), maxOutputBytes+100)
+	assert.NotContains(t, outputText(printed), "\x1b")
+	assert.Contains(t, compose(Run{Output: outputText(printed)}, "web1", math.MaxInt).Text, "1 of 3 lines")
 
 	dirs := statedir.Under(t.TempDir())
 	var paths []string

@@ -46,7 +46,7 @@ func checksumsFile(dirs statedir.Dirs, subject string) File[Checksums] {
 	return File[Checksums]{Dirs: dirs, Name: fmt.Sprintf("checksums-%x.json", id[:12]), Version: 1, MaxBytes: maxChecksumBytes}
 }
 
-// ReadChecksums returns what is recorded for a rule's path: nil if there is no record. An error may be ErrDamaged.
+// ReadChecksums returns what is recorded for a rule's path: nil if there is no record. An error may be statefile.ErrDamaged.
 func ReadChecksums(dirs statedir.Dirs, subject string) (Checksums, error) {
 	stored, err := checksumsFile(dirs, subject).Load()
 	if stored == nil {

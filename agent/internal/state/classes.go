@@ -9,6 +9,7 @@ import (
 
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -44,7 +45,7 @@ func ValidClass(name string) error {
 // warning, and the run can go on without them.
 func Classes(dirs statedir.Dirs, now time.Time) ([]string, error) {
 	stored, err := classesFile(dirs).Load()
-	if errors.Is(err, ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		err = fmt.Errorf("%w, so no persistent class is set; remove it, or let the next SetState replace it", err)
 	}
 	return slices.Sorted(maps.Keys(setAt(now, stored))), err

@@ -15,6 +15,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
@@ -78,12 +79,12 @@ func TestStoredFiles(t *testing.T) {
 
 	store(`{"version":1,"cont`)
 	_, err := state.Classes(dirs, noon())
-	require.ErrorIs(t, err, state.ErrDamaged)
+	require.ErrorIs(t, err, statefile.ErrDamaged)
 	require.NoError(t, state.SetClass(dirs, "b", time.Hour, noon()))
 	assert.Equal(t, []string{"b"}, names(t, dirs, noon()))
 
 	store(`{"version":2}`)
-	require.ErrorIs(t, state.SetClass(dirs, "b", time.Hour, noon()), state.ErrNewer)
+	require.ErrorIs(t, state.SetClass(dirs, "b", time.Hour, noon()), statefile.ErrNewer)
 
 	var full []string
 	for i := range 1000 {

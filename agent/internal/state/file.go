@@ -9,21 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
-	"homeostat/internal/checkedjson"
-	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
-var (
-	// ErrDamaged marks a file that cannot be understood. Writing replaces it.
-	ErrDamaged = errors.New("damaged")
-	// ErrNewer marks a file in a later format. It is never overwritten.
-	ErrNewer = errors.New("written by a newer envagent")
-)
-
-// File holds one T.
+// File holds one T, as the member "content" of a statefile.File. One in a later format is never overwritten.
 type File[T any] struct {
 	Dirs statedir.Dirs
 	// Name is within the agent's folder.
@@ -33,33 +25,24 @@ type File[T any] struct {
 }
 
 type envelope[T any] struct {
-	Version int `json:"version"`
-	Content *T  `json:"content"`
+	Content *T `json:"content"`
 }
 
 // Path is where the file lies.
 func (f File[T]) Path() string { return filepath.Join(f.Dirs.Agent, f.Name) }
 
-// Read returns the content. If there is no file, the error matches fs.ErrNotExist.
-func (f File[T]) Read() (T, error) {
-	var none T
-	file, err := Open(f.Path(), os.O_RDONLY)
+func (f File[T]) stored() statefile.File[envelope[T]] {
+	return statefile.File[envelope[T]]{Path: f.Path(), Version: f.Version, MaxBytes: f.MaxBytes}
+}
+
+// Read returns the content. The error may match fs.ErrNotExist, statefile.ErrDamaged or statefile.ErrNewer.
+func (f File[T]) Read() (content T, err error) {
+	stored, err := f.stored().Read()
+	if err == nil && stored.Content == nil {
+		err = fmt.Errorf("%s is %w", f.Path(), statefile.ErrDamaged)
+	}
 	if err != nil {
-		return none, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, f.MaxBytes+1))
-	if err != nil {
-		return none, err
-	}
-	var stored envelope[T]
-	// The version is set even if the content is of another shape.
-	err = checkedjson.Unmarshal(data, &stored)
-	if stored.Version > f.Version {
-		return none, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", f.Path(), ErrNewer, stored.Version)
-	}
-	if err != nil || stored.Version < 1 || stored.Content == nil {
-		return none, fmt.Errorf("%s is %w", f.Path(), ErrDamaged)
+		return content, err
 	}
 	return *stored.Content, nil
 }
@@ -81,18 +64,18 @@ func (f File[T]) Update(change func(T) (T, error)) error {
 	}
 	defer unlock()
 	content, err := f.Load()
-	if err != nil && !errors.Is(err, ErrDamaged) {
+	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
 		return err
 	}
 	if content, err = change(content); err != nil {
 		return err
 	}
-	return f.write(content, atomicfile.Write)
+	return f.stored().Write(envelope[T]{&content})
 }
 
 // Remove deletes the file if there is one, unless it is in a later format.
 func (f File[T]) Remove() error {
-	if _, err := f.Read(); errors.Is(err, ErrNewer) {
+	if _, err := f.Read(); errors.Is(err, statefile.ErrNewer) {
 		return err
 	}
 	if err := os.Remove(f.Path()); !errors.Is(err, fs.ErrNotExist) {
@@ -103,30 +86,24 @@ func (f File[T]) Remove() error {
 
 // Write replaces the content durably, and makes the agent's folder if need be.
 func (f File[T]) Write(content T) error {
-	if _, err := f.Read(); errors.Is(err, ErrNewer) {
+	if _, err := f.Read(); errors.Is(err, statefile.ErrNewer) {
 		return err
-	}
-	return f.write(content, atomicfile.Write)
-}
-
-// Replace is Write without waiting for the disk, for a caller that holds the lock and has just read the file.
-func (f File[T]) Replace(content T) error { return f.write(content, atomicfile.Replace) }
-
-func (f File[T]) write(content T, replace func(string, []byte, fs.FileMode) error) error {
-	data, err := checkedjson.Marshal(envelope[T]{Version: f.Version, Content: &content})
-	if err != nil {
-		return err
-	}
-	if int64(len(data)) >= f.MaxBytes {
-		return fmt.Errorf("%s would pass its limit of %d bytes", f.Path(), f.MaxBytes)
 	}
 	if err := f.Dirs.MakeForAgent(); err != nil {
 		return err
 	}
-	return replace(f.Path(), append(data, '\n'), 0o600)
+	return f.stored().Write(envelope[T]{&content})
 }
 
-// Lock waits until no other process is between reading and writing a File.
+// Replace is Write without waiting for the disk, for a caller that holds the lock and has just read the file.
+func (f File[T]) Replace(content T) error {
+	if err := f.Dirs.MakeForAgent(); err != nil {
+		return err
+	}
+	return f.stored().Replace(envelope[T]{&content})
+}
+
+// Lock waits until no other process is between reading and writing a File. It gives up on one that is stuck.
 func Lock(dirs statedir.Dirs) (unlock func(), err error) {
 	if err := dirs.MakeForAgent(); err != nil {
 		return nil, err
@@ -136,37 +113,49 @@ func Lock(dirs statedir.Dirs) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	for {
-		err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)
-		if !errors.Is(err, syscall.EINTR) {
-			break
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", dirs.Agent, err), folder.Close())
+	if err := filelock.Wait(folder); err != nil {
+		return nil, errors.Join(err, folder.Close())
 	}
 	return func() { _ = folder.Close() }, nil
 }
 
-// Open opens a plain file of the agent's, and refuses a link, a pipe or a device in its place.
-func Open(path string, flag int) (*os.File, error) {
-	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o600)
+// LockFile opens or makes a file in the agent's folder, and locks it with take, such as filelock.Try. Closing it unlocks it.
+func LockFile(dirs statedir.Dirs, name string, take func(filelock.File) error) (*os.File, error) {
+	if err := dirs.MakeForAgent(); err != nil {
+		return nil, err
+	}
+	file, err := statefile.Open(filepath.Join(dirs.Agent, name), os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
-	if err == nil && (!info.Mode().IsRegular() || flag != os.O_RDONLY && links(info) > 1) {
-		err = fmt.Errorf("%s is not a plain file with one name; remove it", path)
-	}
-	if err != nil {
+	if err := take(file); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
 
+// IsLocked asks the kernel whether a file's lock is held, since a process that was killed leaves its files behind.
+func IsLocked(path string) bool {
+	file, err := statefile.Open(path, os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return filelock.Held(file)
+}
+
+// Sync waits until a file, or the names in a folder, are on the disk.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
 // IsCut reports whether a file of lines can be opened, and is empty or lacks its last line's end.
 func IsCut(path string) bool {
-	file, err := Open(path, os.O_RDONLY)
+	file, err := statefile.Open(path, os.O_RDONLY)
 	if err != nil {
 		return false
 	}
@@ -176,11 +165,4 @@ func IsCut(path string) bool {
 		_, _ = file.Read(last[:]) // A failure leaves zero.
 	}
 	return last[0] != '\n'
-}
-
-func links(info fs.FileInfo) int {
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-		return int(stat.Nlink)
-	}
-	return 1
 }

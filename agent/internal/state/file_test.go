@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 func TestFile(t *testing.T) {
@@ -26,14 +27,14 @@ func TestFile(t *testing.T) {
 	for _, text := range []string{"", "null", "{}", `{"version":1}`, `{"version":1,"content":7}`, strings.Repeat(" ", 200) + "{}"} {
 		require.NoError(t, os.WriteFile(f.Path(), []byte(text), 0o600))
 		_, err = f.Read()
-		require.ErrorIs(t, err, ErrDamaged, text)
+		require.ErrorIs(t, err, statefile.ErrDamaged, text)
 		require.NoError(t, f.Write("mended"))
 	}
 
 	require.NoError(t, os.WriteFile(f.Path(), []byte(`{"version":2,"content":[]}`), 0o600))
-	require.ErrorIs(t, f.Write("older"), ErrNewer)
+	require.ErrorIs(t, f.Write("older"), statefile.ErrNewer)
 	_, err = f.Read()
-	require.ErrorIs(t, err, ErrNewer)
+	require.ErrorIs(t, err, statefile.ErrNewer)
 }
 
 func TestOpenRefusesWhatIsNotAPlainFile(t *testing.T) {
@@ -43,7 +44,7 @@ func TestOpenRefusesWhatIsNotAPlainFile(t *testing.T) {
 	require.NoError(t, os.Link("other", "hard"))
 	require.NoError(t, syscall.Mkfifo("pipe", 0o600))
 	for _, name := range []string{"soft", "hard", "pipe"} {
-		_, err := Open(name, os.O_RDWR)
+		_, err := statefile.Open(name, os.O_RDWR)
 		assert.Error(t, err, name)
 	}
 }

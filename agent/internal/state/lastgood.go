@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // Snapshot is the last policy that had no errors, with everything that it imports. The scheduler runs it while a
@@ -74,7 +75,7 @@ func ReadSnapshot(path string) (Snapshot, error) {
 		s.Files[name] = string(text)
 	}
 	if checksumOfFiles(s.Files) != content.SHA256 {
-		return Snapshot{}, fmt.Errorf("%s is %w", path, ErrDamaged)
+		return Snapshot{}, fmt.Errorf("%s is %w", path, statefile.ErrDamaged)
 	}
 	return s, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 func saved(t *testing.T) (statedir.Dirs, Snapshot, string) {
@@ -42,7 +43,7 @@ func TestAlteredCopyIsRefusedAndThenReplaced(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, bytes.Replace(data, []byte("more.cf"), []byte("mare.cf"), 1), 0o600))
 	_, err = ReadSnapshot(path)
-	require.ErrorIs(t, err, ErrDamaged)
+	require.ErrorIs(t, err, statefile.ErrDamaged)
 	require.NoError(t, SaveSnapshot(dirs, s))
 	_, err = ReadSnapshot(path)
 	require.NoError(t, err)

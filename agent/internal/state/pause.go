@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/text/plaintext"
 )
 
@@ -46,7 +47,7 @@ func CurrentPause(dirs statedir.Dirs, now time.Time) (p Pause, paused bool, err 
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Pause{}, false, nil
-	case errors.Is(err, ErrDamaged), err == nil && p.Until.IsZero():
+	case errors.Is(err, statefile.ErrDamaged), err == nil && p.Until.IsZero():
 		return Pause{Reason: fmt.Sprintf("%s is damaged; end the pause with `envagent pause --resume`", pauseFile(dirs).Path())}, true, nil
 	case err != nil:
 		return Pause{}, false, fmt.Errorf("cannot tell whether the agent is paused: %w", err)

@@ -8,6 +8,7 @@ import (
 
 	"homeostat/agent/internal/host/proctable"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // triggerLife bounds the wait for a rule that has left the policy, or whose guard never holds again.
@@ -47,7 +48,7 @@ func (t Trigger) expired(now time.Time) bool { return now.Sub(t.Since).Abs() > t
 // PendingTriggers writes nothing. Its error deserves a warning.
 func PendingTriggers(dirs statedir.Dirs, now time.Time) ([]Trigger, error) {
 	pending, err := triggersFile(dirs).Load()
-	if errors.Is(err, ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		err = fmt.Errorf("%w, so rules that were waiting to follow a repair are forgotten", err)
 	}
 	return slices.DeleteFunc(pending, func(t Trigger) bool { return t.expired(now) }), err

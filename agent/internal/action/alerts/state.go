@@ -11,6 +11,7 @@ import (
 	"homeostat/agent/internal/state"
 	"homeostat/internal/class/spelling"
 	"homeostat/internal/class/timeclass"
+	"homeostat/internal/state/statefile"
 )
 
 // maxMinutes is ten years.
@@ -62,7 +63,7 @@ func (u unsetState) Plan(_ context.Context, host *rule.Host) (rule.Branch, error
 // isKept takes a damaged file for an empty one, of which the run warned when it began.
 func isKept(host *rule.Host, class string) (bool, error) {
 	kept, err := state.Classes(host.Dirs, host.Now())
-	if errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		err = nil
 	}
 	return slices.Contains(kept, class), err

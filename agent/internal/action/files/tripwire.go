@@ -10,6 +10,7 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // tripwire compares files with their recorded checksums.
@@ -22,7 +23,7 @@ type tripwire struct {
 
 func (s *survey) newTripwire() (*tripwire, error) {
 	recorded, err := state.ReadChecksums(s.host.Dirs, s.path)
-	if errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		s.submit(plan.Step{Object: s.path, Err: fmt.Errorf("%w, so changes since the last run cannot be told; checksums are recorded anew", err)})
 		err = nil
 	}

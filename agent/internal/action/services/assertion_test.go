@@ -296,7 +296,7 @@ func survivesJournal(s site) {
 	s.policy(answers, "good", "")
 
 	s.write(journal, `{"version":2}`)
-	assert.Contains(s, s.run(1, ""), "newer envagent")
+	assert.Contains(s, s.run(1, ""), "newer release")
 	assert.JSONEq(s, `{"version":2}`, s.read(journal))
 	s.write(journal, `{"vers`)
 	assert.Contains(s, s.run(0, "restart"), "is damaged")

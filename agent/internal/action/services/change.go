@@ -9,7 +9,7 @@ import (
 	"homeostat/agent/internal/action/services/undolog"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // change is one run of an assertion: packages, files, process, check.
@@ -23,7 +23,7 @@ type change struct {
 
 func (a action) assert(ctx context.Context, host *rule.Host) (rule.Branch, error) {
 	j, err := undolog.Open(host.Dirs, host.FS, rule.ServiceName(a.unit), host.Dry)
-	if errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		host.Submit(plan.Step{Object: a.unit, Message: err.Error() + ", so " + a.unit + " is restarted on the files that it has now"})
 	} else if err != nil {
 		return rule.Unknown, err

@@ -13,6 +13,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const maxNameBytes = 300
@@ -121,7 +122,7 @@ func (l Breaker) update(change func(entries) bool) (warning, err error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		all = entries{}
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		all, warning = entries{}, fmt.Errorf("%w, so countermeasures are counted afresh", err)
 	case err != nil:
 		return nil, err

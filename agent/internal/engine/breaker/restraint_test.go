@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 var (
@@ -126,11 +126,11 @@ func TestDamagedLedgerIsReplacedAndNewerOneKept(t *testing.T) {
 	l := Breaker{Dirs: statedir.Under(t.TempDir())}
 	admit(t, l, restart, 0)
 	require.NoError(t, os.WriteFile(l.file().Path(), []byte(`{"version":1,"con`), 0o600))
-	require.ErrorIs(t, l.Observe(allBut(), noon), state.ErrDamaged)
+	require.ErrorIs(t, l.Observe(allBut(), noon), statefile.ErrDamaged)
 	assert.Equal(t, Decision{Allowed: true}, admit(t, l, restart, 1))
 
 	require.NoError(t, os.WriteFile(l.file().Path(), []byte(`{"version":2}`), 0o600))
 	d, err := l.Admit(restart, noon)
-	require.ErrorIs(t, err, state.ErrNewer)
+	require.ErrorIs(t, err, statefile.ErrNewer)
 	assert.False(t, d.Allowed)
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // The file is a header of recordSize bytes, and then a record for each rule and policy, in order of first use.
@@ -57,7 +57,7 @@ func (t *Table) scan() (live []record, untidy bool, err error) {
 	}
 	found := decodeHeader(data)
 	if found > version {
-		return nil, false, fmt.Errorf("%s was %w (format %d); upgrade, or remove the file", t.file.Name(), state.ErrNewer, found)
+		return nil, false, fmt.Errorf("%s is %w, in format %d; upgrade, or remove the file", t.file.Name(), statefile.ErrNewer, found)
 	}
 	records, damaged := t.index(data[min(recordSize, len(data)):])
 	if damaged = damaged || found != version; damaged {

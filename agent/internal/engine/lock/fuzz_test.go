@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 func FuzzFile(f *testing.F) {
@@ -30,7 +30,7 @@ func FuzzFile(f *testing.F) {
 		table := open()
 		live, _, err := table.scan()
 		if err != nil {
-			require.ErrorIs(t, err, state.ErrNewer)
+			require.ErrorIs(t, err, statefile.ErrNewer)
 			return
 		}
 		require.NoError(t, table.rewrite(live))

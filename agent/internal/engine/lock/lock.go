@@ -15,8 +15,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/units"
 )
 
@@ -65,7 +65,7 @@ func Open(dirs statedir.Dirs, o Options) (*Table, error) {
 			return nil, err
 		}
 	}
-	file, err := state.Open(filepath.Join(dirs.Agent, "locks"), flag)
+	file, err := statefile.Open(filepath.Join(dirs.Agent, "locks"), flag)
 	if o.DryRun && errors.Is(err, fs.ErrNotExist) {
 		return t, nil
 	}

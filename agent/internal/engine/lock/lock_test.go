@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // TestMain lets this binary play another agent, since the locks of one process never conflict.
@@ -262,7 +262,7 @@ func TestNewerFileIsLeftAlone(t *testing.T) {
 	w.run(false, "a", hourly)
 	require.NoError(t, os.WriteFile(w.path(), encodeHeader(2), 0o600))
 	_, err := w.open(false)
-	require.ErrorIs(t, err, state.ErrNewer)
+	require.ErrorIs(t, err, statefile.ErrNewer)
 	data, err := os.ReadFile(w.path())
 	require.NoError(t, err)
 	assert.Equal(t, encodeHeader(2), data)

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 func noon() time.Time { return time.Date(2026, time.January, 5, 12, 0, 0, 0, time.Local) }
@@ -133,5 +133,5 @@ func TestStoredTimers(t *testing.T) {
 	assert.Contains(t, warning, "is damaged")
 
 	require.NoError(t, os.WriteFile(timers.file().Path(), []byte(`{"version":2}`), 0o600))
-	assert.ErrorIs(t, timers.Put("new", timer, month), state.ErrNewer)
+	assert.ErrorIs(t, timers.Put("new", timer, month), statefile.ErrNewer)
 }

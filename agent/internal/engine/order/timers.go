@@ -9,6 +9,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -31,7 +32,7 @@ func (s Timers) file() state.File[map[string]Timer] {
 func (s Timers) read() (map[string]Timer, error) {
 	timers, err := s.file().Read()
 	switch {
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		s.Warn(err.Error() + "; time triggers and spread= start anew")
 	case !errors.Is(err, fs.ErrNotExist):
 		return timers, err

@@ -12,6 +12,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 const (
@@ -141,7 +142,7 @@ func (b Board) RemoveStale(pulled []Request, at time.Time) error {
 
 func (b Board) read() (content, error) {
 	c, err := b.file.Load()
-	if errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
 		b.warn(fmt.Sprintf("%v, so the requests and replies for %s will be made again", err, b.peer.Name))
 		err = nil
 	}

@@ -15,8 +15,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/fleet/peer/peertest"
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 func newBoard(t *testing.T, warn func(string)) Board {
@@ -101,6 +101,6 @@ func TestDamageIsMendedAndANewerBoardIsKept(t *testing.T) {
 	assert.Equal(t, "Again", waiting.Method)
 
 	require.NoError(t, os.WriteFile(b.file.Path(), []byte(`{"version":2}`), 0o600))
-	require.ErrorIs(t, b.Withdraw(waiting.ID), state.ErrNewer)
+	require.ErrorIs(t, b.Withdraw(waiting.ID), statefile.ErrNewer)
 	assert.FileExists(t, b.file.Path())
 }

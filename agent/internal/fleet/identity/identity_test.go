@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -46,7 +46,7 @@ func TestAHostMakesOneKeyAndNeverReplacesIt(t *testing.T) {
 	_, err = identity.EnsureKey(dirs)
 	require.ErrorContains(t, err, "open to other users")
 	for text, want := range map[string]error{
-		"": state.ErrDamaged, `{"version":1,"content":{"ed25519_seed":"AAAA"}}`: state.ErrDamaged, `{"version":2}`: state.ErrNewer,
+		"": statefile.ErrDamaged, `{"version":1,"content":{"ed25519_seed":"AAAA"}}`: statefile.ErrDamaged, `{"version":2}`: statefile.ErrNewer,
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err = identity.EnsureKey(dirs)

@@ -17,6 +17,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // ErrNoKey means that the host has never made a key.
@@ -47,8 +48,8 @@ func LoadKey(dirs statedir.Dirs) (Key, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Key{}, ErrNoKey
-	case errors.Is(err, state.ErrDamaged), err == nil && len(stored.Seed) != ed25519.SeedSize:
-		return Key{}, fmt.Errorf("%s is %w; restore it, or remove it and enrol this host again", file.Path(), state.ErrDamaged)
+	case errors.Is(err, statefile.ErrDamaged), err == nil && len(stored.Seed) != ed25519.SeedSize:
+		return Key{}, fmt.Errorf("%s is %w; restore it, or remove it and enrol this host again", file.Path(), statefile.ErrDamaged)
 	case err != nil:
 		return Key{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 func (s *Store) seenFile() state.File[map[Fingerprint]time.Time] {
@@ -17,7 +18,7 @@ func (s *Store) seenFile() state.File[map[Fingerprint]time.Time] {
 // server has seen may be ten seconds late. A damaged record counts as empty.
 func (s *Store) LastSeen() (map[Fingerprint]time.Time, error) {
 	seen, err := s.seenFile().Read()
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, state.ErrDamaged) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, statefile.ErrDamaged) {
 		return map[Fingerprint]time.Time{}, nil
 	}
 	return seen, err

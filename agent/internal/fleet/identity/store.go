@@ -12,6 +12,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 var (
@@ -119,7 +120,7 @@ func (s *Store) view() (view, error) {
 		s.held = nil
 	}
 	// Opened before it is read: if it is replaced in between, the next call reads it again.
-	held, err := state.Open(s.file.Path(), os.O_RDONLY)
+	held, err := statefile.Open(s.file.Path(), os.O_RDONLY)
 	if err != nil {
 		return view{}, err
 	}
@@ -136,10 +137,10 @@ func (s *Store) view() (view, error) {
 func (s *Store) read() (view, error) {
 	l, err := s.file.Read()
 	if err == nil && slices.ContainsFunc(l.Peers, func(p Peer) bool { sound, err := p.Normal(); return err != nil || sound != p }) {
-		err = fmt.Errorf("%s is %w", s.file.Path(), state.ErrDamaged)
+		err = fmt.Errorf("%s is %w", s.file.Path(), statefile.ErrDamaged)
 	}
 	switch {
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		return view{}, fmt.Errorf("%w, so no key is trusted; restore it, or remove it and enrol again", err)
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return view{}, err

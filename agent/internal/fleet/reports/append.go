@@ -12,8 +12,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/checkedjson"
 	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/statefile"
 )
 
 // fileBytes is the size at which a host's newer file of records replaces its older.
@@ -44,7 +44,7 @@ func (s *Store) Add(key identity.Fingerprint, report Report, now time.Time) (Mar
 	var lines []byte
 	ofPolicy := false
 	for _, r := range report.Records {
-		line, err := checkedjson.MarshalLine(r)
+		line, err := runlog.Encode(r)
 		if err != nil {
 			return Mark{}, err
 		}
@@ -68,7 +68,7 @@ func (s *Store) save(key identity.Fingerprint, content stored) error {
 // the two writes, and after a power cut, since only the records wait for the disk.
 func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 	old, err := s.read(key)
-	if err != nil && !errors.Is(err, state.ErrDamaged) {
+	if err != nil && !errors.Is(err, statefile.ErrDamaged) {
 		return stored{}, err
 	}
 	var size int64
@@ -91,7 +91,7 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 				rebuilt.Status = old.Status // It knows of records that have since been dropped.
 			}
 		})
-		if _ = file.Close(); err != nil && !errors.Is(err, state.ErrDamaged) {
+		if _ = file.Close(); err != nil && !errors.Is(err, statefile.ErrDamaged) {
 			return stored{}, err
 		}
 	}
@@ -113,7 +113,7 @@ func (s *Store) append(key identity.Fingerprint, offset int64, lines []byte) (in
 		}
 		return int64(len(lines)), atomicfile.Write(path, lines, 0o600)
 	}
-	file, err := state.Open(path, os.O_WRONLY)
+	file, err := statefile.Open(path, os.O_WRONLY)
 	if err != nil {
 		return 0, err
 	}
@@ -139,11 +139,7 @@ func (s *Store) makeFolder() error {
 	if err := atomicfile.MkdirAsSelf(s.folder(), 0o700); err != nil {
 		return err
 	}
-	parent, err := os.Open(s.Dirs.Agent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return state.Sync(s.Dirs.Agent)
 }
 
 // Prune removes the files of keys that are not among peers, once they have not changed for a month.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"homeostat/agent/internal/fleet/identity"
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // Host is a peer, and what it has reported.
@@ -23,7 +23,7 @@ func (s *Store) Hosts(trust *identity.Store, warn func(error)) ([]Host, error) {
 	hosts := make([]Host, 0, len(peers))
 	for _, p := range peers {
 		status, err := s.Status(p.Fingerprint)
-		if errors.Is(err, state.ErrDamaged) {
+		if errors.Is(err, statefile.ErrDamaged) {
 			err = fmt.Errorf("%w; the next report of %s mends it", err, p.Name)
 		}
 		if err != nil {

@@ -18,8 +18,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer/peertest"
 	"homeostat/agent/internal/runlog"
-	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 var epoch = time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC)
@@ -199,7 +199,7 @@ func TestAHostsRecordsAreBoundedAndTheNewestStay(t *testing.T) {
 	future := fmt.Appendf(nil, `{"version":%d}`, 2)
 	require.NoError(t, os.WriteFile(s.path(key, status), future, 0o600))
 	_, err := s.Add(key, Report{After: last, Records: series(6, 6)}, epoch)
-	require.ErrorIs(t, err, state.ErrNewer)
+	require.ErrorIs(t, err, statefile.ErrNewer)
 
 	require.NoError(t, s.Prune(nil, time.Now()))
 	require.NoError(t, s.Prune([]identity.Peer{{Fingerprint: key}}, time.Now().AddDate(0, 2, 0)))

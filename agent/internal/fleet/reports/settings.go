@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // DefaultSilence lets a host on the hourly schedule miss one run.
@@ -32,7 +33,7 @@ func (s *Store) Settings() (Settings, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = ErrNoHub
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		err = fmt.Errorf("%w; restart envagent serve, which writes it again", err)
 	}
 	return settings, err

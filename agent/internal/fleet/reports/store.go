@@ -14,8 +14,8 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/state"
-	"homeostat/internal/checkedjson"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // The files of a host are named by its key, and end in these.
@@ -129,7 +129,7 @@ func (s *Store) records(key identity.Fingerprint, wanted func(line []byte) bool,
 
 // openRecords returns nil for a file that does not exist.
 func openRecords(path string) (*os.File, error) {
-	file, err := state.Open(path, os.O_RDONLY)
+	file, err := statefile.Open(path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -153,14 +153,13 @@ func scan(file *os.File, wanted func(line []byte) bool, visit func(runlog.Record
 		if whole += int64(len(line)); wanted != nil && !wanted(line) {
 			continue
 		}
-		var r runlog.Record
-		switch err := checkedjson.Unmarshal(line, &r); {
-		case r.Version > runlog.Version:
-			return whole, fmt.Errorf("%s:%d was %w; upgrade", file.Name(), number, state.ErrNewer)
-		case err == nil && r.Version > 0:
+		switch r, err := runlog.Decode(line); {
+		case errors.Is(err, statefile.ErrNewer):
+			return whole, fmt.Errorf("%s:%d is %w; upgrade", file.Name(), number, err)
+		case err == nil:
 			visit(r)
 		case trouble == nil:
-			trouble = fmt.Errorf("%s:%d is %w, and is left out", file.Name(), number, state.ErrDamaged)
+			trouble = fmt.Errorf("%s:%d is %w, and is left out", file.Name(), number, statefile.ErrDamaged)
 		}
 	}
 }

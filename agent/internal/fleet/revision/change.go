@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // ErrNoEarlier means that Rollback has nowhere to go.
@@ -54,7 +55,7 @@ func (s *Store) enter(entry Entry) (l changeLog, logged bool, err error) {
 	}
 	defer unlock()
 	l, err = s.read()
-	if errors.Is(err, state.ErrDamaged) && entry.Sequence == 0 {
+	if errors.Is(err, statefile.ErrDamaged) && entry.Sequence == 0 {
 		err = os.Rename(file.Path(), file.Path()+".damaged")
 	}
 	switch {

@@ -13,7 +13,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/fleet/revision/revisiontest"
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // friday is at noon.
@@ -123,7 +123,7 @@ func TestADamagedLedgerIsSetAsideAndANewerOneKept(t *testing.T) {
 	for _, damage := range []string{"", `{"version":1,"con`, `{"version":1,"content":{"current":{"live":"../.."}}}`} {
 		require.NoError(t, os.WriteFile(path, []byte(damage), 0o600))
 		_, err := hub.Store.Folder("web1")
-		require.ErrorIs(t, err, state.ErrDamaged)
+		require.ErrorIs(t, err, statefile.ErrDamaged)
 		set(t, hub, revision.Selection{Live: commit}, revision.Why{}, friday)
 		assert.Equal(t, "one", served(t, hub.Store, "web1", "cfagent.conf"))
 		kept, err := os.ReadFile(path + ".damaged")
@@ -132,7 +132,7 @@ func TestADamagedLedgerIsSetAsideAndANewerOneKept(t *testing.T) {
 	}
 	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
 	_, err := hub.Store.Set(t.Context(), revision.Selection{Live: commit}, revision.Why{}, friday)
-	require.ErrorIs(t, err, state.ErrNewer)
+	require.ErrorIs(t, err, statefile.ErrNewer)
 }
 
 func TestWindowsAreInTheServersZone(t *testing.T) {

@@ -48,7 +48,7 @@ func (r repository) list(ctx context.Context, commit string) ([]blob, error) {
 	}
 	var blobs []blob
 	var total int64
-	for line := range strings.FieldsFuncSeq(string(a.stdout.data), func(c rune) bool { return c == 0 }) {
+	for line := range strings.FieldsFuncSeq(string(a.stdout.Text), func(c rune) bool { return c == 0 }) {
 		head, name, _ := strings.Cut(line, "\t")
 		fields := strings.Fields(head)
 		if len(fields) != 4 {

@@ -40,37 +40,24 @@ func (r repository) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // answer is what git printed.
-type answer struct{ stdout, stderr capped }
+type answer struct{ stdout, stderr plaintext.Capped }
 
-type capped struct {
-	data []byte
-	full bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	if c.full = c.full || len(c.data)+len(p) > maxAnswer; c.full {
-		return 0, errLongAnswer
-	}
-	c.data = append(c.data, p...)
-	return len(p), nil
-}
-
-func (c *capped) String() string { return string(bytes.TrimSpace(c.data)) }
+func trimmed(c plaintext.Capped) string { return string(bytes.TrimSpace(c.Text)) }
 
 func (r repository) run(ctx context.Context, args ...string) (*answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	git, a := r.command(ctx, args...), new(answer)
+	git, a := r.command(ctx, args...), &answer{plaintext.Capped{Limit: maxAnswer, Full: cancel}, plaintext.Capped{Limit: maxAnswer}}
 	git.Stdout, git.Stderr = &a.stdout, &a.stderr
 	err := git.Run()
-	said, _, _ := strings.Cut(a.stderr.String(), "\n")
+	said, _, _ := strings.Cut(trimmed(a.stderr), "\n")
 	switch {
+	case a.stdout.Cut:
+		err = errLongAnswer
 	case err == nil:
 		return a, nil
 	case errors.Is(err, exec.ErrNotFound):
 		return a, errors.New("a hub needs the program git; install it")
-	case a.stdout.full:
-		err = errLongAnswer
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case strings.Contains(said, "not a git repository"):
@@ -92,18 +79,18 @@ func (r repository) resolve(ctx context.Context, name string) (string, error) {
 	a, err := r.run(ctx, "-c", "core.warnAmbiguousRefs=true", "rev-parse", "--verify", name+"^{commit}")
 	_, refused := errors.AsType[*exec.ExitError](err)
 	switch {
-	case strings.Contains(a.stderr.String(), "is ambiguous"):
+	case strings.Contains(trimmed(a.stderr), "is ambiguous"):
 		return "", fmt.Errorf("%w %q: it names more than one thing in %s; give more digits, or refs/tags/NAME or refs/heads/NAME", ErrUnfit, name, r)
-	case refused, err == nil && !isID(a.stdout.String()):
+	case refused, err == nil && !isID(trimmed(a.stdout)):
 		return "", fmt.Errorf("%w %q: %s has no such commit, tag or branch; push or fetch it first", ErrUnfit, name, r)
 	}
-	return a.stdout.String(), err
+	return trimmed(a.stdout), err
 }
 
 // subject returns the first line of a commit's message, shortened if long.
 func (r repository) subject(ctx context.Context, commit string) (string, error) {
 	a, err := r.run(ctx, "cat-file", "commit", commit)
-	_, message, _ := strings.Cut(a.stdout.String(), "\n\n")
+	_, message, _ := strings.Cut(trimmed(a.stdout), "\n\n")
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	return fmt.Sprintf("%.120s", strings.ToValidUTF8(strings.TrimSpace(line), "?")), err
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"homeostat/agent/internal/state"
 	"homeostat/internal/state/atomicfile"
 )
 
@@ -99,7 +100,7 @@ func (s *Store) ensure(ctx context.Context, from, commit string) (Stamp, error) 
 	if err := os.Rename(draft, s.folder(commit)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return Stamp{}, err
 	}
-	return stamp, flush(s.trees())
+	return stamp, state.Sync(s.trees())
 }
 
 func writeOut(ctx context.Context, r repository, commit, folder string) (Stamp, error) {
@@ -138,17 +139,9 @@ func settle(folder string) error {
 			err = os.Chmod(path, 0o755)
 		}
 		if err == nil && entry.Type() != fs.ModeSymlink {
-			waits.Go(func() error { return flush(path) })
+			waits.Go(func() error { return state.Sync(path) })
 		}
 		return err
 	})
 	return errors.Join(err, waits.Wait())
-}
-
-func flush(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

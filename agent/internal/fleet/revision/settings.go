@@ -10,6 +10,7 @@ import (
 
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 // The names of the settings in the control section of cfservd.conf.
@@ -69,7 +70,7 @@ func (s *Store) Start(ctx context.Context, settings Settings, warn func(message 
 	}
 	selection, err := s.Selection()
 	switch {
-	case errors.Is(err, state.ErrNewer):
+	case errors.Is(err, statefile.ErrNewer):
 		return err
 	case err != nil:
 		warn(err.Error())
@@ -103,7 +104,7 @@ func (s *Store) Settings() (Settings, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && settings.Repository == "":
 		return Settings{}, ErrNoHub
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		return Settings{}, fmt.Errorf("%w; reload envagent serve, which replaces it", err)
 	}
 	return settings, err

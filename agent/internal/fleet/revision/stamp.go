@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/text/plaintext"
 )
 
@@ -81,7 +81,7 @@ func (s Stamp) encode() []byte {
 
 // ReadStamp returns the stamp in a folder, if it has one that can be understood.
 func ReadStamp(folder string) (Stamp, bool) {
-	file, err := state.Open(filepath.Join(folder, StampName), os.O_RDONLY)
+	file, err := statefile.Open(filepath.Join(folder, StampName), os.O_RDONLY)
 	if err != nil {
 		return Stamp{}, false
 	}

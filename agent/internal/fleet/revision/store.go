@@ -15,6 +15,7 @@ import (
 
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // Shared is the path under which hosts see their revision.
@@ -95,12 +96,12 @@ func (s *Store) read() (changeLog, error) {
 	file := s.logFile()
 	l, err := file.Read()
 	if err == nil && !l.valid() {
-		err = fmt.Errorf("%s is %w", file.Path(), state.ErrDamaged)
+		err = fmt.Errorf("%s is %w", file.Path(), statefile.ErrDamaged)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return changeLog{}, nil
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		return changeLog{}, fmt.Errorf("%w; envagent fleet switch REVISION sets it aside and starts anew", err)
 	}
 	return l, err

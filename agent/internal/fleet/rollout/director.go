@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/state"
+	"homeostat/internal/state/filelock"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/text/suggest"
 )
 
@@ -37,12 +37,12 @@ func (d *Director) file() state.File[Rollout] {
 func (d *Director) read() (*Rollout, error) {
 	r, err := d.file().Read()
 	if err == nil && (r.At < 0 || r.At >= len(r.Steps) || len(r.Events) == 0 || r.State.words() == "") {
-		err = fmt.Errorf("%s is %w", d.file().Path(), state.ErrDamaged)
+		err = fmt.Errorf("%s is %w", d.file().Path(), statefile.ErrDamaged)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errNone
-	case errors.Is(err, state.ErrDamaged):
+	case errors.Is(err, statefile.ErrDamaged):
 		return nil, fmt.Errorf("%w, and hosts keep the revisions that they have; start the rollout again, or run envagent fleet rollback", err)
 	case err != nil:
 		return nil, err
@@ -52,15 +52,9 @@ func (d *Director) read() (*Rollout, error) {
 
 // lock is not that of the agent's folder, which the revisions take while this is held.
 func (d *Director) lock() (unlock func(), err error) {
-	file, err := state.Open(filepath.Join(d.Revisions.Dirs.Agent, "rollout.lock"), os.O_RDWR|os.O_CREATE)
+	file, err := state.LockFile(d.Revisions.Dirs, "rollout.lock", filelock.Wait)
 	if err != nil {
 		return nil, err
-	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
 	}
 	return func() { _ = file.Close() }, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/state"
+	"homeostat/internal/state/statefile"
 )
 
 func TestACrashLosesNoDecision(t *testing.T) {
@@ -63,11 +63,12 @@ func TestAFileThatCannotBeRead(t *testing.T) {
 	require.ErrorIs(t, err, errNone)
 	path := s.director().file().Path()
 	require.NoError(t, os.WriteFile(path, []byte(`{"version":2}`), 0o600))
-	require.ErrorIs(t, s.try(twoSteps, false), state.ErrNewer)
+	require.ErrorIs(t, s.try(twoSteps, false), statefile.ErrNewer)
 	for _, text := range []string{`{"version":1,"con`, `{"version":1,"content":{"state":"running","at":3}}`} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err = s.director().Advance(t.Context())
-		require.ErrorContains(t, err, "damaged, and hosts keep the revisions that they have")
+		require.ErrorIs(t, err, statefile.ErrDamaged)
+		require.ErrorContains(t, err, ", and hosts keep the revisions that they have")
 	}
 	s.start(twoSteps)
 	assert.True(t, s.served().Same(revision.Selection{Live: s.v1}.With(s.v2, "canary-1")))

@@ -11,8 +11,8 @@ import (
 
 	"homeostat/agent/internal/fleet/reports"
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/agent/internal/state"
 	"homeostat/internal/class/classexpr"
+	"homeostat/internal/state/statefile"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/text/suggest"
 )
@@ -137,7 +137,7 @@ func (d *Director) Start(ctx context.Context, r *Rollout, by string, force bool)
 		if last.Active() || last.Unapplied != nil {
 			return errors.Join(fmt.Errorf("rollout %s is not over; wait for it, or run envagent fleet rollout abort", last.Name), err)
 		}
-	} else if !errors.Is(err, errNone) && !errors.Is(err, state.ErrDamaged) {
+	} else if !errors.Is(err, errNone) && !errors.Is(err, statefile.ErrDamaged) {
 		return err
 	}
 	if r.Before, err = d.Revisions.Selection(); err != nil {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"homeostat/internal/text/plaintext"
 )
 
 // linger is how long output is still read once the command has ended, if something holds it open.
@@ -22,17 +24,8 @@ type output struct {
 
 // stream keeps the first bytes that come through a pipe.
 type stream struct {
-	pipe      *os.File
-	limit     int
-	kept      []byte
-	truncated bool
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	n := min(len(p), s.limit-len(s.kept))
-	s.kept = append(s.kept, p[:n]...)
-	s.truncated = s.truncated || n < len(p)
-	return len(p), nil
+	plaintext.Capped
+	pipe *os.File
 }
 
 // capture connects cmd's outputs, and reads them once start has started it.
@@ -51,7 +44,7 @@ func capture(cmd *exec.Cmd, limit int, start func() error) (*output, error) {
 	if err := start(); err != nil {
 		return nil, errors.Join(err, stdout.Close(), stderr.Close())
 	}
-	out := &output{stream{pipe: stdout, limit: limit}, stream{pipe: stderr, limit: limit}, make(chan struct{})}
+	out := &output{stream{plaintext.Capped{Limit: limit}, stdout}, stream{plaintext.Capped{Limit: limit}, stderr}, make(chan struct{})}
 	go func() {
 		var readers sync.WaitGroup
 		readers.Go(out.stdout.read)
@@ -107,5 +100,5 @@ func (o *output) finish() Result {
 	_ = o.stdout.pipe.SetReadDeadline(deadline)
 	_ = o.stderr.pipe.SetReadDeadline(deadline)
 	<-o.closed
-	return Result{Stdout: string(o.stdout.kept), Stderr: string(o.stderr.kept), Truncated: o.stdout.truncated}
+	return Result{Stdout: string(o.stdout.Text), Stderr: string(o.stderr.Text), Truncated: o.stdout.Cut}
 }

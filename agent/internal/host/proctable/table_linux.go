@@ -14,14 +14,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"homeostat/internal/proc"
 )
 
-const (
-	// tick is the unit of times in /proc, on every architecture.
-	tick = 10 * time.Millisecond
-	// maxCommand is how many bytes of a command line are read.
-	maxCommand = 64 << 10
-)
+// maxCommand is how many bytes of a command line are read.
+const maxCommand = 64 << 10
 
 // Read returns every process that can be seen, by rising PID.
 func Read() ([]Process, error) {
@@ -51,7 +49,7 @@ func Read() ([]Process, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot list processes: %w", err)
 		}
-		p.Started, p.MemoryShare = boot.Add(time.Duration(p.Birth)*tick), 100*float64(p.Resident)/memory
+		p.Started, p.MemoryShare = boot.Add(time.Duration(p.Birth)*proc.Tick), 100*float64(p.Resident)/memory
 		table = append(table, p)
 	}
 	if len(table) == 0 {
@@ -108,33 +106,19 @@ func readStat(pid int) (Process, error) {
 	if err != nil {
 		return Process{}, err
 	}
-	return parseStat(pid, string(text))
+	return parseStat(pid, text)
 }
 
-// parseStat reads /proc/PID/stat, as proc_pid_stat(5) describes it. The name may hold any character.
-func parseStat(pid int, text string) (Process, error) {
-	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
-	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) < 22 {
-		return Process{}, fmt.Errorf("%s is malformed: %q", file(pid, "stat"), text)
-	}
-	// field takes the manual's numbers.
-	field := func(number int) int64 {
-		n, _ := strconv.ParseInt(fields[number-3], 10, 64)
-		return n
+func parseStat(pid int, text []byte) (Process, error) {
+	s, err := proc.ParseStat(text)
+	if err != nil {
+		return Process{}, fmt.Errorf("%s: %w", file(pid, "stat"), err)
 	}
 	return Process{
-		ID:       ID{PID: pid, Birth: uint64(field(22))},
-		Parent:   int(field(4)),
-		Group:    int(field(5)),
-		State:    fields[0],
-		Terminal: terminal(uint64(field(7))),
-		Nice:     int(field(19)),
-		Threads:  int(field(20)),
-		Virtual:  field(23) / 1024,
-		Resident: field(24) * int64(os.Getpagesize()) / 1024,
-		CPU:      time.Duration(field(14)+field(15)) * tick,
-		Command:  "[" + strings.ReplaceAll(text[open+1:end], "\n", " ") + "]",
+		ID: ID{PID: pid, Birth: s.Started}, Parent: s.Parent, Group: s.Group, State: string(s.State), Terminal: terminal(s.Terminal),
+		Nice: s.Nice, Threads: s.Threads, CPU: time.Duration(s.Ticks) * proc.Tick,
+		Virtual: int64(s.Virtual / 1024), Resident: int64(s.ResidentPages) * int64(os.Getpagesize()) / 1024,
+		Command: "[" + strings.ReplaceAll(string(s.Name), "\n", " ") + "]",
 	}, nil
 }
 

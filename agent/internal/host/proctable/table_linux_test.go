@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/proc"
 	"homeostat/internal/testutil/testenv"
 )
 
@@ -38,12 +39,12 @@ func TestAChildFromStartToZombie(t *testing.T) {
 }
 
 func TestANameCannotShiftTheFields(t *testing.T) {
-	p, err := parseStat(7, "7 (a) Z 1 (b) S 2 3 3 34817 0 0 0 0 0 0 150 50 0 0 20 -5 4 0 900 2048 0\n")
+	p, err := parseStat(7, []byte("7 (a) Z 1 (b) S 2 3 3 34817 0 0 0 0 0 0 150 50 0 0 20 -5 4 0 900 2048 0\n"))
 	require.NoError(t, err)
 	assert.Equal(t, Process{
 		ID: ID{7, 900}, Parent: 2, Group: 3, State: "S", Terminal: "pts/1", Nice: -5, Threads: 4,
 		Virtual: 2, CPU: 2 * time.Second, Command: "[a) Z 1 (b]",
 	}, p)
-	_, err = parseStat(7, "7 (cut")
-	assert.ErrorContains(t, err, "malformed")
+	_, err = parseStat(7, []byte("7 (cut"))
+	assert.ErrorIs(t, err, proc.ErrMalformed)
 }

@@ -147,7 +147,7 @@ func (r *Repository) newItemFolder() (string, error) {
 		}
 	}
 	if r.number == 0 {
-		if err := errors.Join(syncFolder(r.Dirs.Agent), syncFolder(r.root())); err != nil {
+		if err := errors.Join(state.Sync(r.Dirs.Agent), state.Sync(r.root())); err != nil {
 			return "", err
 		}
 	}
@@ -160,14 +160,6 @@ func (r *Repository) newItemFolder() (string, error) {
 			return "", err
 		}
 	}
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }
 
 func (r *Repository) timesDisplaced(path string) int {

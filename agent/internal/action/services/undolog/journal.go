@@ -15,6 +15,7 @@ import (
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
 )
 
 // Log is one service's. A service with nothing under way and nothing refused has no file.
@@ -45,7 +46,7 @@ type Refusal struct {
 }
 
 // Open reads a service's undo log. If dry, nothing is ever written. With an error that matches
-// state.ErrDamaged the Log is usable, with a restart pending, since what was under way is unknown.
+// statefile.ErrDamaged the Log is usable, with a restart pending, since what was under way is unknown.
 func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Log, error) {
 	sum := sha256.Sum256([]byte(service))
 	j := &Log{fs: files, dry: dry, file: state.File[content]{
@@ -56,7 +57,7 @@ func Open(dirs statedir.Dirs, files safefs.FS, service string, dry bool) (*Log, 
 		err = nil
 	}
 	j.content = stored
-	j.Service, j.RestartPending = service, j.RestartPending || errors.Is(err, state.ErrDamaged)
+	j.Service, j.RestartPending = service, j.RestartPending || errors.Is(err, statefile.ErrDamaged)
 	return j, err
 }
 
