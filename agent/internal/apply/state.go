@@ -7,10 +7,10 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"homeostat/agent/internal/plan"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/text/plaintext"
 )
@@ -41,10 +41,7 @@ func writeLog(ctx context.Context, entry plan.Log, now time.Time) error {
 	if severity < 0 || facility == 0 {
 		return fmt.Errorf("the system log has no priority %q under facility %q", entry.Priority, entry.Facility)
 	}
-	text := plaintext.Safe(entry.Text)
-	if len(text) > maxLogBytes {
-		text = strings.ToValidUTF8(text[:maxLogBytes], "") + "..."
-	}
+	text := page.Clip(plaintext.Safe(entry.Text), maxLogBytes)
 	conn, err := dialLog(ctx)
 	if err != nil {
 		return err

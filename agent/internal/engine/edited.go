@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/host/selection"
 )
 
@@ -21,5 +21,5 @@ func (r *policyRun) edits(path string) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(r.edited, func(edited string) bool { return placing.Inside(path, edited) })
+	return slices.ContainsFunc(r.edited, func(edited string) bool { return safefs.Within(path, edited) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/state/backup"
 )
 
@@ -116,8 +117,8 @@ func (q Question) spans(from, to time.Time) bool {
 func (q Question) concerns(f Finding) bool {
 	return len(q.Paths) == 0 || slices.ContainsFunc(q.Paths, func(path string) bool {
 		matches, _ := filepath.Match(path, f.Object) // A malformed pattern is only a name.
-		kept := slices.ContainsFunc(f.Backups, func(item backup.Item) bool { return within(item.Path, path) })
-		return matches || kept || within(f.Object, path) || f.Subject == path || f.More > 0 && within(path, f.Object)
+		kept := slices.ContainsFunc(f.Backups, func(item backup.Item) bool { return safefs.Within(item.Path, path) })
+		return matches || kept || safefs.Within(f.Object, path) || f.Subject == path || f.More > 0 && safefs.Within(path, f.Object)
 	})
 }
 

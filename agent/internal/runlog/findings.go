@@ -9,7 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/sections"
 	"homeostat/internal/text/plaintext"
@@ -103,7 +105,7 @@ func (s *findingBuilder) hidden(path string) bool {
 	if info, err := os.Stat(path); err == nil && info.Mode()&0o004 == 0 {
 		return true
 	}
-	for dir := filepath.Dir(resolved(path)); !within(s.home, dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(safefs.Resolved(path)); !safefs.Within(s.home, dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
 			return true
 		}
@@ -176,8 +178,5 @@ func text(s string) string {
 	if !utf8.ValidString(s) {
 		s = plaintext.Safe(s)
 	}
-	if len(s) > maxText {
-		return strings.ToValidUTF8(s[:maxText], "") + "..."
-	}
-	return s
+	return page.Clip(s, maxText)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 )
@@ -121,6 +122,6 @@ func isPrivate(path string) bool {
 	if err != nil {
 		return !os.IsNotExist(err)
 	}
-	folder, err := os.Stat(filepath.Dir(resolved(path)))
+	folder, err := os.Stat(filepath.Dir(safefs.Resolved(path)))
 	return err != nil || file.Mode()&0o004 == 0 || folder.Mode()&0o001 == 0
 }

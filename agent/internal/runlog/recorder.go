@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
@@ -56,7 +57,7 @@ func (c *Recorder) Begin(rule *report.Rule, step report.Step, slow bool) {
 	var err error
 	if c.draft == nil {
 		c.draft, err = c.Log.newDraft()
-		c.builder.home = resolved(c.Log.folder())
+		c.builder.home = safefs.Resolved(c.Log.folder())
 	}
 	r := c.record(Running, step.Time)
 	r.Repairs = []Finding{c.builder.finding(rule, step)}
@@ -90,7 +91,7 @@ func (c *Recorder) End(ending Ending, mistakes []Mistake, now time.Time) {
 	}
 	r := c.record(ending, now)
 	r.Counts = Counts(c.Run.Counts)
-	r.Repairs, r.Wrong = (&findingBuilder{home: resolved(c.Log.folder())}).findings(c.Run)
+	r.Repairs, r.Wrong = (&findingBuilder{home: safefs.Resolved(c.Log.folder())}).findings(c.Run)
 	told := map[string]bool{}
 	for _, m := range mistakes {
 		if file := absolute(m.File); !told[file] {

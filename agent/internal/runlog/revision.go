@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/text/plaintext"
 )
@@ -74,7 +75,7 @@ func Edition(src *policy.Source) string {
 func digestOf(main string, files map[string]string) (byName map[string]string, hash string) {
 	byName = map[string]string{}
 	for path, content := range files {
-		if within(path, filepath.Dir(main)) {
+		if safefs.Within(path, filepath.Dir(main)) {
 			path, _ = filepath.Rel(filepath.Dir(main), path) // Both are absolute.
 		}
 		byName[path] = content
@@ -88,14 +89,14 @@ func digestOf(main string, files map[string]string) (byName map[string]string, h
 
 // commitOf compares the texts with those of HEAD. Files outside the checkout are left to the hash.
 func commitOf(main string, files map[string]string) (commit string, modified bool) {
-	top := checkoutOf(resolved(main))
+	top := checkoutOf(safefs.Resolved(main))
 	if top == "" {
 		return "", false
 	}
 	request := "HEAD\n"
 	var paths []string
 	for path := range files {
-		if name, inside := strings.CutPrefix(resolved(path), strings.TrimSuffix(top, "/")+"/"); inside && !strings.Contains(name, "\n") {
+		if name, inside := strings.CutPrefix(safefs.Resolved(path), strings.TrimSuffix(top, "/")+"/"); inside && !strings.Contains(name, "\n") {
 			request, paths = request+"HEAD:"+name+"\n", append(paths, path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
@@ -19,16 +20,11 @@ type Style struct {
 	NoDiffs bool
 }
 
-// page is text for a terminal. linef makes it safe.
-type page struct{ strings.Builder }
-
-func (p *page) linef(format string, args ...any) {
-	p.WriteString(plaintext.Safe(fmt.Sprintf(format, args...)) + "\n")
-}
+type writer struct{ page.Page }
 
 // Text writes the answer for people, oldest first and in local time.
 func (a *Answer) Text(style Style) string {
-	var p page
+	var p writer
 	revisions, unlisted := map[string]Revision{}, 0
 	for _, r := range a.Runs {
 		former, known := revisions[r.Policy]
@@ -46,13 +42,13 @@ func (a *Answer) Text(style Style) string {
 	p.periods("Still wrong", slices.DeleteFunc(stayed, func(s FailurePeriod) bool { return s.End != "" }))
 	switch {
 	case a.Oldest.IsZero():
-		p.linef("No run is recorded.")
+		p.Linef("No run is recorded.")
 	case len(a.Runs) == 0:
-		p.linef("No run matches. The history goes back to %s.", moment(a.Oldest))
+		p.Linef("No run matches. The history goes back to %s.", page.Moment(a.Oldest))
 	case unlisted > 0:
-		p.linef("%s, %d with nothing new (--all lists them). The history goes back to %s.", plural(len(a.Runs), "run"), unlisted, moment(a.Oldest))
+		p.Linef("%s, %d with nothing new (--all lists them). The history goes back to %s.", page.Count(len(a.Runs), "run"), unlisted, page.Moment(a.Oldest))
 	default:
-		p.linef("%s. The history goes back to %s.", plural(len(a.Runs), "run"), moment(a.Oldest))
+		p.Linef("%s. The history goes back to %s.", page.Count(len(a.Runs), "run"), page.Moment(a.Oldest))
 	}
 	return p.String()
 }
@@ -60,8 +56,8 @@ func (a *Answer) Text(style Style) string {
 // first reports whether this run was the first to see something wrong.
 func (r Record) first(f Finding) bool { return !f.Since.Before(r.Started) && !f.Time.Before(r.Started) }
 
-func (p *page) run(r Record, revised bool, style Style) {
-	p.linef("%s  %s", moment(r.Started), r.heading(revised))
+func (p *writer) run(r Record, revised bool, style Style) {
+	p.Linef("%s  %s", page.Moment(r.Started), r.heading(revised))
 	for _, f := range r.Repairs {
 		label := "repaired"
 		if r.Ending == Running || r.Ending == Killed {
@@ -72,7 +68,7 @@ func (p *page) run(r Record, revised bool, style Style) {
 		f.Problem, f.Error = "", "" // They are listed as wrong.
 		p.finding(label, f, style)
 		if age := f.age(); age != "" && label == "repaired" {
-			p.linef("    %s", age)
+			p.Linef("    %s", age)
 		}
 	}
 	for _, f := range r.Wrong {
@@ -83,13 +79,13 @@ func (p *page) run(r Record, revised bool, style Style) {
 	}
 	for _, f := range r.Cleared {
 		if f.End != Repaired {
-			p.linef("  %s: %s (%s:%d)", f.End, f.Object, f.File, f.Line)
+			p.Linef("  %s: %s (%s:%d)", f.End, f.Object, f.File, f.Line)
 		}
 	}
 	if r.Omitted > 0 {
-		p.linef("  and %d more, for which the record had no room", r.Omitted)
+		p.Linef("  and %d more, for which the record had no room", r.Omitted)
 	}
-	p.linef("")
+	p.Linef("")
 }
 
 func (r Record) heading(revised bool) string {
@@ -121,19 +117,19 @@ func (r Record) PauseNote() string {
 	return "paused (" + r.PauseReason + ")"
 }
 
-func (p *page) finding(label string, f Finding, style Style) {
-	p.linef("  %s: %s (%s:%d)", label, f.what(), f.File, f.Line)
+func (p *writer) finding(label string, f Finding, style Style) {
+	p.Linef("  %s: %s (%s:%d)", label, f.what(), f.File, f.Line)
 	if len(f.Anomalies) > 0 {
-		p.linef("    under %s", strings.Join(f.Anomalies, ", "))
+		p.Linef("    under %s", strings.Join(f.Anomalies, ", "))
 	}
 	for _, kept := range f.Backups {
-		p.linef("    %s", describeBackup(kept, f.Object))
+		p.Linef("    %s", describeBackup(kept, f.Object))
 	}
 	if style.NoDiffs {
 		return
 	}
 	if f.NoDiff != "" {
-		p.linef("    no diff: %s", f.NoDiff)
+		p.Linef("    no diff: %s", f.NoDiff)
 	}
 	for line := range strings.Lines(f.Diff) {
 		p.WriteString("    " + plaintext.SafeLines(strings.TrimSuffix(line, "\n")) + "\n")
@@ -173,26 +169,24 @@ func (f Finding) age() string {
 	return ""
 }
 
-func (p *page) periods(title string, periods []FailurePeriod) {
+func (p *writer) periods(title string, periods []FailurePeriod) {
 	if len(periods) == 0 {
 		return
 	}
-	p.linef("%s", title)
+	p.Linef("%s", title)
 	for _, s := range periods {
-		p.linef("  %s (%s:%d)", s.what(), s.File, s.Line)
-		line := fmt.Sprintf("for %s: from %s, %s %s", length(s.Since, s.Time), moment(s.Since), cmp.Or(s.End, "last seen"), moment(s.Time))
+		p.Linef("  %s (%s:%d)", s.what(), s.File, s.Line)
+		line := fmt.Sprintf("for %s: from %s, %s %s", length(s.Since, s.Time), page.Moment(s.Since), cmp.Or(s.End, "last seen"), page.Moment(s.Time))
 		if s.End == Unwatched {
-			line = fmt.Sprintf("for %s or more: from %s, %s after %s", length(s.Since, s.Time), moment(s.Since), s.End, moment(s.Time))
+			line = fmt.Sprintf("for %s or more: from %s, %s after %s", length(s.Since, s.Time), page.Moment(s.Since), s.End, page.Moment(s.Time))
 		}
 		if !s.LastRight.IsZero() {
-			line += "; last right " + moment(s.LastRight)
+			line += "; last right " + page.Moment(s.LastRight)
 		}
-		p.linef("    %s", line)
+		p.Linef("    %s", line)
 	}
-	p.linef("")
+	p.Linef("")
 }
-
-func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func length(from, to time.Time) string {
 	d := max(0, to.Sub(from))
@@ -200,11 +194,4 @@ func length(from, to time.Time) string {
 		d = d.Round(time.Second)
 	}
 	return units.FormatDuration(d)
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -9,6 +9,7 @@ import (
 	"homeostat/agent/internal/action/shell"
 	"homeostat/agent/internal/host/attribute"
 	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/rule"
 )
@@ -159,7 +160,7 @@ func (a action) Source(path string) (string, bool) {
 	case path == a.destinationOfFile():
 		return a.from, true
 	}
-	return filepath.Join(a.from, strings.TrimPrefix(path, a.to)), placing.Inside(path, a.to)
+	return filepath.Join(a.from, strings.TrimPrefix(path, a.to)), safefs.Within(path, a.to)
 }
 
 // Destroys implements rule.Destructive.

@@ -36,7 +36,7 @@ func (c copier) object(ctx context.Context, o original, at safefs.Entry) error {
 // update brings a copy that exists up to date.
 func (c copier) update(ctx context.Context, o original, at safefs.Entry) error {
 	changes, base := c.goal.Fix(at), plan.AccessOf(at)
-	if c.policy != "" && placing.Inside(at.Path, c.policy) && (o.Mode^at.Mode)&0o100 != 0 { // A revision may make a module executable.
+	if c.policy != "" && safefs.Within(at.Path, c.policy) && (o.Mode^at.Mode)&0o100 != 0 { // A revision may make a module executable.
 		if base.Mode = o.Mode; c.goal.Access(base, safefs.Plain).Mode != at.Mode {
 			changes = []plan.Change{plan.SetAccess{File: at, To: c.goal.Access(base, safefs.Plain)}}
 		}

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 )
 
@@ -22,7 +22,7 @@ func (c copier) guardingPolicy(copyAll func(copier) error) error {
 	holding := *c.Host
 	holding.Piece = nil
 	holding.Submit = func(step plan.Step) plan.Result {
-		if step.Err != nil || len(step.Changes) == 0 || !placing.Inside(step.Object, folder.Path) {
+		if step.Err != nil || len(step.Changes) == 0 || !safefs.Within(step.Object, folder.Path) {
 			failed = failed || step.Err != nil
 			return submit(step)
 		}

@@ -63,9 +63,9 @@ func (c copier) localTree(ctx context.Context, from safefs.Entry) error {
 		return err
 	case to.Path == from.Path:
 		return fmt.Errorf("%s and %s are the same folder; choose another dest", c.from, c.to)
-	case placing.Inside(to.Path, from.Path) && !c.staysOutOf(from.Path, to.Path):
+	case safefs.Within(to.Path, from.Path) && !c.staysOutOf(from.Path, to.Path):
 		return fmt.Errorf("%s lies inside %s, and would be copied into itself; choose another dest, or ignore= it", c.to, c.from)
-	case c.purge && placing.Inside(from.Path, to.Path):
+	case c.purge && safefs.Within(from.Path, to.Path):
 		return fmt.Errorf("%s lies inside %s, so purge would delete it; choose another dest", c.from, c.to)
 	}
 	tree := localSource{host: c.Host, root: from, selection: c.selection, followLinks: c.linkType == "copy"}

@@ -76,7 +76,7 @@ func (a *action) readDestination(r *rule.Reader, v rule.Value) {
 	case r.Rule.Subject.Pending:
 	case a.rotate:
 		r.Fail(v, "a file is either renamed or rotated", "remove dest= or rotate=")
-	case placing.Inside(a.destination, a.path):
+	case safefs.Within(a.destination, a.path):
 		r.Fail(v, "dest is the path itself, or lies inside it", "choose another dest")
 	case strings.ContainsAny(a.path, "*?"):
 		r.Fail(v, "several files cannot be renamed to one dest", "name one file, or use repository=")

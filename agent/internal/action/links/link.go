@@ -51,7 +51,7 @@ func (l linker) link(ctx context.Context, at safefs.Entry, text string) error {
 		return l.removeIfLeadsTo(at, path)
 	case missing && l.noFile != "force":
 		return fmt.Errorf("%w; nofile=force makes the link anyway", &fs.PathError{Op: "the target", Path: path, Err: fs.ErrNotExist})
-	case err == nil && placing.Inside(target.Path, at.Path):
+	case err == nil && safefs.Within(target.Path, at.Path):
 		return fmt.Errorf("the target %s leads back to %s; name another target", path, at.Path)
 	case target.Type == safefs.Plain && l.copied.Include != nil && l.copied.Names(path):
 		_, err = l.copy(path, at.Path).Plan(ctx, l.Host)

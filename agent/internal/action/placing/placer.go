@@ -63,11 +63,6 @@ func Selects(host *rule.Host, s selection.Selection, e safefs.Entry) bool {
 	return selection.Selection{Exclude: s.Ignore}.Names(e.Path) && s.Chooses(host, e)
 }
 
-// Inside is true if path is the folder or lies below it. Both are clean.
-func Inside(path, folder string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
-}
-
 // Absolute is the path that a link's text spells.
 func Absolute(link, text string) string {
 	if filepath.IsAbs(text) {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"homeostat/agent/internal/analysis/claim"
 	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // conflictingKinds returns the kinds of claim that one of this kind can fight.
@@ -64,10 +64,10 @@ func (s *search) clash(a, b *ruleClaim) (aDoes, bDoes string, ok bool) {
 				return aDoes, bDoes, true
 			}
 		case claim.Line:
-			line := "the line " + strconv.Quote(shorten(a.Value))
+			line := "the line " + strconv.Quote(page.Clip(a.Value, 80))
 			return a.does(line + " to " + object.path), b.does(line + " in " + object.path), true
 		case claim.LineRemoval:
-			return a.does("the line " + strconv.Quote(shorten(b.Value)) + " in " + object.path), b.does(object.path), true
+			return a.does("the line " + strconv.Quote(page.Clip(b.Value, 80)) + " in " + object.path), b.does(object.path), true
 		default:
 			return a.does(object.path), b.does(object.path), true
 		}
@@ -114,11 +114,3 @@ func (s *search) accessClash(a, b *ruleClaim, object sample) (aDoes, bDoes strin
 }
 
 func (k *ruleClaim) does(object string) string { return fmt.Sprintf(k.Does, object) }
-
-func shorten(line string) string {
-	const longest = 80
-	if len(line) <= longest {
-		return line
-	}
-	return strings.ToValidUTF8(line[:longest], "") + "..."
-}

@@ -4,64 +4,64 @@ import (
 	"fmt"
 	"strings"
 
-	"homeostat/internal/text/plaintext"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // String is the report in lines that are safe for a terminal.
 func (r *Report) String() string {
-	var p page
-	p.add("%s", r.convergence())
+	var p writer
+	p.Linef("%s", r.convergence())
 	if r.OutOfRuns {
-		p.add("  the runs ran out while it was still making new changes; a higher --max-runs may find one")
+		p.Linef("  the runs ran out while it was still making new changes; a higher --max-runs may find one")
 		p.faults(r.Unsettled, "still changing")
 	} else {
 		p.faults(r.Unsettled, "never at rest")
 	}
 	for _, failed := range r.rulesWith(func(e *Rule) string { return e.Failure }) {
-		p.add("  fails: %s", failed)
+		p.Linef("  fails: %s", failed)
 	}
 	r.idempotence(&p)
 	switch {
 	case r.Orders == 0:
-		p.add("Order: not tried.")
+		p.Linef("Order: not tried.")
 	case r.DependsOnOrder:
-		p.add("Order: the result depends on it (%s tried).", count(r.Orders, "order"))
+		p.Linef("Order: the result depends on it (%s tried).", page.Count(r.Orders, "order"))
 	case r.OrdersOutOfRuns > 0:
-		p.add("Order: undecided (%s tried).", count(r.Orders, "order"))
+		p.Linef("Order: undecided (%s tried).", page.Count(r.Orders, "order"))
 	case r.Orders == 1:
-		p.add("Order: no other was found that the policy allows.")
+		p.Linef("Order: no other was found that the policy allows.")
 	default:
-		p.add("Order: the same result in %s.", count(r.Orders, "order"))
+		p.Linef("Order: the same result in %s.", page.Count(r.Orders, "order"))
 	}
 	if r.OrdersOutOfRuns > 0 {
-		p.add("  not compared, since the runs ran out: %s; raise --max-runs", count(r.OrdersOutOfRuns, "order"))
+		p.Linef("  not compared, since the runs ran out: %s; raise --max-runs", page.Count(r.OrdersOutOfRuns, "order"))
 	}
 	p.faults(r.OrderFaults, "different in another order")
 	if len(r.Varying) > 0 {
-		p.add("  not compared, since different even in one order: %s", some(r.Varying))
+		p.Linef("  not compared, since different even in one order: %s", page.Some(r.Varying, 3))
 	}
 	p.list("Unverified:", r.rulesWith(func(e *Rule) string { return e.Unverified }))
 	p.list("Not tried under these classes (-D sets others):", r.rulesWith(func(e *Rule) string { return e.Untried }))
-	p.add("%s", r.Caveat)
-	p.add("It took %s, with --seed %d. The host was not changed.", count(r.Trials, "trial"), r.Seed)
-	return strings.Join(p, "\n")
+	p.Linef("%s", r.Caveat)
+	p.Linef("It took %s, with --seed %d. The host was not changed.", page.Count(r.Trials, "trial"), r.Seed)
+	return strings.TrimSuffix(p.String(), "\n")
 }
 
 func (r *Report) convergence() string {
 	switch {
 	case !r.FixedPoint:
-		return fmt.Sprintf("Does not converge: no fixed point after %s.", count(r.Runs, "run"))
+		return fmt.Sprintf("Does not converge: no fixed point after %s.", page.Count(r.Runs, "run"))
 	case !r.Converges && r.Runs == 0:
 		return "Does not converge: nothing changes, but rules fail."
 	case !r.Converges:
-		return fmt.Sprintf("Does not converge: nothing changes after %s, but rules still fail.", count(r.Runs, "run"))
+		return fmt.Sprintf("Does not converge: nothing changes after %s, but rules still fail.", page.Count(r.Runs, "run"))
 	case r.Runs == 0:
 		return "Converges: the host is at a fixed point already, so no repair was tried."
 	}
-	return fmt.Sprintf("Converges: a fixed point after %s.", count(r.Runs, "run"))
+	return fmt.Sprintf("Converges: a fixed point after %s.", page.Count(r.Runs, "run"))
 }
 
-func (r *Report) idempotence(p *page) {
+func (r *Report) idempotence(p *writer) {
 	var tried, repaired int
 	for _, e := range r.Rules {
 		if e.Idempotent != nil {
@@ -73,9 +73,9 @@ func (r *Report) idempotence(p *page) {
 	}
 	switch {
 	case tried == 0:
-		p.add("Idempotence: no rule was carried out.")
+		p.Linef("Idempotence: no rule was carried out.")
 	case r.Idempotent:
-		p.add("Idempotent: every rule carried out (%d, of which %d made changes).", tried, repaired)
+		p.Linef("Idempotent: every rule carried out (%d, of which %d made changes).", tried, repaired)
 	}
 	p.list("Not idempotent, since a second time changes more:", r.rulesWith(func(e *Rule) string { return e.Again }))
 }
@@ -99,45 +99,26 @@ func (n Name) line(remark string) string {
 	return text + ": " + strings.TrimPrefix(remark, n.Subject+": ")
 }
 
-type page []string
+type writer struct{ page.Page }
 
-func (p *page) add(format string, args ...any) {
-	*p = append(*p, plaintext.Safe(fmt.Sprintf(format, args...)))
-}
-
-func (p *page) list(title string, lines []string) {
+func (p *writer) list(title string, lines []string) {
 	if len(lines) > 0 {
-		p.add("%s", title)
+		p.Linef("%s", title)
 	}
 	for _, line := range lines {
-		p.add("  %s", line)
+		p.Linef("  %s", line)
 	}
 }
 
-func (p *page) faults(faults []Fault, symptom string) {
+func (p *writer) faults(faults []Fault, symptom string) {
 	for _, fault := range faults {
 		if len(fault.Rules) == 0 {
-			p.add("  %s, and not traced to rules: %s", symptom, some(fault.Paths))
+			p.Linef("  %s, and not traced to rules: %s", symptom, page.Some(fault.Paths, 3))
 			continue
 		}
-		p.add("  %s: %s, because of %s:", symptom, some(fault.Paths), count(len(fault.Rules), "rule"))
+		p.Linef("  %s: %s, because of %s:", symptom, page.Some(fault.Paths, 3), page.Count(len(fault.Rules), "rule"))
 		for _, c := range fault.Rules {
-			p.add("    %s", c.line(c.Repair))
+			p.Linef("    %s", c.line(c.Repair))
 		}
 	}
-}
-
-func some(paths []string) string {
-	const shown = 3
-	if len(paths) > shown {
-		return strings.Join(paths[:shown], ", ") + " and more"
-	}
-	return strings.Join(paths, ", ")
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"homeostat/agent/internal/analysis/verify/view"
 	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/sections"
 )
@@ -40,7 +40,7 @@ type trial struct {
 
 // try repeats a job on a new view until it settles, or has changed something in more than limit runs.
 func (v *verifier) try(ctx context.Context, j job, limit int) (*trial, error) {
-	copied, err := view.Open(ctx, []string{resolved(v.Dirs.Agent), resolved(v.Dirs.Run), resolved(v.Dirs.Daemon)})
+	copied, err := view.Open(ctx, []string{safefs.Resolved(v.Dirs.Agent), safefs.Resolved(v.Dirs.Run), safefs.Resolved(v.Dirs.Daemon)})
 	if err != nil {
 		return nil, fmt.Errorf("cannot isolate a trial from the host: %w", err)
 	}
@@ -135,7 +135,7 @@ func (t *trial) backups() []string {
 	var paths []string
 	for _, a := range t.attempts() {
 		for _, backup := range a.Backups {
-			paths = append(paths, backup, resolved(backup))
+			paths = append(paths, backup, safefs.Resolved(backup))
 		}
 	}
 	return paths
@@ -163,15 +163,4 @@ func without(paths, unwanted []string) []string {
 		delete(kept, path)
 	}
 	return slices.Sorted(maps.Keys(kept))
-}
-
-// resolved follows the links among a path's folders, as far as they exist. States name objects that way.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
 }

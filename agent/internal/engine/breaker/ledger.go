@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/state/statefile"
@@ -41,9 +42,7 @@ func (l Breaker) Admit(r Request, now time.Time) (Decision, error) {
 	if len(r.Causes) == 0 {
 		return Decision{Allowed: true}, nil
 	}
-	if len(r.Name) > maxNameBytes {
-		r.Name = strings.ToValidUTF8(r.Name[:maxNameBytes], "") + "..."
-	}
+	r.Name = page.Clip(r.Name, maxNameBytes)
 	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.Key)))
 	var decision Decision
 	warning, err := l.update(func(all entries) bool {

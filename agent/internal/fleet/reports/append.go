@@ -87,7 +87,7 @@ func (s *Store) recover(key identity.Fingerprint) (stored, error) {
 			return stored{}, err
 		}
 		rebuilt.Bytes, err = scan(file, nil, func(r runlog.Record) {
-			if rebuilt.add(r); markOf(r).Is(old.Last) {
+			if rebuilt.add(r); MarkOf(r).Is(old.Last) {
 				rebuilt.Status = old.Status // It knows of records that have since been dropped.
 			}
 		})

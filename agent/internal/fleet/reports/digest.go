@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // Limits on a digest's text, so that a mail server takes it.
@@ -46,7 +47,7 @@ func (s *Store) Digest(hosts []Host, o Overview, warn func(error)) Digest {
 		}
 		var wrong []runlog.Finding
 		if err := s.Records(h.Fingerprint, func(r runlog.Record) {
-			if markOf(r).Is(markOf(h.Run.Record)) {
+			if MarkOf(r).Is(MarkOf(h.Run.Record)) {
 				wrong = r.Wrong
 			}
 		}); err != nil {
@@ -97,17 +98,17 @@ func (d Digest) Quiet() bool { return d.Counts[Clean] == len(d.Hosts) && len(d.s
 
 // Subject holds only counts, and no word of a host's.
 func (d Digest) Subject() string {
-	subject := fmt.Sprintf("Fleet digest: %d of %s clean, %s waiting", d.Counts[Clean], plural(len(d.Hosts), "host"), plural(len(d.WouldChange), "change"))
+	subject := fmt.Sprintf("Fleet digest: %d of %s clean, %s waiting", d.Counts[Clean], page.Count(len(d.Hosts), "host"), page.Count(len(d.WouldChange), "change"))
 	if n := len(d.stoppedDaemons()); n > 0 {
-		subject += ", envd stopped on " + plural(n, "host")
+		subject += ", envd stopped on " + page.Count(n, "host")
 	}
 	return subject
 }
 
 // Text is the digest for a terminal or a mail.
 func (d Digest) Text() string {
-	var p page
-	p.linef("%s", d.summary())
+	var p writer
+	p.Linef("%s", d.summary())
 	p.items("Dry runs would change", d.WouldChange)
 	p.items("Failed", d.Failed)
 	p.items("Wrong, and only warned of", d.Warned)
@@ -117,7 +118,7 @@ func (d Digest) Text() string {
 			p.heading("Hosts that are " + string(c))
 		}
 		for _, s := range hosts[:min(maxListed, len(hosts))] {
-			p.linef("  %s: %s", s.Name, s.Why[slices.Index(s.Conditions, c)])
+			p.Linef("  %s: %s", s.Name, s.Why[slices.Index(s.Conditions, c)])
 		}
 		p.rest(len(hosts)-maxListed, "envagent fleet --state "+string(c))
 	}
@@ -126,36 +127,36 @@ func (d Digest) Text() string {
 		p.heading("Hosts whose envd has stopped")
 	}
 	for _, s := range stopped[:min(maxListed, len(stopped))] {
-		p.linef("  %s: no sample since %s", s.Name, moment(s.DaemonSampled))
+		p.Linef("  %s: no sample since %s", s.Name, page.Moment(s.DaemonSampled))
 	}
 	p.rest(len(stopped)-maxListed, "envagent fleet")
 	return p.String()
 }
 
-func (p *page) heading(title string) { p.WriteString("\n" + title + "\n") }
+func (p *writer) heading(title string) { p.WriteString("\n" + title + "\n") }
 
-func (p *page) rest(n int, command string) {
+func (p *writer) rest(n int, command string) {
 	if n > 0 {
-		p.linef("  and %d more; see %s", n, command)
+		p.Linef("  and %d more; see %s", n, command)
 	}
 }
 
-func (p *page) items(title string, list []Item) {
+func (p *writer) items(title string, list []Item) {
 	if len(list) > 0 {
 		p.heading(title)
 	}
 	for _, item := range list[:min(maxItems, len(list))] {
-		p.linef("  %s", clip(item.What))
-		p.linef("    on %s since %s: %s", plural(len(item.Hosts), "host"), moment(item.Since), someOf(item.Hosts))
+		p.Linef("  %s", clip(item.What))
+		p.Linef("    on %s since %s: %s", page.Count(len(item.Hosts), "host"), page.Moment(item.Since), someOf(item.Hosts))
 		diff := slices.Collect(strings.Lines(item.Diff))
 		if len(diff) > 0 && len(item.Hosts) > 1 {
-			p.linef("    as on %s:", item.Hosts[0])
+			p.Linef("    as on %s:", item.Hosts[0])
 		}
 		for _, line := range diff[:min(maxDiffLines, len(diff))] {
-			p.linef("    %s", clip(strings.TrimSuffix(line, "\n")))
+			p.Linef("    %s", clip(strings.TrimSuffix(line, "\n")))
 		}
 		if len(diff) > maxDiffLines {
-			p.linef("    and %s more; see envagent fleet history %s", plural(len(diff)-maxDiffLines, "line"), item.Hosts[0])
+			p.Linef("    and %s more; see envagent fleet history %s", page.Count(len(diff)-maxDiffLines, "line"), item.Hosts[0])
 		}
 	}
 	p.rest(len(list)-maxItems, "envagent fleet digest --json")

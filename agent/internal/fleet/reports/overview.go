@@ -9,6 +9,7 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // Condition is a way in which a host stands.
@@ -101,7 +102,7 @@ func (h Host) judge(wanted string, silentAfter time.Duration, now time.Time) Hos
 	if run := h.Run; h.Received > 0 {
 		// A report from the future is as old as one from the past, or a wrong clock would hide a dead host.
 		note(h.Heard.IsZero(), Silent, "its latest run has not arrived")
-		note(!h.Heard.IsZero() && now.Sub(h.Heard).Abs() > silentAfter, Silent, "no report since "+moment(h.Heard))
+		note(!h.Heard.IsZero() && now.Sub(h.Heard).Abs() > silentAfter, Silent, "no report since "+page.Moment(h.Heard))
 		note(run.Failing(), Failing, run.failure())
 		note(len(s.Anomalies) > 0, Anomalous, strings.Join(s.Anomalies[:min(3, len(s.Anomalies))], ", ")+andMore(len(s.Anomalies)-3))
 		note(wanted != "" && !run.Has(wanted), Behind, "it should have "+revision.Short(wanted))
@@ -123,7 +124,7 @@ func (r Run) failure() string {
 	case r.LastGood:
 		return "its policy is broken, so it runs the last good one"
 	}
-	return plural(r.Counts.Failed, "rule") + " failed"
+	return page.Count(r.Counts.Failed, "rule") + " failed"
 }
 
 func (r Run) dirt() string {

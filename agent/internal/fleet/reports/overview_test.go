@@ -12,6 +12,7 @@ import (
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/state/statedir"
 )
@@ -154,7 +155,7 @@ func TestAStoppedDaemonIsToldOfButNotOneThatNeverRan(t *testing.T) {
 	assert.True(t, calm.Quiet())
 	assert.NotContains(t, calm.Overview.Text()+calm.Text()+calm.Subject(), "envd")
 	assert.False(t, d.Quiet())
-	assert.Regexp(t, `dead +clean .* envd has not sampled since `+moment(minute(1)), d.Overview.Text())
+	assert.Regexp(t, `dead +clean .* envd has not sampled since `+page.Moment(minute(1)), d.Overview.Text())
 	assert.Contains(t, d.Text(), "3 clean. envd has stopped on 1 host.\n\nHosts whose envd has stopped\n  dead: no sample since ")
 	assert.Contains(t, d.Subject(), "envd stopped on 1 host")
 	assert.Contains(t, d.Metrics(), `homeostat_fleet_host_daemon_sampled_timestamp_seconds{host="bare"} 0`+"\n")

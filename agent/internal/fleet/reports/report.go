@@ -31,7 +31,8 @@ type Mark struct {
 	Started  time.Time `json:"started,omitzero"`
 }
 
-func markOf(r runlog.Record) Mark { return Mark{r.Sequence, r.Started} }
+// MarkOf names a record.
+func MarkOf(r runlog.Record) Mark { return Mark{r.Sequence, r.Started} }
 
 // Is reports whether both name the same record.
 func (m Mark) Is(other Mark) bool {

@@ -41,7 +41,7 @@ func Send(ctx context.Context, hub *peer.Client, log runlog.Log, state State) er
 		switch {
 		case last.Is(report.After):
 			return errors.New("the hub answered, but stored nothing")
-		case !more && last.Is(markOf(records[len(records)-1])):
+		case !more && last.Is(MarkOf(records[len(records)-1])):
 			return unsaid
 		}
 	}
@@ -85,7 +85,7 @@ func batchAfter(log runlog.Log, last Mark) (batch []runlog.Record, more bool, er
 func successor(log runlog.Log, last Mark) (first uint64, err error) {
 	found := last.Sequence == 0
 	err = log.From(last.Sequence, func(r runlog.Record) bool {
-		found = found || markOf(r).Is(last)
+		found = found || MarkOf(r).Is(last)
 		return false
 	})
 	if found || err != nil {

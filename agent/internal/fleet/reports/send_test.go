@@ -236,7 +236,7 @@ func TestRecordsAreReadFromAMarkOrByTheirRepairs(t *testing.T) {
 
 	require.NoError(t, s.Repairs(web.Fingerprint, take))
 	assert.Equal(t, records[1:2], got)
-	for mark, want := range map[Mark][]runlog.Record{markOf(records[3]): records[3:], {Sequence: 2, Started: minute(9)}: records} {
+	for mark, want := range map[Mark][]runlog.Record{MarkOf(records[3]): records[3:], {Sequence: 2, Started: minute(9)}: records} {
 		got = nil
 		require.NoError(t, s.RecordsFrom(web.Fingerprint, mark, take))
 		assert.Equal(t, want, got)

@@ -1,13 +1,13 @@
 package reports
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 )
 
 const (
@@ -56,7 +56,7 @@ func (s *Status) add(r runlog.Record) bool {
 	if s.Received > 0 && r.Sequence > s.Last.Sequence {
 		s.Lost += r.Sequence - s.Last.Sequence - 1
 	}
-	s.Last = markOf(r)
+	s.Last = MarkOf(r)
 	s.Received++
 	if filepath.Base(r.Policy) != mainPolicy && filepath.Base(s.Run.Policy) == mainPolicy {
 		return false
@@ -100,18 +100,6 @@ func summarise(r runlog.Record) Run {
 	return run
 }
 
-func clip(text string) string {
-	if len(text) <= maxSummary {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxSummary], "") + "..."
-}
+func clip(text string) string { return page.Clip(text, maxSummary) }
 
 func tail(path string) string { return strings.Clone(path[max(0, len(path)-maxSummary):]) }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

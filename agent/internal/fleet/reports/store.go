@@ -95,7 +95,7 @@ func (s *Store) RecordsFrom(key identity.Fingerprint, mark Mark, visit func(runl
 		reached = reached || bytes.Contains(line, number)
 		return reached
 	}, func(r runlog.Record) {
-		if found = found || markOf(r).Is(mark); found {
+		if found = found || MarkOf(r).Is(mark); found {
 			visit(r)
 		}
 	})

@@ -9,18 +9,14 @@ import (
 
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
 
-// page is text for a terminal or a mail. What hosts say reaches it only through methods that make it safe.
-type page struct{ strings.Builder }
+type writer struct{ page.Page }
 
-func (p *page) linef(format string, args ...any) {
-	p.WriteString(plaintext.Safe(fmt.Sprintf(format, args...)) + "\n")
-}
-
-func (p *page) table(rows [][]string) {
+func (p *writer) table(rows [][]string) {
 	var aligned strings.Builder
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -38,7 +34,7 @@ func (p *page) table(rows [][]string) {
 
 // Text is a table of the hosts, and their counts.
 func (o Overview) Text() string {
-	var p page
+	var p writer
 	rows := [][]string{{"HOST", "STATE", "REVISION", "HEARD", "NOTES"}}
 	for _, s := range o.Hosts {
 		var conditions []string
@@ -54,7 +50,7 @@ func (o Overview) Text() string {
 	if len(o.Hosts) > 0 {
 		p.table(rows)
 	}
-	p.linef("%s", o.summary())
+	p.Linef("%s", o.summary())
 	return p.String()
 }
 
@@ -68,8 +64,8 @@ func (s HostStatus) notes() string {
 	add(s.Run.Paused, s.Run.PauseNote())
 	add(s.Run.Dry && !s.Run.Paused, "dry run")
 	notes = append(notes, s.Why...)
-	add(s.daemonStopped(), "envd has not sampled since "+moment(s.DaemonSampled))
-	add(s.State == Clean && !s.Run.Dry && s.Run.Counts.Repaired > 0, plural(s.Run.Counts.Repaired, "rule")+" made repairs")
+	add(s.daemonStopped(), "envd has not sampled since "+page.Moment(s.DaemonSampled))
+	add(s.State == Clean && !s.Run.Dry && s.Run.Counts.Repaired > 0, page.Count(s.Run.Counts.Repaired, "rule")+" made repairs")
 	add(s.Lost > 0, fmt.Sprintf("%d of its records never arrived", s.Lost))
 	return strings.Join(notes, "; ")
 }
@@ -81,12 +77,12 @@ func (o Overview) summary() string {
 			counts = append(counts, fmt.Sprintf("%d %s", o.Counts[c], c))
 		}
 	}
-	summary := plural(len(o.Hosts), "host") + ": " + strings.Join(counts, ", ") + "."
+	summary := page.Count(len(o.Hosts), "host") + ": " + strings.Join(counts, ", ") + "."
 	if len(o.Hosts) == 0 {
 		summary = "No hosts."
 	}
 	if n := len(o.stoppedDaemons()); n > 0 {
-		summary += " envd has stopped on " + plural(n, "host") + "."
+		summary += " envd has stopped on " + page.Count(n, "host") + "."
 	}
 	if o.Live != "" {
 		summary += " Revision " + revision.Short(o.Live) + " is live."
@@ -109,8 +105,6 @@ func someOf(hosts []string) string {
 	const shown = 20
 	return strings.Join(hosts[:min(shown, len(hosts))], ", ") + andMore(len(hosts)-shown)
 }
-
-func moment(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func length(d time.Duration) string {
 	if d >= time.Hour {

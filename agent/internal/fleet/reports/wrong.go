@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // FailurePeriod is a time in which an object was wrong on a host, by that host's clock.
@@ -49,22 +50,22 @@ func (s *Store) Wrong(hosts []Host, q runlog.Question, warn func(error)) Wrongs 
 
 // Text is a table of the failure periods.
 func (w Wrongs) Text() string {
-	var p page
+	var p writer
 	rows := [][]string{{"HOST", "FOR", "FROM", "UNTIL", "WHAT"}}
 	var still []string
 	for _, s := range w.Periods {
-		until := fmt.Sprintf("%s %s", moment(s.Time), s.End)
+		until := fmt.Sprintf("%s %s", page.Moment(s.Time), s.End)
 		if s.End == "" {
-			until, still = moment(s.Time)+" still wrong", append(still, s.Host)
+			until, still = page.Moment(s.Time)+" still wrong", append(still, s.Host)
 		}
-		rows = append(rows, []string{s.Host, s.length(), moment(s.Since), until, s.What()})
+		rows = append(rows, []string{s.Host, s.length(), page.Moment(s.Since), until, s.What()})
 	}
 	if len(w.Periods) > 0 {
 		p.table(rows)
 	}
-	p.linef("Wrong on %d of %s, and still wrong on %d.", w.Affected, plural(w.Hosts, "host"), len(slices.Compact(still)))
+	p.Linef("Wrong on %d of %s, and still wrong on %d.", w.Affected, page.Count(w.Hosts, "host"), len(slices.Compact(still)))
 	if len(w.Unknown) > 0 {
-		p.linef("The records do not cover the whole time for %s.", someOf(w.Unknown))
+		p.Linef("The records do not cover the whole time for %s.", someOf(w.Unknown))
 	}
 	return p.String()
 }

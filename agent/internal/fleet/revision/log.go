@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 )
@@ -73,7 +74,7 @@ func (p Period) Text(now time.Time) string {
 	}
 	text := fmt.Sprintf("%s  %-11s  %s\n", p.Time.In(now.Location()).Format(time.DateTime), length, Describe(p.Live, p.Subjects[p.Live]))
 	for _, commit := range slices.Sorted(maps.Keys(p.Pinned)) {
-		text += fmt.Sprintf("    but on %s: %s\n", someOf(p.Pinned[commit]), Describe(commit, p.Subjects[commit]))
+		text += fmt.Sprintf("    but on %s: %s\n", plaintext.Safe(page.Some(p.Pinned[commit], 5)), Describe(commit, p.Subjects[commit]))
 	}
 	return text + "    " + plaintext.Safe(p.account()) + "\n"
 }
@@ -96,12 +97,4 @@ func (e Entry) account() string {
 		text += ": " + e.Reason
 	}
 	return text
-}
-
-func someOf(hosts []string) string {
-	const most = 5
-	if len(hosts) > most {
-		return fmt.Sprintf("%s and %d more", someOf(hosts[:most-1]), len(hosts)-most+1)
-	}
-	return plaintext.Safe(strings.Join(hosts, ", "))
 }

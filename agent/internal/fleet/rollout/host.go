@@ -1,13 +1,11 @@
 package rollout
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"homeostat/agent/internal/fleet/reports"
-	"homeostat/agent/internal/runlog"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/exchange/feed"
 )
@@ -15,11 +13,7 @@ import (
 // Host is what one last reported.
 type Host = reports.Host
 
-func latest(h Host) reports.Mark { return markOf(h.Run.Record) }
-
-func markOf(run runlog.Record) reports.Mark {
-	return reports.Mark{Sequence: run.Sequence, Started: run.Started}
-}
+func latest(h Host) reports.Mark { return reports.MarkOf(h.Run.Record) }
 
 // sight returns what the host's daemon says of an observable.
 func sight(h Host, observable string) (feed.Group, bool) {
@@ -58,11 +52,4 @@ func names(hosts []Host) []string {
 
 func (r *Rollout) touched() []string { return slices.Sorted(maps.Keys(r.Touched)) }
 
-// some lists the first few names, and counts the rest.
-func some(names []string) string {
-	const shown = 8
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func some(names []string) string { return page.Some(names, 8) }

@@ -54,7 +54,7 @@ func (p *Progress) catchUp(h Host, f Fleet, commit string) {
 
 // take follows one run.
 func (p *Progress) take(run runlog.Record, commit string) {
-	p.Seen = markOf(run)
+	p.Seen = reports.MarkOf(run)
 	switch {
 	case run.Revision.Commit == "":
 		p.stray(cmp.Or(failureOf(run), "it runs "+run.Policy+", which is not from the hub"))

@@ -79,7 +79,7 @@ func runsAfter(f Fleet, host string, mark reports.Mark) (runs []runlog.Record) {
 	found := false
 	f.Runs(host, mark, func(run runlog.Record) {
 		switch {
-		case markOf(run).Is(mark):
+		case reports.MarkOf(run).Is(mark):
 			runs, found = nil, true
 		case found || run.Sequence > mark.Sequence || run.Started.After(mark.Started):
 			runs = append(runs, run)

@@ -46,7 +46,7 @@ func (d *Director) Leftovers() (*Leftovers, error) {
 
 // String is safe for a terminal.
 func (a Leftovers) String() string {
-	var t text
+	var t writer
 	t.leftovers(a)
 	return strings.TrimSpace(t.String())
 }

@@ -51,15 +51,15 @@ func (d *Director) Metrics() string {
 	if err != nil {
 		return ""
 	}
-	var t text
-	t.line("# HELP %s 1 for the state of the latest rollout.", stateMetric)
-	t.line("# TYPE %s gauge", stateMetric)
+	var t writer
+	t.Linef("# HELP %s 1 for the state of the latest rollout.", stateMetric)
+	t.Linef("# TYPE %s gauge", stateMetric)
 	for _, state := range []State{Running, Halted, Done, RolledBack, Aborted} {
 		value := 0
 		if state == r.State {
 			value = 1
 		}
-		t.line("%s{state=%q} %d", stateMetric, state, value)
+		t.Linef("%s{state=%q} %d", stateMetric, state, value)
 	}
 	return t.String()
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/fleet/revision"
-	"homeostat/internal/text/plaintext"
+	"homeostat/agent/internal/runlog/page"
 )
 
 // label names a step's revision as its author did, and exactly.
@@ -19,18 +19,18 @@ func (s Step) label() string {
 }
 
 func (s Status) String() string {
-	var t text
-	t.line("Rollout %s: %s", s.Name, s.State.words())
+	var t writer
+	t.Linef("Rollout %s: %s", s.Name, s.State.words())
 	if s.Reason != "" {
-		t.line("  %s", s.Reason)
+		t.Linef("  %s", s.Reason)
 	}
-	t.line("")
+	t.Linef("")
 	for i, step := range s.Steps {
 		mark := " "
 		if i+1 == s.Step && s.State != Planned && s.State != Done {
 			mark = ">"
 		}
-		t.line("%s %d. %s", mark, i+1, step)
+		t.Linef("%s %d. %s", mark, i+1, step)
 	}
 	if s.Delay != "" {
 		t.heading("Waiting for " + s.Delay)
@@ -47,10 +47,10 @@ func (s Status) String() string {
 		t.leftovers(*s.Leftovers)
 	}
 	if len(s.Events) > 0 {
-		t.line("")
+		t.Linef("")
 	}
 	for _, e := range s.Events {
-		t.line("%s  %s", e.Time.Local().Format(time.DateTime), e.Text)
+		t.Linef("%s  %s", page.Moment(e.Time), e.Text)
 	}
 	if s.State == Halted {
 		t.heading("Go on with envagent fleet rollout resume [--without HOST], or go back with envagent fleet rollout abort")
@@ -74,7 +74,7 @@ func (s StepStatus) String() string {
 	return line
 }
 
-func (t *text) leftovers(a Leftovers) {
+func (t *writer) leftovers(a Leftovers) {
 	if len(a.Returning) > 0 {
 		t.heading("Yet to report from the revision gone back to: " + some(a.Returning))
 	}
@@ -115,27 +115,22 @@ func (t *tally) add(saying, host string) {
 	t.hosts[saying] = append(t.hosts[saying], host)
 }
 
-// text is for a terminal, though much of it comes from hosts.
-type text struct{ strings.Builder }
+type writer struct{ page.Page }
 
-func (t *text) line(format string, args ...any) {
-	t.WriteString(plaintext.Safe(fmt.Sprintf(format, args...)) + "\n")
+func (t *writer) heading(title string) {
+	t.Linef("")
+	t.Linef("%s", title)
 }
 
-func (t *text) heading(title string) {
-	t.line("")
-	t.line("%s", title)
-}
-
-func (t *text) section(title string, said tally) {
+func (t *writer) section(title string, said tally) {
 	const shown = 50
 	if len(said.sayings) > 0 {
 		t.heading(title)
 	}
 	for _, saying := range said.sayings[:min(shown, len(said.sayings))] {
-		t.line("  %s: %s", some(said.hosts[saying]), saying)
+		t.Linef("  %s: %s", some(said.hosts[saying]), saying)
 	}
 	if more := len(said.sayings) - shown; more > 0 {
-		t.line("  and %d more, which --json lists", more)
+		t.Linef("  and %d more, which --json lists", more)
 	}
 }

@@ -105,3 +105,19 @@ func (f FS) missingBelow(missing string, names []string) (Entry, error) {
 	}
 	return Entry{FS: f, Path: path}, nil
 }
+
+// Within reports whether path is the folder or lies below it. Both are clean.
+func Within(path, folder string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Resolved follows the links in as much of a path as exists, whoever made them. It is for naming a file, not for opening it.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(Resolved(dir), filepath.Base(path))
+	}
+	return path
+}

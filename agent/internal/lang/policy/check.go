@@ -22,9 +22,7 @@ func Check(src *Source, env Env) []rule.Problem {
 	if len(src.main.tree.Sections) == 0 {
 		s.warn(rule.Place{File: src.main.name}, "the policy is empty, so a run does nothing", "see that the file was saved and copied whole")
 	}
-	s.walk()
-	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.collectClasses()
+	s.walkToCheck()
 	s.checkMalformed()
 	if env.Serving {
 		s.checkServing()
@@ -40,6 +38,16 @@ func Check(src *Source, env Env) []rule.Problem {
 	s.checkIgnored()
 	s.adviseOnHostClasses()
 	return s.takeProblems()
+}
+
+// walkToCheck walks the policy, and notes all the classes that its rules may set.
+func (s *Scope) walkToCheck() {
+	s.walk()
+	if s.outline != nil {
+		s.outline.walked = true
+	}
+	s.survey.anything = s.survey.anything || s.survey.hasModules
+	s.collectClasses()
 }
 
 // enter returns an item's expander and condition.

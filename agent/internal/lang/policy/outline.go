@@ -78,10 +78,7 @@ func OutlineOf(src *Source, env Env) *Outline {
 	s := newScope(src, env)
 	o := &Outline{Scope: s, Strategies: map[string][]Definition{}}
 	s.survey, s.outline = newSurvey(), o
-	s.walk()
-	o.walked = true
-	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.collectClasses()
+	s.walkToCheck()
 	for _, item := range s.itemsIn(sections.Actions) {
 		s.outlineItem(item)
 	}

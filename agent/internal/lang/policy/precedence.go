@@ -68,9 +68,7 @@ func joinEditBlocks(items []*Item, all map[*Item]*dependencies) {
 func Graph(src *Source, env Env) *order.Graph {
 	s := newScope(src, env)
 	s.survey = newSurvey()
-	s.walk()
-	s.survey.anything = s.survey.anything || s.survey.hasModules
-	s.collectClasses()
+	s.walkToCheck()
 	all := s.allDependencies()
 	graph := graphOf(all)
 	for service, t := range all {

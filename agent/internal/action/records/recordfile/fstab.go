@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"homeostat/agent/internal/host/safefs"
 )
 
 // The fields of fstab.
@@ -71,12 +73,12 @@ func mountsFirst(a, b record) bool {
 		return false
 	case upper == lower:
 		return a.key[1] < b.key[1]
-	case isMount(b.values) && isWithin(lower, upper):
+	case isMount(b.values) && safefs.Within(lower, upper):
 		return true
-	case isMount(b.values) && isWithin(upper, lower) || isWithin(upper, "/dev"):
+	case isMount(b.values) && safefs.Within(upper, lower) || safefs.Within(upper, "/dev"):
 		return false
 	}
-	return slices.ContainsFunc(mountSources(b.values), func(source string) bool { return isWithin(source, upper) })
+	return slices.ContainsFunc(mountSources(b.values), func(source string) bool { return safefs.Within(source, upper) })
 }
 
 // mountSources are the source of a bind mount, an image or a swap file, and the layers of an overlay.
@@ -88,9 +90,4 @@ func mountSources(values []string) []string {
 		}
 	}
 	return sources
-}
-
-// isWithin is also true for the folder itself.
-func isWithin(name, folder string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
 }

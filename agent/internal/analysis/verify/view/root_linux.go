@@ -10,6 +10,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/host/safefs"
 )
 
 const (
@@ -84,7 +86,7 @@ func hostMounts() ([]hostMount, error) {
 	var mounts []hostMount
 	for _, info := range table {
 		point := info.Mountpoint
-		if within(point, "/proc") || within(point, "/sys") || within(point, "/dev") && point != "/dev/shm" {
+		if safefs.Within(point, "/proc") || safefs.Within(point, "/sys") || safefs.Within(point, "/dev") && point != "/dev/shm" {
 			continue
 		}
 		if m, visible := openMount(info); visible {

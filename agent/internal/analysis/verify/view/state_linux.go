@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"homeostat/agent/internal/host/safefs"
 )
 
 // state compares the view with the host. It looks only where something was written.
@@ -27,7 +29,7 @@ func (k *keeper) state() (State, error) {
 // compare adds an object, and what lies below it. l.lower is empty where the host has no such folder.
 // In a folder that was replaced, even names that were not written may differ.
 func (k *keeper) compare(state State, l layer, replaced bool) error {
-	if slices.ContainsFunc(k.ignored, func(folder string) bool { return within(l.point, folder) }) {
+	if slices.ContainsFunc(k.ignored, func(folder string) bool { return safefs.Within(l.point, folder) }) {
 		return nil
 	}
 	_, isMount := k.layout.Copied[l.point]
@@ -42,7 +44,7 @@ func (k *keeper) compare(state State, l layer, replaced bool) error {
 			return err
 		}
 	}
-	onTheWay := before == Object{} && slices.ContainsFunc(k.ignored, func(folder string) bool { return within(folder, l.point) })
+	onTheWay := before == Object{} && slices.ContainsFunc(k.ignored, func(folder string) bool { return safefs.Within(folder, l.point) })
 	if now != before && !onTheWay {
 		state[l.point] = now
 	}

@@ -64,9 +64,3 @@ func (l Layout) IsCopied(path string) bool {
 
 // Work is what a guest does. It turns the input of Run into its output, and may look at the state meanwhile.
 type Work func(input []byte, layout Layout, state func() (State, error)) ([]byte, error)
-
-// within reports whether path is folder or lies below it.
-func within(path, folder string) bool {
-	rest, found := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
-	return found && (rest == "" || rest[0] == '/')
-}
