@@ -3,10 +3,16 @@ package agent
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
+	"homeostat/agent/internal/action/editfiles"
+	"homeostat/agent/internal/analysis/conflict"
 	"homeostat/agent/internal/engine"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/lang/parse"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
@@ -122,4 +128,85 @@ func (r *CheckReport) findSyntax(CheckOptions) ([]Mistake, error) {
 		found[i] = Mistake{File: r.File, Line: d.Pos.Line, Column: d.Pos.Column, Problem: d.Problem, Remedy: d.Remedy, Excerpt: d.Excerpt, Caret: d.Caret}
 	}
 	return found, nil
+}
+
+// Fight is two rules that no host can please at once.
+type Fight struct {
+	// Rules are in the order of the text. The Problem of each says what it does.
+	Rules [2]Mistake `json:"rules"`
+	// Classes is a class expression under which both apply.
+	Classes string `json:"expression"`
+}
+
+// String gives both places and the classes, and then each rule's line with what it does.
+func (f Fight) String() string {
+	first, second := f.Rules[0], f.Rules[1]
+	when := "under " + f.Classes
+	if f.Classes == "any" {
+		when = "whatever the classes"
+	}
+	lines := []string{fmt.Sprintf("%s:%d:%d: this rule fights that at %s:%d, %s", second.File, second.Line, second.Column, first.File, first.Line, when)}
+	for _, r := range f.Rules {
+		lines = append(lines, fmt.Sprintf("  %s:%d %s", r.File, r.Line, r.Problem), "    "+strings.TrimSpace(r.Excerpt))
+	}
+	for i, line := range lines {
+		lines[i] = plaintext.Safe(line)
+	}
+	return strings.Join(lines, "\n") + "\n  " + second.Remedy
+}
+
+// findConflicts fills in Fights, and returns the warnings about rules that can never run.
+func (r *CheckReport) findConflicts(src *policy.Source, env policy.Env) []rule.Problem {
+	const remedy = "make them agree, keep one away from the other's object, or give them guards that exclude each other"
+	found := conflict.Find(src, env, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.IsDir()
+	})
+	for _, f := range found.Fights {
+		fight := Fight{Classes: "any", Rules: [2]Mistake(src.Mistakes([]rule.Problem{
+			{Place: f.First.Place, Problem: f.First.Does, Remedy: remedy}, {Place: f.Second.Place, Problem: f.Second.Does, Remedy: remedy},
+		}))}
+		if len(f.Classes) > 0 {
+			fight.Classes = strings.Join(f.Classes, ".")
+		}
+		r.Fights = append(r.Fights, fight)
+	}
+	return found.Warnings
+}
+
+// maxTemplateBytes is the most of one file that checking reads.
+const maxTemplateBytes = 4 << 20
+
+// checkTemplates reads the files that ExpandVariables would work on, and the sources of their copies, as far as
+// this host has them and this user may.
+func checkTemplates(src *policy.Source, env policy.Env) (warnings []rule.Problem) {
+	outline := policy.OutlineOf(src, env)
+	read := func(path string) (texts []string) {
+		paths := []string{path}
+		for _, entry := range outline.Entries {
+			if copier, ok := entry.Action.(rule.Copier); ok {
+				if source, ok := copier.Source(path); ok {
+					paths = append(paths, source)
+				}
+			}
+		}
+		for _, pattern := range paths {
+			matches, _ := selection.Glob(safefs.FS{}, pattern)
+			for _, match := range matches {
+				file, _ := safefs.FS{}.Stat(match)
+				if data, err := file.Read(maxTemplateBytes); err == nil {
+					texts = append(texts, string(data))
+				}
+			}
+		}
+		return texts
+	}
+	for _, entry := range outline.Entries {
+		for _, warning := range editfiles.CheckTemplates(entry.Action, outline.Scope, read) {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
 }

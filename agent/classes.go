@@ -1,4 +1,3 @@
-// Package agent decides and acts on classes. It learns about the host's state only from envd's feed.
 package agent
 
 import (

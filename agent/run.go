@@ -1,3 +1,4 @@
+// Package agent decides and acts on classes. It learns about the host's state only from envd's feed.
 package agent
 
 import (
@@ -9,11 +10,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"homeostat/agent/internal/apply"
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/reports"
+	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
@@ -21,6 +28,8 @@ import (
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/class/hostclass"
+	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 )
@@ -201,4 +210,142 @@ func (r *runner) warn(message string) {
 		r.report.Warnings = append(r.report.Warnings, message)
 		r.Warn(message)
 	}
+}
+
+// chooseSeed checks the options about order, and settles the run's seed.
+func (r *runner) chooseSeed() error {
+	if r.Order != "" && !slices.Contains(order.Kinds(), r.Order) {
+		return fmt.Errorf("the order cannot be %q; use one of %s", r.Order, strings.Join(order.Kinds(), ", "))
+	}
+	if r.Delay != nil && *r.Delay > engine.MaxDelay {
+		return fmt.Errorf("the delay before a rule can be %s at most; for longer, give the rule every= and jitter=",
+			units.FormatDuration(engine.MaxDelay))
+	}
+	if r.report.Seed = order.NewSeed(); r.Seed != nil {
+		r.report.Seed = *r.Seed
+	}
+	return nil
+}
+
+// guardInputs has what update.conf fetches into the policy's folder checked first, until done is called.
+func (r *runner) guardInputs() (done func()) {
+	main, err := filepath.Abs(r.report.Policy)
+	if err != nil { // Then update.conf cannot be read either.
+		return func() {}
+	}
+	folder := filepath.Dir(main)
+	update := filepath.Join(folder, policy.UpdateName)
+	r.engine.Inputs = &rule.Inputs{Folder: folder, Keep: unpurged(folder), Check: func(at string) error {
+		staged := policy.Staged{Folder: folder, At: at}
+		if err := r.checkFetched(main, staged); err != nil {
+			return err
+		}
+		return r.checkFetched(update, staged)
+	}}
+	workingFolder, _ := os.Getwd()
+	return func() {
+		r.engine.Inputs = nil
+		if _, err := os.Getwd(); err != nil && workingFolder != "" { // The run began in the folder that was replaced.
+			_ = os.Chdir(workingFolder)
+		}
+	}
+}
+
+// unpurged names the files without which a host would be cut off: the one that fetches the rest, and its own
+// server's. A server's file that came with a revision goes with it, or a rollback would leave what it admitted.
+func unpurged(folder string) []string {
+	if installed, _ := revision.ReadStamp(folder); installed.Covers(policy.ServerName) {
+		return []string{policy.UpdateName}
+	}
+	return []string{policy.UpdateName, policy.ServerName}
+}
+
+// checkFetched tells the first mistake for which a run on this host would refuse a file.
+func (r *runner) checkFetched(path string, staged policy.Staged) error {
+	src, problems, err := policy.Load(path, policy.LoadOptions{Staged: staged})
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) { // A later rule may bring the first one.
+			return nil
+		}
+		return fmt.Errorf("the new one has no %s", filepath.Base(path))
+	} else if err != nil {
+		return err
+	}
+	if len(problems) == 0 {
+		now := time.Now()
+		world := engine.Surroundings{Dirs: r.Dirs, Policy: path, Defined: r.Defined, Negated: r.Negated, Started: now, Warn: r.warn}.Observe(now)
+		problems = engine.Check(src, world.Env)
+	}
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p rule.Problem) bool { return p.Warning })
+	if len(problems) == 0 {
+		return nil
+	}
+	first, more := problems[0], ""
+	if len(problems) > 1 {
+		more = fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return fmt.Errorf("the new one has a mistake at %s: %s; %s%s", first.Place, first.Problem, first.Remedy, more)
+}
+
+// A hub that is away delays the end of a run by hubTimeout, and a long queue by reportingTime.
+const (
+	hubTimeout    = 10 * time.Second
+	reportingTime = time.Minute
+)
+
+// tellHubs sends each hub that the host has joined the records that it lacks. Trouble never fails the run.
+func (r *runner) tellHubs(ctx context.Context) {
+	if r.recorder.Off || ctx.Err() != nil {
+		return
+	}
+	hubs, err := identity.Open(r.Dirs).Hubs()
+	if err != nil {
+		r.warn("this run is not reported: " + err.Error())
+	}
+	if len(hubs) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportingTime)
+	defer cancel()
+	state, errs := r.state(time.Now()), make([]error, len(hubs))
+	var senders sync.WaitGroup
+	for i, hub := range hubs {
+		senders.Go(func() {
+			client, err := peer.Dial(r.Dirs, string(hub.Fingerprint))
+			if errs[i] = err; err == nil {
+				client.IdleTimeout = hubTimeout
+				errs[i] = reports.Send(ctx, client, r.recorder.Log, state)
+				_ = client.Close() // It can only fail to note that the hub was seen.
+			}
+		})
+	}
+	senders.Wait()
+	for i, err := range errs {
+		if errors.Is(err, reports.ErrTrimmed) {
+			r.warn(err.Error())
+		} else if err != nil {
+			r.warn(fmt.Sprintf("the report for %s waits for the next run: %v", hubs[i].Name, err))
+		}
+	}
+}
+
+func (r *runner) state(now time.Time) reports.State {
+	classes := hostclass.Local().Classes()
+	if r.engine != nil && r.engine.Classes != nil {
+		classes = r.engine.Classes
+	}
+	ofTime := timeclass.At(r.report.Started)
+	return reports.State{Time: now.UTC(), Daemon: daemonAccount(r.Dirs, now), Classes: slices.DeleteFunc(slices.Clone(classes), func(class string) bool {
+		return slices.ContainsFunc(ofTime, func(name string) bool { return strings.EqualFold(name, class) }) || r.feed.IsSet(class)
+	})}
+}
+
+// daemonAccount is zero for a host that has never run a daemon. A reboot clears the feed away, but the daemon's
+// own copy still tells that there was one.
+func daemonAccount(dirs statedir.Dirs, now time.Time) feed.Account {
+	if f, err := feed.ReadBest(dirs.Feeds(), now); err == nil {
+		return f.Account(now)
+	}
+	kept, _ := feed.Read(dirs.Daemon)
+	return feed.Account{Sampled: kept.Time}
 }

@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -14,7 +16,9 @@ import (
 	"homeostat/agent/internal/fleet/revision"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/state"
 	"homeostat/internal/state/atomicfile"
+	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
 )
 
@@ -199,4 +203,60 @@ func (s *serving) release() {
 	for _, release := range slices.Backward(s.closers) {
 		release()
 	}
+}
+
+func addressFile(dirs statedir.Dirs) string { return filepath.Join(dirs.Agent, "serve.address") }
+
+const serverLockName = "serve.lock"
+
+func lockServer(dirs statedir.Dirs) (*os.File, error) {
+	lock, err := state.LockFile(dirs, serverLockName, func(file filelock.File) error {
+		if err := filelock.Try(file); !errors.Is(err, filelock.ErrHeld) {
+			return err
+		} else if filelock.Held(file) {
+			return fmt.Errorf("another envagent serve is using %s; stop it, or send it SIGHUP to reload", dirs.Agent)
+		}
+		return filelock.Wait(file) // It was only a command, asking whether a server runs.
+	})
+	if err == nil {
+		_ = os.Remove(addressFile(dirs)) // That of a server that was killed.
+	}
+	return lock, err
+}
+
+func serverRuns(dirs statedir.Dirs) bool {
+	return state.IsLocked(filepath.Join(dirs.Agent, serverLockName))
+}
+
+// hubPolicyName is the file that the shipped unit prefers.
+const hubPolicyName = "hub.conf"
+
+// isServerPolicy goes by a file's name or, if that is no usual one, by its sections.
+func isServerPolicy(src *policy.Source) bool {
+	switch filepath.Base(src.Path()) {
+	case policy.ServerName, hubPolicyName:
+		return true
+	case policy.MainName, policy.UpdateName:
+		return false
+	}
+	return src.OnlyShares()
+}
+
+// CheckServer is for agent.CheckOptions. It finds what Serve would refuse or warn of, in rules under every guard.
+// It executes, writes and opens nothing.
+func CheckServer(src *policy.Source, env policy.Env, dirs statedir.Dirs) (_ []rule.Problem, isServers bool) {
+	if !isServerPolicy(src) {
+		return nil, false
+	}
+	env.Serving = true
+	s := &serving{checking: true, dirs: dirs, store: identity.Open(dirs), source: src, log: func(string) {}}
+	if s.problems = policy.Check(src, env); policy.HasErrors(s.problems) {
+		return s.problems, true
+	}
+	s.scope, s.server = policy.Preview(src, env), peer.NewServer(identity.Key{}, s.store)
+	// All that can go wrong in these is among the problems.
+	_, _ = s.address("", "")
+	_ = s.assemble()
+	_ = s.finishChecks()
+	return s.problems, true
 }

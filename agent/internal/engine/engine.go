@@ -6,6 +6,7 @@ import (
 	"context"
 	"hash/fnv"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"homeostat/agent/internal/engine/lock"
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/fleet/identity"
+	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog"
@@ -163,4 +166,20 @@ func Splay(host string, limit time.Duration) time.Duration {
 
 func (e *Engine) breaker() breaker.Breaker {
 	return breaker.Breaker{Dirs: e.Applier.Dirs, DryRun: e.Dry}
+}
+
+// edits implements rule.Host's Edited.
+func (r *policyRun) edits(path string) bool {
+	if r.edited == nil {
+		r.edited = []string{}
+		for _, pattern := range r.scope.Edited() {
+			paths, _ := selection.Glob(r.Applier.FS, filepath.Clean(pattern)) // The editing rule reports its own trouble.
+			for _, found := range paths {
+				if e, err := r.Applier.FS.Stat(found); err == nil {
+					r.edited = append(r.edited, e.Path)
+				}
+			}
+		}
+	}
+	return slices.ContainsFunc(r.edited, func(edited string) bool { return safefs.Within(path, edited) })
 }

@@ -12,6 +12,7 @@ import (
 	"homeostat/agent/internal/fleet/board"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
+	"homeostat/agent/internal/fleet/share"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/internal/class/classexpr"
 )
@@ -149,4 +150,40 @@ func (e *Engine) warnOfUninvited() {
 	for _, warning := range warnings {
 		e.Warn(warning)
 	}
+}
+
+// fileServer is a peer that a run copies from. All its rules share one connection.
+type fileServer struct {
+	connection *peer.Client
+	files      *share.Client
+}
+
+// server implements rule.Host's Server.
+func (e *Engine) server(word string) (*share.Client, error) {
+	to, err := identity.Open(e.Applier.Dirs).Find(word)
+	if err != nil {
+		return nil, err
+	}
+	s, ok := e.servers[to.Fingerprint]
+	if ok {
+		return s.files, nil
+	}
+	if s.connection, err = e.dial(to); err != nil {
+		return nil, err
+	}
+	if e.servers == nil {
+		e.servers = map[identity.Fingerprint]fileServer{}
+	}
+	s.files = share.NewClient(s.connection)
+	e.servers[to.Fingerprint] = s
+	return s.files, nil
+}
+
+func (e *Engine) closeServers() {
+	for _, s := range e.servers {
+		if err := s.connection.Close(); err != nil {
+			e.Warn(err.Error())
+		}
+	}
+	e.servers = nil
 }

@@ -2,9 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/state/backup"
 )
 
 // Each change names its object by the Entry that was observed. Applying it follows no link, and fails if
@@ -151,4 +154,92 @@ func (c RecordChecksums) Describe() string {
 		return "record 1 checksum"
 	}
 	return fmt.Sprintf("record %d checksums", len(c.Sums))
+}
+
+// Backup says where to keep a copy of the plain file that a change replaces. The agent's repository keeps a
+// link too. The zero value keeps nothing. Only the agent's user can read the copy, and if it cannot be made
+// the change fails.
+type Backup struct {
+	Reason backup.Reason
+	// Path is empty for the agent's repository.
+	Path string
+}
+
+// BackupPath names the backup of a file in a flat folder: the whole path, with "_" for "/".
+func BackupPath(folder, path string) string {
+	return filepath.Join(folder, strings.ReplaceAll(path, "/", "_"))
+}
+
+// SetAside moves an object of any type out of use, even to another file system. It replaces nothing, and
+// other users cannot read the object afterwards.
+type SetAside struct {
+	onFile
+	File safefs.Entry
+	To   Backup
+}
+
+// Describe implements Change.
+func (c SetAside) Describe() string {
+	if c.To.Path == "" {
+		return "move the " + c.File.Type.String() + " to the agent's backups"
+	}
+	return "rename " + c.File.Name() + " to " + c.To.Path
+}
+
+// BackupOf returns what a change keeps, and where. The Backup is zero if it keeps nothing.
+func BackupOf(change Change) (old safefs.Entry, to Backup) {
+	switch c := change.(type) {
+	case Write:
+		return c.File, c.Backup
+	case Symlink:
+		return c.File, c.Backup
+	case HardLink:
+		return c.File, c.Backup
+	case SetAside:
+		return c.File, c.To
+	}
+	return old, to
+}
+
+// maxDescribed bounds the steps that a Swap names, and shows the diffs of.
+const maxDescribed = 20
+
+// Swap makes all of its steps' changes to a folder, or none. It makes them in a staged copy of the folder,
+// which takes the folder's place once Check has accepted it.
+type Swap struct {
+	onFile
+	Folder safefs.Entry
+	// Steps hold the changes that a copy makes, each to the Folder or to something in it.
+	Steps []Step
+	// Check is given the staging folder's path. It changes nothing.
+	Check func(staged string) error
+}
+
+// Describe implements Change.
+func (c Swap) Describe() string {
+	var names []string
+	for _, step := range c.Steps[:min(len(c.Steps), maxDescribed)] {
+		name := strings.TrimPrefix(step.Object, c.Folder.Path+"/")
+		if _, removes := step.Changes[0].(Remove); removes {
+			name = "no more " + name
+		}
+		names = append(names, name)
+	}
+	if more := len(c.Steps) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return "check and install a new policy (" + strings.Join(names, ", ") + ")"
+}
+
+// Diff implements Differ.
+func (c Swap) Diff() (text string, private bool) {
+	for _, step := range c.Steps[:min(len(c.Steps), maxDescribed)] {
+		for _, change := range step.Changes {
+			if differ, ok := change.(Differ); ok {
+				diff, secret := differ.Diff()
+				text, private = text+diff, private || secret
+			}
+		}
+	}
+	return text, private
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/class/timeclass"
@@ -178,4 +179,19 @@ func setServer(s *mail.Settings, server string) {
 	if local && port != "465" && s.TLS == "" && s.CAFile == "" {
 		s.TLS = mail.NoTLS
 	}
+}
+
+// Check returns warnings about the scheduler's settings, and executes nothing. It has none if any
+// of them is known only in a run, since they depend on one another.
+func Check(src *policy.Source, env policy.Env, host string) []rule.Problem {
+	list, pending := policy.Preview(src, env).List, false
+	_, problems := readSettings(func(name string) []rule.Value {
+		values := list(name)
+		pending = pending || slices.ContainsFunc(values, func(v rule.Value) bool { return v.Pending })
+		return values
+	}, host)
+	if pending {
+		return nil
+	}
+	return problems
 }

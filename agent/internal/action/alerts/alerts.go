@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
+	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
@@ -83,4 +86,67 @@ func logName(v rule.Value) rule.Value {
 		v.Text = "warning"
 	}
 	return v
+}
+
+// maxPrinted is in bytes. Output is kept and mailed, so it must stay small.
+const maxPrinted = 64 << 10
+
+type printFile struct {
+	path  string
+	lines int
+}
+
+func compilePrintFile(r *rule.Reader, arguments []rule.Value) rule.Action {
+	p := printFile{path: r.Path(arguments[0]), lines: math.MaxInt32}
+	if lines := arguments[1]; lines.Text != "" && lines.Text != "inf" {
+		p.lines = r.Number(lines, "lines", 1, 1, math.MaxInt32)
+	}
+	return p
+}
+
+func (p printFile) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
+	text, more, err := function.Head(host.FS, p.path, maxPrinted)
+	if err != nil {
+		return rule.Unknown, err
+	}
+	if lines := strings.Split(text, "\n"); len(lines) > p.lines {
+		text = strings.Join(lines[:p.lines], "\n")
+	} else if more {
+		text += fmt.Sprintf("\n(%s goes on beyond %d KiB)", p.path, maxPrinted>>10)
+	}
+	host.Submit(plan.Step{Object: p.path, Message: strings.TrimRight(text, "\n")})
+	return rule.Yes, nil
+}
+
+// friendStatus reports the trusted peers that have not been seen for so long. With 0 it reports all.
+type friendStatus time.Duration
+
+func compileFriendStatus(r *rule.Reader, arguments []rule.Value) rule.Action {
+	return friendStatus(time.Duration(r.Number(arguments[0], "hours", 0, 0, maxMinutes/60)) * time.Hour)
+}
+
+// Plan gives dates and not ages, so that the same silence is not mailed again as news.
+func (f friendStatus) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
+	store := identity.Open(host.Dirs)
+	peers, err := store.Trusted()
+	if err != nil {
+		return rule.Unknown, err
+	}
+	sightings, err := store.LastSeen()
+	if err != nil {
+		return rule.Unknown, err
+	}
+	branch := rule.No
+	for _, p := range peers {
+		form := "%s was last seen on %s"
+		since, seen := sightings[p.Fingerprint]
+		if !seen {
+			form, since = "%s has not been seen since it was trusted on %s", p.Added
+		}
+		if f == 0 || host.Now().Sub(since) > time.Duration(f) {
+			host.Submit(plan.Step{Object: p.Name, Message: fmt.Sprintf(form, p.Name, since.Local().Format("2006-01-02 15:04"))})
+			branch = rule.Yes
+		}
+	}
+	return branch, nil
 }

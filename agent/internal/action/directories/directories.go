@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"homeostat/agent/internal/analysis/claim"
 	"homeostat/agent/internal/host/attribute"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/host/selection"
@@ -48,4 +49,13 @@ func (a *action) Plan(_ context.Context, host *rule.Host) (rule.Branch, error) {
 	}
 	host.Submit(step)
 	return rule.ByChange, nil
+}
+
+// Claims implements claim.Claimer.
+func (a *action) Claims(func(string) bool) []claim.Claim {
+	folder := claim.At(a.path, safefs.Folder)
+	return []claim.Claim{
+		{Kind: claim.Creation, Does: "makes the folder %s", Files: folder},
+		{Kind: claim.Access, Files: folder, Wanted: a.wanted},
+	}
 }

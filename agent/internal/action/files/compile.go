@@ -5,6 +5,7 @@ package files
 import (
 	"strings"
 
+	"homeostat/agent/internal/analysis/claim"
 	"homeostat/agent/internal/host/attribute"
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/host/selection"
@@ -115,3 +116,26 @@ func (a *action) Destroys() bool { return a.removeDeadLinks || a.verb == compres
 
 // Defines implements rule.Definer.
 func (a *action) Defines() []string { return a.selection.Defines() }
+
+// Claims implements claim.Claimer.
+func (a *action) Claims(func(string) bool) []claim.Claim {
+	if a.verb != fix && a.verb != create && a.verb != touch || a.selection.Filtered() {
+		return nil
+	}
+	var claims []claim.Claim
+	if a.wanted.Asks() {
+		files := claim.Files{Path: a.path, Self: a.selection.Names(a.path), Below: a.selection}
+		if a.only != safefs.Missing {
+			files.Types = []safefs.Type{a.only}
+		}
+		claims = append(claims, claim.Claim{Kind: claim.Access, Files: files, Wanted: a.wanted})
+	}
+	if a.verb != fix {
+		kind := safefs.Plain
+		if a.folder {
+			kind = safefs.Folder
+		}
+		claims = append(claims, claim.Claim{Kind: claim.Creation, Does: "creates %s", Files: claim.At(a.path, kind)})
+	}
+	return claims
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -182,4 +183,70 @@ func endGroup(id int) {
 		}
 	}
 	_ = syscall.Kill(-id, syscall.SIGKILL)
+}
+
+// reaperScript ends the process group $0 when its input ends, which means that the agent has died.
+const reaperScript = `read line; kill -s TERM -- -$0 && kill -s CONT -- -$0 && sleep $1 && kill -s KILL -- -$0`
+
+// guard has a process group ended if the agent is killed before it calls dismiss. The command would otherwise
+// run on with neither a timeout nor a lock. If no reaper can be started, the command runs without one.
+func guard(group int) (dismiss func()) {
+	input, lifeline, err := os.Pipe()
+	if err != nil {
+		return func() {}
+	}
+	defer input.Close()
+	cmd := exec.Command(shell, "-c", reaperScript, strconv.Itoa(group), strconv.Itoa(int(grace.Seconds()))) //nolint:noctx // It must outlive the agent.
+	cmd.Stdin, cmd.Dir, cmd.Env = input, "/", []string{"PATH=/usr/bin:/bin"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if cmd.Start() != nil {
+		return func() { _ = lifeline.Close() }
+	}
+	return func() {
+		// Waited for, so that no later rule finds it among the processes.
+		_ = cmd.Process.Kill()
+		reap(cmd)
+		_ = lifeline.Close()
+	}
+}
+
+// runToEnd never signals the command. Its output goes to files, since a write to a pipe would end it once the agent was gone.
+func runToEnd(cmd *exec.Cmd, spec Spec, timeout time.Duration, limit int) (Result, error) {
+	stdout, err := unnamedFile()
+	if err != nil {
+		return Result{}, err
+	}
+	defer stdout.Close()
+	stderr, err := unnamedFile()
+	if err != nil {
+		return Result{}, err
+	}
+	defer stderr.Close()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if err := start(cmd, spec); err != nil {
+		return Result{}, err
+	}
+	exited := make(chan int, 1)
+	go func() { exited <- reap(cmd) }()
+	var result Result
+	select {
+	case result.ExitCode = <-exited:
+	case <-time.After(timeout):
+		err = fmt.Errorf("%w after %v, and was left to finish as PID %d", ErrTimeout, timeout, cmd.Process.Pid)
+	}
+	printed, stdoutErr := io.ReadAll(io.NewSectionReader(stdout, 0, int64(limit)+1))
+	complained, stderrErr := io.ReadAll(io.NewSectionReader(stderr, 0, int64(limit)))
+	result.Stdout, result.Stderr, result.Truncated = string(printed[:min(len(printed), limit)]), string(complained), len(printed) > limit
+	return result, errors.Join(err, stdoutErr, stderrErr)
+}
+
+func unnamedFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "envagent-output-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep the command's output: %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/rule"
+	"homeostat/agent/internal/state/backup"
 )
 
 // MaxDepth is how far recurse=inf goes. A folder below it is an error.
@@ -145,4 +147,33 @@ func Subject(r *rule.Reader) string {
 		return v.Text
 	}
 	return r.Path(v)
+}
+
+// isAgents is true for what a rule must not come upon by chance. The agent's folder holds its key and its backups,
+// which no rule for /var is meant to open or delete. Even reading the file of locks would let go of them.
+func (s Selection) isAgents(host *rule.Host, e safefs.Entry) bool {
+	switch name := e.Name(); {
+	case name == filepath.Base(host.Dirs.Agent) && !s.OnlyReads:
+		return isAgentsFolder(host, e.ID)
+	case name == backup.Folder || name == "locks":
+		return isAgentsFolder(host, e.Parent.ID)
+	}
+	return false
+}
+
+func isAgentsFolder(host *rule.Host, id safefs.ID) bool {
+	path, err := filepath.EvalSymlinks(host.Dirs.Agent)
+	if err != nil {
+		return false
+	}
+	folder, err := safefs.FS{}.Lstat(path)
+	return err == nil && folder.ID == id
+}
+
+// Filtered is true if names alone do not tell which objects are chosen.
+func (s Selection) Filtered() bool { return len(s.filters) > 0 }
+
+// Skips is true for a path that ignore= names, or one of more patterns.
+func (s Selection) Skips(path string, more []string) bool {
+	return matchesAny(s.Ignore, path) || matchesAny(more, path)
 }

@@ -1,10 +1,16 @@
 package policy
 
 import (
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
 	"strings"
 
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/class/classexpr"
 )
 
 // variable is one assignment. It keeps those that it replaced, since a rule sees the value that
@@ -103,4 +109,130 @@ func (s *Scope) separatorAt(moment int) string {
 		return v.text.value(v.place, "").Text
 	}
 	return ":"
+}
+
+// outside finds a variable that the policy did not assign under this very name.
+func (s *Scope) outside(name string) (text, bool) {
+	if name == "this" { // A filter replaces it with each file's name.
+		return nil, false
+	}
+	lower := strings.ToLower(name)
+	if c, ok := builtinCharacter(lower); ok {
+		return textOf(c, character), true
+	}
+	if v := s.settings[lower]; v != nil && settingKind(lower) != ordinary {
+		return v.text, true
+	}
+	if value, ok := interfaceAddress(name); ok {
+		if value == "" && s.survey != nil { // Another host may have that interface.
+			return textOf("$("+name+")", pending), true
+		}
+		return textOf(value, data), value != ""
+	}
+	if value, ok := s.builtin(lower); ok {
+		return textOf(value, data), true
+	}
+	if s.survey != nil && s.survey.mayBeSetLater(name) {
+		return textOf("$("+name+")", pending), true
+	}
+	value, ok := s.env.Variables[lower]
+	if !ok {
+		value, ok = os.LookupEnv(name)
+	}
+	return textOf(value, data), ok
+}
+
+func builtinCharacter(name string) (string, bool) {
+	i := slices.Index([]string{"n", "lf", "cr", "tab", "spc", "quote", "dblquote", "dollar", "colon"}, name)
+	if i < 0 {
+		return "", false
+	}
+	return "\n\n\r\t '\"$:"[i : i+1], true
+}
+
+func (s *Scope) builtin(name string) (string, bool) {
+	switch now := s.env.Now; name {
+	case "date":
+		return now.Format("Mon Jan _2 15:04:05 2006"), true
+	case "year":
+		return now.Format("2006"), true
+	case "month":
+		return now.Format("Jan"), true
+	case "day":
+		return fmt.Sprint(now.Day()), true
+	case "hr":
+		return now.Format("15"), true
+	case "min":
+		return now.Format("04"), true
+	case "allclasses":
+		return "CFALLCLASSES=" + strings.Join(s.Classes(), ":"), true
+	}
+	return s.hostVariable(name)
+}
+
+func (s *Scope) hostVariable(name string) (string, bool) {
+	switch name {
+	case "host":
+		short, _, _ := strings.Cut(s.host().Name, ".")
+		return short, true
+	case "domain":
+		_, domain, _ := strings.Cut(s.host().Name, ".")
+		return domain, true
+	case "fqhost":
+		if domain := s.settings["domain"]; domain != nil && !strings.Contains(s.host().Name, ".") {
+			return s.host().Name + "." + domain.text.value(domain.place, ":").Text, true
+		}
+		return s.host().Name, true
+	case "ipaddress":
+		addresses := s.host().Addresses
+		i := slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.Is4() && a.IsGlobalUnicast() })
+		if i < 0 {
+			return "127.0.0.1", true
+		}
+		return addresses[i].String(), true
+	case "class":
+		return strings.ToLower(s.host().System), true
+	case "ostype":
+		return strings.ToLower(s.host().System) + "_" + s.host().Machine, true
+	case "arch":
+		return strings.ToLower(s.host().System) + "_" + s.host().Release + "_" + s.host().Machine, true
+	}
+	return "", false
+}
+
+// joinDomain takes a host whose name has no domain to be in the policy's, and sets its classes.
+func (s *Scope) joinDomain(t truth) {
+	name := s.host().Name
+	if strings.Contains(name, ".") {
+		return
+	}
+	full, _ := s.hostVariable("fqhost")
+	for _, each := range []string{full, strings.TrimPrefix(full, name+".")} {
+		if class := classexpr.Canonify(each); !s.negated[class] {
+			s.classes[class] = max(s.classes[class], t)
+		}
+	}
+}
+
+// interfaceAddress reads ipv4[eth0], and ipv4_1[eth0] to ipv4_3[eth0], which give so many of the address's
+// numbers. The value is empty if the name has that form, but the host has no such address.
+func interfaceAddress(name string) (value string, ok bool) {
+	array, key, indexed := strings.Cut(strings.TrimPrefix(name, "global."), "[")
+	numbers := slices.Index([]string{"ipv4_1", "ipv4_2", "ipv4_3", "ipv4"}, array) + 1
+	if !indexed || numbers == 0 {
+		return "", false
+	}
+	interfaces, _ := net.Interfaces() // A sandbox may forbid asking.
+	for _, each := range interfaces {
+		if classexpr.Canonify(each.Name) != classexpr.Canonify(strings.TrimSuffix(key, "]")) {
+			continue
+		}
+		addresses, _ := each.Addrs()
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() {
+				return strings.Join(strings.Split(prefix.Addr().String(), ".")[:numbers], "."), true
+			}
+		}
+	}
+	return "", true
 }

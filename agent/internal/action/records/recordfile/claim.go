@@ -179,3 +179,121 @@ func (c Claim) undoes(other Claim) bool {
 func (c Claim) excludes(r record) bool {
 	return c.guarded && r.key[0] == c.Bucket() && !c.concerns(r) && !c.spares(r)
 }
+
+// Others is what a rule says of the other values of the keys that it asserts.
+type Others string
+
+// The zero Others leaves it to the format.
+const (
+	KeepOthers   Others = "keep"
+	RemoveOthers Others = "remove"
+)
+
+// TakesOthers is false for a format in which no key can repeat.
+func (f *Format) TakesOthers() bool { return f.generic || f.repeats != nil }
+
+// LetRepeat makes the key of a record one that repeats, unless the format knows better. Call it before Claim.
+func (f *Format) LetRepeat(text string) {
+	if r, ok := f.read(text); ok && f.generic && !slices.Contains(f.repeats, r.key[0]) {
+		f.repeats = append(f.repeats, r.key[0])
+	}
+}
+
+// Accumulates is true for a claim whose key lets in, or keeps out, all the values that it has anywhere.
+func (c Claim) Accumulates() bool { return c.guarded }
+
+// Together returns the claims of one rule, each aware of the values that the rest name. With RemoveOthers, a retraction
+// of all other values follows for each asserted key that repeats.
+func (f *Format) Together(claims []Claim, others Others) []Claim {
+	named := map[string][]string{}
+	for _, c := range claims {
+		for _, part := range c.parts() {
+			if key := part.record.key; c.Verb != Retract && len(key) > len(f.key) && slices.Contains(f.repeats, key[0]) {
+				named[key[0]] = append(named[key[0]], key[len(key)-1])
+			}
+		}
+	}
+	all, retracted := slices.Clone(claims), map[string]bool{}
+	for i, c := range claims {
+		switch key := c.Bucket(); {
+		case c.Verb == Protect && c.guarded:
+			all[i].spared = named[key]
+		case c.Verb == Assert && others == RemoveOthers && named[key] != nil && !retracted[key]:
+			whole := record{key: c.record.key[:len(f.key)]}
+			all, retracted[key] = append(all, Claim{Verb: Retract, Text: c.record.field(f.key[0]), record: whole, spared: named[key]}), true
+		}
+	}
+	return all
+}
+
+// Breaks returns the first protection that forbids going from one content to the other.
+func (f *Format) Breaks(before, after string, protections []Claim) (Claim, bool) {
+	old, changed := f.parse(before), f.parse(after)
+	for _, c := range protections {
+		if slices.ContainsFunc(c.parts(), func(part Claim) bool { return part.brokenBy(&old, &changed) }) {
+			return c, true
+		}
+	}
+	return Claim{}, false
+}
+
+func (c Claim) brokenBy(old, changed *document) bool {
+	had, has := old.concerning(c), changed.concerning(c)
+	same := slices.EqualFunc(had, has, func(a, b record) bool { return slices.Equal(a.values, b.values) })
+	asProtected := c.record.spans != nil && len(has) > 0 && !slices.ContainsFunc(has, func(r record) bool { return !c.covers(r) })
+	if !same && !asProtected {
+		return true
+	} else if !c.guarded {
+		return false
+	}
+	before, after := old.concerning(c.wholeKey()), changed.concerning(c.wholeKey())
+	if len(before) == 0 && len(after) > 0 && len(has) == 0 { // The first line of a key ends its default, as with Port 22.
+		return true
+	}
+	return slices.ContainsFunc(after, func(r record) bool {
+		return c.excludes(r) && !slices.ContainsFunc(before, func(old record) bool { return slices.Equal(old.key, r.key) })
+	})
+}
+
+// wholeKey concerns every value of a key that repeats.
+func (c Claim) wholeKey() Claim { return Claim{record: record{key: c.record.key[:1]}} }
+
+// Stray is a record that has a protected key, and other values.
+type Stray struct {
+	// Line counts from 1.
+	Line       int
+	Protection Claim
+}
+
+// Strays finds the records that differ from their protections already.
+func (f *Format) Strays(content string, protections []Claim) []Stray {
+	var strays []Stray
+	d := f.parse(content)
+	for _, c := range protections {
+		// Where a key repeats, other values are astray only in the protected one's absence.
+		absent := c.guarded && slices.ContainsFunc(c.parts(), func(part Claim) bool { return len(d.concerning(part)) == 0 })
+		for i, l := range d.lines {
+			if l.key == nil || l.key[0] != c.Bucket() {
+				continue
+			}
+			if r, _ := d.read(l.text); absent || r.words == nil && c.concerns(r) && !c.covers(r) {
+				strays = append(strays, Stray{i + 1, c})
+			}
+		}
+	}
+	return strays
+}
+
+// concerning returns the records with a claim's key, by key and then in the file's order.
+func (d *document) concerning(c Claim) []record {
+	var records []record
+	for _, l := range d.lines {
+		if l.key == nil || l.key[0] != c.Bucket() {
+			continue
+		}
+		r, _ := d.read(l.text)
+		records = append(records, slices.DeleteFunc(r.parts(), func(part record) bool { return !c.concerns(part) })...)
+	}
+	slices.SortStableFunc(records, func(a, b record) int { return slices.Compare(a.key, b.key) })
+	return records
+}

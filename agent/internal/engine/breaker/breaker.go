@@ -1,0 +1,237 @@
+// Package breaker keeps a countermeasure from feeding on itself. A command or signal that answers
+// an anomaly runs once for each incident, and its rule is suspended when it has run three times in
+// an hour.
+package breaker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"homeostat/agent/internal/runlog/page"
+	"homeostat/agent/internal/state"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/state/statedir"
+	"homeostat/internal/state/statefile"
+)
+
+// Limit runs within Window suspend a rule, until an administrator resumes it.
+const (
+	Limit  = 3
+	Window = time.Hour
+)
+
+// Holds says whether a class of the feed is set. It is asked in lower case.
+type Holds func(class string) bool
+
+// Causes picks, from the feed's classes that a guard depends on, those that make this moment an
+// incident: an anomaly class that is set, or X_normal when it is not, which is given as "!X_normal".
+// A rule with no causes, such as a backup that waits for quiet, is no countermeasure.
+func Causes(named []string, holds Holds) []string {
+	var causes []string
+	for _, name := range named {
+		cause := strings.ToLower(name)
+		class, ok := feed.ParseClass(cause)
+		switch {
+		case cause == feed.AnyAnomalous, cause == feed.AnyLimit, ok && class.Direction != "":
+		case ok && class.Kind == feed.Normal:
+			cause = "!" + cause
+		default:
+			continue
+		}
+		if lasts(cause, holds) {
+			causes = append(causes, cause)
+		}
+	}
+	slices.Sort(causes)
+	return slices.Compact(causes)
+}
+
+func lasts(cause string, holds Holds) bool {
+	class, negated := strings.CutPrefix(cause, "!")
+	return holds(class) != negated
+}
+
+// Request is a rule that is about to run a command or send a signal.
+type Request struct {
+	// Key is the same for the same rule in every run. It must not hold values that vary with the feed.
+	Key string
+	// Name is for people, as in `shellcommands "/bin/systemctl restart web"`.
+	Name string
+	// Causes come from Causes. With none, the rule is always allowed.
+	Causes []string
+	// Repeat lets the rule run again within one incident. Limit still applies.
+	Repeat bool
+}
+
+// Decision is the answer to a Request.
+type Decision struct {
+	Allowed bool
+	// Reason says why not.
+	Reason string
+	// Suspended is true if the rule is refused for having reached Limit.
+	Suspended bool
+	// Warning must always be shown: the rule is suspended, or this run suspends it, or its record was lost.
+	Warning string
+}
+
+// Entry is what is remembered of one rule.
+type Entry struct {
+	Name string `json:"rule"`
+	// Causes are those of its runs that have not been seen to end.
+	Causes []string `json:"causes,omitempty"`
+	// Runs are its latest runs, oldest first.
+	Runs      []time.Time `json:"runs"`
+	Suspended time.Time   `json:"suspended,omitzero"`
+}
+
+// admit decides, and returns the entry as it is if the rule then runs.
+func (e Entry) admit(r Request, now time.Time) (Entry, Decision) {
+	if !e.Suspended.IsZero() {
+		return e, Decision{Reason: "suspended", Suspended: true, Warning: e.suspension()}
+	}
+	if len(e.Causes) > 0 && !r.Repeat && !unrelated(e.Causes, r.Causes) {
+		return e, Decision{Reason: "already ran for this incident of " + strings.Join(e.Causes, ", ")}
+	}
+	causes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Causes, r.Causes))))
+	next := Entry{Name: r.Name, Causes: causes, Runs: append(e.recent(now), now)}
+	if len(next.Runs) < Limit {
+		return next, Decision{Allowed: true}
+	}
+	next.Suspended = now
+	return next, Decision{Allowed: true, Warning: next.suspension()}
+}
+
+// recent returns the runs within Window of now, on either side, since the clock may have been set back.
+func (e Entry) recent(now time.Time) []time.Time {
+	return slices.DeleteFunc(slices.Clone(e.Runs), func(run time.Time) bool { return now.Sub(run).Abs() >= Window })
+}
+
+func (e Entry) suspension() string {
+	return fmt.Sprintf("%s is suspended since %s, after %d runs in an hour; find the cause, then run `envagent pause --resume-rules`",
+		e.Name, e.Suspended.Local().Format("2006-01-02 15:04"), Limit)
+}
+
+const maxNameBytes = 300
+
+// Breaker is the record of countermeasures, which agents running at once share.
+type Breaker struct {
+	Dirs statedir.Dirs
+	// DryRun gives the same answers, and records nothing.
+	DryRun bool
+}
+
+// entries are found by a hash of Request.Key.
+type entries map[string]Entry
+
+func (l Breaker) file() state.File[entries] {
+	return state.File[entries]{Dirs: l.Dirs, Name: "restraint.json", Version: 1, MaxBytes: 8 << 20}
+}
+
+// Admit decides whether a rule may act, and if so counts the run before it happens. Call it once
+// for a rule, just before its first command or signal.
+//
+// A run that cannot be recorded is allowed, with a Warning: a full disk may be the very thing that
+// the rule is there to cure.
+func (l Breaker) Admit(r Request, now time.Time) (Decision, error) {
+	if len(r.Causes) == 0 {
+		return Decision{Allowed: true}, nil
+	}
+	r.Name = page.Clip(r.Name, maxNameBytes)
+	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.Key)))
+	var decision Decision
+	warning, err := l.update(func(all entries) bool {
+		all[key], decision = all[key].admit(r, now)
+		return decision.Allowed
+	})
+	if warning != nil {
+		decision.Warning = strings.TrimPrefix(decision.Warning+"; "+warning.Error(), "; ")
+	}
+	return decision, err
+}
+
+// Observe ends the incidents whose causes have all ended. Call it at the start of each run, with
+// the time at which the classes were read. It writes only if one has ended.
+// Its error should be shown, and need not stop the run.
+func (l Breaker) Observe(ended Ended, now time.Time) error {
+	if all, err := l.file().Read(); errors.Is(err, fs.ErrNotExist) || err == nil && !all.observe(ended, now) {
+		return nil
+	}
+	return errors.Join(l.update(func(all entries) bool { return all.observe(ended, now) }))
+}
+
+func (all entries) observe(ended Ended, now time.Time) (changed bool) {
+	for key, e := range all {
+		if len(e.Runs) > 0 && now.Before(e.Runs[len(e.Runs)-1]) && len(e.recent(now)) > 0 {
+			continue // The rule has run since these classes were read.
+		}
+		before := len(e.Causes)
+		e.Causes = slices.DeleteFunc(e.Causes, ended)
+		all[key] = e
+		changed = changed || len(e.Causes) < before
+		if len(e.Causes) == 0 && e.Suspended.IsZero() && len(e.recent(now)) == 0 {
+			delete(all, key)
+			changed = true
+		}
+	}
+	return changed
+}
+
+// Suspended lists the suspended rules, oldest first.
+func (l Breaker) Suspended() ([]Entry, error) {
+	all, err := l.file().Load()
+	return all.suspended(), err
+}
+
+// Resume forgets the suspended rules' runs, so that they may act again, and returns those rules.
+func (l Breaker) Resume() (resumed []Entry, err error) {
+	err = errors.Join(l.update(func(all entries) bool {
+		resumed = all.suspended()
+		maps.DeleteFunc(all, func(_ string, e Entry) bool { return !e.Suspended.IsZero() })
+		return len(resumed) > 0
+	}))
+	return resumed, err
+}
+
+func (all entries) suspended() []Entry {
+	list := slices.DeleteFunc(slices.Collect(maps.Values(all)), func(e Entry) bool { return e.Suspended.IsZero() })
+	slices.SortFunc(list, func(a, b Entry) int {
+		return cmp.Or(a.Suspended.Compare(b.Suspended), cmp.Compare(a.Name, b.Name))
+	})
+	return list
+}
+
+// update stores what change makes of the entries, if it reports a change. With an error, change
+// was not called; with a warning it was, but the record was damaged or could not be stored.
+func (l Breaker) update(change func(entries) bool) (warning, err error) {
+	file := l.file()
+	if !l.DryRun {
+		unlock, err := state.Lock(l.Dirs)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	all, err := file.Read()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		all = entries{}
+	case errors.Is(err, statefile.ErrDamaged):
+		all, warning = entries{}, fmt.Errorf("%w, so countermeasures are counted afresh", err)
+	case err != nil:
+		return nil, err
+	}
+	if changed := change(all); l.DryRun || !changed && warning == nil {
+		return warning, nil
+	}
+	if err := file.Write(all); err != nil {
+		return fmt.Errorf("the count of countermeasures is not up to date: %w", err), nil
+	}
+	return warning, nil
+}
