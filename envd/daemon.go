@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"math"
-	"slices"
 	"time"
 
 	"homeostat/envd/config"
@@ -62,8 +61,8 @@ type daemon struct {
 	host   host
 	// maxSampleTime keeps a slow sensor from tripping systemd's watchdog.
 	maxSampleTime time.Duration
-	// dropped are the measures that the latest reload removed.
-	dropped []string
+	// dropped are the user's own observables that the latest reload removed.
+	dropped series.Globs
 
 	archive  *archive.Archive
 	recorder *recorder.Recorder
@@ -80,7 +79,7 @@ func open(o Options, w world) (*daemon, error) {
 		return nil, err
 	}
 	settings := d.config.Sensors
-	settings.Names = d.archive.Names()
+	settings.Names, settings.StateDir = d.archive.Names(), o.Dirs.Daemon
 	if d.host, err = w.newHost(settings); err != nil {
 		return nil, errors.Join(err, d.archive.Close())
 	}
@@ -144,7 +143,7 @@ func (d *daemon) step(ctx context.Context) {
 	d.board.Sensors(s.Health)
 	s.Silences, s.Wishes = d.alerts.wishes(s.Time)
 	s.Retired = func(name string) bool {
-		return slices.Contains(d.dropped, name) || d.config.RulesFor(series.Observable{Name: name}).Off
+		return d.dropped.Has(name) || d.config.RulesFor(series.Observable{Name: name}).Off
 	}
 
 	round, published := d.archive.Step(s)
@@ -188,12 +187,7 @@ func (d *daemon) reload() {
 		err = d.host.Reconfigure(next.Sensors)
 	}
 	if d.board.Fault("settings", "not reloaded, so the old ones stay in force", err); err == nil {
-		d.dropped = nil
-		for _, old := range d.config.Sensors.Measures {
-			if !slices.ContainsFunc(next.Sensors.Measures, func(m sensors.Measure) bool { return m.Name == old.Name }) {
-				d.dropped = append(d.dropped, old.Name)
-			}
-		}
+		d.dropped = d.config.Sensors.Dropped(next.Sensors)
 		d.config = next
 		d.archive.Configure(next)
 		d.remarkOnSettingsFile()

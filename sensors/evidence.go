@@ -91,6 +91,7 @@ var focuses = map[series.Resource]culprits.Focus{
 	series.Memory:         {By: evidence.Memory},
 	series.DiskIO:         {By: evidence.Disk},
 	series.DiskSpace:      {By: evidence.Disk},
+	series.Tasks:          {By: evidence.Count},
 	series.Processes:      {By: evidence.Count},
 	series.RootProcesses:  {By: evidence.Count, Only: culprits.OfRoot},
 	series.OtherProcesses: {By: evidence.Count, Only: culprits.OfOthers},

@@ -26,6 +26,8 @@ type Host struct {
 	round     probe.Round
 	active    []*runner
 	entropies entropies
+	// claims maps each name that the settings have chosen to its sensor.
+	claims map[string]string
 	// runners also holds those no longer wanted whose call is outstanding, in case they return.
 	runners map[string]*runner
 }
@@ -35,6 +37,7 @@ func New(settings Settings) (*Host, error) {
 	h := &Host{
 		names:     probe.NewNames(settings.Names, settings.clock()()),
 		processes: new(procs.Table),
+		round:     probe.Round{StateDir: settings.StateDir},
 		entropies: entropies{},
 		runners:   map[string]*runner{},
 	}
@@ -56,8 +59,13 @@ func (h *Host) Reconfigure(settings Settings) error {
 	defer h.mu.Unlock()
 	h.round.Root, h.round.Now = filepath.Clean(cmp.Or(settings.Root, "/")), settings.clock()
 	h.round.Off = slices.Clone(settings.Off)
-	h.active = nil
+	h.active, h.claims = nil, map[string]string{}
 	for _, p := range plans {
+		for _, o := range p.sensor.Observables() {
+			if p.chosenNames() {
+				h.claims[o.Name] = p.name
+			}
+		}
 		if !p.wanted(h.round.Off) {
 			continue
 		}
@@ -106,13 +114,18 @@ func (h *Host) Sample(ctx context.Context) Sample {
 		r.begin(h.round)
 	}
 	sample.Readings = make([]series.Reading, 0, 128)
+	given := make(map[string]bool, 128)
 	for _, r := range h.active {
 		readings, health := r.collect(ctx)
-		sample.Health = append(sample.Health, health)
 		for _, reading := range readings {
-			reading.Sensor = r.name
+			if owner := h.claims[reading.Name]; owner != "" && owner != r.name || given[reading.Name] {
+				health.Note = cmp.Or(health.Note, reading.Name+" is left out, as another observable has that name")
+				continue
+			}
+			reading.Sensor, given[reading.Name] = r.name, true
 			sample.Readings = append(sample.Readings, reading)
 		}
+		sample.Health = append(sample.Health, health)
 	}
 	off := func(r series.Reading) bool {
 		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)

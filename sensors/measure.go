@@ -26,7 +26,7 @@ const (
 	maxTimeout     = 10 * time.Minute
 )
 
-// Measure is one of the user's own observables. It has exactly one of Command, File, Log and Process.
+// Measure is one of the user's own observables. It has exactly one of Command, File, Log, Process, HTTP and TCP.
 type Measure struct {
 	Name        string `toml:"name"`
 	Description string `toml:"description"`
@@ -38,7 +38,10 @@ type Measure struct {
 	Log string `toml:"log"`
 	// Process is the name of a program whose processes are counted.
 	Process string `toml:"process"`
-	// Match is a regular expression. It selects lines of a Log; with Command or File,
+	// HTTP is a URL and TCP a host and port. Each is probed for whether it answers, and in how many seconds.
+	HTTP string `toml:"http"`
+	TCP  string `toml:"tcp"`
+	// Match is a regular expression. It selects lines of a Log, and must fit the page of HTTP; with Command or File,
 	// its first group, or else the whole match, is the number.
 	Match string `toml:"match"`
 	Unit  string `toml:"unit"`
@@ -52,24 +55,63 @@ type Measure struct {
 // plan checks the measure and builds its sensor.
 func (m Measure) plan(processes *procs.Table) (plan, []error) {
 	match, matchErr := m.match()
-	timeout, timeoutErr := m.timeout()
-	source, observable, sourceErr := m.source(match, processes)
-	adjustErr := m.adjust(&observable)
-	problems := slices.DeleteFunc([]error{feed.ValidName(m.Name), sourceErr, matchErr, timeoutErr, adjustErr},
+	timeout, timeoutErr := parseTimeout(m.Timeout)
+	sensor, problems := m.sensor(match, processes)
+	problems = slices.DeleteFunc(slices.Concat([]error{feed.ValidName(m.Name), matchErr, timeoutErr}, problems),
 		func(err error) bool { return err == nil })
 	m.MinChange = nil // its address means nothing, and its value is in the observable
 	return plan{
-		name: "measure " + m.Name, definition: fmt.Sprintf("%#v %v", m, observable.MinChange), timeout: timeout, measure: m.Name,
-		sensor: &measure.Sensor{Observable: observable, Source: source, Counter: m.Counter || m.Log != ""},
+		name: "measure " + m.Name, definition: fmt.Sprintf("%#v %v", m, sensor.Observables()[0].MinChange), timeout: timeout,
+		measure: m.Name, external: m.Command != "" || m.isProbe(), sensor: sensor,
 	}, problems
+}
+
+func (m Measure) isProbe() bool { return m.HTTP+m.TCP != "" }
+
+// sources lists those that are given.
+func (m Measure) sources() []string {
+	return slices.DeleteFunc([]string{strings.TrimSpace(m.Command), m.File, m.Log, m.Process, m.HTTP, m.TCP}, func(s string) bool { return s == "" })
+}
+
+// sensor builds one even if there are problems, some of which may be nil.
+func (m Measure) sensor(match *regexp.Regexp, processes *procs.Table) (probe.Sensor, []error) {
+	if m.isProbe() && len(m.sources()) == 1 {
+		attempt, err := m.attempt(match)
+		seconds := series.Observable{Description: "Time that the server took to answer", Unit: units.Seconds, MinChange: 0.1, Harmless: series.Directions{Low: true}}
+		problems := []error{err, m.adjust(&seconds)}
+		if len(measure.Up(m.Name).Name) > feed.MaxNameLength {
+			problems = append(problems, errors.New("the name leaves no room for _up; shorten it"))
+		}
+		return measure.Probe{Seconds: seconds, Attempt: attempt}, problems
+	}
+	source, observable, err := m.source(match, processes)
+	problems := []error{err, m.adjust(&observable)}
+	return &measure.Sensor{Observable: observable, Source: source, Counter: m.Counter || m.Log != ""}, problems
+}
+
+// attempt returns what a probe times.
+func (m Measure) attempt(match *regexp.Regexp) (func(context.Context) error, error) {
+	switch {
+	case m.Counter || m.Unit != "" && m.Unit != string(units.Seconds):
+		return nil, errors.New("http and tcp measure seconds; remove counter and unit")
+	case m.TCP != "" && m.Match != "":
+		return nil, errors.New("match does not go with tcp, which reads nothing; remove it")
+	case m.TCP != "":
+		return measure.Connect(m.TCP)
+	}
+	endpoint, err := measure.NewEndpoint(m.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("http %w", err)
+	}
+	return endpoint.Fetch(match), nil
 }
 
 // source returns where the number comes from, and the observable with the defaults of that kind.
 func (m Measure) source(match *regexp.Regexp, processes *procs.Table) (measure.Source, series.Observable, error) {
-	given := slices.DeleteFunc([]string{strings.TrimSpace(m.Command), m.File, m.Log, m.Process}, func(s string) bool { return s == "" })
+	given := m.sources()
 	switch {
 	case len(given) != 1:
-		return nil, series.Observable{}, fmt.Errorf("has %d of command, file, log and process; give exactly one", len(given))
+		return nil, series.Observable{}, fmt.Errorf("has %d of command, file, log, process, http and tcp; give exactly one", len(given))
 	case m.File+m.Log != "" && !filepath.IsAbs(given[0]):
 		return nil, series.Observable{}, fmt.Errorf("path %q is relative; start it with /", given[0])
 	case m.Counter && m.Log+m.Process != "":
@@ -109,7 +151,7 @@ func (m Measure) adjust(o *series.Observable) error {
 		return fmt.Errorf("unit %q is unknown; use count, percent, bytes, bytes/s, 1/s, seconds or celsius, or leave it out", m.Unit)
 	}
 	switch {
-	case m.Log+m.Process != "":
+	case m.Log+m.Process != "" || m.isProbe():
 		o.Unit = cmp.Or(unit, o.Unit)
 	case m.Counter && (unit == units.Bytes || unit == units.BytesPerSecond):
 		o.Unit, o.MinChange = units.BytesPerSecond, unitMinChange[units.BytesPerSecond]
@@ -136,20 +178,24 @@ func (m Measure) match() (*regexp.Regexp, error) {
 	return regexp.Compile("(?m)" + m.Match) // ^ and $ are the ends of a line
 }
 
-func (m Measure) timeout() (time.Duration, error) {
-	if m.Timeout == "" {
+func parseTimeout(text string) (time.Duration, error) {
+	if text == "" {
 		return defaultTimeout, nil
 	}
-	timeout, err := units.ParseDuration(m.Timeout)
+	timeout, err := units.ParseDuration(text)
 	if err != nil || timeout <= 0 || timeout > maxTimeout {
-		return 0, fmt.Errorf(`timeout %q is not a duration above zero and up to 10m; write it like "5s"`, m.Timeout)
+		return 0, fmt.Errorf(`timeout %q is not a duration above zero and up to 10m; write it like "5s"`, text)
 	}
 	return timeout, nil
 }
 
 // Try says why the measure cannot be read now, or returns nil. It runs no command, since the caller
 // may be root where the daemon is not. never is true if only other settings can mend it.
-func (m Measure) Try(ctx context.Context) (never bool, err error) {
+func (m Measure) Try(ctx context.Context, off series.Globs) (never bool, err error) {
+	if m.isProbe() {
+		p, _ := m.plan(nil) // The settings have been checked.
+		return false, p.try(ctx, off)
+	}
 	match, _ := m.match() // The settings have been checked.
 	if m.Log == "" && match != nil && !measure.CanMatchNumber(m.Match) {
 		return true, errors.New(`match can find no digits; put the number in its first group, as in 'depth: (\d+)'`)

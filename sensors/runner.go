@@ -32,8 +32,10 @@ type plan struct {
 	// instances marks a sensor whose observables come again with the names of instances added.
 	instances bool
 	// peers marks a sensor whose observables have sources, and so entropies.
-	peers  bool
-	sensor probe.Sensor
+	peers bool
+	// external marks a sensor that runs a command or contacts a server.
+	external bool
+	sensor   probe.Sensor
 }
 
 // wanted reports whether any observable that the sensor could give is switched on.
@@ -42,6 +44,21 @@ func (p plan) wanted(off series.Globs) bool {
 		// Only a glob that covers every instance matches the asterisk itself.
 		return !off.Has(o.Name) || p.instances && !off.Has(o.Name+"_*")
 	})
+}
+
+// chosenNames reports whether the names of the sensor's observables come from the settings: a measure's, or a port's.
+func (p plan) chosenNames() bool { return p.measure != "" || p.peers }
+
+// idle stands in for a sensor that must not run. Its observables are unknown.
+type idle struct{ probe.Sensor }
+
+func (s idle) Read(context.Context, probe.Round) (report probe.Report, _ error) {
+	for _, o := range s.Observables() {
+		if !series.IsGlob(o.Name) {
+			report.Add(o.Unknown())
+		}
+	}
+	return report, nil
 }
 
 // runner keeps one sensor from delaying or harming the others.
@@ -60,7 +77,8 @@ type runner struct {
 // adopt takes on a new sensor. A call outstanding on the old one still blocks further calls.
 func (r *runner) adopt(p plan) {
 	r.stop()
-	*r = runner{plan: p, call: r.call, reading: new(sync.Mutex), last: p.sensor.Observables()}
+	*r = runner{plan: p, call: r.call, reading: new(sync.Mutex)}
+	r.last = slices.DeleteFunc(p.sensor.Observables(), func(o series.Observable) bool { return series.IsGlob(o.Name) })
 }
 
 // stop ends the sensor's work and releases what it holds, without waiting for either.
@@ -101,7 +119,7 @@ func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) 
 	if !answered {
 		return r.unknown(), r.silence()
 	}
-	report, detail := outcome.Value, ""
+	report, detail := outcome.Value, plaintext.Safe(outcome.Value.Detail)
 	if outcome.Err != nil {
 		failure := probe.ReadError{Summary: "no reading", Cause: outcome.Err}
 		errors.As(outcome.Err, &failure)

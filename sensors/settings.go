@@ -21,7 +21,16 @@ import (
 const (
 	maxPorts    = 256
 	maxMeasures = 256
+	maxScrapes  = 16
 )
+
+// reserved are the built-in names that a measure or a port cannot have. Any other gives way to one that
+// does, so that a new sensor never breaks anyone's settings.
+var reserved = series.Globs{
+	"users", "rootprocs", "otherprocs", "zombies", "loadavg", "cpu", "iowait", "mem_used", "mem_total", "mem_free", "mem_cached",
+	"swap_used", "mem_swap", "mem_freeswap", "pressure_cpu", "pressure_memory", "pressure_io", "diskfree", "inodesfree",
+	"io_reads", "io_writes", "io_readdata", "io_writtendata", "net_in", "net_out", "conntrack", "temp[0-3]",
+}
 
 // Settings say what to measure. The zero value measures this host with the defaults.
 type Settings struct {
@@ -31,11 +40,16 @@ type Settings struct {
 	// Ports adds services by name, each giving NAME_in and NAME_out. A built-in name moves that service.
 	Ports    map[string]uint16
 	Measures []Measure
+	Scrapes  []Scrape
 	Packets  Packets
+	// Offline runs no command and contacts no server. Their observables are unknown.
+	Offline bool
 	// Off holds names or globs of observables to leave out. A sensor with all off does no work.
 	Off []string
 	// Names is what Host.Names returned in an earlier run. Reconfigure ignores it.
 	Names map[string]string
+	// StateDir is a folder for what sensors must know after a restart; empty keeps nothing. Reconfigure ignores it.
+	StateDir string
 	// Now times rates, and must never step; nil means time.Now, whose differences are monotonic.
 	Now func() time.Time
 }
@@ -46,22 +60,52 @@ func (s Settings) Validate() error {
 	return err
 }
 
+// Dropped returns the names and globs of the user's own observables that next no longer asks for.
+func (s Settings) Dropped(next Settings) series.Globs {
+	own := func(s Settings) (names series.Globs) {
+		plans, _ := s.plans(nil, nil) // The settings have been checked.
+		for _, p := range plans {
+			for _, o := range p.sensor.Observables() {
+				if p.measure != "" {
+					names = append(names, o.Name)
+				}
+			}
+		}
+		return names
+	}
+	kept := own(next)
+	return slices.DeleteFunc(own(s), func(name string) bool { return slices.Contains(kept, name) })
+}
+
 // plans checks the settings and builds every sensor, none of which has touched the host yet.
 func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, error) {
 	if len(s.Ports) > maxPorts || len(s.Measures) > maxMeasures {
 		return nil, fmt.Errorf("%d ports and %d measures are too many; keep to %d and %d", len(s.Ports), len(s.Measures), maxPorts, maxMeasures)
 	}
+	if len(s.Scrapes) > maxScrapes {
+		return nil, fmt.Errorf("%d scrapes are too many; keep to %d", len(s.Scrapes), maxScrapes)
+	}
 	plans, problems := s.builtin(processes, names), slices.Concat(s.portProblems(), s.offProblems(), s.Packets.problems())
-	for i, m := range s.Measures {
-		p, faults := m.plan(processes)
-		label := fmt.Sprintf("measure %.70q", m.Name)
-		if m.Name == "" {
-			label = fmt.Sprintf("measure number %d", i+1)
+	add := func(table string, index int, name string, p plan, faults []error) {
+		label := fmt.Sprintf("%s %.70q", table, name)
+		if name == "" {
+			label = fmt.Sprintf("%s number %d", table, index+1)
 		}
 		for _, fault := range faults {
 			problems = append(problems, fmt.Errorf("%s: %w", label, fault))
 		}
+		if s.Offline && p.external {
+			p.sensor, p.definition = idle{p.sensor}, "idle "+p.definition
+		}
 		plans = append(plans, p)
+	}
+	for i, m := range s.Measures {
+		p, faults := m.plan(processes)
+		add("measure", i, m.Name, p, faults)
+	}
+	for i, job := range s.Scrapes {
+		p, faults := job.plan()
+		add("scrape", i, job.Name, p, faults)
 	}
 	return plans, errors.Join(append(problems, nameClashes(plans)...)...)
 }
@@ -75,7 +119,12 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "pressure", sensor: new(system.Pressure)},
 		{name: "filesystems", sensor: disk.New(names, disk.Statfs), instances: true},
 		{name: "disks", sensor: system.NewDiskTraffic()},
+		{name: "disk latency", sensor: new(system.Disks)},
 		{name: "network", sensor: system.NewNetworkTraffic()},
+		{name: "tcp", sensor: new(sockets.TCP)},
+		{name: "listeners", sensor: new(sockets.Listeners)},
+		{name: "kernel tables", sensor: system.Tables{}},
+		{name: "kernel log", sensor: new(system.KernelLog)},
 		{name: "conntrack", sensor: system.Conntrack{}},
 		{name: "temperature", sensor: new(system.Temperature)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
@@ -112,8 +161,11 @@ func nameClashes(plans []plan) (problems []error) {
 	taken := map[string]bool{}
 	for _, p := range plans {
 		for _, o := range p.sensor.Observables() {
-			if taken[o.Name] && o.Name != "" {
-				problems = append(problems, fmt.Errorf("two observables are named %q; give the measure or port another name", o.Name))
+			if !p.chosenNames() || series.IsGlob(o.Name) {
+				continue
+			}
+			if taken[o.Name] && o.Name != "" || reserved.Has(o.Name) {
+				problems = append(problems, fmt.Errorf("two observables are named %q; give the measure, scrape or port another name", o.Name))
 			}
 			if strings.HasPrefix(o.Name, disk.SpaceName+"_") || strings.HasPrefix(o.Name, disk.InodesName+"_") {
 				problems = append(problems, fmt.Errorf("name %q is kept for a filesystem; choose another beginning", o.Name))

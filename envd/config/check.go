@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // SettingsError is one thing that is wrong in a settings file.
@@ -40,7 +42,7 @@ func SettingsErrors(err error) []SettingsError {
 	return found
 }
 
-// Check tries the files and programs that the settings name, as this user. Warnings are for what the
+// Check tries the files, programs and servers that the settings name, as this user. Warnings are for what the
 // daemon can start with, and what may come right by itself.
 func (c *Config) Check(ctx context.Context) (warnings, errs error) {
 	warnings, errs = c.tryMeasures(ctx)
@@ -57,14 +59,30 @@ func (c *Config) Check(ctx context.Context) (warnings, errs error) {
 	return warnings, errs
 }
 
-// tryMeasures returns as errors the measures that can never be read, and as warnings those that cannot be read now.
+// tryMeasures returns as errors the measures that can never be read, and as warnings those and the scrapes that cannot be read now.
 func (c *Config) tryMeasures(ctx context.Context) (warnings, errs error) {
 	now, never := &source{path: c.Path, text: c.Text}, &source{path: c.Path, text: c.Text}
+	var tries errgroup.Group // Several servers may each take until their timeout.
+	tries.SetLimit(16)
+	measures, scrapes := make([]error, len(c.Sensors.Measures)), make([]error, len(c.Sensors.Scrapes))
+	lasting := make([]bool, len(measures))
 	for i, m := range c.Sensors.Measures {
-		if lasting, err := m.Try(ctx); lasting {
-			never.add(never.line(i, "measure"), fmt.Sprintf("measure %q can never be read: %v", m.Name, err))
-		} else if err != nil {
-			now.add(now.line(i, "measure"), fmt.Sprintf("measure %q cannot be read: %v", m.Name, err))
+		tries.Go(func() error { lasting[i], measures[i] = m.Try(ctx, c.Sensors.Off); return nil })
+	}
+	for i, s := range c.Sensors.Scrapes {
+		tries.Go(func() error { scrapes[i] = s.Try(ctx, c.Sensors.Off); return nil })
+	}
+	_ = tries.Wait() // Each has kept its own error.
+	for i, m := range c.Sensors.Measures {
+		if lasting[i] {
+			never.add(never.line(i, "measure"), fmt.Sprintf("measure %q can never be read: %v", m.Name, measures[i]))
+		} else if measures[i] != nil {
+			now.add(now.line(i, "measure"), fmt.Sprintf("measure %q cannot be read: %v", m.Name, measures[i]))
+		}
+	}
+	for i, s := range c.Sensors.Scrapes {
+		if scrapes[i] != nil {
+			now.add(now.line(i, "scrape"), fmt.Sprintf("scrape %q cannot be read: %v", s.Name, scrapes[i]))
 		}
 	}
 	return now.err(), never.err()

@@ -36,6 +36,7 @@ type file struct {
 	Ports       map[string]int64           `toml:"ports"`
 	Packets     sensors.Packets            `toml:"packets"`
 	Measures    []sensors.Measure          `toml:"measure"`
+	Scrapes     []sensors.Scrape           `toml:"scrape"`
 	Observables map[string]observableTable `toml:"observable"`
 
 	notify.Settings
@@ -69,7 +70,7 @@ func Parse(path string, text []byte) (*Config, error) {
 		Retention: src.duration("retention", f.Retention, defaultRetention, day),
 		EnvData:   f.EnvData,
 		Listen:    cmp.Or(f.Listen, DefaultListen),
-		Sensors:   sensors.Settings{Ports: src.ports(f.Ports), Measures: f.Measures, Packets: f.Packets},
+		Sensors:   sensors.Settings{Ports: src.ports(f.Ports), Measures: f.Measures, Scrapes: f.Scrapes, Packets: f.Packets},
 		learning: learn.Settings{
 			Sensitivity: src.sensitivity(f.Sensitivity),
 			Memory:      src.duration("memory", f.Memory, 0, day),

@@ -159,6 +159,7 @@ var tableForms = map[string]string{
 	"ports":       "give a [ports] table, with lines such as redis = 6379",
 	"packets":     `give a [packets] table, with lines such as off = true or interfaces = ["eth0"]`,
 	"measure":     "start each measure with [[measure]]",
+	"scrape":      "start each endpoint with [[scrape]]",
 	"maintenance": "start each window with [[maintenance]]",
 	"observable":  "give a table for each, such as [observable.cpu]",
 }

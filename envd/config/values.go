@@ -87,6 +87,11 @@ func (s *source) checkSensors(all sensors.Settings) {
 			s.add(s.line(i, "measure"), err.Error())
 		}
 	}
+	for i, scrape := range all.Scrapes {
+		if err := (sensors.Settings{Scrapes: []sensors.Scrape{scrape}}).Validate(); err != nil {
+			s.add(s.line(i, "scrape"), err.Error())
+		}
+	}
 	for key, part := range map[string]sensors.Packets{"cpu_percent": {CPUPercent: all.Packets.CPUPercent}, "interfaces": {Interfaces: all.Packets.Interfaces}} {
 		if err := (sensors.Settings{Packets: part}).Validate(); err != nil {
 			s.add(s.line(0, "packets", key), err.Error())

@@ -70,6 +70,9 @@ type Kind string
 
 // The kinds of subject.
 const (
+	// Disk is a block device, and Job an endpoint that is scraped.
+	Disk  Kind = "disk"
+	Job   Kind = "job"
 	Mount Kind = "mount"
 )
 
@@ -87,6 +90,9 @@ const (
 	RootProcesses  Resource = "root_processes"
 	OtherProcesses Resource = "other_processes"
 	Zombies        Resource = "zombies"
+	// Tasks are processes and their threads.
+	Tasks       Resource = "tasks"
+	Descriptors Resource = "descriptors"
 
 	Connections Resource = "connections"
 	Packets     Resource = "packets"

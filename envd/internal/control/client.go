@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -117,14 +116,9 @@ func tryConnect(ctx context.Context, o Options) (*Client, error) {
 }
 
 // survey tells the archive which observables the host has, with their units, minimum changes and limits.
-// It runs none of the user's commands.
+// It runs none of the user's commands, and contacts no server.
 func survey(ctx context.Context, a *archive.Archive, settings sensors.Settings) error {
-	settings.Measures, settings.Names = slices.Clone(settings.Measures), a.Names()
-	for i := range settings.Measures {
-		if m := &settings.Measures[i]; m.Command != "" {
-			m.Command, m.File = "", os.DevNull
-		}
-	}
+	settings.Offline, settings.Names = true, a.Names()
 	host, err := sensors.New(settings)
 	if err != nil {
 		return err

@@ -16,6 +16,8 @@ type mount struct {
 	partial bool
 	// readOnly is true if the filesystem itself is, and not just this mount of it.
 	readOnly bool
+	// unlimited marks a tmpfs that was given no size.
+	unlimited bool
 }
 
 var (
@@ -33,13 +35,17 @@ var (
 		"/var/lib/lxc/", "/var/lib/lxd/", "/var/lib/incus/", "/var/snap/", "/snap/", "/run/containerd/", "/run/docker/",
 		"/run/k3s/", "/run/snapd/", "/run/systemd/", "/run/credentials/", "/run/user/", "/proc/", "/sys/", "/dev/",
 	}
-	// lentFiles are bound into containers from the host's disk.
-	lentFiles = []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
+	// boundFiles are bound into containers from the host's disk.
+	boundFiles = []string{"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
 )
 
 func (m mount) real() bool {
-	if strings.Contains(m.point, "/.zfs/") || slices.Contains(lentFiles, m.point) || slices.Contains(imageKinds, m.kind) {
+	if strings.Contains(m.point, "/.zfs/") || slices.Contains(boundFiles, m.point) || slices.Contains(imageKinds, m.kind) {
 		return false
+	}
+	// One that is made for a session, a service or a container comes and goes with it.
+	if m.kind == "tmpfs" {
+		return !m.readOnly && !m.unlimited && !m.partial && m.point != "/dev" && (m.point == "/dev/shm" || !m.forContainers())
 	}
 	// Docker's devicemapper driver makes a thin device for each container.
 	if strings.HasPrefix(m.source, "/dev/mapper/docker-") && strings.Contains(m.point, "/devicemapper/mnt/") {
@@ -86,7 +92,14 @@ func realMounts(mounts []mount) []mount {
 	return chosen
 }
 
+// byPreference puts memory last, so that at the limit it does not crowd out a disk.
 func byPreference(a, b mount) int {
+	if inMemory := a.kind == "tmpfs"; inMemory != (b.kind == "tmpfs") {
+		if inMemory {
+			return 1
+		}
+		return -1
+	}
 	if a.partial != b.partial {
 		if a.partial {
 			return 1

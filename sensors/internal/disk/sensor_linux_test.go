@@ -80,17 +80,20 @@ func TestEachRealFilesystemIsWatchedOnce(t *testing.T) {
 		"8:2 /www /w xfs /dev/sda2", "8:2 / /var/log xfs /dev/sda2", "8:1 /usr /usr ext4 /dev/sda1", `8:3 / /My\040Disk vfat /dev/sdb1`,
 		"0:9 / /tmp tmpfs tmpfs", "0:10 / /merged overlay overlay", "7:0 / /opt/image squashfs /dev/loop0",
 		"8:4 / /var/lib/kubelet/pods/1 ext4 /dev/sdc", "8:5 / /var/lib/docker ext4 /dev/sdd", "0:11 / /normal zfs tank",
-		"8:6 / /covered ext4 /dev/sde", "0:12 / /covered tmpfs tmpfs",
+		"8:6 / /covered ext4 /dev/sde", "0:12 / /covered tmpfs tmpfs rw,size=0k",
+		"0:20 / /dev tmpfs tmpfs", "0:21 / /dev/shm tmpfs shm", "0:22 / /run/user/1000 tmpfs tmpfs", "0:23 / /secrets tmpfs tmpfs ro,size=4k",
+		"0:24 / /var/lib/kubelet/pods/2/token tmpfs tmpfs",
 		"8:7 / /var/lib/containers/storage xfs /dev/sdf", "8:7 /overlay /var/lib/containers/storage/overlay xfs /dev/sdf",
 		"0:13 / /var/lib/docker/zfs/graph/1a zfs tank/1a", "0:14 / /var/lib/lxd/a zfs fast/a", "0:15 / /var/lib/lxd/b zfs fast/b",
 		"253:9 / /var/lib/docker/devicemapper/mnt/1a xfs /dev/mapper/docker-8:5-1-1a", "8:8 /pods/1/log /dev/termination-log ext4 /dev/sdg")
 	for _, ending := range []string{
 		"", "_var_log", "_my_disk", "_var_lib_docker", "_normal_2", "_var_lib_kubelet_pods_1", "_var_lib_containers_storage", "_var_lib_lxd_a",
+		"_tmp", "_dev_shm",
 	} {
 		require.InDelta(t, 50, got["diskfree"+ending].Value, 0, ending)
 		require.InDelta(t, 20, got["inodesfree"+ending].Value, 0, ending)
 	}
-	require.Len(t, got, 16)
+	require.Len(t, got, 20)
 }
 
 func TestFilesystemThatCannotFillHasNoLimit(t *testing.T) {

@@ -33,6 +33,7 @@ func readMounts(round probe.Round) ([]mount, error) {
 			mounts = append(mounts, mount{
 				device: fields[2], partial: fields[3] != "/", point: unescape.Replace(fields[4]),
 				kind: fields[dash+1], source: fields[dash+2], readOnly: strings.HasPrefix(fields[dash+3], "ro"),
+				unlimited: strings.Contains(fields[dash+3], ",size=0k"),
 			})
 		}
 	}

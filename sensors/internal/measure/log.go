@@ -21,9 +21,13 @@ type Log struct {
 	Match *regexp.Regexp
 
 	// tails are the file that Path names, last, and before it those that it named earlier.
-	tails []*tail
-	total float64
+	tails  []*tail
+	total  float64
+	latest probe.Lines
 }
+
+// Details returns the latest lines that have matched since it was last called.
+func (l *Log) Details() []string { return l.latest.Take() }
 
 // Number implements Source.
 func (l *Log) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
@@ -57,7 +61,11 @@ func (l *Log) advance(ctx context.Context) error {
 }
 
 func (l *Log) count(ctx context.Context, t *tail) error {
-	added, err := t.advance(ctx, l.Match)
+	var match *matcher
+	if l.Match != nil {
+		match = &matcher{l.Match, &l.latest}
+	}
+	added, err := t.advance(ctx, match)
 	if l.total += added; err != nil {
 		return probe.Failf("cannot search the log", "%s: %w", l.Path, err)
 	}

@@ -1,4 +1,4 @@
-// Package measure takes the user's own measurements: commands, files, logs and named processes.
+// Package measure takes the user's own measurements: commands, files, logs, named processes and probes of servers.
 package measure
 
 import (
@@ -45,7 +45,11 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 	if s.Counter {
 		value, known = s.rate.Next(value, round.Now())
 	}
-	report.Add(s.Observable.IsIf(value, known))
+	reading := s.Observable.IsIf(value, known)
+	if log, ok := s.Source.(*Log); ok {
+		reading.Details = log.Details()
+	}
+	report.Add(reading)
 	return report, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -42,7 +41,7 @@ func (t *tail) startAfter(old *tail) (int64, error) {
 
 // relocate is for a file that no longer holds the mark at the offset. It returns what was added
 // before the file was emptied, if a copy beside it has that.
-func (t *tail) relocate(ctx context.Context, match *regexp.Regexp, size int64) (missed float64, err error) {
+func (t *tail) relocate(ctx context.Context, match *matcher, size int64) (missed float64, err error) {
 	start, rewritten, err := t.find(t.mark, size)
 	if !rewritten && err == nil {
 		missed = t.countInCopy(ctx, match)
@@ -82,7 +81,7 @@ func (t *tail) find(mark []byte, size int64) (end int64, found bool, err error) 
 
 // countInCopy looks for the copy that logrotate's copytruncate leaves, such as app.log.1 or
 // app.log-20270101.gz, and counts what it has after the mark.
-func (t *tail) countInCopy(ctx context.Context, match *regexp.Regexp) float64 {
+func (t *tail) countInCopy(ctx context.Context, match *matcher) float64 {
 	folder, name := filepath.Split(t.file.Name())
 	entries, _ := os.ReadDir(folder) // Without a copy there is nothing to count.
 	for _, entry := range entries {
@@ -98,7 +97,7 @@ func (t *tail) countInCopy(ctx context.Context, match *regexp.Regexp) float64 {
 	return 0
 }
 
-func (t *tail) countAfterMark(ctx context.Context, match *regexp.Regexp, path string) (count float64, isCopy bool) {
+func (t *tail) countAfterMark(ctx context.Context, match *matcher, path string) (count float64, isCopy bool) {
 	file, _, err := openRegular(path)
 	if err != nil {
 		return 0, false

@@ -11,6 +11,8 @@ import (
 	"os"
 	"regexp"
 
+	"homeostat/sensors/internal/probe"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -20,6 +22,12 @@ const (
 	// markSize is how many bytes are remembered, to find the place again in a log that was rewritten or copied.
 	markSize = 4 << 10
 )
+
+// matcher selects lines, and keeps the latest as evidence.
+type matcher struct {
+	expression *regexp.Regexp
+	latest     *probe.Lines
+}
 
 // tail is a place in an open file.
 type tail struct {
@@ -34,7 +42,7 @@ type tail struct {
 }
 
 // advance moves past what is new, and returns its bytes or its matching lines.
-func (t *tail) advance(ctx context.Context, match *regexp.Regexp) (added float64, err error) {
+func (t *tail) advance(ctx context.Context, match *matcher) (added float64, err error) {
 	info, err := t.file.Stat()
 	if err != nil {
 		return 0, err
@@ -58,7 +66,7 @@ func (t *tail) advance(ctx context.Context, match *regexp.Regexp) (added float64
 
 // countLines reads at most size bytes, from the offset on. It leaves an unfinished line for next
 // time, and judges a very long one by its beginning.
-func (t *tail) countLines(ctx context.Context, match *regexp.Regexp, text io.Reader, size int64) (count int, err error) {
+func (t *tail) countLines(ctx context.Context, match *matcher, text io.Reader, size int64) (count int, err error) {
 	lines := bufio.NewReaderSize(text, int(min(maxText, size+1)))
 	for ctx.Err() == nil {
 		line, err := lines.ReadSlice('\n')
@@ -68,8 +76,9 @@ func (t *tail) countLines(ctx context.Context, match *regexp.Regexp, text io.Rea
 		} else if err != nil && !long {
 			return 0, err
 		}
-		if !t.inLongLine && lineMatches(match, line) {
+		if !t.inLongLine && lineMatches(match.expression, line) {
 			count++
+			match.latest.Add(line)
 		}
 		t.offset, t.inLongLine = t.offset+int64(len(line)), long
 	}

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -88,14 +89,15 @@ func (n *Names) forgetOne(now time.Time) bool {
 
 // Plain is an instance's name before any numbering: "/var/log" gives "var_log".
 func Plain(key string) string {
-	words := strings.FieldsFunc(strings.ToLower(key), func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
-	})
-	if len(words) == 0 {
-		return "other"
-	}
-	name := strings.Join(words, "_")
+	name := cmp.Or(Words(key), "other")
 	return strings.TrimRight(name[:min(len(name), maxNameLength)], "_")
+}
+
+// Words returns the runs of a-z and 0-9 in text, in lower case and joined by underscores.
+func Words(text string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	}), "_")
 }
 
 // Has reports whether the instance has been given a name.

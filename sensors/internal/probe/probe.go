@@ -13,7 +13,7 @@ import (
 
 // Sensor measures a group of observables. Its methods are never called concurrently.
 type Sensor interface {
-	// Observables lists all that the sensor can give, apart from instances.
+	// Observables lists all that the sensor can give. A name that ends in * stands for those of its instances.
 	Observables() []series.Observable
 	// Read measures once. An error makes all of the sensor's observables unknown.
 	Read(ctx context.Context, round Round) (Report, error)
@@ -24,6 +24,8 @@ type Round struct {
 	// Number counts samples from 1, so that sensors can share and stagger work.
 	Number uint64
 	Root   string
+	// StateDir is where a sensor may keep a file for the next run. If it is empty, nothing is kept.
+	StateDir string
 	// Off are the observables that are switched off.
 	Off series.Globs
 	// Now is used only for differences, which are monotonic with time.Now.
@@ -44,6 +46,8 @@ func (r Round) Live() bool { return r.Root == "/" }
 type Report struct {
 	Readings        []series.Reading
 	Problems, Notes []string
+	// Detail has the rest of a problem or a note. It may quote the host, and is private.
+	Detail string
 }
 
 // Add appends readings.

@@ -24,9 +24,6 @@ const (
 	stateListen = 10
 	// connectedStates is every state from ESTABLISHED (1) to NEW_SYN_RECV (12) that has a peer.
 	connectedStates uint32 = (1<<13 - 2) &^ (1<<stateClosed | 1<<stateListen)
-
-	// diagBufferSize is the most that the kernel sends at once.
-	diagBufferSize = 32 << 10
 )
 
 var (
@@ -162,4 +159,24 @@ func decode(p protocol, message []byte) connection {
 		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(address)).Unmap(), binary.BigEndian.Uint16(port))
 	}
 	return connection{p, end(message[4:], message[8:]), end(message[6:], message[24:])}
+}
+
+// readListeners lists those of our own namespace. The kernel keeps them apart, so connections add nothing to the cost.
+func readListeners(ctx context.Context, buffer []byte) (found []listener, err error) {
+	d, err := openDiag()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	defer d.close()
+	body := native.AppendUint32(native.AppendUint32(make([]byte, 4+socketIDSize), 1<<stateListen), 0)
+	err = d.dump(ctx, request(tcpDiagGetSock, body, nil), buffer, func(message []byte) {
+		found = append(found, listener{
+			address: decode(tcp, message).local, queued: native.Uint32(message[56:]), backlog: native.Uint32(message[60:]),
+			uid: native.Uint32(message[64:]), inode: native.Uint32(message[68:]),
+		})
+	})
+	if _, refused := errors.AsType[unix.Errno](err); refused && found == nil {
+		err = fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	return found, err
 }

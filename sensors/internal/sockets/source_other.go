@@ -4,6 +4,7 @@ package sockets
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"syscall"
 
@@ -39,3 +40,5 @@ func endpoint(a net.Addr) netip.AddrPort {
 	address, _ := netip.ParseAddr(a.IP) // the port alone is enough to count by
 	return netip.AddrPortFrom(address.Unmap(), uint16(a.Port))
 }
+
+func readListeners(context.Context, []byte) ([]listener, error) { return nil, errors.ErrUnsupported }

@@ -12,11 +12,12 @@ import (
 var (
 	cpuBusy = series.Observable{Name: "cpu", Resource: series.CPU, Description: "Time that all processors were busy", Unit: units.Percent, MinChange: 20}
 	ioWait  = series.Observable{Name: "iowait", Resource: series.DiskIO, Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
+	steal   = series.Observable{Name: "cpu_steal", Description: "Time that the hypervisor kept from this machine's processors", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
 	loadAvg = series.Observable{Name: "loadavg", Resource: series.CPU, Description: "Load average over one minute", Unit: units.Number, MinChange: 2, Harmless: series.Directions{Low: true}}
 )
 
 // cpuTimes are seconds since boot, summed over all processors.
-type cpuTimes struct{ busy, idle, ioWait float64 }
+type cpuTimes struct{ busy, idle, ioWait, stolen float64 }
 
 // CPU measures how the processors spent the time since the last sample.
 type CPU struct {
@@ -24,7 +25,7 @@ type CPU struct {
 }
 
 // Observables implements probe.Sensor.
-func (*CPU) Observables() []series.Observable { return []series.Observable{cpuBusy, ioWait} }
+func (*CPU) Observables() []series.Observable { return []series.Observable{cpuBusy, ioWait, steal} }
 
 // Read implements probe.Sensor.
 func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
@@ -47,6 +48,9 @@ func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 	report.Add(cpuBusy.IsIf(100*busy/(busy+resting), known))
 	if hasIOWait {
 		report.Add(ioWait.IsIf(100*waiting/(busy+resting), known))
+	}
+	if now.stolen > 0 { // On real hardware it stays zero.
+		report.Add(steal.IsIf(100*min(max(now.stolen-last.stolen, 0), busy)/(busy+resting), known))
 	}
 	return report, nil
 }

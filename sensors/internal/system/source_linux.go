@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
-	"github.com/prometheus/procfs/blockdevice"
 
 	"homeostat/sensors/internal/probe"
 )
@@ -30,7 +29,7 @@ func readCPU(round probe.Round) (cpuTimes, error) {
 		err = errors.New("/proc/stat has no cpu line")
 	}
 	// User and nice time already include that of guests.
-	return cpuTimes{busy: t.User + t.Nice + t.System + t.IRQ + t.SoftIRQ + t.Steal, idle: t.Idle, ioWait: t.Iowait}, err
+	return cpuTimes{busy: t.User + t.Nice + t.System + t.IRQ + t.SoftIRQ + t.Steal, idle: t.Idle, ioWait: t.Iowait, stolen: t.Steal}, err
 }
 
 func readLoad(round probe.Round) (float64, error) {
@@ -44,11 +43,7 @@ func readLoad(round probe.Round) (float64, error) {
 // readDisks counts whole physical disks, since partitions, RAID and mapped devices repeat their traffic.
 func readDisks(round probe.Round) (counters, error) {
 	const sectorBytes = 512 // in /proc/diskstats, whatever the disk's own sector size
-	devices, err := blockdevice.NewFS(round.Path("proc"), round.Path("sys"))
-	if err != nil {
-		return nil, err
-	}
-	stats, err := devices.ProcDiskstats()
+	stats, err := readDiskstats(round)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

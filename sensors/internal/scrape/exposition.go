@@ -1,0 +1,135 @@
+package scrape
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"homeostat/internal/series"
+	"homeostat/internal/text/plaintext"
+	"homeostat/sensors/internal/probe"
+)
+
+const (
+	// maxBodyBytes bounds an answer once it is decompressed. It is streamed, and only chosen lines are held.
+	maxBodyBytes   = 16 << 20
+	maxChosenBytes = 512 << 10
+	maxLineBytes   = 64 << 10
+	// maxCounted bounds the metrics whose sizes are remembered, to say which are largest.
+	maxCounted = 1024
+)
+
+// unwanted are left out unless the user chooses: a runtime's own numbers, which the service's series cover, and
+// what is a label or a time rather than a measurement.
+var unwanted = series.Globs{
+	"go_*", "python_*", "process_*", "promhttp_*", "*_created", "*_info",
+	"*_timestamp_seconds", "*_start_time_seconds", "*_boot_time_seconds", "*uptime*",
+}
+
+// parse reads the chosen metrics from Prometheus's text format. An error that is no probe.ReadError is the reader's.
+func parse(body io.Reader, chosen series.Globs) (map[string]*dto.MetricFamily, error) {
+	text, err := selectLines(body, chosen)
+	if err != nil {
+		return nil, err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
+	if failure, ok := errors.AsType[expfmt.ParseError](err); ok {
+		lines := bytes.Split(text, []byte("\n"))
+		err = fmt.Errorf("%.200s, in %.200q", failure.Msg, lines[min(max(failure.Line, 1), len(lines))-1])
+	}
+	if err != nil {
+		return nil, probe.Failf("the answer is not in Prometheus's text format", "%w; check the url, or leave that metric out", err)
+	}
+	return families, nil
+}
+
+// selectLines keeps the lines of the chosen metrics, so that the parser's memory does not grow with the rest.
+func selectLines(body io.Reader, chosen series.Globs) ([]byte, error) {
+	limited := &io.LimitedReader{R: body, N: maxBodyBytes + 1}
+	lines := bufio.NewScanner(plaintext.NewReader(limited))
+	lines.Buffer(nil, maxLineBytes)
+	var text []byte
+	var metric string
+	sizes, wanted, cut := map[string]int{}, false, false
+	for lines.Scan() {
+		line := bytes.TrimSpace(lines.Bytes())
+		name, isSample := metricOf(line)
+		if len(name) == 0 {
+			continue
+		}
+		if !belongs(name, metric, isSample) {
+			metric = string(name)
+			wanted = chosen.Has(metric) || len(chosen) == 0 && !unwanted.Has(metric)
+		}
+		if !wanted {
+			continue
+		}
+		if isSample && (len(sizes) < maxCounted || sizes[metric] > 0) {
+			sizes[metric]++
+		}
+		if cut = cut || len(text)+len(line) >= maxChosenBytes; !cut {
+			text = append(append(text, line...), '\n')
+		}
+	}
+	switch err := lines.Err(); {
+	case limited.N == 0:
+		return nil, probe.Failf("the answer is too large", "it is over %d MiB; have the server give less", maxBodyBytes>>20)
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, probe.Failf("the answer is not in Prometheus's text format", "a line is over %d KiB; check the url", maxLineBytes>>10)
+	case err != nil:
+		return nil, err
+	case cut:
+		return nil, tooMany(fmt.Sprintf("the metrics take over %d KiB", maxChosenBytes>>10), sizes)
+	}
+	return text, nil
+}
+
+// metricOf returns the name in a sample, or in a TYPE or HELP line. Any other comment has none.
+func metricOf(line []byte) (name []byte, isSample bool) {
+	rest, isComment := bytes.CutPrefix(line, []byte("#"))
+	if isComment {
+		if rest = bytes.TrimSpace(rest); !bytes.HasPrefix(rest, []byte("TYPE ")) && !bytes.HasPrefix(rest, []byte("HELP ")) {
+			return nil, false
+		}
+		rest = bytes.TrimSpace(rest[len("TYPE "):])
+	}
+	rest = bytes.TrimLeft(rest, `{"`) // A name with other characters than the classic ones is quoted.
+	if end := bytes.IndexAny(rest, "{\" \t"); end >= 0 {
+		rest = rest[:end]
+	}
+	return rest, !isComment
+}
+
+// belongs reports whether a line is one of the metric whose lines came before it.
+func belongs(name []byte, metric string, isSample bool) bool {
+	if len(name) < len(metric) || string(name[:len(metric)]) != metric || metric == "" {
+		return false
+	}
+	part := string(name[len(metric):])
+	return part == "" || isSample && (part == "_bucket" || part == "_sum" || part == "_count")
+}
+
+// tooMany says which metrics there are to choose from, the largest first.
+func tooMany(what string, sizes map[string]int) error {
+	const shown = 12
+	names := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	var list []string
+	for _, name := range names[:min(len(names), shown)] {
+		list = append(list, fmt.Sprintf("%.80s (%d)", name, sizes[name]))
+	}
+	if len(names) > shown {
+		list = append(list, fmt.Sprintf("and %d smaller", len(names)-shown))
+	}
+	return probe.Failf(what+`; choose fewer, with metrics = ["name", "prefix_*"]`, "it has %s", strings.Join(list, ", "))
+}
