@@ -1,6 +1,7 @@
 package sensors
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -169,4 +170,18 @@ func TestMatchPassesOverSpacesAtTheEndOfALine(t *testing.T) {
 	f.sample().is("depth", 42)
 	write(t, path, "depth: 42 \r\ndone \t\r\ndone\nundone yet\n")
 	f.sample().is("done", 2)
+}
+
+func TestLogKeepsItsLatestMatchingLines(t *testing.T) {
+	path := t.TempDir() + "/log"
+	write(t, path, "error 0\n")
+	f := newFixture(t, Measure{Name: "errors", Log: path, Match: "error"})
+	require.Empty(t, f.sample().details("errors"))
+	text := "error 0\n"
+	for n := range 20 {
+		text += fmt.Sprintf("error %d\r\nfine\n", n+1)
+	}
+	write(t, path, text)
+	require.Equal(t, "error 13\nerror 14\nerror 15\nerror 16\nerror 17\nerror 18\nerror 19\nerror 20", f.sample().details("errors"))
+	require.Empty(t, f.sample().details("errors"))
 }

@@ -212,3 +212,75 @@ func TestCachesOfZFSAndTheKernelAreNotMemoryInUse(t *testing.T) {
 		})
 	}
 }
+
+func TestEachDiskHasItsLatencyAndAStoppedOneIsNotIdle(t *testing.T) {
+	f := newFixture(t)
+	for name, readOnly := range map[string]string{"sda": "0", "sdb": "0", "dm-0": "0", "loop0": "1"} {
+		f.write("sys/block/"+name+"/ro", readOnly)
+	}
+	step := func(requests, milliseconds, inFlight, busy int) result {
+		text := "8 16 sdb 0 0 0 0 0 0 0 0 0 0 0\n"
+		for _, name := range []string{"sda", "sda1", "dm-0", "loop0"} {
+			text += fmt.Sprintf("8 0 %s %d 0 0 %d %[2]d 0 0 0 %[4]d %d 0\n", name, requests, milliseconds, inFlight, busy)
+		}
+		f.write("proc/diskstats", text)
+		return f.sample()
+	}
+	step(1, 5, 0, 5).unknown("disk_latency_sda")
+	got := step(11, 2005, 0, 255)
+	got.is("disk_latency_sda", 0.1)
+	got.is("disk_busy_sda", 25)
+	for _, label := range []string{"sdb", "sda1", "dm_0", "loop0"} {
+		got.absent("disk_latency_" + label)
+	}
+	step(11, 2005, 3, 255).is("disk_latency_sda", 0)
+	step(11, 2005, 3, 255).is("disk_latency_sda", 1)
+	step(12, 7, 0, 300).unknown("disk_latency_sda")
+}
+
+func TestStealRetransmitsAndTheKernelsTables(t *testing.T) {
+	f := newFixture(t)
+	f.write("proc/sys/fs/file-nr", "960\t0\t9223372036854775807\n")
+	f.write("proc/loadavg", "0.10 0.20 0.30 2/950 4321\n")
+	f.write("proc/sys/kernel/pid_max", "1000\n")
+	f.write("proc/sys/kernel/threads-max", "60000\n")
+	var got result
+	for n := range 2 {
+		f.write("proc/stat", fmt.Sprintf("cpu %d 0 0 %d 0 0 0 %d 0 0\n", 10+10*n, 10+60*n, 10+30*n))
+		f.write("proc/net/snmp", fmt.Sprintf("Ip: A\nIp: 1\nTcp: MaxConn RetransSegs InErrs\nTcp: -1 %d 9\n", 5+40*n))
+		got = f.sample()
+	}
+	got.is("cpu_steal", 30)
+	got.is("tcp_retransmits", 40)
+	got.is("open_files", 960)
+	got.is("pids", 950)
+	files, _ := got.find("open_files")
+	pids, _ := got.find("pids")
+	require.Nil(t, files.LimitAbove)
+	require.Equal(t, new(900.0), pids.LimitAbove)
+}
+
+func TestOnlyTheKernelsOwnNewErrorsAreCounted(t *testing.T) {
+	f := newFixture(t)
+	const old = "3,1,10,-;from before the start\n"
+	f.write("dev/kmsg", old)
+	f.sample().unknown("kernel_errors")
+	f.write("dev/kmsg", old+"6,2,20,-;link is up\n11,3,30,-;a program's error\n3,4,40,-,caller=T1;I/O error; dev sda\n DEVICE=b8:0\n2,5,50,c;EXT4-fs error\n")
+	got := f.sample()
+	got.is("kernel_errors", 2)
+	got.is("kernel_critical", 1)
+	require.Equal(t, "I/O error; dev sda\nEXT4-fs error", got.details("kernel_errors"))
+	got = f.sample()
+	got.is("kernel_errors", 0)
+	require.Empty(t, got.details("kernel_errors"))
+}
+
+func TestNewerBuiltInGivesWayToAMeasureOfItsName(t *testing.T) {
+	file := t.TempDir() + "/number"
+	write(t, file, "7")
+	f := newFixture(t, Measure{Name: "open_files", File: file})
+	f.write("proc/sys/fs/file-nr", "960 0 1000\n")
+	got := f.sample()
+	got.is("open_files", 7)
+	require.Contains(t, got.health("kernel tables").Note, "open_files is left out")
+}
