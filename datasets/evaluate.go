@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"homeostat/datasets/internal/score"
@@ -34,8 +35,8 @@ type Evaluation struct {
 }
 
 // Evaluate replays each labelled CSV file in a folder, or the series of a NAB checkout, and scores the verdicts.
-// Note is told what the reader left out or assumed.
-func Evaluate(folder fs.FS, opts ReadOptions, judge Judge, note func(path, text string)) (Evaluation, error) {
+// A file of several series is judged as one host. Note is told what the reader left out or assumed.
+func Evaluate(folder fs.FS, opts ReadOptions, judge Judge, host HostJudge, note func(path, text string)) (Evaluation, error) {
 	opts.Zone = cmp.Or(opts.Zone, time.UTC)
 	files, err := findLabelled(folder)
 	if err != nil {
@@ -46,14 +47,26 @@ func Evaluate(folder fs.FS, opts ReadOptions, judge Judge, note func(path, text 
 	var nab score.NAB
 	e := Evaluation{Series: len(files)}
 	for _, file := range files {
-		series, rows, err := file.load(folder, opts, note)
+		series, labels, err := file.load(folder, opts, note)
 		if err != nil {
 			return Evaluation{}, fmt.Errorf("%s: %w", file.path, err)
 		}
-		i := 0
-		for _, v := range judge(series) {
-			rows[i].Score, rows[i].Level, rows[i].Alert = finite(v.Score), v.Level, v.Alert
-			i++
+		var rows []score.Row
+		add := func(t time.Time, row score.Row) {
+			row.Milli = t.UnixMilli()
+			if i, found := slices.BinarySearch(labels.Times, row.Milli); found {
+				row.Label = labels.Values[i]
+			}
+			rows = append(rows, row)
+		}
+		if len(series) == 1 {
+			for t, v := range judge(series[0]) {
+				add(t, score.Row{Score: finite(v.Score), Level: v.Level, Alert: v.Alert})
+			}
+		} else {
+			for v := range host(series) {
+				add(v.Time, score.Row{Score: finite(v.Score), Level: v.Level, Alert: v.Alert})
+			}
 		}
 		e.Samples += len(rows)
 		events.Add(rows)

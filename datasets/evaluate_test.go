@@ -27,7 +27,7 @@ func TestLabelledFolderAndNABLayoutScoreAlike(t *testing.T) {
 		withLabels += fmt.Sprintf("%s,%d,%d\n", at(row), value, label)
 	}
 	evaluate := func(folder fstest.MapFS) Evaluation {
-		e, err := Evaluate(folder, ReadOptions{}, judge, func(_, note string) { t.Error(note) })
+		e, err := Evaluate(folder, ReadOptions{}, judge, nil, func(_, note string) { t.Error(note) })
 		require.NoError(t, err)
 		return e
 	}

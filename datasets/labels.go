@@ -9,8 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"time"
-
-	"homeostat/datasets/internal/score"
 )
 
 // labelled is a file to score. Its labels are in a column, or else are NAB's windows.
@@ -59,11 +57,11 @@ func findNAB(folder fs.FS) ([]labelled, error) {
 	return files, nil
 }
 
-// load returns the series, and a row with the time and label of each of its samples.
-func (l labelled) load(folder fs.FS, opts ReadOptions, note func(path, text string)) (Series, []score.Row, error) {
+// load returns the series, and their labels. Those of a NAB file are made from its windows.
+func (l labelled) load(folder fs.FS, opts ReadOptions, note func(path, text string)) (values []Series, labels Series, _ error) {
 	source, err := folder.Open(l.path)
 	if err != nil {
-		return Series{}, nil, err
+		return nil, labels, err
 	}
 	defer source.Close()
 	if l.isNAB {
@@ -72,46 +70,36 @@ func (l labelled) load(folder fs.FS, opts ReadOptions, note func(path, text stri
 	// NAB scores by rows, and some of its files repeat a time.
 	file, err := read(source, opts, l.isNAB)
 	if err != nil {
-		return Series{}, nil, err
+		return nil, labels, err
 	}
 	for _, text := range file.Notes {
 		note(l.path, text)
 	}
 	isLabel := func(s Series) bool { return labelColumn.MatchString(s.Name) }
-	values := slices.DeleteFunc(slices.Clone(file.Series), isLabel)
-	if len(values) != 1 {
-		return Series{}, nil, fmt.Errorf("%d series besides the labels; give each file a time, one value and a label", len(values))
-	}
-	rows := make([]score.Row, len(values[0].Times))
-	for i, milli := range values[0].Times {
-		rows[i].Milli = milli
+	if values = slices.DeleteFunc(slices.Clone(file.Series), isLabel); len(values) == 0 {
+		return nil, labels, errors.New("no series besides the labels; give each file a time, a value and a label")
 	}
 	if l.isNAB {
-		return values[0], rows, l.markWindows(rows)
+		labels = Series{Times: values[0].Times, Values: make([]float64, len(values[0].Times))}
+		return values, labels, l.markWindows(labels)
 	}
 	at := slices.IndexFunc(file.Series, isLabel)
 	if at < 0 {
-		return Series{}, nil, errors.New("no labels; add a column called label, with 0 for a normal sample and 1 in an incident")
+		return nil, labels, errors.New("no labels; add a column called label, with 0 for a normal sample and 1 in an incident")
 	}
-	labels := file.Series[at]
-	for i := range rows {
-		if j, found := slices.BinarySearch(labels.Times, rows[i].Milli); found {
-			rows[i].Label = labels.Values[j]
-		}
-	}
-	return values[0], rows, nil
+	return values, file.Series[at], nil
 }
 
-func (l labelled) markWindows(rows []score.Row) error {
+func (l labelled) markWindows(labels Series) error {
 	for number, window := range l.windows {
 		from, errFrom := time.Parse(time.DateTime, window[0])
 		to, errTo := time.Parse(time.DateTime, window[1])
 		if err := errors.Join(errFrom, errTo); err != nil {
 			return fmt.Errorf("%s: %w", nabLabels, err)
 		}
-		for i, row := range rows {
-			if from.UnixMilli() <= row.Milli && row.Milli <= to.UnixMilli() {
-				rows[i].Label = float64(number + 1)
+		for i, milli := range labels.Times {
+			if from.UnixMilli() <= milli && milli <= to.UnixMilli() {
+				labels.Values[i] = float64(number + 1)
 			}
 		}
 	}

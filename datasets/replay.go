@@ -3,10 +3,12 @@ package datasets
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"iter"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"homeostat/learn"
@@ -79,4 +81,44 @@ func finite(x float64) float64 {
 		return 0
 	}
 	return min(max(x, -math.MaxFloat64), math.MaxFloat64)
+}
+
+// HostVerdict is the verdict on all of a file's series at one moment.
+type HostVerdict struct {
+	Time  time.Time
+	Level learn.Level
+	Score float64
+	// Alert is true where the default settings would send word of new trouble.
+	Alert bool
+	// Causes name series, the likeliest cause first. They are given from the end of learning on, trouble or not.
+	Causes []string
+}
+
+// HostJudge yields the verdicts on some series as one host.
+type HostJudge func([]Series) iter.Seq[HostVerdict]
+
+// WriteHostVerdicts writes a row for each, as CSV, or as a JSON array with an object a line.
+func WriteHostVerdicts(w io.Writer, asJSON bool, verdicts iter.Seq[HostVerdict]) error {
+	out := bufio.NewWriterSize(w, writeBuffer)
+	before, between, after := "time,level,score,alert,causes", "\n", "\n"
+	if asJSON {
+		before, between, after = "[", ",\n", "\n]\n"
+	}
+	_, _ = out.WriteString(before) // Flush reports an error.
+	separator := "\n"
+	for v := range verdicts {
+		when, score := appendTime(nil, v.Time.UnixMilli()), appendExact(nil, finite(v.Score))
+		var err error
+		if asJSON {
+			causes, _ := json.Marshal(append([]string{}, v.Causes...)) // Strings always encode.
+			_, err = fmt.Fprintf(out, `%s{"time":"%s","level":"%s","score":%s,"alert":%t,"causes":%s}`, separator, when, v.Level, score, v.Alert, causes)
+		} else {
+			_, err = fmt.Fprintf(out, "%s%s,%s,%s,%d,%s", separator, when, v.Level, score, map[bool]int{true: 1}[v.Alert], textCell(strings.Join(v.Causes, " ")))
+		}
+		if separator = between; err != nil {
+			return err
+		}
+	}
+	_, _ = out.WriteString(after)
+	return out.Flush()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/config"
+	"homeostat/envd/query"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 )
@@ -204,4 +205,78 @@ func TestHarmlessDirectionSetsItsOwnClassButNotAnyAnomalous(t *testing.T) {
 		s.sample(nil) // The class is only held now, and no sensor says what is harmless.
 		check()
 	}
+}
+
+// busy takes count samples of a host on which requests drive cpu, and ten other series do their own thing.
+func (s *simulation) busy(requests, cpu float64, count int) {
+	for range count {
+		noise := func(n int64) float64 { return float64((s.clock.Unix()/60*7919 + n*n*31) % (5 + n%3)) }
+		values := map[string]float64{"requests": requests + noise(0), "cpu": cpu + noise(1)}
+		for n := range int64(10) {
+			values[fmt.Sprint("other", n)] = 50 + noise(n+2)
+		}
+		s.sample(values)
+	}
+}
+
+func TestHostIsAnomalousWithItsCauseFirstHeldAcrossACrashAndAsABacktestHasIt(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.skipCheckpoints()
+	s.busy(100, 20, 300)
+	require.Equal(t, feed.Normal, s.status().Host.Level)
+	s.busy(3000, 20, 2)
+	s.busy(3000, 90, 6)
+	status := s.status()
+	require.Contains(t, status.Classes, feed.HostAnomalous)
+	require.Equal(t, "requests rose first, at 05:00; cpu followed", status.Host.Summary)
+	require.Equal(t, "requests", status.Observables[0].Name)
+	require.Contains(t, s.feed.latest.Account(s.clock).Anomalous, feed.HostAnomalous)
+	past, err := query.ReadPast(query.Options{Dirs: s.dirs}, status)
+	require.NoError(t, err)
+	require.Len(t, past.Incidents, 1)
+	require.Equal(t, status.Host.Incident, past.Incidents[0].ID)
+	require.Equal(t, "requests", past.Incidents[0].Concerns[0].Name)
+
+	s.crash()
+	s.start()
+	held := 0
+	for s.busy(100, 20, 1); slices.Contains(s.classes(), feed.HostAnomalous) && held < 60; s.busy(100, 20, 1) {
+		held++
+	}
+	require.InDelta(t, 15, held, 2)
+	require.True(t, s.backtest(feed.HostAnomalous, query.Range{}).Episodes[0].To.Equal(s.feed.latest.Time))
+}
+
+func TestAcceptedLevelIsNormalAtOnceAndAfterARebuild(t *testing.T) {
+	m := simulateMail(t, "")
+	m.skipCheckpoints()
+	m.busy(100, 20, 300)
+	m.busy(3000, 20, 30)
+	require.Contains(t, m.classes(), feed.HostAnomalous)
+	_, err := m.query().Accept(t.Context(), []string{"req*"}, m.clock.Add(-time.Second))
+	require.NoError(t, err)
+	for range 2 {
+		m.busy(3000, 20, 2)
+		require.NotContains(t, m.classes(), feed.HostAnomalous)
+		require.NotContains(t, m.classes(), feed.AnyAnomalous)
+		m.archive.Relearn("a test asks")
+	}
+	require.Equal(t, []string{"WARNING", "NEW NORMAL"}, m.badges())
+	require.Contains(t, m.server.Mails()[0].Parts["text/plain"], "Likely cause: requests rose at 05:00")
+}
+
+func TestLimitCanHaveADurationThatARestartDoesNotRepeatAndASeverity(t *testing.T) {
+	m := simulateMail(t, "[observable.disk]\nlimit_for = '3m'\nlimit_severity = 'warning'")
+	m.disk(1, 3)
+	m.disk(50, 1)
+	m.disk(1, 3)
+	require.NotContains(t, m.classes(), feed.AnyLimit)
+	for range 2 {
+		m.disk(1, 1)
+		require.Contains(t, m.classes(), "disk_low_limit")
+		m.stop()
+		m.start()
+	}
+	m.disk(1, 1)
+	require.Equal(t, []string{"WARNING"}, m.badges())
 }

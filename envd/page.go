@@ -130,7 +130,7 @@ func (p *page) Now() web.Now {
 	status := query.StatusOf(latest.feed, latest.feed.Time.Add(time.Since(latest.taken)))
 	now := web.Now{
 		Host: p.host, Simulated: p.d.simulated, Time: status.Time, Oldest: latest.oldest, Fresh: status.Fresh,
-		IntervalSeconds: status.IntervalSeconds, Diagnostics: status.Notices, Zone: latest.zone,
+		IntervalSeconds: status.IntervalSeconds, Verdict: status.Host, Diagnostics: status.Notices, Zone: latest.zone,
 		Observables: make([]web.Observable, 0, len(status.Observables)),
 	}
 	for _, o := range status.Observables {

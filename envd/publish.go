@@ -50,7 +50,7 @@ func (p *publisher) publish(f feed.Feed, settings *config.Config) {
 
 func holding(f feed.Feed) bool {
 	isHeld := func(c feed.Class) bool { return !c.Until.IsZero() }
-	return slices.ContainsFunc(f.Observables, func(o feed.Observable) bool { return slices.ContainsFunc(o.Classes, isHeld) })
+	return !f.Host.Until.IsZero() || slices.ContainsFunc(f.Observables, func(o feed.Observable) bool { return slices.ContainsFunc(o.Classes, isHeld) })
 }
 
 // republish first brings the private copy's details up to date, so that whoever sees a diagnostic finds its cause.

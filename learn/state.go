@@ -61,10 +61,16 @@ func Restore(data []byte, s Settings) (*Model, error) {
 // if it knows nothing. That can be older than the history from which a model is rebuilt, so it has
 // a form of its own, which outlasts changes to the model's.
 func (m *Model) Schedule() []byte {
-	if m.schedule.count == 0 {
+	var jobs schedule // An excursion that came only once is left to history, where it can be forgotten.
+	for _, e := range m.schedule.episodes[:m.schedule.count] {
+		if e.isJob() {
+			jobs.add(e)
+		}
+	}
+	if jobs.count == 0 {
 		return nil
 	}
-	return save(nil, scheduleVersion, m.schedule.fields)
+	return save(nil, scheduleVersion, jobs.fields)
 }
 
 // SetSchedule gives a new model what Schedule gave, before it learns the history again.

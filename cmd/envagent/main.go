@@ -14,7 +14,7 @@ func main() {
 		Use:   "envagent",
 		Short: "Act on what envd has learned about this host",
 		Example: `  envagent classes
-  envagent when '!any_anomalous' -- /usr/local/bin/backup
+  envagent when '!host_anomalous' -- /usr/local/bin/backup
   envagent run --dry-run -f policy.cf`,
 	}
 	stateDir := cli.StateDirFlag(root)

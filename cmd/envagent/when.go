@@ -43,7 +43,7 @@ Exit status:
   255                a wrong call, a misspelt class, or a command that cannot start`,
 		Example: `  envagent when 'Hr06.!(www_in_high_dev3|wwws_in_high_dev3)' -- /usr/local/bin/backup
   envagent when --wait 2h --then-run '!loadavg_high_dev2' -- updatedb
-  envagent when 'envd_fresh.!(any_anomalous|any_limit)' && echo all is well`,
+  envagent when 'envd_fresh.!(host_anomalous|any_limit)' && echo all is well`,
 		Args: options.checkArgs,
 		RunE: options.run,
 	}
@@ -58,7 +58,7 @@ func (o *whenOptions) checkArgs(cmd *cobra.Command, args []string) error {
 	dash := cmd.ArgsLenAtDash()
 	switch {
 	case len(args) == 0 || dash == 0:
-		return errors.New("give a class expression, such as '!any_anomalous', before any --")
+		return errors.New("give a class expression, such as '!host_anomalous', before any --")
 	case len(args) > 1 && dash != 1:
 		return fmt.Errorf("unexpected %q after the expression; quote the expression, and put -- before a command", args[1])
 	case dash == len(args):

@@ -24,7 +24,7 @@ func backtestCommand(stateDir *string) *cobra.Command {
 		Long: `Say when, for how long and how often a class expression would have held over stored history.
 History is judged from its start, with the present settings. Nothing is changed.`,
 		Example: `  envd backtest 'wwws_in_high_anomalous.!(Saturday|Sunday)'
-  envd backtest --from 2w 'Hr06.!any_anomalous'`,
+  envd backtest --from 2w 'Hr06.!host_anomalous'`,
 		Args: cli.Args(1, 1),
 	}
 	archive, period := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)

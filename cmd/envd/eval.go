@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"text/tabwriter"
 	"time"
@@ -23,6 +24,7 @@ func evalCommand() *cobra.Command {
 		Long: `Score the learner on labelled series, without touching any state.
 
 DIR holds CSV files, gzipped or not, each with a time, a value and a label: 0 for a normal sample.
+A file with several values is judged and scored as one host.
 It may also be a checkout of the Numenta Anomaly Benchmark.`,
 		Example: "  envd eval labelled/\n  envd eval --sensitivity 1.5 --json NAB/",
 		Args:    cli.Args(1, 1),
@@ -45,7 +47,9 @@ It may also be a checkout of the Numenta Anomaly Benchmark.`,
 		}
 		reading.options.Zone = zone
 		note := func(path, text string) { cli.Warnf(cmd, "%s: %s", path, text) }
-		figures, err := datasets.Evaluate(os.DirFS(args[0]), reading.options, query.Replay{Settings: settings}.Verdicts, note)
+		replay := query.Replay{Settings: settings}
+		host := func(all []datasets.Series) iter.Seq[datasets.HostVerdict] { return replay.Host(all, 0) }
+		figures, err := datasets.Evaluate(os.DirFS(args[0]), reading.options, replay.Verdicts, host, note)
 		if err != nil {
 			return cli.BadInput(fmt.Errorf("%s: %w", args[0], err))
 		}

@@ -24,7 +24,8 @@ func rootCommand() *cobra.Command {
 	cli.AddGroup(root, "Looking", statusCommand(stateDir), classesCommand(stateDir), takingObservables(showCommand(stateDir), stateDir), linkCommand(stateDir),
 		takingObservables(graphCommand(stateDir), stateDir), quietCommand(stateDir))
 	cli.AddGroup(root, "Alerts", takingObservables(silenceCommand(stateDir), stateDir), takingObservables(ackCommand(stateDir), stateDir), testAlertCommand())
-	cli.AddGroup(root, "History", importCommand(stateDir), takingObservables(exportCommand(stateDir), stateDir), takingObservables(forgetCommand(stateDir), stateDir), backtestCommand(stateDir))
+	cli.AddGroup(root, "History", importCommand(stateDir), takingObservables(exportCommand(stateDir), stateDir), takingObservables(forgetCommand(stateDir), stateDir),
+		takingObservables(acceptCommand(stateDir), stateDir), backtestCommand(stateDir))
 	cli.AddGroup(root, "Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"homeostat/datasets"
 	"homeostat/envd/query"
 	"homeostat/internal/cli"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/learn"
@@ -21,7 +22,7 @@ import (
 
 func replayCommand() *cobra.Command {
 	var format, plot string
-	var asJSON bool
+	var asJSON, asHost bool
 	cmd := &cobra.Command{
 		Use:   "replay FILE",
 		Short: "Judge a history file as the daemon would have, without touching any state",
@@ -31,6 +32,7 @@ FILE, or - for standard input, is CSV or TSV, a Grafana export, JSON from Promet
 or the output of sadf -d, rrdtool fetch or rrdtool xport, gzipped or not.
 The week is counted in the zone that --timezone gives.`,
 		Example: `  envd replay requests.csv --plot requests.png
+  envd replay --host server.csv    # its incidents, each with its likely cause
   envd replay --counter node_network_receive_bytes_total --format csv range.json.gz
   sadf -d /var/log/sysstat/sa01 -- -u | envd replay --series 'CPU[all]/%user' --min-change 20 -`,
 		Args: cli.Args(1, 1),
@@ -39,6 +41,7 @@ The week is counted in the zone that --timezone gives.`,
 	cmd.Flags().StringVar(&format, "format", "text", "text lists the incidents; csv and json give every sample's verdict")
 	cli.Choices(cmd, "format", "text", "csv", "json")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
+	cmd.Flags().BoolVar(&asHost, "host", false, "judge all the series together, as one host")
 	cmd.Flags().StringVar(&plot, "plot", "", "also draw the series and their incidents in this .png or .svg `file`")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -72,6 +75,9 @@ The week is counted in the zone that --timezone gives.`,
 			if err := plotReplay(plot, picture, args[0], file.Series, replay); err != nil {
 				return err
 			}
+		}
+		if asHost {
+			return printHost(cmd.OutOrStdout(), format, file.Series, replay)
 		}
 		switch format {
 		case "csv":
@@ -154,4 +160,20 @@ func printAlarms(w io.Writer, series []datasets.Series, replay query.Replay) err
 	fmt.Fprintf(table, "Incidents: %d. Series: %d. Samples: %d, of which %d came too early to judge. From %s to %s %s.\n",
 		len(all), len(series), samples, unjudged, when(time.UnixMilli(first)), when(end), end.Format("MST"))
 	return table.Flush()
+}
+
+func printHost(w io.Writer, format string, all []datasets.Series, replay query.Replay) error {
+	if format != "text" {
+		return datasets.WriteHostVerdicts(w, format == "json", replay.Host(all, evidence.MaxConcerns))
+	}
+	incidents := replay.Incidents(all)
+	rows := [][]string{{"WHEN", "FOR", "WHAT", "LIKELY CAUSE"}}
+	for _, i := range incidents {
+		rows = append(rows, []string{i.Start.In(replay.Settings.Zone).Format("Mon 2006-01-02 15:04"), lasted(i.Duration(), i.End, false), i.Story(), i.Summary})
+	}
+	if len(incidents) == 0 {
+		rows = nil
+	}
+	_, err := fmt.Fprintf(w, "%sIncidents: %d. Series: %d.\n", aligned(rows), len(incidents), len(all))
+	return err
 }

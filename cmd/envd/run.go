@@ -139,7 +139,7 @@ func greet(w io.Writer, s query.Status, dirs statedir.Dirs, stateDirFlag string)
 	if stateDirFlag != "" {
 		flag = " --state-dir " + shellWord(stateDirFlag)
 	}
-	fmt.Fprintf(w, "\n%s\nTry, in another terminal:\n\n  %s status%s\n  %s when%s '!(any_anomalous|any_limit)' -- echo all is calm\n\n",
+	fmt.Fprintf(w, "\n%s\nTry, in another terminal:\n\n  %s status%s\n  %s when%s '!(host_anomalous|any_limit)' -- echo all is calm\n\n",
 		progress(s), sibling("envd"), flag, sibling("envagent"), flag)
 }
 

@@ -111,7 +111,7 @@ func formatIncidents(kept []evidence.Incident, all, fresh bool) string {
 	}
 	rows := [][]string{{"INCIDENT", "START", "FOR", "SEVERITY", "WHAT"}}
 	for _, i := range kept {
-		rows = append(rows, []string{i.ID, localTime(i.Start), lasted(i.Duration(), i.End, fresh), string(i.Severity), i.Headline()})
+		rows = append(rows, []string{i.ID, localTime(i.Start), lasted(i.Duration(), i.End, fresh), string(i.Severity), i.Story()})
 	}
 	return aligned(rows) + "\n"
 }

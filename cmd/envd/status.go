@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -76,6 +77,7 @@ func formatStatus(s query.Status, all, colour bool) string {
 		return out.String()
 	}
 	fmt.Fprintln(&out, progress(s))
+	fmt.Fprint(&out, hostLine(s))
 	writeNotices(&out, s.Notices, true)
 	if s.Limited && slices.ContainsFunc(s.Notices, func(n feed.Diagnostic) bool { return n.Failing }) {
 		fmt.Fprintln(&out, "`sudo envd status` says why.")
@@ -108,6 +110,22 @@ func headline(s query.Status) string {
 		return fmt.Sprintf("The daemon is not running: it was stopped. Its last sample, now stale, was %s ago.", age)
 	}
 	return fmt.Sprintf("The daemon is not running, or is stuck. Its last sample, now stale, was %s ago.", age)
+}
+
+// hostLine gives the verdict on the whole host, and the likely cause of any trouble.
+func hostLine(s query.Status) (line string) {
+	switch h := s.Host; {
+	case h.Level == feed.Anomalous:
+		line = "THE HOST IS ANOMALOUS: " + cmp.Or(h.Summary, strings.Join(h.Causes, ", ")) + ".\n"
+	case !h.Until.IsZero():
+		line = fmt.Sprintf("The host was anomalous, and that is held for %s more: %s.\n", units.FormatDuration(h.Until.Sub(s.Time).Round(time.Second)), cmp.Or(h.Summary, strings.Join(h.Causes, ", ")))
+	case h.Level == feed.Normal && h.Incident == "":
+		line = "The host as a whole is normal.\n"
+	}
+	if s.Host.Incident != "" {
+		line += "An incident is open: `envd show " + s.Host.Incident + "`\n"
+	}
+	return plaintext.SafeLines(line)
 }
 
 // progress says how far learning has come, by the observable that has learned most.

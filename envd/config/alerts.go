@@ -14,10 +14,12 @@ import (
 	"homeostat/envd/internal/alert/silence"
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/series"
+	"homeostat/learn"
 )
 
 // Alerts say what is worth telling, to whom, and when not to.
 type Alerts struct {
+	Host         learn.HostSettings
 	Incidents    incident.Policy
 	Limits       alert.Policy
 	Destinations notify.Settings
@@ -45,6 +47,9 @@ type maintenanceTable struct {
 func (s *source) alerts(f *file, zone *time.Location) Alerts {
 	a := Alerts{Destinations: f.Settings, Zone: zone}
 	a.Incidents, a.Limits = s.policies(f.Alerts, zone)
+	if a.Host.Strength = *cmp.Or(f.Alerts.Strength, new(float64(learn.DefaultStrength))); !(a.Host.Strength > 0) {
+		s.check(fmt.Errorf("use a number over zero; the default is %v", learn.DefaultStrength), "alerts", "strength")
+	}
 	for name, table := range f.Tables {
 		problems := table.Problems()
 		for _, key := range slices.Sorted(maps.Keys(problems)) {
@@ -78,15 +83,15 @@ func (s *source) policies(t alertsTable, zone *time.Location) (incident.Policy, 
 	const off = "off"
 	p, limits := incident.DefaultPolicy(zone), alert.DefaultPolicy()
 	p.LearnFirst = s.duration("alerts.learn_first", t.LearnFirst, p.LearnFirst, 0)
+	if t.LearnFirst != "" {
+		p.BackupsFirst = p.LearnFirst
+	}
 	p.RecoverAfter = s.duration("alerts.recover_after", t.RecoverAfter, p.RecoverAfter, 0)
 	p.DeadAfter = s.duration("alerts.dead_after", t.DeadAfter, p.DeadAfter, time.Second)
 	if t.RemindEvery == off {
 		p.RemindEvery = 0
 	} else {
 		p.RemindEvery = s.duration("alerts.remind_every", t.RemindEvery, p.RemindEvery, time.Second)
-	}
-	if p.Strength = *cmp.Or(t.Strength, &p.Strength); !(p.Strength > 0) {
-		s.check(fmt.Errorf("use a number over zero; the default is %v", incident.DefaultPolicy(zone).Strength), "alerts", "strength")
 	}
 	if t.MaxPerHour != nil {
 		if limits.MaxPerHour = int(*t.MaxPerHour); *t.MaxPerHour < 1 || *t.MaxPerHour > 1000 {

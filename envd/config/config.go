@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"homeostat/envd/internal/pipeline"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/state/trust"
@@ -62,7 +63,8 @@ type Config struct {
 type override struct {
 	pattern string
 	observableTable
-	zone *time.Location
+	zone     *time.Location
+	limitFor time.Duration
 }
 
 // Flags are what a command line says of the settings. They outlast a reload.
@@ -118,7 +120,7 @@ func (c *Config) File() string { return cmp.Or(c.Path, defaultPath()) }
 
 // Pipeline returns how to judge.
 func (c *Config) Pipeline() pipeline.Settings {
-	return pipeline.Settings{Rules: c.RulesFor, Incidents: c.Alerts.Incidents, MaxSeries: MaxSeries}
+	return pipeline.Settings{Rules: c.RulesFor, Host: c.Alerts.Host, Incidents: c.Alerts.Incidents, MaxSeries: MaxSeries}
 }
 
 // exposure is only a warning, since a daemon that refused to start would leave the host unwatched.
@@ -196,6 +198,12 @@ func (o override) apply(r *pipeline.Rules) {
 	r.Learning.Zone = cmp.Or(o.zone, r.Learning.Zone)
 	r.Learning.MinChange = *cmp.Or(o.MinChange, &r.Learning.MinChange)
 	r.Learning.Sensitivity = *cmp.Or(o.Sensitivity, &r.Learning.Sensitivity)
+	if o.LimitFor != "" {
+		r.LimitFor = o.limitFor
+	}
+	if o.LimitSeverity != "" {
+		r.MinorLimit = o.LimitSeverity == string(evidence.Warning)
+	}
 	if o.Direction != "" {
 		r.Learning.Direction = directions[o.Direction]
 	}

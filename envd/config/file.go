@@ -45,13 +45,15 @@ type file struct {
 }
 
 type observableTable struct {
-	MinChange   *float64 `toml:"min_change"`
-	Direction   string   `toml:"direction"`
-	Sensitivity *float64 `toml:"sensitivity"`
-	Timezone    string   `toml:"timezone"`
-	Off         bool     `toml:"off"`
-	LimitBelow  *float64 `toml:"limit_below"`
-	LimitAbove  *float64 `toml:"limit_above"`
+	MinChange     *float64 `toml:"min_change"`
+	Direction     string   `toml:"direction"`
+	Sensitivity   *float64 `toml:"sensitivity"`
+	Timezone      string   `toml:"timezone"`
+	Off           bool     `toml:"off"`
+	LimitBelow    *float64 `toml:"limit_below"`
+	LimitAbove    *float64 `toml:"limit_above"`
+	LimitFor      string   `toml:"limit_for"`
+	LimitSeverity string   `toml:"limit_severity"`
 }
 
 var directions = map[string]learn.Direction{"both": 0, "high": learn.High, "low": learn.Low}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
 	"homeostat/internal/units"
 	"homeostat/sensors"
@@ -74,7 +75,12 @@ func (s *source) override(pattern string, table observableTable) override {
 		s.check(errors.New("limit_below and limit_above leave no value between them"), key, pattern)
 	}
 	s.sensitivity(table.Sensitivity, key, pattern)
-	return override{strings.ToLower(pattern), table, s.zone(table.Timezone, key, pattern)}
+	if severity := evidence.Severity(table.LimitSeverity); severity != "" && severity != evidence.Critical && severity != evidence.Warning {
+		s.check(fmt.Errorf(`%q is not "critical" or "warning"`, severity), key, pattern, "limit_severity")
+	}
+	limitFor, err := units.ParseDuration(cmp.Or(table.LimitFor, "0s"))
+	s.check(err, key, pattern, "limit_for")
+	return override{strings.ToLower(pattern), table, s.zone(table.Timezone, key, pattern), limitFor}
 }
 
 // checkSensors tries each port and measure alone, to find its line, and then all together for clashes.

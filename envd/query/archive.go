@@ -159,7 +159,7 @@ func (a *Archive) history(ctx context.Context, names []string, within Range, vis
 // models, as the daemon would have with its present settings and journal.
 func (a *Archive) replay(ctx context.Context, names []string, until time.Time, bands bool, visit func(*pipeline.Round)) (*pipeline.Pipeline, error) {
 	settings := a.config.Pipeline()
-	settings.Bands = bands
+	settings.Bands, settings.SeriesOnly = bands, len(names) > 0
 	p := pipeline.New(settings)
 	for i := range a.overview.Observables {
 		if o := &a.overview.Observables[i]; len(names) == 0 || slices.Contains(names, o.Name) {

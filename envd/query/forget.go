@@ -14,7 +14,7 @@ type Period struct {
 	To   time.Time `json:"to"`
 	// Observables are those that it applies to. None means all.
 	Observables []string `json:"observables"`
-	// Reason is "forgotten", "reboot" or "silence".
+	// Reason is "forgotten", "reboot", "silence" or "accepted".
 	Reason string `json:"reason"`
 }
 
@@ -76,4 +76,20 @@ func (a *Archive) Unforget(ctx context.Context, number int) (Period, error) {
 		return Period{}, err
 	}
 	return publicPeriod(period), a.refresh(ctx)
+}
+
+// Accept makes the present level of the named observables, or of all, normal from the next sample on.
+// It is kept with the periods, so it outlasts a rebuild and can be undone.
+func (a *Archive) Accept(ctx context.Context, names []string, now time.Time) (Period, error) {
+	names, err := a.resolve(names)
+	if err != nil {
+		return Period{}, err
+	}
+	from := now.Round(0).Truncate(time.Millisecond)
+	if !from.After(a.overview.Newest) {
+		from = a.overview.Newest.Add(time.Millisecond)
+	}
+	period := series.Period{From: from, To: from.Add(time.Millisecond), Observables: names, Reason: series.Accepted}
+	_, err = a.client.SetForgotten(ctx, period, true)
+	return publicPeriod(period), err
 }

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/datasets"
 	"homeostat/envd/internal/incident"
 	"homeostat/envd/internal/pipeline"
 	"homeostat/graph"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
 	"homeostat/learn"
 )
@@ -21,15 +23,14 @@ type Replay struct{ Settings learn.Settings }
 // errStop ends a replay whose reader wants no more.
 var errStop = errors.New("stopped")
 
-// rounds judges some series as one host.
-func (r Replay) rounds(bands bool, all ...series.History) iter.Seq[*pipeline.Round] {
-	return func(yield func(*pipeline.Round) bool) {
-		replay := pipeline.NewReplay(pipeline.New(pipeline.Settings{
-			Rules:     func(series.Observable) pipeline.Rules { return pipeline.Rules{Learning: r.Settings} },
-			Incidents: incident.DefaultPolicy(cmp.Or(r.Settings.Zone, time.UTC)), Bands: bands,
-		}), time.Minute)
+// run yields the rounds of some series, and the pipeline that judges them.
+func (r Replay) run(settings pipeline.Settings, all ...series.History) iter.Seq2[*pipeline.Pipeline, *pipeline.Round] {
+	return func(yield func(*pipeline.Pipeline, *pipeline.Round) bool) {
+		settings.Rules = func(series.Observable) pipeline.Rules { return pipeline.Rules{Learning: r.Settings} }
+		settings.Incidents = incident.DefaultPolicy(cmp.Or(r.Settings.Zone, time.UTC))
+		replay := pipeline.NewReplay(pipeline.New(settings), time.Minute)
 		replay.Visit = func(round *pipeline.Round) error {
-			if !yield(round) {
+			if !yield(replay.Pipeline, round) {
 				return errStop
 			}
 			return nil
@@ -38,10 +39,42 @@ func (r Replay) rounds(bands bool, all ...series.History) iter.Seq[*pipeline.Rou
 	}
 }
 
+// Host judges the series together, as one host. It ranks that many causes in each round.
+func (r Replay) Host(all []series.History, causes int) iter.Seq[datasets.HostVerdict] {
+	return func(yield func(datasets.HostVerdict) bool) {
+		for p, round := range r.run(pipeline.Settings{}, all...) {
+			h := datasets.HostVerdict{Time: round.Time, Level: round.Verdict.Level, Score: round.Verdict.Score}
+			h.Alert = slices.ContainsFunc(round.Updates, incident.Update.IsNews)
+			if round.Verdict.Level != learn.Learning && causes > 0 {
+				for _, c := range p.Causes(causes) {
+					h.Causes = append(h.Causes, c.Name)
+				}
+			}
+			if !yield(h) {
+				return
+			}
+		}
+	}
+}
+
+// Incidents lists those of the series as one host, oldest first.
+func (r Replay) Incidents(all []series.History) (incidents []evidence.Incident) {
+	for _, round := range r.run(pipeline.Settings{}, all...) {
+		for _, u := range round.Updates {
+			if i := slices.IndexFunc(incidents, func(known evidence.Incident) bool { return known.ID == u.ID }); i < 0 {
+				incidents = append(incidents, u.Incident)
+			} else {
+				incidents[i] = incidents[i].Updated(u.Incident)
+			}
+		}
+	}
+	return incidents
+}
+
 // Verdicts yields the time and the verdict of each sample of a series.
 func (r Replay) Verdicts(h series.History) iter.Seq2[time.Time, learn.Verdict] {
 	return func(yield func(time.Time, learn.Verdict) bool) {
-		for round := range r.rounds(false, h) {
+		for _, round := range r.run(pipeline.Settings{SeriesOnly: true}, h) {
 			if !yield(round.Time, round.Series[0].Verdict) {
 				return
 			}
@@ -61,7 +94,7 @@ type Alarm struct {
 
 // Alarms lists those of a series. It also counts the samples that came too early to be judged.
 func (r Replay) Alarms(h series.History) (alarms []Alarm, learning int) {
-	for round := range r.rounds(false, h) {
+	for _, round := range r.run(pipeline.Settings{SeriesOnly: true}, h) {
 		s := round.Series[0]
 		if s.Verdict.Level == learn.Learning {
 			learning++
@@ -89,7 +122,7 @@ func (r Replay) Plot(w io.Writer, format graph.Format, source string, all []seri
 	from, to := commonPeriod(all)
 	for _, samples := range all {
 		s := graph.Series{Name: samples.Name, Source: source, Zone: r.Settings.Zone, From: from, To: to, Points: make([]graph.Point, 0, len(samples.Times))}
-		for round := range r.rounds(true, samples) {
+		for _, round := range r.run(pipeline.Settings{SeriesOnly: true, Bands: true}, samples) {
 			s.Record(round.Time, round.Series[0].Band, round.Series[0].Verdict)
 		}
 		if len(all) > mostStacked {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 	"time"
 
@@ -19,10 +20,11 @@ type Status struct {
 	Time  time.Time `json:"time,omitzero"`
 	Fresh bool      `json:"fresh"`
 	// Stopped is true if the daemon exited in good order.
-	Stopped         bool    `json:"stopped"`
-	AgeSeconds      float64 `json:"age_seconds"`
-	IntervalSeconds float64 `json:"interval_seconds"`
-	// Observables are ordered strangest first.
+	Stopped         bool      `json:"stopped"`
+	AgeSeconds      float64   `json:"age_seconds"`
+	IntervalSeconds float64   `json:"interval_seconds"`
+	Host            feed.Host `json:"host,omitzero"`
+	// Observables have the causes of the host's anomaly first, and then the strangest.
 	Observables []feed.Observable `json:"observables"`
 	Notices     []feed.Diagnostic `json:"notices"`
 	// Classes are those in force now.
@@ -62,7 +64,7 @@ func ReadStatus(dirs statedir.Dirs, now time.Time) (Status, error) {
 // StatusOf reads a feed as it stands at now.
 func StatusOf(f feed.Feed, now time.Time) Status {
 	s := Status{
-		Time: f.Time, Fresh: f.Fresh(now), Stopped: f.Stopped, IntervalSeconds: f.IntervalSeconds,
+		Host: f.Host, Time: f.Time, Fresh: f.Fresh(now), Stopped: f.Stopped, IntervalSeconds: f.IntervalSeconds,
 		Observables: append([]feed.Observable{}, f.Observables...),
 		Notices:     append([]feed.Diagnostic{}, f.Diagnostics...),
 		Classes:     f.Classes(now),
@@ -73,8 +75,14 @@ func StatusOf(f feed.Feed, now time.Time) Status {
 	if !f.Time.IsZero() {
 		s.AgeSeconds = f.Age(now).Seconds()
 	}
+	rank := func(o feed.Observable) int {
+		if i := slices.Index(f.Host.Causes, o.Name); i >= 0 {
+			return math.MaxInt - i
+		}
+		return strangeness(o)
+	}
 	slices.SortStableFunc(s.Observables, func(a, b feed.Observable) int {
-		rankA, rankB := strangeness(a), strangeness(b)
+		rankA, rankB := rank(a), rank(b)
 		if rankA == 0 && rankB == 0 {
 			return cmp.Compare(a.Name, b.Name) // Quiet rows keep their places from one look to the next.
 		}

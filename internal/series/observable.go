@@ -20,6 +20,8 @@ type Observable struct {
 	Resource Resource   `json:"resource,omitempty"`
 	Flow     Flow       `json:"flow,omitempty"`
 	Unit     units.Unit `json:"unit,omitempty"`
+	// Symptom is true if it shows how well work is served, and so tends to follow a cause.
+	Symptom bool `json:"symptom,omitempty"`
 	// EntropyOf names the observable whose entropy this one is.
 	EntropyOf string `json:"entropy_of,omitempty"`
 	// Lifetime is for how much sampling time the series is remembered while absent. Zero is DefaultLifetime.
@@ -146,6 +148,9 @@ func (o Observable) Entropy() Observable {
 func Named(name string) Observable {
 	if of, ok := strings.CutSuffix(name, EntropyName("")); ok {
 		return Observable{Name: name, EntropyOf: of}
+	}
+	if words := strings.SplitN(name, "_", 3); len(words) == 3 && words[0] == "svc" {
+		return Observable{Name: "svc_" + words[1]}.Of(Subject{Kind: "service", Name: words[2], Label: words[2]})
 	}
 	return Observable{Name: name}
 }

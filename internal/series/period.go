@@ -20,6 +20,8 @@ const (
 	Forgotten = "forgotten"
 	Reboot    = "reboot"
 	Silence   = "silence"
+	// Accepted is a moment, at which the user made the present level normal.
+	Accepted = "accepted"
 )
 
 // Periods is never changed once handed out, so any goroutine may use it.

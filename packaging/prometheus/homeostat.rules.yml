@@ -36,14 +36,13 @@ groups:
         annotations:
           summary: "{{ $labels.observable }} on {{ $labels.instance }} runs out in {{ $value | humanizeDuration }}"
 
-      # One alert for a host, however many observables moved. The class is held for 15 minutes after
-      # a single odd sample, so 20 minutes of it mean that the trouble lasted or came back.
+      # The class is held for 15 minutes, so 20 minutes of it mean that the trouble lasted or came back.
       - alert: HomeostatAnomalous
-        expr: count without (observable, direction, harmless) (homeostat_anomalous{harmless="false"})
+        expr: max without (cause) (homeostat_host_anomalous) == 1
         for: 20m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} is anomalous in {{ $value }} of its observables; `envd show` there says why"
+          summary: "{{ $labels.instance }} is anomalous; `envd status` there gives the likely cause"
 
       - alert: HomeostatFailing
         expr: homeostat_failing == 1

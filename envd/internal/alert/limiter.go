@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Policy is what a user may change about how much is sent.
 type Policy struct {
-	// MaxPerHour caps the mails of each severity, so that warnings cannot crowd out a limit.
+	// MaxPerHour caps the mails of each severity about one observable, so that no trouble crowds out another.
 	MaxPerHour int
 	// DigestAt is the daily digest's time on the wall clock, after midnight. If negative there is none.
 	DigestAt time.Duration
@@ -24,11 +25,11 @@ func DefaultPolicy() Policy { return Policy{MaxPerHour: 6, DigestAt: 8 * time.Ho
 // Limiter remembers what was sent lately, and what waits for a digest. Its zero value is ready, and it
 // survives a trip through JSON.
 type Limiter struct {
-	Caps   map[evidence.Severity]*quota `json:"caps,omitempty"`
-	Digest digest                       `json:"digest"`
+	Caps   map[string]*quota `json:"caps,omitempty"`
+	Digest digest            `json:"digest"`
 }
 
-// quota is one severity's mail in the last hour, and what its cap has kept back.
+// quota is one severity's mail about one observable in the last hour, and what its cap has kept back.
 type quota struct {
 	Sent []time.Time `json:"sent,omitempty"`
 	Held Notice      `json:"held,omitzero"`
@@ -48,19 +49,18 @@ type lesser struct {
 
 // Step returns the notices of one round. now is in the zone whose wall clock the digest follows.
 func (l *Limiter) Step(p Policy, now time.Time, outcome incident.Outcome) (notices []Notice) {
-	for _, severity := range []evidence.Severity{evidence.Critical, evidence.Warning} {
-		q := l.Caps[severity]
-		if q == nil {
-			continue
-		}
+	for _, key := range slices.Sorted(maps.Keys(l.Caps)) {
+		q := l.Caps[key]
 		q.Sent = slices.DeleteFunc(q.Sent, func(sent time.Time) bool { return now.Sub(sent).Abs() >= time.Hour })
 		if held := q.Held; held.Kind == Held && len(q.Sent) < p.MaxPerHour {
 			q.Held, held.Time = Notice{}, now
-			notices = append(notices, l.count(p, held))
+			notices = append(notices, q.count(p, held))
+		} else if len(q.Sent) == 0 {
+			delete(l.Caps, key)
 		}
 	}
 	for _, u := range outcome.Updates {
-		notices = append(notices, l.count(p, About(u)))
+		notices = append(notices, l.quotaOf(u).count(p, About(u)))
 	}
 	for _, c := range outcome.Lesser {
 		l.Digest.add(c)
@@ -68,17 +68,26 @@ func (l *Limiter) Step(p Policy, now time.Time, outcome incident.Outcome) (notic
 	return append(notices, l.Digest.due(p, now)...)
 }
 
-// count marks a notice as capped if its severity has had its share of this hour.
-func (l *Limiter) count(p Policy, n Notice) Notice {
-	severity := n.Severity
-	if n.Kind == incident.Eased { // Held among the warnings, it could arrive after the incident is critical again.
-		severity = evidence.Critical
+// quotaOf goes by the observable that an incident is named for. News of another within it is counted for that.
+func (l *Limiter) quotaOf(u incident.Update) *quota {
+	name, _ := evidence.ObservableOf(u.ID)
+	if u.Kind == incident.Grew || u.Kind == incident.Escalated {
+		name = u.Concerns[0].Name
+	}
+	key := string(u.Severity) + " " + name
+	if u.Kind == incident.Eased { // Held among the warnings, it could arrive after the incident is critical again.
+		key = string(evidence.Critical) + " " + name
 	}
 	if l.Caps == nil {
-		l.Caps = map[evidence.Severity]*quota{}
+		l.Caps = map[string]*quota{}
 	}
-	q := cmp.Or(l.Caps[severity], &quota{})
-	if l.Caps[severity], n.Capped = q, len(q.Sent) >= p.MaxPerHour; n.Capped {
+	l.Caps[key] = cmp.Or(l.Caps[key], &quota{})
+	return l.Caps[key]
+}
+
+// count marks a notice as capped if this hour has had its share.
+func (q *quota) count(p Policy, n Notice) Notice {
+	if n.Capped = len(q.Sent) >= p.MaxPerHour; n.Capped {
 		q.Held = Fold(q.Held, n)
 	} else {
 		q.Sent = append(q.Sent, n.Time)

@@ -37,7 +37,9 @@ type Notice struct {
 	Start     time.Time `json:"start,omitzero"`
 	Title     string    `json:"title,omitempty"`
 	Escalated bool      `json:"escalated,omitempty"`
-	// Concerns have the gravest first.
+	// Summary says how the trouble began, if the host was anomalous.
+	Summary string `json:"summary,omitempty"`
+	// Concerns have the likeliest cause first, and what is over last.
 	Concerns []evidence.Concern `json:"concerns,omitempty"`
 	Entries  []Entry            `json:"entries,omitempty"`
 	// More counts the concerns or entries that are left out.
@@ -54,7 +56,7 @@ type Entry struct {
 func About(u incident.Update) Notice {
 	return Notice{
 		ID: fmt.Sprintf("%s-%d", u.ID, u.Number), Kind: u.Kind, Time: u.Last, Severity: u.Severity,
-		Incident: u.ID, Start: u.Start, Title: u.Title, Escalated: u.Escalated, Concerns: u.Concerns, More: u.More,
+		Incident: u.ID, Start: u.Start, Title: u.Title, Escalated: u.Escalated, Summary: u.Summary, Concerns: u.Concerns, More: u.More,
 	}
 }
 

@@ -136,7 +136,7 @@ func (a *Archive) locked(job func() error) error {
 func (a *Archive) Resume(last feed.Feed, episodes []evidence.Episode, tracker *incident.Tracker) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.pipeline.Resume(last.Observables, episodes, tracker)
+	a.pipeline.Resume(last, episodes, tracker)
 }
 
 // Configure puts changed settings in force.

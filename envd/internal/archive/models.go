@@ -19,6 +19,7 @@ const (
 	checkpointEvery = 15 * time.Minute
 	checkpointRetry = time.Minute
 
+	reasonLearner = "the checkpoint is from another version of the learner"
 	reasonChanged = "history was imported or forgotten"
 )
 
@@ -52,10 +53,14 @@ func (a *Archive) restoreCheckpoint() {
 			err = s.Forecast.UnmarshalBinary(entry.Forecast)
 		}
 		if err != nil {
-			a.relearn("the checkpoint is from another version of the learner")
+			_ = s.Model.SetSchedule(entry.Schedule) // Without it, the calendar is learned again.
+			a.relearn(reasonLearner)
 		} else if s.Model = model; entry.Calendar != calendarOf(s.Rules.Learning) {
 			a.relearn("the time zone or the holidays have changed")
 		}
+	}
+	if len(saved.Series) > 0 && a.pipeline.RestoreHost(saved.Host) != nil {
+		a.relearn(reasonLearner)
 	}
 	if a.folder.Outdated() {
 		a.relearn(reasonChanged)
@@ -85,12 +90,13 @@ func (a *Archive) Checkpoint() {
 	c := store.Checkpoint{Through: a.through, Periods: len(a.journal.Periods())}
 	for _, name := range a.pipeline.Names() {
 		s := a.pipeline.Series(name)
-		saved := store.SavedSeries{Observable: s.Observable, Calendar: calendarOf(s.Rules.Learning), Absent: a.pipeline.Absent(s), Model: s.Model}
+		saved := store.SavedSeries{Observable: s.Observable, Calendar: calendarOf(s.Rules.Learning), Absent: a.pipeline.Absent(s), Schedule: s.Model.Schedule(), Model: s.Model}
 		if s.Forecast != nil {
 			saved.Forecast, _ = s.Forecast.AppendBinary(nil) // It never fails.
 		}
 		c.Series = append(c.Series, saved)
 	}
+	c.Host, _ = a.pipeline.HostModel().MarshalBinary() // It never fails.
 	err := a.history.Sync()
 	if err == nil {
 		err = a.folder.SaveCheckpoint(c)

@@ -85,7 +85,7 @@ func (a *Archive) pauseLearning(now time.Time, scopes []silence.Scope) {
 	for i, p := range slices.Backward(a.journal.Periods()) {
 		current := !p.From.After(now) && p.To.After(now)
 		switch same := pause && current && slices.Equal(p.Observables, names); {
-		case p.To.Before(oldest) && (p.Reason == series.Silence || p.Reason == series.Reboot):
+		case p.To.Before(oldest) && p.Reason != series.Forgotten && p.Reason != "":
 			a.journal.Remove(i)
 		case p.Reason != series.Silence:
 		case same && p.To.Sub(now) > 2*a.config.Interval:

@@ -35,6 +35,12 @@ type Finding struct {
 	// PastLimit is the side of the fixed Limit on which the value lies, or zero if it is within its limits.
 	PastLimit learn.Direction
 	Limit     float64
+	// MinorLimit makes passing it a warning.
+	MinorLimit bool
+	// Cause is its place in the host's anomaly. It is zero unless the host is anomalous, and the series has a part in that.
+	Cause learn.Cause
+	// Accepted is true in the round in which the user has made its level normal.
+	Accepted bool
 	// Soon is true if it is forecast to run out in TimeLeft.
 	Soon     bool
 	TimeLeft time.Duration
@@ -49,6 +55,11 @@ type Finding struct {
 }
 
 func (f *Finding) harmless() bool { return f.Ignored.Has(f.Verdict.Direction.String()) }
+
+// strange reports whether the reading is trouble by itself, or together with others.
+func (f *Finding) strange() bool {
+	return f.Verdict.Level == learn.Anomalous && !f.harmless() || f.Cause.Name != "" && f.Verdict.Level > learn.Normal
+}
 
 // Track is all that is remembered of one series' trouble. Its classes and its Watch are views of it.
 type Track struct {
@@ -73,6 +84,9 @@ type Episode struct {
 func (t *Track) Resume(published feed.Observable) {
 	t.Watch, t.holds = published.Watch, resumeHolds(published.Classes)
 }
+
+// Release ends the holds at once.
+func (t *Track) Release() { t.holds = holds{} }
 
 // Idle reports whether nothing is held and no episode can resume.
 func (t *Track) Idle() bool { return t.Episode == nil && !t.Holding() }

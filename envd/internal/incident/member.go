@@ -7,30 +7,29 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/learn"
 )
 
-const (
-	// maxScore keeps one wild sample from standing in for a lasting fault.
-	maxScore = 4
-	// maxCredit is the most time that one sample vouches for.
-	maxCredit = 10 * time.Minute
-	// fade is the half-life of a member's weight while it is not anomalous.
-	fade = 10 * time.Minute
-	// goneAfter is how long something must be missing from the host to be given up.
-	goneAfter = time.Hour
-)
+// goneAfter is how long something must be missing from the host to be given up.
+const goneAfter = time.Hour
 
 // member is the episodes of one series, or the failures of one sensor, for as long as they concern the host.
 // Its durations count sampling time, so a stopped daemon or a stepped clock proves neither trouble nor calm.
 type member struct {
 	evidence.Concern
 	// Incident is the ID of the one that it belongs to, or empty while it is too slight.
-	Incident string `json:"incident,omitempty"`
-	// Late is true if it began well after its incident opened.
-	Late bool `json:"late,omitempty"`
+	Incident string          `json:"incident,omitempty"`
+	Resource series.Resource `json:"resource,omitempty"`
 	// Told is true once an update has named it.
 	Told bool `json:"told,omitempty"`
+	// Minor is true for a limit that the settings make a warning.
+	Minor bool `json:"minor,omitempty"`
+	// Leads is true for the likeliest cause of some news of the host, and Explained for all that were part of such news.
+	Leads     bool `json:"leads,omitempty"`
+	Explained bool `json:"explained,omitempty"`
+	// Silenced is true if it ever was.
+	Silenced bool `json:"silenced,omitempty"`
 	// Age is its whole life. Bad and Calm are the unbroken runs up to now, and one of them is zero.
 	Age     time.Duration `json:"age"`
 	Bad     time.Duration `json:"bad"`
@@ -38,9 +37,8 @@ type member struct {
 	Missing time.Duration `json:"missing"`
 	// Patience is the calm that it needs to end, if that is more than the policy's.
 	Patience time.Duration `json:"patience,omitempty"`
-	// Weight is score times minutes, over Samples anomalous samples.
-	Weight  float64 `json:"weight"`
-	Samples int     `json:"samples"`
+	// Samples counts the anomalous ones.
+	Samples int `json:"samples"`
 	// Before is what was expected at the start, and Lately where the value has been since.
 	Before float64 `json:"before"`
 	Lately float64 `json:"lately"`
@@ -50,7 +48,7 @@ type member struct {
 }
 
 func (m *member) key() string        { return string(m.Cause) + " " + m.Name }
-func (m *member) isLimit() bool      { return m.Cause == evidence.Limit }
+func (m *member) critical() bool     { return m.Cause == evidence.Limit && !m.Minor }
 func (m *member) lasts() bool        { return m.Ending == "" }
 func (m *member) troubled() bool     { return m.lasts() && m.Bad > 0 }
 func (m *member) departure() float64 { return math.Abs(m.Peak - m.Reference) }
@@ -72,8 +70,17 @@ func (m *member) peaks(f *Finding, direction learn.Direction, reference float64)
 
 func (m *member) followLimit(f *Finding, step time.Duration) {
 	past := f.PastLimit
+	m.Minor = f.MinorLimit
 	if m.mark(past != 0, step); past != 0 && (m.Direction != past.String() || m.Reference != f.Limit || float64(past)*(m.Value-m.Peak) > 0) {
 		m.peaks(f, past, f.Limit)
+	}
+}
+
+func (m *member) followForecast(f *Finding, step time.Duration) {
+	if m.mark(f.Soon, step); f.Soon {
+		m.TimeLeft = math.Round(f.TimeLeft.Seconds())
+		m.peaks(f, 0, f.RunsOut.At)
+		m.Direction = f.RunsOut.Direction
 	}
 }
 
@@ -83,21 +90,17 @@ func (m *member) followAnomaly(f *Finding, step time.Duration) {
 	if v.Level == learn.Learning { // A model that is being rebuilt vouches for nothing.
 		return
 	}
-	anomalous := v.Level == learn.Anomalous && !f.harmless()
-	m.mark(anomalous || v.Level >= learn.Dev2 && v.Direction.String() == m.Direction, step)
-	if !anomalous {
-		m.Weight *= math.Exp2(-step.Minutes() / fade.Minutes())
+	strange := f.strange()
+	if m.mark(strange || v.Level >= learn.Dev2 && v.Direction.String() == m.Direction, step); !strange {
 		return
 	}
-	score := min(v.Score, math.MaxFloat32)
-	m.Weight += min(score, maxScore) * min(step, maxCredit).Minutes()
 	if m.Samples++; m.Samples == 1 {
 		m.Before = v.Expected
 	}
 	m.Lately += (v.Value - m.Lately) / float64(min(m.Samples, 10))
-	m.Score = max(m.Score, score)
+	m.Score = max(m.Score, min(v.Score, math.MaxFloat32))
 	if m.Samples == 1 || math.Abs(v.Value-v.Expected) > m.departure() {
-		m.peaks(f, v.Direction, v.Expected)
+		m.peaks(f, cmp.Or(v.Direction, f.Cause.Direction), v.Expected)
 		m.Reason = f.Explain()
 	}
 }
@@ -108,6 +111,8 @@ func (m *member) conclude(p *Policy, in *Input) {
 	case !m.lasts():
 	case m.Missing >= goneAfter, (m.Missing > 0 || m.Unread) && in.Retired != nil && in.Retired(m.Subject()):
 		m.Ending = evidence.Gone
+	case m.Cause == evidence.Anomaly && m.finding != nil && m.finding.Accepted:
+		m.Ending = evidence.Accepted
 	case m.Calm == 0 || m.Calm < max(p.RecoverAfter, m.Patience):
 	case m.Cause == evidence.Anomaly && math.Abs(m.Value-m.Lately) < math.Abs(m.Value-m.Before):
 		m.Ending = evidence.Accepted
@@ -116,22 +121,34 @@ func (m *member) conclude(p *Policy, in *Input) {
 	}
 }
 
-// byGravity puts trouble that is here now, or is news, before what has calmed or ended.
-// Then limits go first, then news, then the strangest.
+// byGravity puts trouble that is here now before what has calmed or ended, and news before what was told.
+// Then the likeliest cause goes first, then limits, and then the strangest.
 func byGravity(a, b *member) int {
-	rank := func(m *member) []int {
-		stage, told := 0, 0
-		if m.Told {
-			told = 1
+	stage := func(m *member) int {
+		switch {
+		case !m.lasts():
+			return 3
+		case m.Told && (m.Bad == 0 || m.Unread):
+			return 2
+		case m.Told:
+			return 1
 		}
-		if !m.lasts() {
-			stage = 2
-		} else if m.Told && (m.Bad == 0 || m.Unread) {
-			stage = 1
-		}
-		return []int{stage, slices.Index([]evidence.Cause{evidence.Limit, evidence.DeadSensor, evidence.Anomaly}, m.Cause), told}
+		return 0
 	}
-	return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+	kinds := []evidence.Cause{evidence.Limit, evidence.Forecast, evidence.DeadSensor, evidence.Anomaly}
+	return cmp.Or(stage(a)-stage(b), cmp.Compare(b.Weight, a.Weight), slices.Index(kinds, a.Cause)-slices.Index(kinds, b.Cause),
+		cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+}
+
+// akin reports whether two members are about the same series, the same part of the host, or all its CPU, memory or disk I/O.
+func (m *member) akin(other *member) bool {
+	shared := m.Resource == other.Resource && slices.Contains([]series.Resource{series.CPU, series.Memory, series.DiskIO}, m.Resource)
+	return m.Subject() == other.Subject() || m.Part == other.Part && (m.Part.Kind != "" || shared)
+}
+
+// sameLimit reports whether two members have passed limits that are alike, as those of one setting are.
+func (m *member) sameLimit(other *member) bool {
+	return m.Cause == evidence.Limit && other.Cause == evidence.Limit && m.Unit == other.Unit && m.Direction == other.Direction && m.Reference == other.Reference
 }
 
 const (

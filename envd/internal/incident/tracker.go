@@ -3,32 +3,31 @@ package incident
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
+	"homeostat/internal/units"
 	"homeostat/learn"
 )
 
 const (
-	// together is how close the starts of members must be for them to be one incident.
-	together = 15 * time.Minute
-	// spreadTime is how long an incident that is still anomalous takes in what follows from it.
+	// Trouble that starts within togetherSamples of an incident's opening came together with it. At intervals
+	// under a minute, a limit waits that long for others, but under a minute.
+	togetherSamples = 3
+	// An incident takes in the anomalies that follow it for followTime, and for spreadTime while it is still anomalous.
+	followTime = 15 * time.Minute
 	spreadTime = 6 * time.Hour
-	// minSamples must be anomalous in one series, however long the interval.
-	minSamples = 2
-	// A limit waits gatherSamples, but under a minute, for others that are passed with it.
-	gatherSamples = 3
 )
 
 // Policy is what a user may change about incidents.
 type Policy struct {
-	// LearnFirst is how long a series must have been learned before its anomalies count.
+	// LearnFirst is how long a series must have been learned before its anomalies can open an incident.
 	LearnFirst time.Duration
-	// Strength is what anomalies must add up to before they are an incident.
-	Strength float64
+	// BackupsFirst is that for disk traffic as a cause, so that the first night's backup is no incident.
+	BackupsFirst time.Duration
 	// RecoverAfter is how long everything must be calm before an incident is over.
 	RecoverAfter time.Duration
 	// RemindEvery is zero for no reminders.
@@ -41,10 +40,7 @@ type Policy struct {
 
 // DefaultPolicy is the policy of a host with no [alerts] table.
 func DefaultPolicy(zone *time.Location) Policy {
-	return Policy{
-		LearnFirst: 24 * time.Hour, Strength: 20, RecoverAfter: 15 * time.Minute, RemindEvery: 4 * time.Hour,
-		DeadAfter: 15 * time.Minute, Zone: zone,
-	}
+	return Policy{BackupsFirst: 24 * time.Hour, RecoverAfter: 15 * time.Minute, RemindEvery: 4 * time.Hour, DeadAfter: 15 * time.Minute, Zone: zone}
 }
 
 // Input is one round of the host.
@@ -52,7 +48,9 @@ type Input struct {
 	Time     time.Time
 	Interval time.Duration
 	Findings []*Finding
-	Health   []series.Health
+	// News is the host verdict's: there is new trouble among the findings that have a Cause.
+	News   bool
+	Health []series.Health
 	Wishes
 }
 
@@ -83,14 +81,15 @@ type Tracker struct {
 	Precedents []precedent         `json:"precedents,omitempty"`
 }
 
-// incident is one that is open. Its members point to it by ID.
+// incident is one that is open. It has one cause, and its members point to it by ID.
 type incident struct {
 	ID       string            `json:"id"`
 	Severity evidence.Severity `json:"severity"`
 	Start    time.Time         `json:"start"`
 	Opened   time.Time         `json:"opened"`
 	// Title is the headline of its latest update that had news.
-	Title string `json:"title"`
+	Title   string `json:"title"`
+	Summary string `json:"summary,omitempty"`
 	// Updates counts those so far, and Quiet is the sampling time since the latest.
 	Updates   int           `json:"notices"`
 	Quiet     time.Duration `json:"quiet"`
@@ -133,8 +132,12 @@ func (t *Tracker) Step(p *Policy, in *Input) Outcome {
 	if len(t.Members)+len(t.Incidents) == 0 {
 		return Outcome{}
 	}
+	if in.News {
+		s.takeNews()
+	}
 	t.Members = slices.DeleteFunc(t.Members, s.slight)
 	s.gather()
+	s.rank()
 	s.linkEpisodes()
 	t.Incidents = slices.DeleteFunc(t.Incidents, s.advance)
 	return s.Outcome
@@ -157,10 +160,16 @@ func (s *step) follow() {
 		s.index[memberKey{m.Name, m.Cause}] = m
 	}
 	for _, f := range s.in.Findings {
+		if s.index == nil && f.PastLimit == 0 && !f.Soon && !f.strange() {
+			continue
+		}
 		if m := s.read(f, evidence.Limit, f.PastLimit != 0); m != nil {
 			m.followLimit(f, elapsed)
 		}
-		if m := s.read(f, evidence.Anomaly, f.Verdict.Level == learn.Anomalous && !f.harmless() && f.Learned >= s.policy.LearnFirst); m != nil {
+		if m := s.read(f, evidence.Forecast, f.Soon); m != nil {
+			m.followForecast(f, elapsed)
+		}
+		if m := s.read(f, evidence.Anomaly, f.strange() && f.Learned >= s.policy.LearnFirst); m != nil {
 			m.followAnomaly(f, elapsed)
 		}
 	}
@@ -172,6 +181,7 @@ func (s *step) follow() {
 	}
 	for _, m := range s.Members {
 		m.conclude(s.policy, s.in)
+		m.Silenced = m.Silenced || s.silenced(m)
 	}
 }
 
@@ -181,7 +191,7 @@ func (s *step) read(f *Finding, cause evidence.Cause, trouble bool) *member {
 	if m == nil || !f.Known {
 		return nil
 	}
-	m.Unit, m.Value, m.Unread, m.finding = f.Unit, f.Value, false, f
+	m.Family, m.Part, m.Resource, m.Unit, m.Value, m.Unread, m.finding = f.Family, f.Subject, f.Resource, f.Unit, f.Value, false, f
 	return m
 }
 
@@ -200,33 +210,47 @@ func (s *step) member(name, measure string, cause evidence.Cause, trouble bool) 
 	return m
 }
 
-// slight reports whether a member ended, or was silenced, before it became part of an incident.
+// takeNews makes the likeliest cause that no earlier news explains the lead of this.
+func (s *step) takeNews() {
+	var lead *member
+	for _, m := range s.Members {
+		if f := m.finding; m.Cause == evidence.Anomaly && f != nil && f.Cause.Name != "" && !m.Explained {
+			if m.Explained = true; lead == nil || f.Cause.Weight > lead.finding.Cause.Weight {
+				lead = m
+			}
+		}
+	}
+	if lead != nil {
+		f := lead.finding
+		diskTraffic := f.Resource == series.DiskIO && (f.Unit == units.BytesPerSecond || f.Unit == units.PerSecond)
+		lead.Leads = !diskTraffic || f.Learned >= s.policy.BackupsFirst
+	}
+}
+
+// slight reports whether a member ended before it became part of an incident.
 func (s *step) slight(m *member) bool {
 	switch {
 	case m.Incident != "":
 		return false
-	case s.silenced(m):
-		return true
-	case m.Cause == evidence.DeadSensor:
-		return m.Calm > 0 || !m.lasts()
-	case m.Cause == evidence.Anomaly && !m.lasts():
+	case m.Cause != evidence.Anomaly:
+		return !m.lasts() && m.Silenced || m.Calm > 0 && (m.Silenced || m.Cause == evidence.DeadSensor) || m.Ending == evidence.Gone
+	case !m.lasts() && !m.Silenced:
 		s.Lesser = append(s.Lesser, m.Concern)
-		return true
 	}
-	return false
+	return !m.lasts()
 }
 
-// earned is the host's rule: how strong, how long, how many together. Weights add in quadrature,
-// since series that share a cause are not separate witnesses: four count twice as much as one.
-func (s *step) earned(members []*member) bool {
-	sum, lasting := 0.0, false
-	for _, m := range members {
-		if m.Cause == evidence.Anomaly && !s.familiar(m) {
-			sum += m.Weight * m.Weight
-			lasting = lasting || m.Samples >= minSamples && m.Bad > 0
-		}
+// pressing reports whether a member is trouble that people must hear of by its own name, and have not.
+func (s *step) pressing(m *member) bool {
+	switch {
+	case m.Told || s.silenced(m):
+		return false
+	case m.Cause == evidence.Anomaly:
+		return m.Leads && m.troubled() && !s.familiar(m)
+	case m.Cause == evidence.DeadSensor:
+		return m.Bad >= s.policy.DeadAfter
 	}
-	return lasting && math.Sqrt(sum) >= s.policy.Strength
+	return m.Age+s.in.Interval >= min(togetherSamples*s.in.Interval, time.Minute)
 }
 
 // membersOf returns those of an incident, or with an empty ID those that have none.
@@ -239,31 +263,87 @@ func (t *Tracker) membersOf(id string) (members []*member) {
 	return members
 }
 
-// gather puts loose members into the incident that they belong with, or opens one if they earn it.
+// gather puts loose members into the incident that they belong with, and opens one for trouble that belongs with none.
 func (s *step) gather() {
-	var loose []*member
-	for _, m := range s.membersOf("") {
-		if m.Cause == evidence.DeadSensor && m.Bad < s.policy.DeadAfter {
-			continue
-		}
-		if i := s.home(m); i != nil {
-			m.Incident, m.Late, s.Joined = i.ID, m.Since.Sub(i.Opened) > together, true
-		} else {
-			loose = append(loose, m)
+	for _, m := range s.Members {
+		if m.Incident != "" && m.Cause == evidence.Anomaly && s.pressing(m) { // What seemed to follow is a cause of its own.
+			s.detach(m)
 		}
 	}
-	urgent := slices.ContainsFunc(loose, func(m *member) bool {
-		return m.Cause == evidence.DeadSensor || m.isLimit() && m.Age+s.in.Interval >= min(gatherSamples*s.in.Interval, time.Minute)
-	})
-	if !urgent && !s.earned(loose) {
+	loose := slices.DeleteFunc(s.membersOf(""), func(m *member) bool { return s.silenced(m) || m.Cause == evidence.DeadSensor && !s.pressing(m) })
+	join := func(m *member) bool {
+		if i := s.home(m); i != nil {
+			m.Incident, s.Joined = i.ID, true
+		}
+		return m.Incident != ""
+	}
+	// Anomalies go with new trouble, if there is any, before they go with old.
+	if loose = slices.DeleteFunc(loose, func(m *member) bool { return (m.Cause != evidence.Anomaly || s.pressing(m)) && join(m) }); slices.ContainsFunc(loose, s.pressing) {
+		s.open(loose)
 		return
 	}
+	for _, m := range loose {
+		join(m)
+	}
+}
+
+func (s *step) open(loose []*member) {
 	now := s.in.Time.In(s.policy.Zone)
-	i := &incident{ID: s.newID(slices.MinFunc(loose, byGravity)), Start: now, Opened: now, Severity: evidence.Warning}
+	i := &incident{Start: now, Opened: now, Severity: evidence.Warning}
+	for _, m := range loose {
+		m.takeRank()
+	}
+	// An anomaly that has calmed is no part of it, and one that began long before has another cause.
+	loose = slices.DeleteFunc(loose, func(m *member) bool {
+		return m.Cause == evidence.Anomaly && !s.pressing(m) && (m.Bad == 0 || m.Weight == 0 && now.Sub(m.Since) > followTime)
+	})
+	i.ID = s.newID(slices.MinFunc(loose, byGravity))
 	for _, m := range loose {
 		m.Incident, i.Start = i.ID, earliest(i.Start, m.Since)
 	}
 	s.Incidents = append(s.Incidents, i)
+}
+
+// detach takes a new cause out of its incident, with the untold anomalies that came with it or later, unless it belongs there.
+func (s *step) detach(lead *member) {
+	id := lead.Incident
+	lead.Incident = ""
+	if home := s.home(lead); home != nil {
+		lead.Incident = home.ID
+		return
+	}
+	for _, m := range s.membersOf(id) {
+		if m.Cause == evidence.Anomaly && !m.Told && lead.Since.Sub(m.Since) <= togetherSamples*s.in.Interval {
+			m.Incident = ""
+		}
+	}
+}
+
+// takeRank gives a member its part in the host's anomaly, if it has one now.
+func (m *member) takeRank() {
+	if f := m.finding; f != nil && f.Cause.Name != "" {
+		if m.Weight = f.Cause.Weight; m.Cause == evidence.Anomaly && !f.Cause.Onset.IsZero() {
+			m.Since = earliest(m.Since, f.Cause.Onset.In(m.Since.Location()))
+		}
+	}
+}
+
+// rank orders the causes of each incident that is young. Later, what followed has grown and would hide how it began.
+func (s *step) rank() {
+	for _, i := range s.Incidents {
+		if s.in.Time.Sub(i.Opened) > togetherSamples*s.in.Interval && i.Summary != "" {
+			continue
+		}
+		var causes []learn.Cause
+		for _, m := range s.membersOf(i.ID) {
+			if m.takeRank(); m.Weight > 0 && m.Cause == evidence.Anomaly {
+				direction := map[bool]learn.Direction{true: learn.Low, false: learn.High}[m.Direction == feed.Low]
+				causes, i.Start = append(causes, learn.Cause{Name: m.Name, Direction: direction, Onset: m.Since, Weight: m.Weight}), earliest(i.Start, m.Since)
+			}
+		}
+		slices.SortStableFunc(causes, func(a, b learn.Cause) int { return cmp.Compare(b.Weight, a.Weight) })
+		i.Summary = learn.Summarize(causes, s.policy.Zone)
+	}
 }
 
 // newID names an incident after the episode that opens it, unless that has been part of another.
@@ -277,19 +357,29 @@ func (s *step) newID(first *member) string {
 	return evidence.NewID(first.Name, s.in.Time)
 }
 
-// home is the open incident that has the same observable, opened at about the same time, or is still
-// spreading. An older one takes in nothing else, so a disk that stays full does not hide next week's flood.
+// home is the open incident that is the same trouble as a member: one that has its series or its part of the
+// host, or that it came together with. An anomaly that is no news of its own also belongs to one that it follows.
+// Nothing else does, so no trouble waits behind another, and a pager rings for each.
 func (s *step) home(m *member) *incident {
+	follows := m.Cause == evidence.Anomaly && !s.pressing(m)
+	var followed *incident
 	for _, i := range slices.Backward(s.Incidents) {
 		gap := m.Since.Sub(i.Opened).Abs()
-		if gap <= together || slices.ContainsFunc(s.Members, func(other *member) bool {
-			return other.Incident == i.ID &&
-				(other.Name == m.Name && other.lasts() || gap <= spreadTime && other.Cause == evidence.Anomaly && other.Bad > 0)
-		}) {
-			return i
+		together, spreading := gap <= togetherSamples*s.in.Interval, gap <= followTime
+		for _, other := range s.Members {
+			if other.Incident != i.ID {
+				continue
+			}
+			if m.akin(other) && other.lasts() && (other.Told || together) || together && (m.Cause == evidence.Anomaly || m.sameLimit(other)) {
+				return i
+			}
+			spreading = spreading || gap <= spreadTime && other.Cause == evidence.Anomaly && other.Bad > 0
+		}
+		if follows && spreading && followed == nil {
+			followed = i
 		}
 	}
-	return nil
+	return followed
 }
 
 // linkEpisodes has each member's episode point to its incident.

@@ -2,7 +2,6 @@ package incident_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"testing"
 	"time"
 
@@ -26,6 +25,8 @@ type script struct {
 	policy  incident.Policy
 	limits  alert.Policy
 	notices []alert.Notice
+	// wild are the series that were anomalous in the last round. The host has news of any other that is.
+	wild map[string]bool
 }
 
 func newScript() *script {
@@ -38,6 +39,13 @@ func newScript() *script {
 // run returns the kinds of the notices that these minutes caused.
 func (s *script) run(minutes int, findings ...*incident.Finding) (kinds []incident.Kind) {
 	for s.Findings = findings; minutes > 0; minutes-- {
+		wild := map[string]bool{}
+		s.News = false
+		for _, f := range findings {
+			wild[f.Name] = f.Cause.Name != ""
+			s.News = s.News || wild[f.Name] && !s.wild[f.Name]
+		}
+		s.wild = wild
 		for _, n := range s.state.Limiter.Step(s.limits, s.Time, s.state.Tracker.Step(&s.policy, &s.Input)) {
 			s.notices, kinds = append(s.notices, n), append(kinds, n.Kind)
 		}
@@ -56,9 +64,18 @@ func at(name string, level learn.Level, value, score float64) *incident.Finding 
 }
 
 func calm(name string) *incident.Finding { return at(name, learn.Normal, 10, 0) }
-func wild(name string) *incident.Finding { return at(name, learn.Anomalous, 90, 9) }
+func odd(name string) *incident.Finding  { return at(name, learn.Anomalous, 90, 9) }
 func unknown(name string) *incident.Finding {
 	return &incident.Finding{Reading: series.Named(name).Unknown()}
+}
+
+// wild is a cause of the host's anomaly, where odd is anomalous by itself alone.
+func wild(name string) *incident.Finding { return cause(name, 1) }
+
+func cause(name string, weight float64) *incident.Finding {
+	f := odd(name)
+	f.Cause = learn.Cause{Name: name, Direction: learn.High, Weight: weight}
+	return f
 }
 
 func past(name string) *incident.Finding {
@@ -70,7 +87,8 @@ func past(name string) *incident.Finding {
 func kinds(k ...incident.Kind) []incident.Kind { return k }
 
 func TestYoungHarmlessAndSilencedAnomaliesSayNothing(t *testing.T) {
-	s, young, harmless := newScript(), wild("young"), wild("harmless")
+	s, young, harmless := newScript(), wild("young"), odd("harmless")
+	s.policy.LearnFirst = 24 * time.Hour
 	young.Learned, harmless.Ignored.High = 23*time.Hour, true
 	s.Silenced = func(name string) bool { return name == "hushed" }
 	require.Empty(t, s.run(1500, young, harmless, wild("hushed")))
@@ -78,14 +96,15 @@ func TestYoungHarmlessAndSilencedAnomaliesSayNothing(t *testing.T) {
 	require.Equal(t, kinds(incident.Opened), s.run(5, wild("hushed")), "a fault that outlasts its silence")
 }
 
-func TestBriefAnomalyGoesToTheDigestUnlessOthersMoveWithIt(t *testing.T) {
+func TestAnomalyGoesToTheDigestUnlessTheHostHasNewsAndThenItsCauseLeads(t *testing.T) {
 	s := newScript()
-	require.Empty(t, s.run(3, wild("a")))
+	require.Empty(t, s.run(3, odd("a")))
 	require.Equal(t, kinds(alert.Daily), s.run(3000, calm("a")))
 	require.Equal(t, "08:00", s.last().Time.Format("15:04"))
 	require.Equal(t, "a high at 90, normally 10", s.last().Entries[0].Text)
-	require.Equal(t, kinds(incident.Opened), s.run(3, wild("a"), wild("b"), wild("c")))
-	require.Len(t, s.last().Concerns, 3)
+	require.Equal(t, kinds(incident.Opened), s.run(3, wild("a"), cause("b", 2), odd("c")))
+	require.Equal(t, "b high at 90, normally 10, and 2 more", s.last().Headline())
+	require.Regexp(t, "^b rose at ..:.., with a$", s.last().Summary)
 }
 
 func TestSteadyFaultIsNoRecoveryAndTheEndingSaysWhetherItCameBack(t *testing.T) {
@@ -111,7 +130,10 @@ func TestLimitEscalatesItsIncidentAndHidesNoLaterOne(t *testing.T) {
 	require.Equal(t, s.notices[0].ID, s.last().Thread())
 	require.Equal(t, kinds(incident.Opened), s.run(30, past("disk"), wild("web")))
 	require.Equal(t, evidence.Warning, s.last().Severity)
-	require.Equal(t, kinds(incident.Grew), s.run(30, past("disk"), wild("web"), wild("memory")))
+	require.Empty(t, s.run(30, past("disk"), wild("web"), odd("load")), "what merely follows")
+	require.Equal(t, kinds(incident.Opened), s.run(30, past("disk"), wild("web"), odd("load"), wild("memory")))
+	require.Equal(t, "memory high at 90, normally 10", s.last().Headline())
+	require.Len(t, s.state.Open(s.Time)[1].Concerns, 2)
 }
 
 func TestWeeklyRepeatIsMailedOnlyIfItOutlastsTheFirst(t *testing.T) {
@@ -131,18 +153,20 @@ func TestSlowFlappingIsDamped(t *testing.T) {
 	require.Len(t, s.notices, 3, "opened, recovered, and opened for good")
 }
 
-func TestCapEndsInADigest(t *testing.T) {
+func TestCapIsForOneTroubleAndEndsInADigest(t *testing.T) {
 	s := newScript()
-	s.policy.RecoverAfter, s.limits.MaxPerHour = time.Minute, 2
-	for i := range 5 {
-		s.run(1, past(fmt.Sprint(i)))
-		s.run(1, calm(fmt.Sprint(i)))
+	s.policy.RecoverAfter, s.limits.MaxPerHour = time.Second, 2
+	for range 4 {
+		s.run(1, past("a"))
+		s.run(3, calm("a"))
 	}
 	for i, n := range s.notices {
 		require.Equal(t, i >= 2, n.Capped)
 	}
-	require.Equal(t, kinds(alert.Held), s.run(120))
-	require.Len(t, s.last().Entries, 8)
+	s.run(5, past("b"))
+	require.False(t, s.last().Capped)
+	require.Equal(t, kinds(alert.Held), s.run(50, past("b")))
+	require.Len(t, s.last().Entries, 6)
 	require.False(t, s.last().Capped)
 }
 

@@ -7,13 +7,9 @@ import (
 	"homeostat/internal/exchange/evidence"
 )
 
-const (
-	// settleTime is how long a limit must stay passed to be news, if it came together with one that was told.
-	settleTime = 5 * time.Minute
-	// relapseWindow is how long a recovery is remembered. Each relapse within it must stay calm
-	// four times as long as the last, which ends slow flapping.
-	relapseWindow = 6 * time.Hour
-)
+// relapseWindow is how long a recovery is remembered. Each relapse within it must stay calm
+// four times as long as the last, which ends slow flapping.
+const relapseWindow = 6 * time.Hour
 
 // Kind is the reason for an update.
 type Kind string
@@ -23,7 +19,7 @@ const (
 	Opened Kind = "opened"
 	// Escalated is a warning in which a limit has been passed.
 	Escalated Kind = "escalated"
-	// Grew is news that came after the first update, and would have opened an incident by itself.
+	// Grew is news that came after the first update, and is the same trouble.
 	Grew Kind = "grew"
 	// Eased is a critical incident whose limits have ended, and which goes on as a warning.
 	Eased     Kind = "eased"
@@ -42,6 +38,9 @@ type Update struct {
 	Escalated bool
 }
 
+// IsNews reports whether the update tells of new trouble.
+func (u Update) IsNews() bool { return u.Kind == Opened || u.Kind == Grew || u.Kind == Escalated }
+
 // Open describes the incidents that are open, oldest first, as reminders.
 func (t *Tracker) Open(now time.Time) (open []Update) {
 	for _, i := range t.Incidents {
@@ -52,7 +51,7 @@ func (t *Tracker) Open(now time.Time) (open []Update) {
 
 func (t *Tracker) describe(i *incident, kind Kind, now time.Time) Update {
 	u := Update{
-		Incident: evidence.Incident{ID: i.ID, Start: i.Start, Last: now, Severity: i.Severity},
+		Incident: evidence.Incident{ID: i.ID, Start: i.Start, Last: now, Severity: i.Severity, Summary: i.Summary},
 		Kind:     kind, Number: i.Updates, Title: i.Title, Escalated: i.Escalated,
 	}
 	members := slices.SortedFunc(slices.Values(t.membersOf(i.ID)), byGravity)
@@ -89,7 +88,7 @@ func (s *step) advance(i *incident) (over bool) {
 	}
 	if kind == Eased {
 		i.Severity, i.Escalated = evidence.Warning, false
-	} else if slices.ContainsFunc(members, (*member).isLimit) && i.Severity == evidence.Warning {
+	} else if slices.ContainsFunc(members, (*member).critical) && i.Severity == evidence.Warning {
 		i.Severity, i.Escalated = evidence.Critical, kind != Opened
 	}
 	i.Updates, i.Quiet = i.Updates+1, 0
@@ -101,7 +100,7 @@ func (s *step) advance(i *incident) (over bool) {
 		return false // It was over before it was told. The next round has its recovery.
 	}
 	for _, m := range members {
-		if m.Told = true; !m.lasts() {
+		if m.Told = m.Told || !s.silenced(m); !m.lasts() {
 			s.remember(m)
 			s.coolDown(m)
 		}
@@ -122,21 +121,34 @@ func (s *step) due(i *incident, members []*member) Kind {
 	heard := func(holds func(*member) bool) bool {
 		return slices.ContainsFunc(members, func(m *member) bool { return holds(m) && !s.silenced(m) })
 	}
-	limitLasts := slices.ContainsFunc(members, func(m *member) bool { return m.isLimit() && m.lasts() })
+	limitLasts := slices.ContainsFunc(members, func(m *member) bool { return m.critical() && m.lasts() })
 	switch {
 	case i.Updates == 0:
 		return Opened
-	case i.Severity == evidence.Warning && heard((*member).isLimit):
+	case i.Severity == evidence.Warning && heard((*member).critical):
 		return Escalated
 	case !slices.ContainsFunc(members, (*member).lasts) && heard(func(*member) bool { return true }):
 		return Recovered
 	case i.Severity == evidence.Critical && !limitLasts && heard((*member).troubled):
 		return Eased
-	case heard(func(m *member) bool { return !m.Told && m.Cause != evidence.Anomaly && (m.Late || m.Bad >= settleTime) }),
-		s.earned(slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.Told || !m.Late || s.silenced(m) })):
+	case heard(func(m *member) bool { return s.pressing(m) && m.troubled() && !s.echoes(m, members) }):
 		return Grew
 	case s.policy.RemindEvery > 0 && i.Quiet >= s.policy.RemindEvery && !slices.Contains(s.in.Acknowledged, i.ID) && heard((*member).troubled):
 		return Reminder
 	}
 	return ""
+}
+
+// echoes reports whether a limit only came along with one like it that was told. That is so until it has stayed
+// passed for longer than they take to come together, so values that flap about one limit are told once.
+func (s *step) echoes(m *member, members []*member) bool {
+	return m.Bad <= togetherSamples*s.in.Interval && slices.ContainsFunc(members, func(other *member) bool { return other.Told && m.sameLimit(other) })
+}
+
+// Newest returns the ID of the open incident that opened last, or nothing.
+func (t *Tracker) Newest() string {
+	if len(t.Incidents) == 0 {
+		return ""
+	}
+	return t.Incidents[len(t.Incidents)-1].ID
 }

@@ -1,24 +1,90 @@
 package incident_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
+	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/learn"
 )
 
-func TestSecondLimitIsMailedOnceItHasLastedAndLeadsTheSubject(t *testing.T) {
-	for _, first := range []*incident.Finding{past("a"), calm("a"), unknown("a")} {
-		s := newScript()
-		require.Equal(t, kinds(incident.Opened), s.run(2, past("a"), calm("b")))
-		require.Empty(t, s.run(4, first, past("b")))
-		require.Equal(t, kinds(incident.Grew), s.run(1, first, past("b")))
-		require.Equal(t, "b at 10, over the limit of 5, and 1 more", s.last().Headline())
-		require.Equal(t, kinds(incident.Recovered), s.run(15, calm("a"), calm("b")))
-		require.Equal(t, "b at 10, over the limit of 5, and 1 more", s.last().Title)
+// Limits and new causes are told in the sample that brings them. A limit that comes within three samples of
+// one like it, which may be the same trouble, is told once it has lasted four.
+func TestEachOfManyOverlappingFaultsIsToldInTimeAndNoSubjectNamesWhatHasEnded(t *testing.T) {
+	type fault struct {
+		finding     *incident.Finding
+		from, until int
+		delay       int
 	}
+	rapid.Check(t, func(t *rapid.T) {
+		s := newScript()
+		start, faults := s.Time, make([]fault, rapid.IntRange(1, 12).Draw(t, "faults"))
+		for i := range faults {
+			f, name := &faults[i], fmt.Sprint("x", i)
+			f.from = rapid.IntRange(0, 90).Draw(t, "from")
+			f.until = f.from + rapid.IntRange(4, 60).Draw(t, "length")
+			switch rapid.IntRange(0, 3).Draw(t, "kind") {
+			case 0:
+				f.finding, f.delay = past(name), 3
+			case 1:
+				f.finding = past(name)
+				f.finding.Limit = -float64(i)
+			case 2:
+				f.finding = calm(name)
+				f.finding.Soon, f.finding.TimeLeft = true, time.Hour
+			case 3:
+				f.finding = cause(name, rapid.Float64Range(1, 9).Draw(t, "weight"))
+			}
+		}
+		for minute := range 200 {
+			var findings []*incident.Finding
+			for _, f := range faults {
+				findings = append(findings, map[bool]*incident.Finding{true: f.finding, false: calm(f.finding.Name)}[minute >= f.from && minute < f.until])
+			}
+			s.run(1, findings...)
+		}
+		minuteOf := func(n alert.Notice) int { return int(n.Time.Sub(start).Minutes()) }
+		for _, f := range faults {
+			isIt := func(c evidence.Concern) bool { return c.Name == f.finding.Name }
+			told := slices.IndexFunc(s.notices, func(n alert.Notice) bool { return !n.Capped && slices.ContainsFunc(n.Concerns, isIt) })
+			require.GreaterOrEqual(t, told, 0)
+			n := s.notices[told]
+			require.LessOrEqual(t, minuteOf(n), f.from+f.delay, f.finding.Name)
+			alone := !slices.ContainsFunc(faults, func(other fault) bool { return other != f && max(other.from-f.from, f.from-other.from) <= 3 })
+			if alone {
+				require.Equal(t, incident.Opened, n.Kind)
+				require.True(t, isIt(n.Concerns[0]), "by its own name")
+			}
+			for _, n := range s.notices {
+				if n.Kind != incident.Recovered && strings.Contains(n.Headline(), f.finding.Name+" ") {
+					require.Less(t, minuteOf(n), f.until, n.Headline())
+				}
+			}
+		}
+		require.Empty(t, s.state.Open(s.Time))
+	})
+}
+
+func TestLimitThatOpensAnIncidentIsLedByTheCauseAndStillNamed(t *testing.T) {
+	s := newScript()
+	require.Equal(t, kinds(incident.Opened), s.run(10, past("probe"), cause("cache", 2), wild("errors")))
+	require.Equal(t, "cache high at 90, normally 10; probe at 10, over the limit of 5, and 1 more", s.last().Headline())
+	require.Equal(t, evidence.Critical, s.last().Severity)
+}
+
+func TestMinorLimitIsAWarning(t *testing.T) {
+	s, minor := newScript(), past("queue")
+	minor.MinorLimit = true
+	require.Equal(t, kinds(incident.Opened), s.run(30, minor))
+	require.Equal(t, evidence.Warning, s.last().Severity)
 }
 
 func TestReminderLeadsWithWhatIsWrongNow(t *testing.T) {
@@ -35,7 +101,7 @@ func TestIncidentIsCriticalOnlyWhileItHasALimit(t *testing.T) {
 		require.Equal(t, kinds(incident.Opened), s.run(minutes, past("disk"), wild("web")))
 		require.Equal(t, kinds(incident.Eased), s.run(30, calm("disk"), wild("web")))
 		require.Equal(t, evidence.Warning, s.last().Severity)
-		require.Equal(t, "web high at 90, normally 10, and 1 more", s.last().Headline())
+		require.Equal(t, "web high at 90, normally 10", s.last().Headline())
 		require.Equal(t, evidence.Back, s.last().Concerns[1].Ending)
 		require.Equal(t, kinds(incident.Recovered), s.run(15, calm("disk"), calm("web")))
 		require.Equal(t, evidence.Warning, s.last().Severity)
@@ -60,10 +126,12 @@ func TestLimitIsNewsAgainThoughItsOldIncidentCannotEase(t *testing.T) {
 
 func TestEasingIsNotHeldBackByTheWarningsCap(t *testing.T) {
 	s := newScript()
-	s.limits.MaxPerHour = 2
+	s.limits.MaxPerHour = 1
 	require.Equal(t, kinds(incident.Opened), s.run(30, wild("web")))
-	require.Equal(t, kinds(incident.Grew), s.run(8, wild("web"), wild("x")))
-	require.Equal(t, kinds(incident.Escalated), s.run(2, wild("web"), past("disk")))
-	require.Equal(t, kinds(incident.Eased), s.run(15, wild("web"), calm("disk")))
+	both := wild("web")
+	both.PastLimit = learn.High
+	require.Equal(t, kinds(incident.Escalated), s.run(2, both))
+	s.limits.MaxPerHour = 2
+	require.Equal(t, kinds(incident.Eased), s.run(15, wild("web")))
 	require.False(t, s.last().Capped)
 }

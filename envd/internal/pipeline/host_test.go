@@ -25,7 +25,7 @@ var (
 	firstSeed = flag.Uint64("first-seed", 1, "first seed of the simulated host")
 	seeds     = flag.Uint64("seeds", 2, "number of seeds")
 	weeks     = flag.Int("weeks", 3, "length of each simulation")
-	strength  = flag.Float64("strength", incident.DefaultPolicy(time.UTC).Strength, "the policy's strength")
+	strength  = flag.Float64("strength", learn.DefaultStrength, "the policy's strength")
 )
 
 // notEverywhere repeats the defaults of observables that a machine may lack.
@@ -65,7 +65,7 @@ func simulateHost(known map[string]series.Observable, options datasets.HostOptio
 	settings := pipeline.Settings{Incidents: incident.DefaultPolicy(time.UTC), Rules: func(o series.Observable) pipeline.Rules {
 		return pipeline.Rules{Learning: learn.Settings{MinChange: o.MinChange}, Harmless: o.Harmless}
 	}}
-	settings.Incidents.Strength = *strength
+	settings.Host.Strength = *strength
 	p, in := pipeline.New(settings), pipeline.Input{Interval: time.Minute}
 	for _, name := range host.Names() {
 		in.Readings = append(in.Readings, known[name].Is(0))
@@ -93,7 +93,7 @@ func openedFor(p datasets.Incident, notices []alert.Notice) (opened []alert.Noti
 	return opened
 }
 
-func TestSimulatedHostMailsEachPlantedIncidentAndAtMostOneFalseMailAWeek(t *testing.T) {
+func TestSimulatedHostMailsEachPlantedIncidentAndHardlyAnythingElse(t *testing.T) {
 	known := defaults(t)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -105,9 +105,13 @@ func TestSimulatedHostMailsEachPlantedIncidentAndAtMostOneFalseMailAWeek(t *test
 			var genuine []string
 			for _, p := range planted {
 				opened := openedFor(p, notices)
-				if assert.Len(t, opened, 1, p.Name) {
+				if assert.NotEmpty(t, opened, p.Name) {
 					t.Logf("%s: mailed after %v", p.Name, opened[0].Time.Sub(p.From))
-					genuine = append(genuine, opened[0].Incident)
+				}
+				// A fault may bring a second kind of trouble, as heavy writing does when the disk is about to fill.
+				assert.LessOrEqual(t, len(opened), 2, p.Name)
+				for _, n := range opened {
+					genuine = append(genuine, n.Incident)
 				}
 			}
 			falseMails, digests := 0, 0
@@ -119,8 +123,8 @@ func TestSimulatedHostMailsEachPlantedIncidentAndAtMostOneFalseMailAWeek(t *test
 					t.Logf("false: day %.1f, %s, %s: %s", n.Time.Sub(start).Hours()/24, n.Time.Format("Mon 15:04"), n.Kind, n.Headline())
 				}
 			}
-			t.Logf("total: %d planted, %d mailed, %d false mails, %d digests", len(planted), len(genuine), falseMails, digests)
-			assert.LessOrEqual(t, falseMails, *weeks)
+			t.Logf("total: %d planted, %d incidents for them, %d false mails, %d digests", len(planted), len(genuine), falseMails, digests)
+			assert.LessOrEqual(t, falseMails, max(2, *weeks/2), "the weekly scrub makes two when it is first seen")
 		})
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"homeostat/envd/internal/incident"
-	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/learn"
@@ -27,7 +26,10 @@ const evictAfter = time.Hour
 type Settings struct {
 	// Rules gives those of one observable.
 	Rules     func(series.Observable) Rules
+	Host      learn.HostSettings
 	Incidents incident.Policy
+	// SeriesOnly leaves out the host's verdict and incidents.
+	SeriesOnly bool
 	// MaxSeries bounds memory, whatever comes and goes on the host. Zero is no limit.
 	MaxSeries int
 	// Bands has each series keep the band that its model gave before it learned the reading.
@@ -39,6 +41,9 @@ type Rules struct {
 	Learning learn.Settings
 	// LimitBelow and LimitAbove are nil for no limit.
 	LimitBelow, LimitAbove *float64
+	// LimitFor is how long a limit must stay passed to count, and MinorLimit makes that a warning.
+	LimitFor   time.Duration
+	MinorLimit bool
 	// Harmless are the sensor's harmless directions, but for one that the user asks for by name.
 	Harmless series.Directions
 	Off      bool
@@ -69,9 +74,13 @@ type Round struct {
 	Series []*Series
 	// Episodes are those that go on, may resume, or were closed in this round.
 	Episodes []*incident.Episode
+	// Verdict is the host's.
+	Verdict learn.HostVerdict
 	incident.Outcome
 	// Refused is true if new series were left out at the limit.
 	Refused bool
+
+	host *feed.Host
 }
 
 // Series is all that is kept about one observable. Its reading is not Known while it is absent.
@@ -89,6 +98,10 @@ type Series struct {
 	// judged is the time of the reading that has the verdict, and reason its explanation once asked for.
 	judged time.Time
 	reason string
+	// beyond is for how much sampling time it has been past a limit.
+	beyond time.Duration
+	group  string
+	role   learn.Role
 	// seen is the pipeline's sampling time when the series last existed.
 	seen time.Duration
 	// active is true while a step must visit it. One that is pinned never expires.
@@ -97,6 +110,7 @@ type Series struct {
 
 // Pipeline is the state that the step carries from round to round. It is not safe for concurrent use.
 type Pipeline struct {
+	host     host
 	tracker  *incident.Tracker
 	settings Settings
 	series   map[string]*Series
@@ -112,12 +126,13 @@ type Pipeline struct {
 
 // New returns a pipeline that knows nothing.
 func New(settings Settings) *Pipeline {
-	return &Pipeline{tracker: new(incident.Tracker), settings: settings, series: map[string]*Series{}}
+	return &Pipeline{host: host{model: learn.NewHost(settings.Host)}, tracker: new(incident.Tracker), settings: settings, series: map[string]*Series{}}
 }
 
 // Configure changes the settings and keeps what was learned.
 func (p *Pipeline) Configure(settings Settings) {
 	p.settings = settings
+	p.host.model.Configure(settings.Host)
 	for _, s := range p.series {
 		p.configure(s)
 	}
@@ -125,7 +140,8 @@ func (p *Pipeline) Configure(settings Settings) {
 
 func (p *Pipeline) configure(s *Series) {
 	s.Rules = p.settings.Rules(s.Observable)
-	s.Ignored = s.Rules.Harmless
+	s.Ignored, s.MinorLimit = s.Rules.Harmless, s.Rules.MinorLimit
+	s.group, s.role = place(&s.Observable)
 	s.Model.Configure(s.Rules.Learning)
 	if s.Forecast == nil && s.RunsOut.Direction != "" {
 		s.Forecast = new(runout.Forecast)
@@ -176,9 +192,14 @@ func (p *Pipeline) evict() bool {
 		}
 	}
 	if victim != nil {
-		delete(p.series, victim.Name)
+		p.forget(victim)
 	}
 	return victim != nil
+}
+
+func (p *Pipeline) forget(s *Series) {
+	delete(p.series, s.Name)
+	p.host.model.Forget(s.Name)
 }
 
 func (p *Pipeline) activate(s *Series) {
@@ -187,86 +208,13 @@ func (p *Pipeline) activate(s *Series) {
 	}
 }
 
-// Resume takes over the classes that an earlier daemon held, the latest episode of each observable, and its incidents.
-func (p *Pipeline) Resume(published []feed.Observable, episodes []evidence.Episode, tracker *incident.Tracker) {
-	p.tracker = tracker
-	p.tracker.Resume()
-	revive := func(name string, describe func(*series.Observable)) *Series {
-		o := series.Named(name)
-		if s := p.series[name]; s != nil {
-			o = s.Observable
-		}
-		describe(&o)
-		s := p.Define(&o, 0)
-		if s != nil {
-			p.activate(s)
-		}
-		return s
-	}
-	for _, o := range published {
-		if s := revive(o.Name, func(known *series.Observable) { known.Unit, known.Harmless = o.Unit, o.Harmless }); s != nil {
-			s.Resume(o)
-		}
-	}
-	for _, e := range episodes {
-		if p.series[e.Observable] == nil && !e.End.IsZero() {
-			continue
-		}
-		if s := revive(e.Observable, func(*series.Observable) {}); s != nil {
-			s.Episode = &incident.Episode{Episode: e, Series: s.Observable}
-		}
-	}
-}
-
-// Copy takes the identities of another pipeline's series, and if asked, copies of their models.
-func (p *Pipeline) Copy(other *Pipeline, models bool) error {
-	for _, theirs := range other.series {
-		ours := p.Define(&theirs.Observable, 0)
-		if ours == nil || !models {
-			continue
-		}
-		state, err := theirs.Model.MarshalBinary()
-		if err == nil {
-			ours.Model, err = learn.Restore(state, ours.Rules.Learning)
-		}
-		if err != nil {
-			return err
-		}
-		if theirs.Forecast != nil {
-			ours.Forecast = new(*theirs.Forecast)
-		}
-	}
-	return nil
-}
-
-// Unlearn gives every series a model that knows nothing.
-func (p *Pipeline) Unlearn() {
-	for _, s := range p.series {
-		s.Model, s.Forecast = learn.New(s.Rules.Learning), nil
-		p.configure(s)
-	}
-}
-
-// Adopt replaces the models with those of another pipeline, which must not be used again. All else stays.
-func (p *Pipeline) Adopt(other *Pipeline) {
-	for _, name := range other.Names() {
-		theirs, ours := other.series[name], p.series[name]
-		if ours == nil {
-			ours = p.Define(&theirs.Observable, max(other.Absent(theirs), time.Nanosecond))
-		}
-		if ours != nil {
-			ours.Model, ours.Forecast = theirs.Model, theirs.Forecast
-			p.configure(ours)
-		}
-	}
-}
-
 // Step judges a round of readings, and learns from it.
 func (p *Pipeline) Step(in *Input) *Round {
 	p.elapsed += in.Interval
-	periods := in.Periods.At(in.Time)
-	p.round = Round{Time: in.Time, Interval: in.Interval, Settling: periods.HasReboot(), Series: p.round.Series[:0], Episodes: p.round.Episodes[:0]}
+	periods, previous := in.Periods.At(in.Time), p.round.Time
+	p.round = Round{Time: in.Time, Interval: in.Interval, Settling: periods.HasReboot(), Series: p.round.Series[:0], Episodes: p.round.Episodes[:0], host: &p.host.published}
 	p.admit(in)
+	p.accept(in, previous)
 	p.relate()
 	p.findings = incident.Input{Time: in.Time, Interval: in.Interval, Findings: p.findings.Findings[:0], Health: in.Health, Wishes: in.Wishes}
 	kept := p.active[:0]
@@ -289,8 +237,30 @@ func (p *Pipeline) Step(in *Input) *Round {
 	}
 	clear(p.active[len(kept):])
 	p.active = kept
-	p.round.Outcome = p.tracker.Step(&p.settings.Incidents, &p.findings)
+	if !p.settings.SeriesOnly {
+		p.judgeHost(periods)
+		p.findings.News = p.round.Verdict.News
+		p.round.Outcome = p.tracker.Step(&p.settings.Incidents, &p.findings)
+		p.host.published.Incident = p.tracker.Newest()
+	}
 	return &p.round
+}
+
+// accept makes a series' level normal where the user has asked for that since its last sample.
+func (p *Pipeline) accept(in *Input, previous time.Time) {
+	for _, period := range in.Periods {
+		if period.Reason != series.Accepted || period.From.Before(previous) || !period.From.Before(in.Time) {
+			continue
+		}
+		for _, s := range p.active {
+			if (series.Periods{period}).Cover(s.Name) && !period.From.Before(s.Model.Last()) {
+				s.Model.Accept()
+				s.Release()
+				p.host.release()
+				s.Accepted = true
+			}
+		}
+	}
 }
 
 func (p *Pipeline) record(e *incident.Episode) {
@@ -302,7 +272,7 @@ func (p *Pipeline) record(e *incident.Episode) {
 // admit hands each reading to its series, makes new series up to the limit, and expires old ones.
 func (p *Pipeline) admit(in *Input) {
 	for _, s := range p.active {
-		s.Known, s.Sources, s.Details, s.NewAnomaly, s.NewBreach = false, nil, nil, false, false
+		s.Known, s.Sources, s.Details, s.Accepted, s.NewAnomaly, s.NewBreach = false, nil, nil, false, false, false
 	}
 	take := func(r *series.Reading) bool {
 		s := p.Define(&r.Observable, 0)
@@ -323,9 +293,11 @@ func (p *Pipeline) admit(in *Input) {
 	}
 	if p.elapsed-p.swept >= evictAfter {
 		p.swept = p.elapsed
-		maps.DeleteFunc(p.series, func(_ string, s *Series) bool {
-			return !s.active && !s.pinned && p.Absent(s) > cmp.Or(s.Lifetime, series.DefaultLifetime)
-		})
+		for _, s := range p.series {
+			if !s.active && !s.pinned && p.Absent(s) > cmp.Or(s.Lifetime, series.DefaultLifetime) {
+				p.forget(s)
+			}
+		}
 	}
 	p.round.Refused = slices.ContainsFunc(newcomers, func(r *series.Reading) bool { return !take(r) })
 	if p.unsorted {
@@ -372,12 +344,8 @@ func (p *Pipeline) judge(s *Series, at time.Time, learning bool) {
 	if v := &s.Verdict; p.round.Settling {
 		v.Level, v.Alert, v.Micro = min(v.Level, learn.Dev3), false, false
 	}
-	s.Learned, s.PastLimit = s.Model.Learned(), 0
-	if limit := s.Rules.LimitBelow; limit != nil && s.Value < *limit {
-		s.PastLimit, s.Limit = learn.Low, *limit
-	} else if limit := s.Rules.LimitAbove; limit != nil && s.Value > *limit {
-		s.PastLimit, s.Limit = learn.High, *limit
-	}
+	s.Learned = s.Model.Learned()
+	s.checkLimits(p.round.Interval)
 	if s.Soon = false; s.RunsOut.Direction != "" { // It goes on while learning is paused, since the disk does.
 		s.TimeLeft, s.Soon = s.Forecast.Observe(at, s.RunsOut.Headroom(s.Value), s.Rules.Learning.MinChange)
 		s.Soon = s.Soon && !p.round.Settling
@@ -385,50 +353,22 @@ func (p *Pipeline) judge(s *Series, at time.Time, learning bool) {
 	if s.NewAnomaly = s.Verdict.Level == learn.Anomalous && !s.Holds(feed.Anomalous); s.NewAnomaly {
 		s.explain() // Readers of the round then need no model.
 	}
-	s.NewBreach = s.PastLimit != 0 && (s.Watch.Breach.First.IsZero() || s.Watch.Breach.Over)
+	s.NewBreach = s.PastLimit != 0 && !s.Watch.Breach.Ongoing()
 	p.record(s.Note(p.round.Time, p.round.Interval, p.round.Settling))
 }
 
-// Feed gives the round as it is published, without diagnostics.
-func (r *Round) Feed() feed.Feed {
-	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds(), Observables: make([]feed.Observable, len(r.Series))}
-	for i, s := range r.Series {
-		f.Observables[i] = s.describe(r.Time)
+// checkLimits needs no more time for a breach that was under way before a restart.
+func (s *Series) checkLimits(interval time.Duration) {
+	if limit := s.Rules.LimitBelow; limit != nil && s.Value < *limit {
+		s.PastLimit, s.Limit = learn.Low, *limit
+	} else if limit := s.Rules.LimitAbove; limit != nil && s.Value > *limit {
+		s.PastLimit, s.Limit = learn.High, *limit
+	} else {
+		s.PastLimit, s.beyond = 0, 0
+		return
 	}
-	return f
-}
-
-// Classes is Feed with nothing but classes, and only the series that are named or may set a class of the whole host.
-func (r *Round) Classes(named []string) feed.Feed {
-	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds()}
-	for _, s := range r.Series {
-		if s.SetsHostClass() || slices.Contains(named, s.Name) {
-			f.Observables = append(f.Observables, feed.Observable{Name: s.Name, Harmless: s.Ignored, Classes: s.Classes()})
-		}
+	if s.beyond < s.Rules.LimitFor && !s.Watch.Breach.Ongoing() {
+		s.PastLimit = 0
 	}
-	return f
-}
-
-func (s *Series) describe(now time.Time) feed.Observable {
-	v := &s.Verdict
-	o := feed.Observable{
-		Name: s.Name, Unit: s.Unit, Sensor: s.Sensor, EntropyOf: s.EntropyOf, Harmless: s.Ignored,
-		Level: s.Level(), Direction: v.Direction.String(), Score: v.Score, Reason: s.Reason(),
-		Samples: s.Model.Samples(), LearnedSeconds: s.Model.Learned().Seconds(), Classes: s.Classes(), Watch: s.Watch,
-	}
-	if s.Known {
-		o.Value = new(s.Value)
-	}
-	if s.Soon {
-		o.TimeLeft = new(math.Round(s.TimeLeft.Seconds()))
-	}
-	if v.Level != learn.Learning {
-		o.Expected, o.Stddev = new(v.Expected), new(v.Stddev)
-	} else if band := s.Model.Expect(now); band.Known {
-		o.Expected, o.Stddev = new(band.Expected), new(band.Stddev)
-	}
-	if e := s.Episode; e != nil && (e.Incident != "" || e.Serious()) {
-		o.Incident = cmp.Or(e.Incident, e.ID)
-	}
-	return o
+	s.beyond += interval
 }

@@ -139,11 +139,7 @@ func (r *Recorder) noteIncidents(updates []incident.Update) {
 	for _, u := range updates {
 		now, before := u.Incident, r.open[u.ID]
 		if before != nil {
-			now.Concerns, now.More = withEarlier(now, before)
-			if before.Severity == evidence.Critical {
-				now.Severity = evidence.Critical
-			}
-			if u.Kind == incident.Reminder && len(now.Concerns) == len(before.Concerns) && now.Last.Sub(before.Last).Abs() < progressEvery {
+			if now = before.Updated(now); u.Kind == incident.Reminder && len(now.Concerns) == len(before.Concerns) && now.Summary == before.Summary && now.Last.Sub(before.Last).Abs() < progressEvery {
 				continue
 			}
 		}
@@ -152,20 +148,6 @@ func (r *Recorder) noteIncidents(updates []incident.Update) {
 			delete(r.open, u.ID)
 		}
 	}
-}
-
-// withEarlier keeps the concerns in the order in which they were first listed.
-func withEarlier(now evidence.Incident, before *evidence.Incident) (concerns []evidence.Concern, more int) {
-	concerns = slices.Clone(before.Concerns)
-	for _, c := range now.Concerns {
-		if i := slices.IndexFunc(concerns, func(old evidence.Concern) bool { return old.Name == c.Name && old.Cause == c.Cause }); i >= 0 {
-			concerns[i] = c
-		} else {
-			concerns = append(concerns, c)
-		}
-	}
-	excess := max(0, len(concerns)-evidence.MaxConcerns)
-	return concerns[:len(concerns)-excess], max(before.More, now.More+excess)
 }
 
 // NoteRepairs gives each episode that is going on the repairs that came shortly before it. It is called

@@ -31,6 +31,8 @@ type Checkpoint struct {
 	// Periods is how many entries of the journal the models honour.
 	Periods int           `json:"periods"`
 	Series  []SavedSeries `json:"series"`
+	// Host is the saved form of the model of all series together.
+	Host []byte `json:"host,omitempty"`
 }
 
 // SavedSeries is one observable in a checkpoint.
@@ -41,6 +43,8 @@ type SavedSeries struct {
 	Calendar string `json:"calendar"`
 	// Absent is for how much sampling time the observable has not existed.
 	Absent time.Duration `json:"absent,omitempty"`
+	// Schedule is what the model knows of the calendar, apart, so that it outlasts a change of the learner.
+	Schedule []byte `json:"schedule,omitempty"`
 	// Forecast is the saved form of that for running out, if it has one.
 	Forecast []byte `json:"forecast,omitempty"`
 	// Model is what SaveCheckpoint encodes, and State what LoadCheckpoint found.

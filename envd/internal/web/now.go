@@ -18,7 +18,8 @@ type Now struct {
 	Oldest          time.Time `json:"oldest,omitzero"`
 	Fresh           bool      `json:"fresh"`
 	IntervalSeconds float64   `json:"interval_seconds"`
-	// Observables are ordered strangest first.
+	Verdict         feed.Host `json:"verdict"`
+	// Observables are in the order of status.
 	Observables []Observable      `json:"observables"`
 	Diagnostics []feed.Diagnostic `json:"notices"`
 	// Zone is where the week is counted. The page tells all times in it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 	"homeostat/internal/units"
 )
 
@@ -21,7 +22,10 @@ type Incident struct {
 	End time.Time `json:"end,omitzero"`
 	// Severity is the highest that it reached.
 	Severity Severity `json:"severity"`
-	// Concerns have the gravest first, and More counts those that are left out.
+	// Summary says how it began, as in "wwws_in rose first, at 05:45; cpu and 9 more followed". It is empty unless the
+	// host was anomalous.
+	Summary string `json:"summary,omitempty"`
+	// Concerns have the likeliest cause first, and More counts those that are left out.
 	Concerns []Concern `json:"concerns"`
 	More     int       `json:"more,omitempty"`
 }
@@ -32,7 +36,7 @@ const MaxConcerns = 40
 // Severity says how urgent trouble is.
 type Severity string
 
-// The severities. A fixed limit is critical.
+// The severities. A fixed limit is critical, unless the settings say otherwise.
 const (
 	Critical Severity = "critical"
 	Warning  Severity = "warning"
@@ -44,6 +48,7 @@ type Cause string
 // The causes.
 const (
 	Limit      Cause = "limit"
+	Forecast   Cause = "forecast"
 	DeadSensor Cause = "sensor"
 	Anomaly    Cause = "anomaly"
 )
@@ -65,17 +70,25 @@ const (
 type Concern struct {
 	Name string `json:"name"`
 	// Measure is the observable of a failing sensor, if that is a user's measure.
-	Measure   string     `json:"measure,omitempty"`
-	Cause     Cause      `json:"cause"`
-	Unit      units.Unit `json:"unit,omitempty"`
-	Direction string     `json:"direction,omitempty"`
-	Since     time.Time  `json:"since"`
-	// Value is the latest, and Peak the furthest from its Reference: the limit, or what was expected then.
+	Measure string `json:"measure,omitempty"`
+	// Family and Part are from the observable's identity.
+	Family    string         `json:"family,omitempty"`
+	Part      series.Subject `json:"subject,omitzero"`
+	Cause     Cause          `json:"cause"`
+	Unit      units.Unit     `json:"unit,omitempty"`
+	Direction string         `json:"direction,omitempty"`
+	Since     time.Time      `json:"since"`
+	// Value is the latest, and Peak the furthest from its Reference: the limit, the value at which it runs out,
+	// or what was expected then.
 	Value     float64 `json:"value"`
 	Peak      float64 `json:"peak"`
 	Reference float64 `json:"reference"`
 	Score     float64 `json:"score,omitempty"`
 	Reason    string  `json:"reason,omitempty"`
+	// Weight is higher for a likelier cause of the host's anomaly, and has no other meaning.
+	Weight float64 `json:"weight,omitempty"`
+	// TimeLeft is a forecast's latest, in seconds.
+	TimeLeft float64 `json:"time_left_seconds,omitempty"`
 	// Episode is the ID of the one that has the peak and its evidence.
 	Episode string `json:"episode,omitempty"`
 	// Unread is true if the latest sample had no reading, so that Value is an older one.
@@ -93,6 +106,8 @@ func (c Concern) Headline() string {
 	switch {
 	case c.Cause == DeadSensor:
 		return "sensor " + c.Name + " keeps failing"
+	case c.Cause == Forecast:
+		return fmt.Sprintf("%s at %s, runs out in %s", c.Name, units.Format(c.Value, c.Unit), Roughly(time.Duration(c.TimeLeft*float64(time.Second))))
 	case c.Cause == Anomaly:
 		return fmt.Sprintf("%s %s at %s, normally %s", c.Name, c.Direction, peak, reference)
 	case c.Direction == feed.Low:
@@ -109,15 +124,24 @@ func (c Concern) Within() bool {
 	return c.Value <= c.Reference
 }
 
-// Headline names the first of some concerns, and counts the other observables, with more that are not listed.
+// Headline names the first of some concerns, and then the first limit or forecast if that is another observable's.
+// It counts the others that are not over, with more that are not listed.
 func Headline(concerns []Concern, more int) string {
 	if len(concerns) == 0 {
 		return ""
 	}
-	if others := len(Distinct(concerns)) + more - 1; others > 0 {
-		return fmt.Sprintf("%s, and %d more", concerns[0].Headline(), others)
+	if lasting := slices.DeleteFunc(slices.Clone(concerns), func(c Concern) bool { return c.Ending != "" }); len(lasting) > 0 {
+		concerns = lasting
 	}
-	return concerns[0].Headline()
+	concerns = Distinct(concerns)
+	text, others := concerns[0].Headline(), len(concerns)+more-1
+	if i := slices.IndexFunc(concerns, func(c Concern) bool { return c.Cause == Limit && !c.Within() || c.Cause == Forecast }); i > 0 && concerns[0].Cause == Anomaly {
+		text, others = text+"; "+concerns[i].Headline(), others-1
+	}
+	if others > 0 {
+		return fmt.Sprintf("%s, and %d more", text, others)
+	}
+	return text
 }
 
 // Distinct keeps the first concern of each observable, which may be both past a limit and anomalous.
@@ -133,6 +157,33 @@ func Distinct(concerns []Concern) (distinct []Concern) {
 // Headline says what and how much, in one line.
 func (i *Incident) Headline() string { return Headline(i.Concerns, i.More) }
 
+// Updated returns the incident as it is later, with the highest severity and all the concerns that it has had.
+func (i Incident) Updated(later Incident) Incident {
+	all := slices.Clone(i.Concerns)
+	for _, c := range later.Concerns {
+		if n := slices.IndexFunc(all, func(old Concern) bool { return old.Name == c.Name && old.Cause == c.Cause }); n >= 0 {
+			all[n] = c
+		} else {
+			all = append(all, c)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Concern) int { return cmp.Compare(b.Weight, a.Weight) })
+	excess := max(0, len(all)-MaxConcerns)
+	if later.Concerns, later.More = all[:len(all)-excess], max(i.More, later.More+excess); i.Severity == Critical {
+		later.Severity = Critical
+	}
+	return later
+}
+
+// Story is Headline for the whole of an incident, with what has ended since.
+func (i *Incident) Story() string {
+	all := slices.Clone(i.Concerns)
+	for n := range all {
+		all[n].Ending, all[n].Value = "", all[n].Peak
+	}
+	return Headline(all, i.More)
+}
+
 // Duration is how long it lasted, or has lasted so far.
 func (i *Incident) Duration() time.Duration { return lasted(i.Start, i.Last, i.End) }
 
@@ -140,6 +191,9 @@ func (i *Incident) Duration() time.Duration { return lasted(i.Start, i.Last, i.E
 func (i *Incident) Text(watched bool) string {
 	var p page
 	p.linef("Incident %s (%s), from %s %s", i.ID, i.Severity, moment(i.Start), span(i.Duration(), i.End, watched))
+	if i.Summary != "" {
+		p.linef("Likely cause: %s", i.Summary)
+	}
 	for _, c := range Distinct(i.Concerns) {
 		ending := map[Ending]string{Back: "; over", Accepted: "; accepted as normal", Gone: "; no longer measured"}[c.Ending]
 		p.linef("  %s  %s%s", clock(c.Since), c.Headline(), ending)

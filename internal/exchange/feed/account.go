@@ -30,7 +30,14 @@ type Group struct {
 func (f Feed) Account(now time.Time) Account {
 	account := Account{Sampled: f.Time, Fresh: f.Fresh(now)}
 	age := f.Age(now)
-	for _, o := range f.Observables {
+	if f.HostAnomalous(now) {
+		account.Anomalous = []string{HostAnomalous}
+	}
+	watched := f.Observables
+	if f.Host.Level != "" && !slices.ContainsFunc(watched, func(o Observable) bool { return o.Name == WholeHost }) {
+		watched = append(slices.Clip(watched), Observable{Name: WholeHost, Level: f.Host.Level, Watch: f.Host.Watch})
+	}
+	for _, o := range watched {
 		for _, class := range o.Classes {
 			name, _ := ParseClass(class.Name)
 			if name.Any(o.Harmless) != "" && f.inForce(class, account.Fresh, age) {

@@ -27,11 +27,15 @@ const Medium = "medium"
 
 // Classes that the reader sets.
 const (
-	AnyAnomalous = "any_anomalous"
-	AnyLimit     = "any_limit"
-	EnvdFresh    = "envd_fresh"
-	EnvdStale    = "envd_stale"
+	HostAnomalous = "host_anomalous"
+	AnyAnomalous  = "any_anomalous"
+	AnyLimit      = "any_limit"
+	EnvdFresh     = "envd_fresh"
+	EnvdStale     = "envd_stale"
 )
+
+// WholeHost stands for the host's verdict where an observable could be named.
+const WholeHost = "host"
 
 // MaxNameLength keeps every class and variable within the 255 bytes that CFEngine reads.
 const MaxNameLength = 200

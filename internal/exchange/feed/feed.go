@@ -13,6 +13,7 @@ type Feed struct {
 	Time time.Time `json:"time"`
 	// IntervalSeconds is the time between samples, from which readers judge freshness.
 	IntervalSeconds float64      `json:"interval_seconds"`
+	Host            Host         `json:"host,omitzero"`
 	Observables     []Observable `json:"observables"`
 	Diagnostics     []Diagnostic `json:"notices,omitempty"`
 	// Stopped marks the feed that a daemon leaves as it exits.
@@ -20,6 +21,21 @@ type Feed struct {
 	// Elapsed is set by Read: at least this long has passed since the file was written, by a
 	// clock that cannot be set.
 	Elapsed time.Duration `json:"-"`
+}
+
+// Host is the latest verdict on all observables together.
+type Host struct {
+	// Level is learning, normal or anomalous. Score is 1 at the edge of anomalous.
+	Level string  `json:"level"`
+	Score float64 `json:"score"`
+	// Until is when host_anomalous expires, or zero if it is not set.
+	Until time.Time `json:"until,omitzero"`
+	// While it is set, Causes name the observables behind it, the likeliest first, and Summary says how it began.
+	Causes  []string `json:"causes,omitempty"`
+	Summary string   `json:"summary,omitempty"`
+	// Incident is the ID of the newest that is open, whatever its cause.
+	Incident string `json:"incident,omitempty"`
+	Watch    Watch  `json:"watch,omitzero"`
 }
 
 // Observable is the latest verdict on one measured quantity.

@@ -32,13 +32,16 @@ func freshFor(intervalSeconds float64) time.Duration {
 	return max(time.Duration(min(freshIntervals*intervalSeconds, century)*float64(time.Second)), minFreshness)
 }
 
-// Classes returns the classes in force at now, sorted: those of the observables, any_anomalous,
+// Classes returns the classes in force at now, sorted: those of the observables, host_anomalous, any_anomalous,
 // any_limit, and envd_fresh or envd_stale. A stale feed keeps only its held classes, until they expire.
 func (f Feed) Classes(now time.Time) []string {
 	fresh, age := f.Fresh(now), f.Age(now)
 	classes := []string{EnvdStale}
 	if fresh {
 		classes[0] = EnvdFresh
+	}
+	if f.HostAnomalous(now) {
+		classes = append(classes, HostAnomalous)
 	}
 	for _, observable := range f.Observables {
 		for _, class := range observable.Classes {
@@ -54,6 +57,11 @@ func (f Feed) Classes(now time.Time) []string {
 	}
 	slices.Sort(classes)
 	return slices.Compact(classes)
+}
+
+// HostAnomalous reports whether that class is in force at now.
+func (f Feed) HostAnomalous(now time.Time) bool {
+	return !f.Host.Until.IsZero() && f.inForce(Class{Until: f.Host.Until}, f.Fresh(now), f.Age(now))
 }
 
 func (f Feed) inForce(class Class, fresh bool, age time.Duration) bool {

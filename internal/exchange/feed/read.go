@@ -92,6 +92,7 @@ func (f *Feed) dropMalformed() int {
 	dropped := len(f.Observables)
 	f.Observables = slices.DeleteFunc(f.Observables, func(o Observable) bool { return ValidName(o.Name) != nil })
 	dropped -= len(f.Observables)
+	f.Host.Causes = slices.DeleteFunc(f.Host.Causes, func(name string) bool { return ValidName(name) != nil })
 	for i := range f.Observables {
 		o := &f.Observables[i]
 		dropped += len(o.Classes)

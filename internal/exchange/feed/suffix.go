@@ -78,7 +78,8 @@ func SuffixNames() []string {
 }
 
 // HostClasses lists the classes that speak for all observables together, such as any_limit.
-func HostClasses() (classes []string) {
+func HostClasses() []string {
+	classes := []string{HostAnomalous}
 	for _, s := range Suffixes {
 		if s.Any != "" {
 			classes = append(classes, s.Any)

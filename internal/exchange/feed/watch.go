@@ -24,6 +24,9 @@ type Anomaly struct {
 	Over  bool      `json:"over,omitempty"`
 }
 
+// Ongoing reports whether there is one, and it is not over.
+func (a Anomaly) Ongoing() bool { return !a.First.IsZero() && !a.Over }
+
 // Note takes in a trained model's verdict. interval is the time between samples.
 func (w *Watch) Note(now time.Time, interval time.Duration, level, direction string) {
 	if now.Before(w.Until) || now.Sub(w.Until) > freshFor(interval.Seconds()) {
@@ -47,7 +50,7 @@ func (a *Anomaly) note(now time.Time, level, direction string) {
 	if a.Last.After(now) { // The clock was set back. Dated ahead, the anomaly would seem new until then.
 		a.First, a.Last = now.Add(a.First.Sub(a.Last)), now
 	}
-	ongoing := !a.First.IsZero() && !a.Over && a.Direction == direction
+	ongoing := a.Ongoing() && a.Direction == direction
 	switch {
 	case level == Anomalous && ongoing:
 		a.Last = now

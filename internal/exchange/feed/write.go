@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"math"
 	"path/filepath"
 	"slices"
@@ -47,6 +48,7 @@ func write(dir string, f Feed, public bool) error {
 		}
 		o.Score = max(-math.MaxFloat64, min(o.Score, math.MaxFloat64))
 	}
+	f.Host.Score = *cmp.Or(finite(&f.Host.Score), new(0.0))
 	stored := file(dir)
 	stored.Public = public
 	return stored.Replace(document{Feed: f, Written: currentUptime()})

@@ -32,7 +32,7 @@ type Probe struct {
 // Up returns the series that says whether the server of a probe or a scrape answers.
 func Up(name string) series.Observable {
 	return series.Observable{
-		Name: name + "_up", Description: "1 if " + name + " answers, and 0 if not", Unit: units.Number,
+		Name: name + "_up", Symptom: true, Description: "1 if " + name + " answers, and 0 if not", Unit: units.Number,
 		MinChange: 0.5, Harmless: series.Directions{High: true}, LimitBelow: new(1.0),
 	}
 }

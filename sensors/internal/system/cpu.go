@@ -11,9 +11,9 @@ import (
 
 var (
 	cpuBusy = series.Observable{Name: "cpu", Resource: series.CPU, Description: "Time that all processors were busy", Unit: units.Percent, MinChange: 20}
-	ioWait  = series.Observable{Name: "iowait", Resource: series.DiskIO, Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
+	ioWait  = series.Observable{Name: "iowait", Symptom: true, Resource: series.DiskIO, Description: "Time that processors idled while waiting for disks", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
 	steal   = series.Observable{Name: "cpu_steal", Description: "Time that the hypervisor kept from this machine's processors", Unit: units.Percent, MinChange: 10, Harmless: series.Directions{Low: true}}
-	loadAvg = series.Observable{Name: "loadavg", Resource: series.CPU, Description: "Load average over one minute", Unit: units.Number, MinChange: 2, Harmless: series.Directions{Low: true}}
+	loadAvg = series.Observable{Name: "loadavg", Symptom: true, Resource: series.CPU, Description: "Load average over one minute", Unit: units.Number, MinChange: 2, Harmless: series.Directions{Low: true}}
 )
 
 // cpuTimes are seconds since boot, summed over all processors.

@@ -18,9 +18,9 @@ import (
 
 var (
 	pressures = []series.Observable{
-		{Name: "pressure_cpu", Resource: series.CPU, Description: "Time that some task waited for a processor", Unit: units.Percent, MinChange: 20, Harmless: series.Directions{Low: true}},
-		{Name: "pressure_memory", Resource: series.Memory, Description: "Time that some task waited for memory", Unit: units.Percent, MinChange: 5, Harmless: series.Directions{Low: true}},
-		{Name: "pressure_io", Resource: series.DiskIO, Description: "Time that some task waited for a disk", Unit: units.Percent, MinChange: 15, Harmless: series.Directions{Low: true}},
+		{Name: "pressure_cpu", Symptom: true, Resource: series.CPU, Description: "Time that some task waited for a processor", Unit: units.Percent, MinChange: 20, Harmless: series.Directions{Low: true}},
+		{Name: "pressure_memory", Symptom: true, Resource: series.Memory, Description: "Time that some task waited for memory", Unit: units.Percent, MinChange: 5, Harmless: series.Directions{Low: true}},
+		{Name: "pressure_io", Symptom: true, Resource: series.DiskIO, Description: "Time that some task waited for a disk", Unit: units.Percent, MinChange: 15, Harmless: series.Directions{Low: true}},
 	}
 	conntrack = series.Observable{Name: "conntrack", Description: "Use of the firewall's connection table", Unit: units.Percent, MinChange: 5, Harmless: series.Directions{Low: true}}
 )

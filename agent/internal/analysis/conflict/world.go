@@ -115,7 +115,7 @@ func familyOf(id string) string {
 func (w *world) fromFeed(class string) *logic.Formula {
 	fresh := w.free(feed.EnvdFresh)
 	switch class {
-	case feed.EnvdFresh, feed.AnyAnomalous, feed.AnyLimit:
+	case feed.EnvdFresh, feed.HostAnomalous, feed.AnyAnomalous, feed.AnyLimit:
 		return w.free(class)
 	case feed.EnvdStale:
 		return logic.Not(fresh)
@@ -129,6 +129,8 @@ func (w *world) fromFeed(class string) *logic.Formula {
 		return w.is("entropy of "+of, c.Kind)
 	case c.Kind == feed.Limit:
 		return logic.And(w.is("limit of "+of, c.Direction), w.free(feed.AnyLimit))
+	case c.Direction != "" && c.Kind != feed.Dev1 && !feed.Suffixes[feed.Gravity(c.Kind)].Held:
+		return w.is(c.Kind+" of "+of, c.Direction)
 	case c.Kind == feed.Normal: // Only this state rules out a held class.
 		return logic.And(fresh, w.is("state of "+of, c.Kind), w.is("direction of "+of, c.Kind))
 	case c.Direction == "":

@@ -39,7 +39,7 @@ func Causes(named []string, holds Holds) []string {
 		cause := strings.ToLower(name)
 		class, ok := feed.ParseClass(cause)
 		switch {
-		case cause == feed.AnyAnomalous, cause == feed.AnyLimit, ok && class.Direction != "":
+		case slices.Contains(feed.HostClasses(), cause), ok && class.Direction != "":
 		case ok && class.Kind == feed.Normal:
 			cause = "!" + cause
 		default:

@@ -23,6 +23,9 @@ func EndedIn(f feed.Feed, now time.Time) Ended {
 		if !f.Fresh(now) || lasts(cause, func(class string) bool { return slices.Contains(classes, class) }) {
 			return false
 		}
+		if cause == feed.HostAnomalous { // While it learns or settles, the host has no verdict.
+			return f.Host.Watch.Until.Equal(f.Time) || f.Time.Sub(f.Host.Watch.Until) >= lostAfter
+		}
 		if cause == feed.AnyAnomalous {
 			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
 				return open(o.Watch.Anomaly) && !o.Harmless.Has(o.Watch.Anomaly.Direction) && inDoubt(o, false, f.Time)

@@ -133,7 +133,7 @@ func (w writtenStep) read() (Step, []string) {
 	}
 	switch {
 	case w.Watch != "" && w.Observables == nil:
-		fail(`it names nothing to watch; add observables = ["cpu", "loadavg"], or observables = [] to do without the daemons`)
+		fail(`it names nothing to watch; add observables = ["host"], or observables = [] to do without the daemons`)
 	case w.Watch == "" && len(s.Observables) > 0:
 		fail(`it does not say how long to watch; add watch = "30m"`)
 	}

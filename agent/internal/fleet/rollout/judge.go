@@ -61,8 +61,11 @@ func newAnomaly(step Step, h Host, arrived time.Time) string {
 			a, kind = group.Watch.Breach, feed.Limit
 		}
 		if !arrived.IsZero() && !a.First.Before(arrived) {
-			return fmt.Sprintf("%s, %s after it first ran %s", feed.DirectedClass(name, a.Direction, kind),
-				span(a.First.Sub(arrived)), revision.Short(step.Commit))
+			class := feed.DirectedClass(name, a.Direction, kind)
+			if name == feed.WholeHost {
+				class = feed.HostAnomalous
+			}
+			return fmt.Sprintf("%s, %s after it first ran %s", class, span(a.First.Sub(arrived)), revision.Short(step.Commit))
 		}
 	}
 	return ""

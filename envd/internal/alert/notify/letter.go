@@ -44,6 +44,9 @@ func compose(n alert.Notice, o Origin, culprits []string) letter {
 	case alert.Daily, alert.Test:
 		l.badge, l.colour = strings.ToUpper(string(n.Kind)), "#35588a"
 	}
+	if n.Summary != "" && n.Kind != incident.Recovered {
+		l.lead += " Likely cause: " + n.Summary + "."
+	}
 	l.subject = plaintext.Safe(fmt.Sprintf("[%s] %s: %s", o.Host, l.badge, l.title))
 	for _, c := range n.Concerns {
 		l.rows = append(l.rows, row{c.Headline(), note(c)})
@@ -110,7 +113,7 @@ func note(c evidence.Concern) string {
 		return "There is no reading now. The last was " + value + "."
 	case c.Cause == evidence.Limit && c.Within():
 		return "Now " + value + ", which is within the limit."
-	case c.Cause == evidence.Limit:
+	case c.Cause == evidence.Limit, c.Cause == evidence.Forecast:
 		return "Now " + value + "."
 	}
 	return "Now " + value + ". At its worst: " + c.Reason

@@ -48,6 +48,9 @@ var (
 	timeLeft  = describe("time_left_seconds", "Time until it is forecast to run out, while that is soon.", "observable")
 	pastLimit = describe("past_limit", "1 while the reading is past a fixed limit.", "observable", "direction")
 
+	hostAnomalous = describe("host_anomalous", "1 while host_anomalous is set or held, with its likeliest cause, and otherwise 0.", "cause")
+	hostScore     = describe("host_score", "How strange the host is as a whole: 1 is the edge of anomalous.")
+
 	buildInfo   = describe("build_info", "The daemon's version, and whether its host is simulated.", "version", "simulated")
 	observables = describe("observables", "How many observables are watched.")
 	sampleTime  = describe("sample_timestamp_seconds", "When the latest sample was taken.")
@@ -80,6 +83,14 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	out.set(sampleAge, s.Age.Seconds())
 	out.set(sampleTook, s.Took.Seconds())
 	out.set(interval, s.Feed.IntervalSeconds)
+	if host := s.Feed.Host; host.Until.IsZero() {
+		out.set(hostAnomalous, 0, "")
+	} else {
+		out.set(hostAnomalous, 1, append(slices.Clip(host.Causes), "")[0])
+	}
+	if s.Feed.Host.Level != feed.Learning {
+		out.set(hostScore, s.Feed.Host.Score)
+	}
 	sources := map[string]bool{} // A user's measure may share its name with a part of the daemon.
 	for _, n := range s.Feed.Diagnostics {
 		if n.Failing && !sources[n.Source] {

@@ -1,0 +1,55 @@
+package pipeline
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"homeostat/internal/exchange/feed"
+	"homeostat/learn"
+)
+
+// Feed gives the round as it is published, without diagnostics.
+func (r *Round) Feed() feed.Feed {
+	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds(), Host: *r.host, Observables: make([]feed.Observable, len(r.Series))}
+	for i, s := range r.Series {
+		f.Observables[i] = s.describe(r.Time)
+	}
+	return f
+}
+
+// Classes is Feed with nothing but classes, and only the series that are named or may set a class of the whole host.
+func (r *Round) Classes(named []string) feed.Feed {
+	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds(), Host: *r.host}
+	for _, s := range r.Series {
+		if s.SetsHostClass() || slices.Contains(named, s.Name) {
+			f.Observables = append(f.Observables, feed.Observable{Name: s.Name, Harmless: s.Ignored, Classes: s.Classes()})
+		}
+	}
+	return f
+}
+
+func (s *Series) describe(now time.Time) feed.Observable {
+	v := &s.Verdict
+	o := feed.Observable{
+		Name: s.Name, Unit: s.Unit, Sensor: s.Sensor, EntropyOf: s.EntropyOf, Harmless: s.Ignored,
+		Level: s.Level(), Direction: v.Direction.String(), Score: v.Score, Reason: s.Reason(),
+		Samples: s.Model.Samples(), LearnedSeconds: s.Model.Learned().Seconds(), Classes: s.Classes(), Watch: s.Watch,
+	}
+	if s.Known {
+		o.Value = new(s.Value)
+	}
+	if s.Soon {
+		o.TimeLeft = new(math.Round(s.TimeLeft.Seconds()))
+	}
+	if v.Level != learn.Learning {
+		o.Expected, o.Stddev = new(v.Expected), new(v.Stddev)
+	} else if band := s.Model.Expect(now); band.Known {
+		o.Expected, o.Stddev = new(band.Expected), new(band.Stddev)
+	}
+	if e := s.Episode; e != nil && (e.Incident != "" || e.Serious()) {
+		o.Incident = cmp.Or(e.Incident, e.ID)
+	}
+	return o
+}
