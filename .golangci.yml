@@ -118,6 +118,12 @@ linters:
             - {pkg: homeostat/agent/internal/apply, desc: an action only plans}
             - {pkg: homeostat/internal/state/atomicfile, desc: an action only plans}
             - {pkg: os/exec, desc: an action only plans}
+        agent-layers:
+          list-mode: lax
+          files: ["${base-path}/agent/internal/action/**", "${base-path}/agent/internal/host/**", "${base-path}/agent/internal/lang/parse/**", "!$test"]
+          deny:
+            - {pkg: homeostat/agent/internal/engine, desc: the engine calls these}
+            - {pkg: homeostat/agent/internal/sections, desc: the table imports the actions; the parser is given it}
         product:
           list-mode: lax
           files: ["!$test", "!${base-path}/internal/testutil/testenv/**"]
