@@ -62,6 +62,9 @@ demo: build
 # The race detector slows arithmetic tenfold. So the packages that start no goroutine, and the long
 # simulations named TestBulk..., run without it. Go's test cache cannot see that the built programs have changed.
 SERIAL = homeostat/learn homeostat/datasets% homeostat/graph% homeostat/envd/internal/pipeline homeostat/envd/internal/incident homeostat/sensors/internal/peers
+# These start none either: they test plain code, or drive the built agent.
+SERIAL += homeostat/agent homeostat/cmd/envagent homeostat/examples $(addprefix homeostat/agent/internal/,action/% analysis/% lang/% \
+	engine engine/order engine/lock fleet/board fleet/rollout host/attribute host/proctable host/safefs host/selection rule state/backup)
 BULK = $(patsubst ./%/,homeostat/%,$(dir $(shell grep -rl --include='*_test.go' '^func TestBulk' .)))
 test: TESTED = $(shell $(GO) list -e $(PACKAGES))
 test: build
