@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"homeostat/internal/exchange/evidence"
@@ -26,46 +25,64 @@ var errLookStuck = errors.New("reading /proc did not finish within the time limi
 // Inspector takes the costly look at processes that explains an anomaly. It shares nothing with a
 // Host, so it delays no sample. It is not safe for concurrent use.
 type Inspector struct {
-	proc   string
+	root   string
 	normal *culprits.Baseline
-	looks  probe.Call[*culprits.Look]
+	looks  probe.Call[findings]
 	notes  probe.Call[*culprits.Baseline]
 }
 
 // NewInspector looks at the /proc under root; empty means "/".
 func NewInspector(root string) *Inspector {
-	return &Inspector{proc: filepath.Join(cmp.Or(root, "/"), "proc")}
+	return &Inspector{root: cmp.Or(root, "/")}
 }
 
 // NoteNormal remembers which commands run now, for later looks to say what is new.
 func (in *Inspector) NoteNormal(ctx context.Context, now time.Time) {
 	normal, err := limited(ctx, &in.notes, func(ctx context.Context) (*culprits.Baseline, error) {
-		return culprits.TakeBaseline(ctx, in.proc, now)
+		return culprits.TakeBaseline(ctx, filepath.Join(in.root, "proc"), now)
 	})
 	if err == nil {
 		in.normal = normal
 	}
 }
 
-// Look watches processes for under half a second, and ranks them for each observable that they
+// Look watches processes for 0.4 s, or 1.1 s for a filesystem or a disk, and ranks them for each observable that they
 // can explain. busy is how much of that time it worked.
 func (in *Inspector) Look(ctx context.Context, now time.Time, observables []series.Observable) (found map[string]*evidence.Processes, busy time.Duration, err error) {
-	withDisk := slices.ContainsFunc(observables, func(o series.Observable) bool { return RankedBy(o) == evidence.Disk })
+	wanted := make([]culprits.Focus, len(observables))
+	for i, o := range observables {
+		wanted[i] = focusOf(o)
+	}
 	start := time.Now()
-	look, err := limited(ctx, &in.looks, func(ctx context.Context) (*culprits.Look, error) { return culprits.Take(ctx, in.proc, withDisk) })
+	// Ranking asks a filesystem for its files, so it is within the limit too.
+	normal := in.normal
+	r, err := limited(ctx, &in.looks, func(ctx context.Context) (findings, error) {
+		look, err := culprits.Take(ctx, in.root, wanted)
+		if err != nil {
+			return findings{}, err
+		}
+		found, ranked := map[string]*evidence.Processes{}, map[culprits.Focus]*evidence.Processes{}
+		for i, focus := range wanted {
+			if focus.By == "" {
+				continue
+			}
+			if ranked[focus] == nil {
+				ranked[focus] = look.Rank(focus, normal, now)
+			}
+			found[observables[i].Name] = ranked[focus]
+		}
+		return findings{found, look.Busy}, nil
+	})
 	if err != nil {
 		return nil, time.Since(start), err
 	}
-	found, ranked := map[string]*evidence.Processes{}, map[culprits.Focus]*evidence.Processes{}
-	for _, o := range observables {
-		if focus, ok := focuses[o.Resource]; ok {
-			if ranked[focus] == nil {
-				ranked[focus] = look.Rank(focus, in.normal, now)
-			}
-			found[o.Name] = ranked[focus]
-		}
-	}
-	return found, look.Busy, nil
+	return r.found, r.busy, nil
+}
+
+// findings are those of one look, by observable.
+type findings struct {
+	found map[string]*evidence.Processes
+	busy  time.Duration
 }
 
 // limited runs read within the time limit, unless an earlier run is still stuck.
@@ -90,12 +107,25 @@ var focuses = map[series.Resource]culprits.Focus{
 	series.CPU:            {By: evidence.CPU},
 	series.Memory:         {By: evidence.Memory},
 	series.DiskIO:         {By: evidence.Disk},
-	series.DiskSpace:      {By: evidence.Disk},
-	series.Tasks:          {By: evidence.Count},
+	series.DiskSpace:      {By: evidence.Growth},
+	series.Inodes:         {By: evidence.Created},
+	series.Tasks:          {By: evidence.Threads},
+	series.Descriptors:    {By: evidence.Descriptors},
 	series.Processes:      {By: evidence.Count},
 	series.RootProcesses:  {By: evidence.Count, Only: culprits.OfRoot},
 	series.OtherProcesses: {By: evidence.Count, Only: culprits.OfOthers},
 	series.Zombies:        {By: evidence.Count, Only: culprits.Zombies},
+}
+
+// focusOf keeps the blame for a filesystem or a disk to those that use it.
+func focusOf(o series.Observable) culprits.Focus {
+	focus := focuses[o.Resource]
+	if o.Subject.Kind == series.Mount || o.Subject.Kind == series.Disk {
+		focus.On = o.Subject
+	} else if focus.By == evidence.Growth || focus.By == evidence.Created {
+		return culprits.Focus{} // Its filesystem is not known.
+	}
+	return focus
 }
 
 // RankedBy returns what processes are ranked by to explain an observable, or nothing if they cannot.

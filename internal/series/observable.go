@@ -87,6 +87,7 @@ const (
 	Memory    Resource = "memory"
 	DiskIO    Resource = "disk_io"
 	DiskSpace Resource = "disk_space"
+	Inodes    Resource = "inodes"
 
 	Processes      Resource = "processes"
 	RootProcesses  Resource = "root_processes"

@@ -93,6 +93,7 @@ func (in Inspector) rank(by evidence.Measure, now time.Time) *evidence.Processes
 	p := &evidence.Processes{Time: now, By: by, Total: map[evidence.Measure]float64{
 		evidence.CPU: processors * h.value("cpu"), evidence.Count: h.value("otherprocs"),
 		evidence.Memory: h.value("mem_total") * h.value("mem_used") / 100, evidence.Disk: h.value("io_writtendata"),
+		evidence.Growth: h.value("io_writtendata"),
 	}[by]}
 	isCulprit := func(c command) bool { return fault != "" && c.fault == fault }
 	extra := 0.0
@@ -100,7 +101,7 @@ func (in Inspector) rank(by evidence.Measure, now time.Time) *evidence.Processes
 		extra = culpritsShare * p.Total
 	}
 	for _, c := range commands {
-		share := map[evidence.Measure]float64{evidence.CPU: c.cpu, evidence.Count: c.count, evidence.Memory: c.memory, evidence.Disk: c.disk}[by]
+		share := map[evidence.Measure]float64{evidence.CPU: c.cpu, evidence.Count: c.count, evidence.Memory: c.memory, evidence.Disk: c.disk, evidence.Growth: c.disk}[by]
 		usual := math.Floor(share * (p.Total - extra))
 		value := usual
 		if isCulprit(c) {

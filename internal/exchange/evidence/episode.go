@@ -134,6 +134,11 @@ const (
 	CPU    Measure = "cpu"
 	Memory Measure = "memory"
 	Disk   Measure = "disk"
+	// Growth is the bytes a second by which a process's files grew, and Created the files a second that it was seen to make.
+	Growth      Measure = "growth"
+	Created     Measure = "created"
+	Threads     Measure = "threads"
+	Descriptors Measure = "descriptors"
 )
 
 // Unit is the unit of the measure's values.
@@ -143,8 +148,10 @@ func (m Measure) Unit() units.Unit {
 		return units.Percent
 	case Memory:
 		return units.Bytes
-	case Disk:
+	case Disk, Growth:
 		return units.BytesPerSecond
+	case Created:
+		return units.PerSecond
 	default:
 		return units.Count
 	}
@@ -152,11 +159,13 @@ func (m Measure) Unit() units.Unit {
 
 // Processes is what a look at the host's processes found. It has names of commands, never arguments.
 type Processes struct {
-	Time     time.Time `json:"time"`
-	By       Measure   `json:"by"`
-	Total    float64   `json:"total"`
-	Commands []Share   `json:"commands"`
-	Users    []Share   `json:"users"`
+	Time time.Time `json:"time"`
+	By   Measure   `json:"by"`
+	// On is the mount or the disk that the ranking is confined to, if any.
+	On       string  `json:"on,omitempty"`
+	Total    float64 `json:"total"`
+	Commands []Share `json:"commands"`
+	Users    []Share `json:"users"`
 	// Units are systemd units and containers.
 	Units []Share `json:"units,omitempty"`
 	// Forkers count the children that each command was seen to start during the look. The
@@ -166,6 +175,9 @@ type Processes struct {
 	// Changes compare commands with the time Normal, which is zero if none is known.
 	Normal  time.Time `json:"normal,omitzero"`
 	Changes []Change  `json:"changes,omitempty"`
+	// Files and Folders are those that grew on a mount, the likeliest cause first.
+	Files   []Grown `json:"files,omitempty"`
+	Folders []Grown `json:"folders,omitempty"`
 	// Unseen says what the look lacked the privilege or the time to see.
 	Unseen []string `json:"unseen,omitempty"`
 }
@@ -175,4 +187,29 @@ type Change struct {
 	Name   string  `json:"name"`
 	Before float64 `json:"before"`
 	Now    float64 `json:"now"`
+}
+
+// Lately is how far back a look searches for files that are new or were written.
+const Lately = 24 * time.Hour
+
+// Grown is a file that grew or was written, or a folder with new entries at any depth.
+type Grown struct {
+	// Path is data. That of a file in a container is as the container sees it.
+	Path string `json:"path"`
+	// Bytes is what a file takes on the disk, or what a folder's new Entries take.
+	Bytes   float64 `json:"bytes"`
+	Entries float64 `json:"entries,omitempty"`
+	// Rate is the bytes a second by which a file grew during the look. Created is set only if that was Lately.
+	Rate    float64   `json:"rate,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Written time.Time `json:"written,omitzero"`
+}
+
+// Hourly estimates the bytes by which a file grew in the hour before now.
+func (g Grown) Hourly(now time.Time) float64 {
+	hourly := min(g.Bytes, g.Rate*time.Hour.Seconds())
+	if !g.Created.IsZero() {
+		hourly = max(hourly, g.Bytes/max(1, now.Sub(g.Created).Hours()))
+	}
+	return hourly
 }

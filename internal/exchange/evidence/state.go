@@ -121,6 +121,10 @@ func (i *Episode) Culprit() string {
 	switch {
 	case p == nil:
 		return ""
+	case p.By == Growth || p.By == Created:
+		if i.Direction == feed.Low {
+			return p.filler()
+		}
 	case len(p.Changes) > 0 && (p.By == Count || p.By == Memory):
 		if change := p.Changes[0]; change.Now > change.Before != (i.Direction == feed.Low) || p.By == Memory {
 			return p.withParent(change.Name)
@@ -130,6 +134,23 @@ func (i *Episode) Culprit() string {
 		return p.Commands[0].Name
 	}
 	return ""
+}
+
+// filler names what fills a filesystem: the top command, unless its pace cannot explain what has grown, and then the path.
+func (p *Processes) filler() string {
+	path, hourly := "", 0.0
+	if len(p.Folders) > 0 {
+		if path, hourly = p.Folders[0].Path, p.Folders[0].Bytes/Lately.Hours(); p.By == Created {
+			hourly = p.Folders[0].Entries / Lately.Hours()
+		}
+	}
+	if len(p.Files) > 0 && p.Files[0].Hourly(p.Time) >= hourly {
+		path, hourly = p.Files[0].Path, p.Files[0].Hourly(p.Time)
+	}
+	if len(p.Commands) > 0 && p.Commands[0].Value*time.Hour.Seconds() >= hourly/2 {
+		return p.Commands[0].Name
+	}
+	return path
 }
 
 // withParent adds who started a command, where the trouble is how many of it there are.

@@ -104,8 +104,14 @@ func (p *page) traffic(t *Traffic) {
 }
 
 func (p *page) processes(look *Processes) {
-	by := map[Measure]string{Count: "number of processes", CPU: "CPU (100% is one processor)", Memory: "resident memory", Disk: "disk I/O"}
-	p.heading("Commands by %s, at %s", by[look.By], clock(look.Time))
+	by := map[Measure]string{
+		Count: "number of processes", CPU: "CPU (100% is one processor)", Memory: "resident memory", Disk: "disk I/O",
+		Growth: "growth of their files", Created: "files seen being made", Threads: "threads", Descriptors: "open descriptors",
+	}[look.By]
+	if look.On != "" {
+		by += " on " + look.On
+	}
+	p.heading("Commands by %s, at %s", by, clock(look.Time))
 	if p.chart(look.Commands, look.Total, look.By.Unit()); len(look.Commands) == 0 {
 		p.linef("  none")
 	}
@@ -113,6 +119,7 @@ func (p *page) processes(look *Processes) {
 		p.heading("Forking, by children caught (the host made %s processes and threads a second)", count(look.ForksPerSecond))
 		p.chart(look.Forkers, 0, units.Count)
 	}
+	p.grown(look)
 	p.changes(look)
 	if len(look.Users) > 0 {
 		p.heading("Users")
@@ -127,6 +134,28 @@ func (p *page) processes(look *Processes) {
 			p.linef("")
 		}
 		p.field("Not seen", unseen)
+	}
+}
+
+func (p *page) grown(look *Processes) {
+	if len(look.Files) > 0 {
+		p.heading("Files that grew or were written in the last day")
+	}
+	for _, f := range look.Files {
+		remark := "written " + moment(f.Written)
+		if f.Rate > 0 {
+			remark = "growing by " + units.Format(f.Rate, units.BytesPerSecond)
+		}
+		if !f.Created.IsZero() {
+			remark += ", new at " + clock(f.Created)
+		}
+		p.linef("  %10s  %s  (%s)", units.Format(f.Bytes, units.Bytes), f.Path, remark)
+	}
+	if len(look.Folders) > 0 {
+		p.heading("Folders, by what is new in the last day")
+	}
+	for _, f := range look.Folders {
+		p.linef("  %10s  %s  (entries: %s)", units.Format(f.Bytes, units.Bytes), f.Path, count(f.Entries))
 	}
 }
 

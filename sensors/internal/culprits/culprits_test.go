@@ -29,7 +29,7 @@ func TestUnitsAndContainersAreNamed(t *testing.T) {
 func TestANameCannotForgeTheRestOfAStatus(t *testing.T) {
 	p, err := parseStat(7, []byte("7 (a) Z 9 (\n) S 3 0 0 0 0 0 0 40 0 0 1 2 3 4 0 0 1 0 555 0 0 0\n"))
 	require.NoError(t, err)
-	assert.Equal(t, process{pid: 7, parent: 3, name: "a) Z 9 (\n", started: 555, ticks: 10, childFaults: 40}, *p)
+	assert.Equal(t, process{pid: 7, parent: 3, name: "a) Z 9 (\n", started: 555, ticks: 10, childFaults: 40, threads: 1}, *p)
 	_, err = parseStat(7, []byte("7 (a) S 3"))
 	assert.Error(t, err)
 }

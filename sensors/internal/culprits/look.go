@@ -1,11 +1,19 @@
 package culprits
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
+
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
+	"homeostat/sensors/internal/procs"
 )
 
 const (
@@ -13,6 +21,8 @@ const (
 	// time the table is searched for newcomers.
 	window  = 400 * time.Millisecond
 	glances = 16
+	// filesWindow replaces window when open files are watched, so that one write a second is seen.
+	filesWindow = 1100 * time.Millisecond
 	// maxProcesses bounds a look's memory, at about 200 bytes each.
 	maxProcesses = 32768
 	// maxNewcomers is the most that one glance reads.
@@ -21,6 +31,10 @@ const (
 
 // table is processes by ID.
 type table map[int]*process
+
+func (t table) newestFirst() []*process {
+	return slices.SortedFunc(maps.Values(t), func(a, b *process) int { return cmp.Compare(b.started, a.started) })
+}
 
 // Look is the host's processes, seen twice a moment apart.
 type Look struct {
@@ -32,15 +46,25 @@ type Look struct {
 	newcomers      table
 	span           time.Duration
 	forksPerSecond float64
-	// denied counts the processes whose disk I/O was kept from us.
+	// files is nil unless a focus is on a filesystem or a disk.
+	files                     *fileWatch
+	withDisk, withDescriptors bool
+	// denied counts the processes whose disk I/O or descriptors were kept from us.
 	denied int
 	// hidden is true under hidepid, and cut if time or room ran out.
 	hidden, cut bool
 }
 
-// Take looks at the processes in a /proc. When ctx ends it returns what it has seen so far.
-func Take(ctx context.Context, proc string, withDisk bool) (*Look, error) {
-	d, l := &procDir{path: proc}, &Look{newcomers: table{}}
+// Take looks at the processes in the /proc under root, for these focuses. When ctx ends it returns what it has seen so far.
+func Take(ctx context.Context, root string, focuses []Focus) (*Look, error) {
+	d, l := &procDir{path: filepath.Join(root, "proc")}, &Look{newcomers: table{}}
+	var storage []series.Subject
+	for _, f := range focuses {
+		if f.onStorage() {
+			storage = append(storage, f.On)
+		}
+		l.withDisk, l.withDescriptors = l.withDisk || f.By == evidence.Disk || f.onStorage(), l.withDescriptors || f.By == evidence.Descriptors
+	}
 	start, forks := time.Now(), d.forks()
 	// Half of the time is kept for the second reading.
 	early := ctx
@@ -50,30 +74,39 @@ func Take(ctx context.Context, proc string, withDisk bool) (*Look, error) {
 		defer cancel()
 	}
 	var err error
-	if l.first, err = l.scan(early, d, withDisk, nil); err != nil {
+	if l.first, err = l.scan(early, d, nil); err != nil {
 		return nil, err
 	}
 	_, err = d.read(1, "/stat")
 	l.hidden = errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission)
 
 	var waited time.Duration
-	for until := time.Now().Add(window); !l.cut && time.Now().Before(until) && ctx.Err() == nil; {
+	until := time.Now().Add(window)
+	if len(storage) > 0 {
+		l.files, until = watchFiles(ctx, root, d, l.first, storage), time.Now().Add(filesWindow)
+	}
+	for n := 0; !l.cut && time.Now().Before(until) && ctx.Err() == nil; n++ {
 		before := time.Now()
 		time.Sleep(window / glances)
 		waited += time.Since(before)
-		l.glance(d)
+		if newcomers := l.glance(d); l.files != nil {
+			l.files.glance(ctx, n, l, newcomers)
+		}
 	}
 	l.span = time.Since(start)
 	if now := d.forks(); now > forks {
 		l.forksPerSecond = float64(now-forks) / l.span.Seconds()
 	}
-	l.second, _ = l.scan(ctx, d, withDisk, l.first) // Without it there are still counts and sizes.
-	l.Busy = time.Since(start) - waited
+	l.second, _ = l.scan(ctx, d, l.first) // Without it there are still counts and sizes.
+	if l.files != nil {
+		l.Busy = l.files.finish(ctx, l)
+	}
+	l.Busy += time.Since(start) - waited
 	return l, nil
 }
 
 // scan reads every process, and takes the owners of those in earlier from there.
-func (l *Look) scan(ctx context.Context, d *procDir, withDisk bool, earlier table) (table, error) {
+func (l *Look) scan(ctx context.Context, d *procDir, earlier table) (table, error) {
 	found, denied := table{}, 0
 	whole, err := d.each(ctx, func(p *process) {
 		if old := earlier.same(p); old != nil {
@@ -81,7 +114,7 @@ func (l *Look) scan(ctx context.Context, d *procDir, withDisk bool, earlier tabl
 		} else if !d.identify(p) {
 			return
 		}
-		if withDisk && d.addDiskBytes(p) {
+		if l.withDisk && d.addDiskBytes(p) || l.withDescriptors && earlier == nil && d.addDescriptors(p) {
 			denied++
 		}
 		found[p.pid] = p
@@ -92,7 +125,7 @@ func (l *Look) scan(ctx context.Context, d *procDir, withDisk bool, earlier tabl
 
 // each visits the processes that can be read, and reports whether it got through them all.
 func (d *procDir) each(ctx context.Context, visit func(*process)) (whole bool, err error) {
-	pids, err := d.pids()
+	pids, err := procs.IDs(d.path)
 	if err == nil && len(pids) == 0 {
 		err = errors.New("none found")
 	}
@@ -111,16 +144,17 @@ func (d *procDir) each(ctx context.Context, visit func(*process)) (whole bool, e
 }
 
 // glance catches children that may not live until the second reading. The newest go first, as they end soonest.
-func (l *Look) glance(d *procDir) {
-	pids, _ := d.pids()
+func (l *Look) glance(d *procDir) (caught []*process) {
+	pids, _ := procs.IDs(d.path)
 	for i, read := len(pids)-1, 0; i >= 0 && read < maxNewcomers; i-- {
 		if pid := pids[i]; l.first[pid] == nil && l.newcomers[pid] == nil {
 			read++
 			if p, err := d.stat(pid); err == nil {
-				l.newcomers[pid] = p
+				l.newcomers[pid], caught = p, append(caught, p)
 			}
 		}
 	}
+	return caught
 }
 
 // same returns the table's entry for p, unless its ID has been given to another process.
@@ -162,8 +196,8 @@ func (l *Look) rise(counter func(*process) uint64) map[*process]float64 {
 			continue
 		}
 		// Whoever collected it was given its whole life's work, most of it from before the look.
-		if heir := l.forker(old); heir != nil {
-			rises[heir.pid] -= float64(counter(old))
+		if ancestor := l.forker(old); ancestor != nil {
+			rises[ancestor.pid] -= float64(counter(old))
 		}
 	}
 	byProcess := map[*process]float64{}

@@ -27,30 +27,17 @@ type process struct {
 	resident uint64
 	// ticks and diskBytes include the children that it has collected; childFaults is theirs alone.
 	ticks, diskBytes, childFaults uint64
-	uid                           uint32
-	unit                          string
+	// written is the bytes given to write(2) and its kin, whatever they went to, with its collected children's.
+	written              uint64
+	threads, descriptors int
+	uid                  uint32
+	unit                 string
 }
 
 // procDir reads a /proc into one buffer. It is not safe for concurrent use.
 type procDir struct {
 	path   string
 	buffer [4096]byte
-}
-
-func (d *procDir) pids() ([]int, error) {
-	dir, err := os.Open(d.path)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	pids := make([]int, 0, len(names))
-	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids, err
 }
 
 func (d *procDir) file(pid int, name string) string { return d.path + "/" + strconv.Itoa(pid) + name }
@@ -82,6 +69,7 @@ func parseStat(pid int, text []byte) (*process, error) {
 	p := &process{
 		pid: pid, parent: stat.Parent, name: string(stat.Name), zombie: stat.State == 'Z', started: stat.Started,
 		resident: stat.ResidentPages * uint64(os.Getpagesize()), ticks: stat.Ticks + stat.ChildTicks, childFaults: stat.ChildFaults,
+		threads: stat.Threads,
 	}
 	if stat.KernelThread {
 		p.name, _, _ = strings.Cut(p.name, "/") // kworker/3:1-events changes its name with each job.
@@ -113,12 +101,28 @@ func (d *procDir) identify(p *process) bool {
 func (d *procDir) addDiskBytes(p *process) (denied bool) {
 	text, err := d.read(p.pid, "/io")
 	for line := range bytes.Lines(text) {
-		if key, value, _ := bytes.Cut(line, []byte(":")); string(key) == "read_bytes" || string(key) == "write_bytes" {
-			n, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 64)
+		key, value, _ := bytes.Cut(line, []byte(":"))
+		switch n, _ := strconv.ParseUint(string(bytes.TrimSpace(value)), 10, 64); string(key) {
+		case "read_bytes", "write_bytes":
 			p.diskBytes += n
+		case "wchar":
+			p.written = n
 		}
 	}
 	return errors.Is(err, os.ErrPermission)
+}
+
+// addDescriptors reports whether the process's descriptors were kept from us.
+func (d *procDir) addDescriptors(p *process) (denied bool) {
+	dir, err := os.Open(d.file(p.pid, "/fd"))
+	if err != nil {
+		return errors.Is(err, os.ErrPermission)
+	}
+	defer dir.Close()
+	for names, err := dir.Readdirnames(1024); err == nil; names, err = dir.Readdirnames(1024) {
+		p.descriptors += len(names)
+	}
+	return false
 }
 
 // forks returns how many processes and threads the kernel has made, or zero.

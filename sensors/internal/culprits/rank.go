@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 )
 
@@ -25,7 +26,11 @@ const (
 type Focus struct {
 	By   evidence.Measure
 	Only Kind
+	// On, if it is a mount or a disk, leaves out the processes that do not use it.
+	On series.Subject
 }
+
+func (f Focus) onStorage() bool { return f.On.Kind == series.Mount || f.On.Kind == series.Disk }
 
 // Kind selects processes. The zero value is all.
 type Kind int
@@ -45,7 +50,13 @@ func (f Focus) selects(root, zombie bool) bool {
 func (l *Look) Rank(f Focus, normal *Baseline, now time.Time) *evidence.Processes {
 	report := &evidence.Processes{Time: now, By: f.By, ForksPerSecond: l.forksPerSecond, Unseen: l.unseen(f)}
 	commands, users, units, parents := tally{}, tally{}, tally{}, map[string]tally{}
-	for p, value := range l.values(f.By) {
+	var values map[*process]float64
+	if f.onStorage() {
+		report.On, values = plaintext.Safe(f.On.Name), l.files.values(l, f)
+	} else {
+		values = l.values(f.By)
+	}
+	for p, value := range values {
 		if !f.selects(p.uid == 0, p.zombie) {
 			continue
 		}
@@ -74,10 +85,12 @@ func (l *Look) Rank(f Focus, normal *Baseline, now time.Time) *evidence.Processe
 			report.Users[i].Name = label(account.Username)
 		}
 	}
-	if f.By == evidence.Count || f.By == evidence.CPU {
+	if f.By == evidence.Count || f.By == evidence.Threads || f.By == evidence.CPU {
 		report.Forkers = l.forkers()
 	}
-	if normal != nil && !l.cut {
+	if f.onStorage() {
+		l.files.describe(report, l, f)
+	} else if normal != nil && !l.cut {
 		report.Normal, report.Changes = normal.Time, normal.changes(l.first, f)
 	}
 	return report
@@ -93,10 +106,8 @@ func (l *Look) values(by evidence.Measure) map[*process]float64 {
 		values = l.rise(func(p *process) uint64 { return p.diskBytes })
 	default:
 		for _, p := range l.first {
-			if by == evidence.Count {
-				values[p] = 1
-			} else if p.resident > 0 {
-				values[p] = float64(p.resident)
+			if size := p.size(by); size > 0 {
+				values[p] = size
 			}
 		}
 		return values
@@ -105,6 +116,19 @@ func (l *Look) values(by evidence.Measure) map[*process]float64 {
 		values[p] *= scale
 	}
 	return values
+}
+
+func (p *process) size(by evidence.Measure) float64 {
+	switch by {
+	case evidence.Count:
+		return 1
+	case evidence.Threads:
+		return float64(p.threads)
+	case evidence.Descriptors:
+		return float64(p.descriptors)
+	default:
+		return float64(p.resident)
+	}
 }
 
 // forkers ranks the commands that started children during the look. One whose children were all
@@ -136,8 +160,11 @@ func (l *Look) unseen(f Focus) (notes []string) {
 	if l.hidden {
 		notes = append(notes, "other users' processes, which /proc hides; add the daemon's user to the group in its gid= option")
 	}
-	if f.By == evidence.Disk && l.denied > 0 {
-		notes = append(notes, fmt.Sprintf("the disk I/O of %d processes; that needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH", l.denied))
+	what := map[evidence.Measure]string{
+		evidence.Disk: "disk I/O", evidence.Growth: "open files", evidence.Created: "open files", evidence.Descriptors: "descriptors",
+	}[f.By]
+	if what != "" && l.denied > 0 {
+		notes = append(notes, fmt.Sprintf("the %s of %d processes; that needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH", what, l.denied))
 	}
 	if l.cut {
 		notes = append(notes, fmt.Sprintf("processes after the first %d, for lack of time or room", len(l.first)))

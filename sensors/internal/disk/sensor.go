@@ -60,13 +60,13 @@ func (*Sensor) Observables() []series.Observable {
 }
 
 func newWatch(point, label string) *watch {
-	free := func(name, what string) series.Observable {
+	free := func(name string, resource series.Resource, what string) series.Observable {
 		return series.Observable{
-			Name: name, Resource: series.DiskSpace, Description: what + " " + plaintext.Safe(point), Unit: units.Percent,
+			Name: name, Resource: resource, Description: what + " " + plaintext.Safe(point), Unit: units.Percent,
 			MinChange: 5, Harmless: series.Directions{High: true}, LimitBelow: new(minPercentFree), RunsOut: series.Bound{Direction: "low"},
 		}.Of(series.Subject{Kind: series.Mount, Name: point, Label: label})
 	}
-	return &watch{point: point, space: free(SpaceName, "Space left for ordinary users on"), inodes: free(InodesName, "Inodes left on")}
+	return &watch{point: point, space: free(SpaceName, series.DiskSpace, "Space left for ordinary users on"), inodes: free(InodesName, series.Inodes, "Inodes left on")}
 }
 
 // Read implements probe.Sensor.

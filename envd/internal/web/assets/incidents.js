@@ -75,13 +75,23 @@ function traffic(t) {
   return [bars('Remote addresses', t.addresses, t.events, 'count', note), bars('Ports', t.ports, t.events, 'count')];
 }
 
+function grown(title, list, remark) {
+  return list && h('div', { class: 'panel', 'data-key': title }, h('h3', {}, title), list.map(f =>
+    h('p', {}, h('code', {}, visible(f.path)), ` ${amount(f.bytes, 'bytes')}, `, h('span', { class: 'soft' }, remark(f)))));
+}
+
 function processes(p) {
   const [unit, by] = {
     cpu: ['percent', 'CPU, where 100% is one processor'], memory: ['bytes', 'resident memory'], disk: ['bytes/s', 'disk I/O'],
+    growth: ['bytes/s', 'growth of their files'], created: ['1/s', 'files seen being made'],
+    threads: ['count', 'threads'], descriptors: ['count', 'open descriptors'],
   }[p.by] ?? ['count', 'number of processes'];
   const changeUnit = p.by === 'memory' ? 'bytes' : 'count';
   return [
-    bars('Commands', p.commands, p.total, unit, `By ${by}, at ${clock(Date.parse(p.time), true)}.`),
+    bars('Commands', p.commands, p.total, unit, `By ${by}${p.on ? ` on ${visible(p.on)}` : ''}, at ${clock(Date.parse(p.time), true)}.`),
+    grown('Files that grew or were written in the last day', p.files,
+      f => f.rate ? `growing by ${amount(f.rate, 'bytes/s')}` : `written ${moment(Date.parse(f.written))}`),
+    grown('Folders, by what is new in the last day', p.folders, f => `entries: ${amount(f.entries)}`),
     bars('Users', p.users, p.total, unit),
     bars('Units and containers', p.units, p.total, unit),
     bars('Forking', p.forkers, 0, 'count', `Children caught. The host made ${amount(p.forks_per_second)} processes and threads a second.`),
