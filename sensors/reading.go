@@ -1,11 +1,19 @@
 // Package sensors turns the state of a host into readings. It never changes the host.
 package sensors
 
-import "homeostat/internal/series"
+import (
+	"homeostat/internal/series"
+	"homeostat/sensors/internal/services"
+)
 
 // Sample is one round of readings. An observable whose instance has gone, such as an
 // unmounted filesystem, is absent; one whose sensor failed is present and not Known.
 type Sample struct {
 	Readings []series.Reading
 	Health   []series.Health
+	// Services are to be remembered for the next run. They are nil if there is no news of them.
+	Services []series.KnownService
 }
+
+// ServiceObservables returns the series that a service of this name would have, by family.
+func ServiceObservables(name string) map[string]series.Observable { return services.Describe(name) }

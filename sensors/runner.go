@@ -78,7 +78,7 @@ type runner struct {
 func (r *runner) adopt(p plan) {
 	r.stop()
 	*r = runner{plan: p, call: r.call, reading: new(sync.Mutex)}
-	r.last = slices.DeleteFunc(p.sensor.Observables(), func(o series.Observable) bool { return series.IsGlob(o.Name) })
+	r.last = slices.DeleteFunc(slices.Clone(p.sensor.Observables()), func(o series.Observable) bool { return series.IsGlob(o.Name) })
 }
 
 // stop ends the sensor's work and releases what it holds, without waiting for either.
@@ -125,9 +125,9 @@ func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) 
 		errors.As(outcome.Err, &failure)
 		report, detail = probe.Report{Readings: r.unknown(), Problems: []string{failure.Summary}}, plaintext.Safe(failure.Cause.Error())
 	}
-	r.last = make([]series.Observable, len(report.Readings))
-	for i, reading := range report.Readings {
-		r.last[i] = reading.Observable
+	r.last = r.last[:0]
+	for i := range report.Readings {
+		r.last = append(r.last, report.Readings[i].Observable)
 	}
 	r.lastHealth = series.Health{Sensor: r.name, Measure: r.measure, Problem: sentence(report.Problems), Detail: detail, Note: sentence(report.Notes)}
 	return report.Readings, r.lastHealth

@@ -13,6 +13,7 @@ import (
 	"homeostat/sensors/internal/disk"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/services"
 	"homeostat/sensors/internal/sockets"
 	"homeostat/sensors/internal/system"
 )
@@ -127,6 +128,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "kernel log", sensor: new(system.KernelLog)},
 		{name: "conntrack", sensor: system.Conntrack{}},
 		{name: "temperature", sensor: new(system.Temperature)},
+		{name: "services", sensor: services.New(processes, s.Services)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
 	}
 	plans = append(plans, s.packetPlans()...)

@@ -21,13 +21,14 @@ import (
 )
 
 func statusCommand(stateDir *string) *cobra.Command {
-	var asJSON, all bool
+	var asJSON, all, byService bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show now against normal, strangest first",
 		Long: "Show now against normal, strangest first. With the daemon down or stuck, show its last sample, and exit 1.\n" +
 			"For one observable in full, use `envd show`.",
 		Example: `  envd status
+  envd status --services
   envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
 		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,7 +39,12 @@ func statusCommand(stateDir *string) *cobra.Command {
 			if asJSON && !status.Fresh {
 				cli.Warnf(cmd, "%s", headline(status))
 			}
-			err = printReport(cmd, asJSON, status, formatStatus(status, all, cli.Colour(cmd.OutOrStdout())))
+			colour := cli.Colour(cmd.OutOrStdout())
+			text := formatStatus(status, all, colour)
+			if byService {
+				text = formatServices(status, colour)
+			}
+			err = printReport(cmd, asJSON, status, text)
 			if err == nil && !status.Fresh {
 				return cli.Exit(cli.ExitFailure, nil)
 			}
@@ -46,7 +52,9 @@ func statusCommand(stateDir *string) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every observable as JSON")
-	cmd.Flags().BoolVar(&all, "all", false, "also show observables that are idle at zero")
+	cmd.Flags().BoolVar(&all, "all", false, "also show observables that are idle at zero, and those of services and scrapes")
+	cmd.Flags().BoolVar(&byService, "services", false, "show a line for every service")
+	cmd.MarkFlagsMutuallyExclusive("services", "all")
 	return cmd
 }
 
@@ -84,14 +92,17 @@ func formatStatus(s query.Status, all, colour bool) string {
 	}
 	shown := s.Observables
 	if !all {
-		shown = slices.DeleteFunc(slices.Clone(shown), idle)
+		shown = slices.DeleteFunc(slices.Clone(shown), func(o feed.Observable) bool { return idle(o) || o.Kind.Workload() })
 	}
 	fmt.Fprintln(&out)
 	writeTable(&out, shown, s.Time, colour)
-	if hidden := len(s.Observables) - len(shown); hidden > 0 {
+	if hidden := count(s.Observables, func(o feed.Observable) bool { return idle(o) && !o.Kind.Workload() }); hidden > 0 && !all {
 		fmt.Fprintf(&out, "(%d more idle at zero; --all shows them)\n", hidden)
 	}
-	if i := slices.IndexFunc(s.Observables, func(o feed.Observable) bool { return paint(o) == red }); i >= 0 {
+	if !all {
+		writeWorkloads(&out, s, colour)
+	}
+	if i := slices.IndexFunc(s.Observables, func(o feed.Observable) bool { return paint(o) == red && (!o.Kind.Workload() || inTrouble(o)) }); i >= 0 {
 		fmt.Fprintf(&out, "`envd show %s` says what is behind it.\n", s.Observables[i].Name)
 	}
 	writeNotices(&out, s.Notices, false)

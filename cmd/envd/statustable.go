@@ -20,10 +20,7 @@ const (
 )
 
 func writeTable(out io.Writer, observables []feed.Observable, sampled time.Time, colour bool) {
-	var aligned strings.Builder
-	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "OBSERVABLE\tNOW\tEXPECTED\tSTATE")
-	paints := []string{""}
+	rows := []row{{text: "OBSERVABLE\tNOW\tEXPECTED\tSTATE"}}
 	for _, o := range observables {
 		now, expected := "-", "-"
 		if o.Value != nil {
@@ -32,14 +29,32 @@ func writeTable(out io.Writer, observables []feed.Observable, sampled time.Time,
 		if o.Expected != nil && o.Stddev != nil {
 			expected = units.Format(*o.Expected, o.Unit) + " ± " + units.Format(*o.Stddev, o.Unit)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", o.Name, plaintext.Safe(now), plaintext.Safe(expected), plaintext.Safe(state(o, sampled)))
-		paints = append(paints, paint(o))
+		rows = append(rows, rowOf(paint(o), o.Name, now, expected, state(o, sampled)))
+	}
+	writeRows(out, rows, colour)
+}
+
+// row is a line of a table, with tabs between its cells, and its colour.
+type row struct{ text, paint string }
+
+func rowOf(paint string, cells ...string) row {
+	for i := range cells {
+		cells[i] = plaintext.Safe(cells[i])
+	}
+	return row{strings.Join(cells, "\t"), paint}
+}
+
+func writeRows(out io.Writer, rows []row, colour bool) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, r := range rows {
+		fmt.Fprintln(table, r.text)
 	}
 	_ = table.Flush() // A strings.Builder takes every write.
 	// Colour is added afterwards, since tabwriter would count its codes as width.
 	for i, line := range slices.Collect(strings.Lines(aligned.String())) {
-		if colour && paints[i] != "" {
-			line = paints[i] + strings.TrimSuffix(line, "\n") + reset + "\n"
+		if colour && rows[i].paint != "" {
+			line = rows[i].paint + strings.TrimSuffix(line, "\n") + reset + "\n"
 		}
 		fmt.Fprint(out, line)
 	}

@@ -31,7 +31,7 @@ const (
 	maxBytes   = 1 << 20
 
 	// MaxSeries is the most observables that a daemon keeps.
-	MaxSeries = 2048
+	MaxSeries = 4096
 
 	minInterval = 100 * time.Millisecond
 	maxInterval = time.Hour

@@ -76,6 +76,8 @@ const (
 	Disk  Kind = "disk"
 	Job   Kind = "job"
 	Mount Kind = "mount"
+	// Service is a systemd service, a container, or the processes of one command.
+	Service Kind = "service"
 )
 
 // Resource is what a series measures the use of.
@@ -95,6 +97,8 @@ const (
 	Zombies        Resource = "zombies"
 	// Tasks are processes and their threads.
 	Tasks       Resource = "tasks"
+	// Running is whether a service runs, and how often it has started.
+	Running     Resource = "running"
 	Descriptors Resource = "descriptors"
 
 	Connections Resource = "connections"

@@ -59,16 +59,18 @@ type command struct {
 	cpu, memory, count, disk float64
 	// fault makes it take most of whatever has grown.
 	fault string
+	// service is the one that it runs in, if any.
+	service string
 }
 
 var commands = []command{
-	{"php-fpm", "www-data", "systemd", 0.45, 0.25, 0.25, 0.1, "web flood"},
-	{"postgres", "postgres", "systemd", 0.25, 0.45, 0.15, 0.6, ""},
-	{"nginx", "www-data", "systemd", 0.2, 0.08, 0.1, 0.15, ""},
-	{"imap", "vmail", "dovecot", 0.06, 0.17, 0.4, 0.1, ""},
-	{"smtp", "postfix", "master", 0.04, 0.05, 0.1, 0.05, "spam run"},
+	{"php-fpm", "www-data", "systemd", 0.45, 0.25, 0.25, 0.1, "web flood", "php-fpm"},
+	{"postgres", "postgres", "systemd", 0.25, 0.43, 0.14, 0.6, "", "postgresql"},
+	{"nginx", "www-data", "systemd", 0.2, 0.08, 0.1, 0.15, "", "nginx"},
+	{"imap", "vmail", "dovecot", 0.06, 0.17, 0.4, 0.1, "", "dovecot"},
+	{"smtp", "postfix", "master", 0.04, 0.05, 0.1, 0.05, "spam run", "postfix"},
 	{name: "convert", user: "reports", parent: "cron", fault: "runaway processes"},
-	{name: "indexer", user: "search", parent: "systemd", fault: "memory leak"},
+	{name: "indexer", user: "search", parent: "systemd", memory: 0.02, count: 0.01, fault: "memory leak", service: "indexer"},
 	{name: "pg_dump", user: "postgres", parent: "cron", fault: "disk filling"},
 }
 
@@ -88,7 +90,7 @@ func (in Inspector) Look(_ context.Context, now time.Time, observables []series.
 }
 
 func (in Inspector) rank(by evidence.Measure, now time.Time) *evidence.Processes {
-	const processors, culpritsShare = 4, 0.7
+	const culpritsShare = 0.7
 	h, fault := in.Host, in.Host.fault(now)
 	p := &evidence.Processes{Time: now, By: by, Total: map[evidence.Measure]float64{
 		evidence.CPU: processors * h.value("cpu"), evidence.Count: h.value("otherprocs"),

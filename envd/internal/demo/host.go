@@ -46,6 +46,9 @@ type Host struct {
 	simulation *datasets.Host
 	tick       time.Time
 	values     []float64
+	// units are its services, and calm the totals that they shared before the fault that is going on.
+	units []unit
+	calm  map[string]float64
 }
 
 // NewHost plans eight weeks up to now. It samples the real host once, within ctx.
@@ -58,6 +61,7 @@ func NewHost(ctx context.Context, now time.Time) (*Host, error) {
 	for i, name := range h.simulation.Names() {
 		h.columns[name] = i
 	}
+	h.units, h.calm = newUnits(), map[string]float64{}
 	return h, h.define(ctx)
 }
 
@@ -92,7 +96,7 @@ func (h *Host) Past(now time.Time) iter.Seq[*pipeline.Input] {
 	}
 }
 
-// readingsAt runs the simulation up to t. The readings are in the order of h.Observables.
+// readingsAt runs the simulation up to t. The readings are in the order of h.Observables, and then of its services.
 func (h *Host) readingsAt(t time.Time, withSources bool) []series.Reading {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -105,7 +109,7 @@ func (h *Host) readingsAt(t time.Time, withSources bool) []series.Reading {
 			readings[i].Sources = sources(o.Name, readings[i].Value, h.fault(t))
 		}
 	}
-	return readings
+	return h.appendUnits(readings, h.fault(t))
 }
 
 func (h *Host) value(name string) float64 {

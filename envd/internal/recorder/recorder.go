@@ -94,6 +94,7 @@ func (r *Recorder) Observe(round *pipeline.Round, open []incident.Update) {
 				rec.looked = e.Peak.Departure()
 			}
 		}
+		noteServices(e, round)
 		if records[e.ID] = rec; e.Revision != rec.savedRevision || e.Last.Sub(rec.savedLast).Abs() >= progressEvery {
 			r.save(rec)
 		}
@@ -111,7 +112,7 @@ func (r *Recorder) Observe(round *pipeline.Round, open []incident.Update) {
 // calm reports whether the processes that run now can stand for normal ones. A limit that is merely passed does not count.
 func calm(round *pipeline.Round) (calm bool) {
 	for _, s := range round.Series {
-		if sensors.RankedBy(s.Observable) == "" {
+		if sensors.RankedBy(s.Observable) == "" || s.Subject.Kind.Workload() {
 			continue
 		}
 		if s.Episode != nil && s.Episode.Level == feed.Anomalous || s.Verdict.Level >= learn.Dev2 && s.PastLimit == 0 {

@@ -72,7 +72,7 @@ func (s *Server) incidents(r *http.Request) (any, error) {
 		}
 		if i, err := s.site.Evidence.Read(id); err == nil { // The daemon logs those that are damaged.
 			culprit := i.Culprit()
-			i.Traffic, i.Processes, i.Details, i.Repairs = nil, nil, nil, nil
+			i.Traffic, i.Processes, i.Services, i.Details, i.Repairs = nil, nil, nil, nil, nil
 			list = append(list, incident{i, culprit})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 )
 
 const (
@@ -65,11 +66,15 @@ func (s *Server) series(r *http.Request) (any, error) {
 	return charts[name], err
 }
 
-// glance gives a small chart of every observable, from one pass over history.
+// glance gives a small chart of each observable of the host itself, or with a label of that service, from one pass over history.
 func (s *Server) glance(r *http.Request) (any, error) {
 	var names []string
 	for _, o := range s.site.Source.Now().Observables {
-		names = append(names, o.Name)
+		ofService := o.Kind == series.Service
+		// The host's view has a card for a service's observable that is odd.
+		if label := r.URL.Query().Get("service"); ofService && o.Label == label || label == "" && (!ofService || o.Incident != "") {
+			names = append(names, o.Name)
+		}
 	}
 	return s.charts(r, names, glanceBuckets)
 }

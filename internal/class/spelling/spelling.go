@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/class/timeclass"
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 	"homeostat/internal/text/suggest"
 )
 
@@ -69,9 +71,37 @@ func checkObservable(name string, class feed.ClassName, observables []string) er
 	if len(observables) == 0 || slices.ContainsFunc(observables, class.BelongsTo) {
 		return nil
 	}
+	if mayBeService(class.Observable, observables) {
+		return nil
+	}
 	missing := class.Observable
 	class.Observable = suggest.Nearest(missing, observables)
 	return fmt.Errorf("%s is not a class, since envd observes no %s; did you mean %s?", name, missing, class)
+}
+
+// mayBeService reports whether name is that of a service that is down now, or on another host. Services come
+// and go, so only a label that is one slip from that of a service on this host is taken for a mistake.
+func mayBeService(name string, observables []string) bool {
+	letters := func(text string) string { return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "") }
+	for _, family := range series.ServiceFamilies() {
+		if label, ok := strings.CutPrefix(name, family+"_"); ok {
+			return slices.Contains(observables, series.ServiceUp+"_"+label) || !slices.ContainsFunc(observables, func(observable string) bool {
+				other, ok := strings.CutPrefix(observable, series.ServiceUp+"_")
+				return ok && letters(label) != letters(other) && (resembles(label, other) || swapped(label, other))
+			})
+		}
+	}
+	return false
+}
+
+// swapped reports whether two words differ only in the order of two neighbouring letters.
+func swapped(a, b string) bool {
+	for i := range min(len(a), len(b)) - 1 {
+		if a[i] != b[i] {
+			return a[i] == b[i+1] && a[i+1] == b[i] && a[i+2:] == b[i+2:]
+		}
+	}
+	return false
 }
 
 // candidates returns the real classes that name may have been meant as.

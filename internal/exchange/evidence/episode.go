@@ -42,6 +42,8 @@ type Episode struct {
 	// Traffic is that of the peak. Processes are from a look taken at or near it.
 	Traffic   *Traffic   `json:"traffic,omitempty"`
 	Processes *Processes `json:"processes,omitempty"`
+	// Services are those that were furthest from their own normal at or near the peak, furthest first.
+	Services []Service `json:"services,omitempty"`
 	// Details are the latest lines of text that came with its readings, oldest first. They are data.
 	Details []string `json:"details,omitempty"`
 	// Looking is true while a look at processes is under way, or next in line.
@@ -97,6 +99,16 @@ func Telling(episodes []Episode, now time.Time) *Episode {
 		}
 	}
 	return best
+}
+
+// Service is one that departed from its own normal, in one of its observables.
+type Service struct {
+	// Name comes from the host, and is data.
+	Name       string     `json:"name"`
+	Observable string     `json:"observable"`
+	Unit       units.Unit `json:"unit,omitempty"`
+	Value      float64    `json:"value"`
+	Expected   float64    `json:"expected"`
 }
 
 // Traffic is who was at the other end of one sample's packets or connections.

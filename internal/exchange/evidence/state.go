@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -119,6 +120,8 @@ func (i *Episode) Culprit() string {
 	// The busiest of idle commands is not to blame: the cause had ended, or was out of sight.
 	p, least := i.Processes, map[Measure]float64{CPU: 10, Disk: 1 << 20}
 	switch {
+	case i.blamesService():
+		return i.Services[0].Name
 	case p == nil:
 		return ""
 	case p.By == Growth || p.By == Created:
@@ -151,6 +154,20 @@ func (p *Processes) filler() string {
 		return p.Commands[0].Name
 	}
 	return path
+}
+
+// blamesService reports whether the first of Services explains the episode. It does not if a command that
+// is new, or no service's, has gained over twice as much.
+func (i *Episode) blamesService() bool {
+	if len(i.Services) == 0 || i.Processes == nil {
+		return len(i.Services) > 0
+	}
+	p, departure := i.Processes, math.Abs(i.Services[0].Value-i.Services[0].Expected)
+	if p.By == Count || p.By == Memory {
+		return len(p.Changes) == 0 || 2*departure >= math.Abs(p.Changes[0].Now-p.Changes[0].Before)
+	}
+	whole := i.Peak.Value // The share of the host's use that is a departure.
+	return whole <= 0 || p.Total <= 0 || 2*departure >= p.Total*min(1, i.Peak.Departure()/whole)
 }
 
 // withParent adds who started a command, where the trouble is how many of it there are.

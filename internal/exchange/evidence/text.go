@@ -73,6 +73,12 @@ func (p *page) evidence(i *Episode, watched bool) {
 	for _, line := range i.Details {
 		p.linef("  %s", line)
 	}
+	if len(i.Services) > 0 {
+		p.heading("Services furthest from their own normal")
+	}
+	for _, s := range i.Services {
+		p.linef("  %s: %s, expected %s (%s)", s.Name, units.Format(s.Value, s.Unit), units.Format(s.Expected, s.Unit), s.Observable)
+	}
 	if i.Traffic != nil {
 		p.traffic(i.Traffic)
 	}

@@ -58,6 +58,9 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 	return source, nil
 }
 
+// Processes returns the listing, in order of PID. It is shared, and must not be changed.
+func (s *Source) Processes() []Process { return s.processes }
+
 // Named counts the living processes with this name, and reports whether some are hidden.
 func (t *Table) Named(round probe.Round, name string) (count int, restricted bool, err error) {
 	source, err := t.Open(round)

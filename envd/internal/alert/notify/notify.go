@@ -93,7 +93,7 @@ func (o Origin) culprits(ctx context.Context, n alert.Notice) (blocks []string) 
 		if c.Episode == "" || n.Kind == incident.Recovered || len(blocks) == maxEvidence {
 			continue
 		}
-		if e := o.Episode(ctx, c.Episode); e != nil && (e.Traffic != nil || e.Processes != nil || len(e.Details)+len(e.Repairs) > 0) {
+		if e := o.Episode(ctx, c.Episode); e != nil && (e.Traffic != nil || e.Processes != nil || len(e.Services)+len(e.Details)+len(e.Repairs) > 0) {
 			blocks = append(blocks, "Behind "+c.Name+":\n\n"+e.Evidence())
 		}
 	}

@@ -4,6 +4,7 @@ import { clock, moment, setZone, visible, zoneName } from './format.js';
 import { incidentView } from './incidents.js';
 import { observableView } from './observable.js';
 import { overview } from './overview.js';
+import { serviceView } from './services.js';
 
 const FASTEST = 2e3, SLOWEST = 10e3, PATIENCE = 8e3, READ_PATIENCE = 25e3;
 // History is read again only after this many times as long as the last reading took.
@@ -42,8 +43,8 @@ const api = {
   chart: (name, unit, span) => get('series', { name, ...whole(span) }).then(
     chart => dress(chart, name, unit, span),
     error => error.status ? { error: error.message } : Promise.reject(error)),
-  async glance(observables, span) {
-    const charts = await get('glance', whole(span));
+  async glance(observables, span, service = '') {
+    const charts = await get('glance', { service, ...whole(span) });
     return Object.fromEntries(observables.filter(o => charts[o.name]).map(o => [o.name, dress(charts[o.name], o.name, o.unit, span)]));
   },
 };
@@ -105,7 +106,8 @@ function navigate() {
   if (places.size > 20) places.delete(places.keys().next().value);
   address = location.hash.slice(2);
   const [kind, name] = address.split('/'), place = places.get(address), first = !view;
-  view = name && kind === 'observable' ? observableView(name) : name && kind === 'incident' ? incidentView(name) : overview();
+  const views = new Map([['observable', observableView], ['incident', incidentView], ['service', serviceView]]);
+  view = name && views.has(kind) ? views.get(kind)(name) : overview();
   state.data = place?.data ?? {};
   show(main);
   render();

@@ -3,6 +3,7 @@ import { figure } from './chart.js';
 import { h, svg } from './dom.js';
 import { MINUTE, WEEK, amount, clock, duration, expectation, moment, plural, sentence, visible } from './format.js';
 import { back, badge, choice, facts, section, verdict } from './parts.js';
+import { departures } from './services.js';
 
 const FIRST_SHOWN = 6, TOGETHER = 5 * MINUTE;
 
@@ -107,7 +108,7 @@ function details(lines) {
 }
 
 function evidence(i, now) {
-  const panels = [i.details && details(i.details), i.traffic && traffic(i.traffic), i.processes && processes(i.processes)].flat().filter(Boolean);
+  const panels = [i.details && details(i.details), i.services && departures(i.services), i.traffic && traffic(i.traffic), i.processes && processes(i.processes)].flat().filter(Boolean);
   const unseen = [...i.processes?.unseen ?? [], i.missing, i.looking && 'processes: the look is under way'].filter(Boolean);
   return section('evidence', now.simulated ? 'Simulated evidence' : 'Evidence', null,
     panels.length ? h('div', { class: 'pair' }, panels) : h('p', { class: 'panel soft' }, 'No processes or addresses were recorded for this incident.'),

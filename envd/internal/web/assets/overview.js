@@ -1,19 +1,14 @@
 // The whole host: what is odd now, incidents, and every observable at a glance.
 import { h } from './dom.js';
-import { HOUR, amount, duration, expectation, plural, sentence, visible } from './format.js';
+import { amount, duration, expectation, plural, sentence, visible } from './format.js';
 import { incidentList } from './incidents.js';
-import { badge, section, standing } from './parts.js';
+import { badge, glanceSpan, section, standing, tile } from './parts.js';
 import { sparkline } from './plot.js';
+import { serviceList } from './services.js';
 
-const SPANS = [60e3, 5 * 60e3, 15 * 60e3, HOUR, 3 * HOUR, 6 * HOUR], MOST_CARDS = 6;
+const MOST_CARDS = 6;
 
 const isOdd = o => ['critical', 'odd'].includes(standing(o).tone);
-
-// glanceSpan is six hours, or less while history is shorter.
-function glanceSpan(now) {
-  const to = Date.parse(now.time), held = to - Date.parse(now.oldest ?? now.time);
-  return { from: to - (SPANS.find(span => span >= held && span >= 10e3 * now.interval_seconds) ?? SPANS.at(-1)), to };
-}
 
 function headline(now) {
   const count = test => now.observables.filter(test).length;
@@ -57,16 +52,9 @@ function oddNow({ now, incidents, data: { charts } }) {
   ];
 }
 
-function tile(o, chart) {
-  const state = standing(o);
-  return h('a', { class: `panel tile ${state.tone}`, href: `#/observable/${o.name}`, 'data-key': o.name, title: visible(o.description) },
-    h('span', { class: 'name' }, o.name), h('strong', {}, amount(o.value, o.unit)), sparkline(chart),
-    state.tone === 'calm' ? h('small', { class: 'soft' }, `Expected ${amount(o.expected, o.unit)}`) : h('small', { class: 'state' }, state.text));
-}
-
 function observables({ now, choices, data: { charts } }) {
   const wanted = choices.filter.trim().toLowerCase(), span = glanceSpan(now);
-  const all = now.observables.filter(o => `${o.name} ${o.description}`.toLowerCase().includes(wanted)).sort((a, b) => a.name < b.name ? -1 : 1);
+  const all = now.observables.filter(o => o.kind !== 'service' && `${o.name} ${o.description}`.toLowerCase().includes(wanted)).sort((a, b) => a.name < b.name ? -1 : 1);
   const idle = o => !wanted && !isOdd(o) && !o.value && (o.value === 0 || o.entropy_of) && !charts?.[o.name]?.points.some(p => p[2] || p[3]);
   const tiles = list => h('div', { class: 'tiles' }, list.map(o => tile(o, charts?.[o.name])));
   return section('observables', ['Observables ', h('small', { class: 'soft' }, `the last ${duration(span.to - span.from)}`)],
@@ -89,6 +77,7 @@ export const overview = () => ({
       notices('faults', now.notices.filter(n => n.failing)),
       oddNow(state),
       incidentList(incidents, state),
+      serviceList(now),
       observables(state),
       remarks.length > 0 && section('remarks', 'From the daemon', null, notices('remarks', remarks)),
     ];

@@ -1,5 +1,9 @@
 // Small pieces that several views share.
 import { h } from './dom.js';
+import { HOUR, amount, visible } from './format.js';
+import { sparkline } from './plot.js';
+
+const SPANS = [60e3, 5 * 60e3, 15 * 60e3, HOUR, 3 * HOUR, 6 * HOUR];
 
 const has = (o, kind) => ['high', 'low'].find(direction => o.classes?.some(c => c.name === `${o.name}_${direction}_${kind}`));
 
@@ -37,3 +41,16 @@ export const choice = (choices, name, value, text) =>
   h('button', { type: 'button', 'data-choice': name, 'data-value': value, 'aria-pressed': String(choices[name] === value) }, text);
 
 export const back = () => h('a', { class: 'back', href: '#/' }, '← Whole host');
+
+// glanceSpan is six hours, or less while history is shorter.
+export function glanceSpan(now) {
+  const to = Date.parse(now.time), held = to - Date.parse(now.oldest ?? now.time);
+  return { from: to - (SPANS.find(span => span >= held && span >= 10e3 * now.interval_seconds) ?? SPANS.at(-1)), to };
+}
+
+export function tile(o, chart) {
+  const state = standing(o);
+  return h('a', { class: `panel tile ${state.tone}`, href: `#/observable/${o.name}`, 'data-key': o.name, title: visible(o.description) },
+    h('span', { class: 'name' }, o.name), h('strong', {}, amount(o.value, o.unit)), sparkline(chart),
+    state.tone === 'calm' ? h('small', { class: 'soft' }, `Expected ${amount(o.expected, o.unit)}`) : h('small', { class: 'state' }, state.text));
+}
