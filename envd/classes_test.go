@@ -142,7 +142,7 @@ func TestBulkTransientSeriesAreCappedAndExpire(t *testing.T) {
 		require.LessOrEqual(t, len(s.defined()), config.MaxSeries)
 		require.NotContains(t, s.classes(), feed.AnyAnomalous)
 	}
-	require.Contains(t, s.notice("observables"), "limit of 2048")
+	require.Contains(t, s.notice("observables"), "limit of 4096")
 	require.EqualValues(t, 4, s.observable("a").Samples)
 	for range series.DefaultLifetime/time.Hour + 1 {
 		s.sample(map[string]float64{"a": 1})

@@ -11,7 +11,6 @@ import (
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
-	"homeostat/sensors/internal/services"
 	"homeostat/sensors/internal/system"
 )
 

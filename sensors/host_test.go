@@ -138,6 +138,8 @@ func TestEveryFaultInTheSettingsIsNamed(t *testing.T) {
 func TestManualListsEveryObservable(t *testing.T) {
 	manual, err := os.ReadFile("../docs/observables.md")
 	require.NoError(t, err)
+	ofServices, err := os.ReadFile("../docs/services.md")
+	require.NoError(t, err)
 	rows := 0
 	for _, p := range (Settings{}).builtin(nil, nil) {
 		for _, o := range p.sensor.Observables() {
@@ -160,6 +162,11 @@ func TestManualListsEveryObservable(t *testing.T) {
 				change = fmt.Sprint(o.MinChange/(1<<20), " Mi")
 			}
 			harmless := map[[2]bool]string{{true, false}: "high", {false, true}: "low", {true, true}: "both"}[[2]bool{o.Harmless.High, o.Harmless.Low}]
+			if p.name == "services" {
+				_, meaning, _ := strings.Cut(o.Description, ": ")
+				require.Contains(t, string(ofServices), fmt.Sprintf("| `%s_NAME` | %s | %s | %s | %s |\n", o.Family, meaning, o.Unit, change, harmless))
+				continue
+			}
 			require.Contains(t, string(manual), fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", o.Name, o.Description, o.Unit, change, harmless))
 			rows++
 		}

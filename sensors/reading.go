@@ -11,8 +11,6 @@ import (
 type Sample struct {
 	Readings []series.Reading
 	Health   []series.Health
-	// Services are to be remembered for the next run. They are nil if there is no news of them.
-	Services []series.KnownService
 }
 
 // ServiceObservables returns the series that a service of this name would have, by family.

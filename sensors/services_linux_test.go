@@ -30,6 +30,7 @@ func newServiceHost(t *testing.T) *serviceHost {
 	h.write(cgroups+"cgroup.controllers", "cpu io memory pids\n")
 	h.write("proc/uptime", "9000.00 0.00\n")
 	h.write("dev/kmsg", "")
+	h.startDaemon()
 	h.start("system.slice/cron.service", "cron", 1)
 	return h
 }
@@ -64,9 +65,9 @@ func (h *serviceHost) remove(path string) {
 
 func (h *serviceHost) stop(cgroup string) { h.remove(cgroups + cgroup) }
 
-func (h *serviceHost) restartDaemon(last result) {
+func (h *serviceHost) startDaemon() {
 	settings := h.settings()
-	settings.Services = last.Services
+	settings.StateDir = h.root
 	h.host = newHost(h, settings)
 }
 
@@ -144,7 +145,7 @@ func TestDeadServiceIsMissedAcrossRestartsUntilItIsRemoved(t *testing.T) {
 	r.absent("svc_mem_web")
 
 	h.seconds.Add(3 * 24 * 3600)
-	h.restartDaemon(r)
+	h.startDaemon()
 	h.after(2).is("svc_up_web", 0)
 	h.remove("etc/systemd/system/multi-user.target.wants/web.service")
 	require.Equal(t, []string{"cron"}, h.after(16).services())
@@ -294,5 +295,7 @@ func TestBulkTenThousandTransientUnitsCrowdOutNothing(t *testing.T) {
 	r := h.sample()
 	r.is("svc_up_web", 1)
 	r.is("svc_up_cron", 1)
-	require.LessOrEqual(t, len(r.Services), 2+services.MaxNewcomers)
+	saved, err := os.ReadFile(filepath.Join(h.root, "services.json"))
+	require.NoError(t, err)
+	require.LessOrEqual(t, strings.Count(string(saved), `"label"`), 2+services.MaxNewcomers)
 }

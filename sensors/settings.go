@@ -128,7 +128,7 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "kernel log", sensor: new(system.KernelLog)},
 		{name: "conntrack", sensor: system.Conntrack{}},
 		{name: "temperature", sensor: new(system.Temperature)},
-		{name: "services", sensor: services.New(processes, s.Services)},
+		{name: "services", sensor: services.New(processes)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
 	}
 	plans = append(plans, s.packetPlans()...)

@@ -78,7 +78,13 @@ const (
 	Mount Kind = "mount"
 	// Service is a systemd service, a container, or the processes of one command.
 	Service Kind = "service"
+	// Job is a scraped endpoint.
+	Job Kind = "job"
 )
+
+// Workload reports whether the subject is something that runs on the host, and not a part of it. A host has
+// hundreds of such series, of which one is nearly always odd, so they do not set any_anomalous.
+func (k Kind) Workload() bool { return k == Service || k == Job }
 
 // Resource is what a series measures the use of.
 type Resource string
@@ -96,7 +102,7 @@ const (
 	OtherProcesses Resource = "other_processes"
 	Zombies        Resource = "zombies"
 	// Tasks are processes and their threads.
-	Tasks       Resource = "tasks"
+	Tasks Resource = "tasks"
 	// Running is whether a service runs, and how often it has started.
 	Running     Resource = "running"
 	Descriptors Resource = "descriptors"

@@ -24,7 +24,7 @@ func (r *Round) Classes(named []string) feed.Feed {
 	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds(), Host: *r.host}
 	for _, s := range r.Series {
 		if s.SetsHostClass() || slices.Contains(named, s.Name) {
-			f.Observables = append(f.Observables, feed.Observable{Name: s.Name, Harmless: s.Ignored, Classes: s.Classes()})
+			f.Observables = append(f.Observables, feed.Observable{Name: s.Name, Kind: s.Subject.Kind, Harmless: s.Ignored, Classes: s.Classes()})
 		}
 	}
 	return f
@@ -36,6 +36,9 @@ func (s *Series) describe(now time.Time) feed.Observable {
 		Name: s.Name, Unit: s.Unit, Sensor: s.Sensor, EntropyOf: s.EntropyOf, Harmless: s.Ignored,
 		Level: s.Level(), Direction: v.Direction.String(), Score: v.Score, Reason: s.Reason(),
 		Samples: s.Model.Samples(), LearnedSeconds: s.Model.Learned().Seconds(), Classes: s.Classes(), Watch: s.Watch,
+	}
+	if s.Subject.Kind.Workload() {
+		o.Kind, o.Label = s.Subject.Kind, s.Subject.Label
 	}
 	if s.Known {
 		o.Value = new(s.Value)

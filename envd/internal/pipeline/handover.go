@@ -27,7 +27,12 @@ func (p *Pipeline) Resume(published feed.Feed, episodes []evidence.Episode, trac
 		return s
 	}
 	for _, o := range published.Observables {
-		if s := revive(o.Name, func(known *series.Observable) { known.Unit, known.Harmless = o.Unit, o.Harmless }); s != nil {
+		if s := revive(o.Name, func(known *series.Observable) {
+			known.Unit, known.Harmless = o.Unit, o.Harmless
+			if known.Subject.Kind == "" {
+				known.Subject = series.Subject{Kind: o.Kind, Name: o.Label, Label: o.Label}
+			}
+		}); s != nil {
 			s.Resume(o)
 		}
 	}

@@ -16,7 +16,9 @@ import (
 	"homeostat/envd/internal/pipeline"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
+	"homeostat/internal/units"
 	"homeostat/learn"
+	"homeostat/sensors"
 )
 
 // bench is a recorder on a real folder, with a scripted clock, disk and look.
@@ -157,4 +159,27 @@ func TestAnIncidentThatBeginsDuringALookGetsTheNext(t *testing.T) {
 		assert.NotNil(t, b.kept("loadavg")[0].Processes)
 		assert.False(t, b.kept("loadavg")[0].Looking)
 	}
+}
+
+func TestEvidenceNamesTheServiceThatDepartedAndNotTheBiggest(t *testing.T) {
+	p := pipeline.New(pipeline.Settings{Rules: func(o series.Observable) pipeline.Rules {
+		return pipeline.Rules{Learning: learn.Settings{MinChange: o.MinChange}}
+	}})
+	b, host := newBench(t), series.Observable{Name: "mem_used", Resource: series.Memory, MinChange: 10}
+	memory := func(service string, mebibytes float64) series.Reading {
+		return sensors.ServiceObservables(service)[series.ServiceMemory].Is(mebibytes * (1 << 20))
+	}
+	var round *pipeline.Round
+	for i := range 200 {
+		leak := float64(i / 199)
+		round = p.Step(&pipeline.Input{Time: b.now.Add(time.Duration(i) * time.Minute), Interval: time.Minute, Readings: []series.Reading{
+			host.Is(60 + 30*leak), memory("database", 9000), memory("shop", 300+3000*leak), memory("cron", 1+100*leak),
+		}})
+	}
+	b.Observe(round, nil)
+	require.NoError(t, b.Close())
+	e := b.Episode(t.Context(), p.Series("mem_used").Episode.ID)
+	require.Len(t, e.Services, 2)
+	assert.Equal(t, evidence.Service{Name: "shop", Observable: "svc_mem_shop", Unit: units.Bytes, Value: 3300 << 20, Expected: 300 << 20}, e.Services[0])
+	assert.Equal(t, "shop", e.Culprit())
 }

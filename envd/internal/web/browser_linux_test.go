@@ -127,6 +127,11 @@ func showsTheFlood(t *testing.T, link string) {
 	b.awaitText("header", "Simulated")
 	b.await("document.querySelectorAll('.episodes li').length >= 4")
 
+	b.awaitText("#services tr[data-key=php_fpm]", "svc_")
+	b.follow("#services tr[data-key=php_fpm] a")
+	b.await("$('.tile[data-key=svc_cpu_php_fpm] .spark path')")
+	b.follow(".back")
+
 	b.follow(".tile[data-key=wwws_in]")
 	b.await("$('#week path.values')?.getAttribute('d') && $('#week path.band').getAttribute('d')")
 	assert.Regexp(t, "Mon.*Tue.*Wed.*Thu.*Fri.*Sat.*Sun", b.eval("$('#week svg').textContent"))

@@ -40,7 +40,7 @@ func isWatchedInAFleet(t *testing.T, demoLink string) {
 	prometheus, alertmanager := startPrometheus(t, actual, demo)
 	for origin, lines := range map[string][]string{
 		actual: {`homeostat_value{observable="dial",unit=""} 7`, `homeostat_level{observable="broken"} -2`, `homeostat_failing{source="measure broken"} 1`},
-		demo:   {`homeostat_anomalous{direction="high",harmless="false",observable="wwws_in"} 1`, `simulated="true"`},
+		demo:   {`homeostat_anomalous{direction="high",harmless="false",kind="",observable="wwws_in"} 1`, `simulated="true"`},
 	} {
 		for _, line := range lines {
 			testenv.Eventually(t, line, func() bool { return strings.Contains(get(t, origin+"/metrics").body, line) })

@@ -3,6 +3,8 @@ package feed
 import (
 	"slices"
 	"time"
+
+	"homeostat/internal/series"
 )
 
 // Account is a feed in short, as a host tells it to others: what the daemon has been watching,
@@ -13,10 +15,13 @@ type Account struct {
 	Sampled time.Time `json:"sampled,omitzero"`
 	Fresh   bool      `json:"fresh,omitempty"`
 	// Anomalous are the anomalous and limit classes in force, such as cpu_high_anomalous and diskfree_low_limit.
-	// Anomalies in a harmless direction are left out.
+	// Anomalies that do not set any_anomalous are left out.
 	Anomalous []string `json:"anomalous,omitempty"`
 	Groups    []Group  `json:"groups,omitempty"`
 }
+
+// maxAccounted is the number of observables beyond which an account, to stay small, tells only whether each service is up.
+const maxAccounted = 1024
 
 // Group is the observables of which the same can be said. On most hosts nearly all are in one.
 type Group struct {
@@ -40,9 +45,12 @@ func (f Feed) Account(now time.Time) Account {
 	for _, o := range watched {
 		for _, class := range o.Classes {
 			name, _ := ParseClass(class.Name)
-			if name.Any(o.Harmless) != "" && f.inForce(class, account.Fresh, age) {
+			if name.Any(&o) != "" && f.inForce(class, account.Fresh, age) {
 				account.Anomalous = append(account.Anomalous, name.String())
 			}
+		}
+		if o.Kind == series.Service && len(f.Observables) > maxAccounted && o.Name != series.ServiceUp+"_"+o.Label {
+			continue
 		}
 		blind := ""
 		if o.Level == Learning {

@@ -193,9 +193,9 @@ func (c ClassName) BelongsTo(observable string) bool {
 }
 
 // Any returns the class for the whole host that this one sets, such as any_limit, or nothing.
-// What is learned sets none in a harmless direction.
-func (c ClassName) Any(harmless series.Directions) string {
-	if i := Gravity(c.Kind); i >= 0 && !(Suffixes[i].Held && harmless.Has(c.Direction)) {
+// What is learned sets one only if it Counts.
+func (c ClassName) Any(of *Observable) string {
+	if i := Gravity(c.Kind); i >= 0 && (!Suffixes[i].Held || of.Counts(c.Direction)) {
 		return Suffixes[i].Any
 	}
 	return ""

@@ -44,6 +44,9 @@ type Observable struct {
 	Unit units.Unit `json:"unit,omitempty"`
 	// Sensor is the source of the notices that concern it.
 	Sensor string `json:"sensor,omitempty"`
+	// Kind and Label are those of its subject, if that is a service or a scraped job.
+	Kind  series.Kind `json:"kind,omitempty"`
+	Label string      `json:"label,omitempty"`
 	// EntropyOf names the observable whose entropy this one is.
 	EntropyOf string `json:"entropy_of,omitempty"`
 	// Harmless are the directions that nobody needs to hear about. They set their classes, but not any_anomalous.
@@ -74,6 +77,11 @@ type Observable struct {
 // Dormant reports whether the observable is the entropy of too little traffic to have one, with
 // no class held. It is then unknown, but nothing is wrong.
 func (o Observable) Dormant() bool { return o.EntropyOf != "" && o.Value == nil && len(o.Classes) <= 1 }
+
+// Counts reports whether an anomaly in this direction sets any_anomalous.
+func (o *Observable) Counts(direction string) bool {
+	return !o.Kind.Workload() && !o.Harmless.Has(direction)
+}
 
 // Class is one class that the daemon has set for an observable.
 type Class struct {

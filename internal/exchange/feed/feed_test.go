@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/series"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/testutil/testenv"
 )
@@ -141,4 +142,16 @@ func TestFreshFeedBeatsAnEarlierListedStaleOne(t *testing.T) {
 	}
 	_, err := ReadBest([]string{none}, noon)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func TestServicesAndJobsSetTheirOwnClassesButNotAnyAnomalous(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	for _, kind := range []series.Kind{series.Service, series.Job} {
+		f := Feed{Time: now, IntervalSeconds: 60, Observables: []Observable{
+			{Name: "x", Kind: kind, Classes: []Class{{Name: "x_high_anomalous", Until: now.Add(Hold)}, {Name: "x_high_limit"}}},
+		}}
+		require.Subset(t, f.Classes(now), []string{"x_high_anomalous", AnyLimit})
+		require.NotContains(t, f.Classes(now), AnyAnomalous)
+		require.Equal(t, []string{"x_high_limit"}, f.Account(now).Anomalous)
+	}
 }

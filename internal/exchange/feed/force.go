@@ -50,7 +50,7 @@ func (f Feed) Classes(now time.Time) []string {
 				continue
 			}
 			classes = append(classes, parsed.Implied()...)
-			if summary := parsed.Any(observable.Harmless); summary != "" {
+			if summary := parsed.Any(&observable); summary != "" {
 				classes = append(classes, summary)
 			}
 		}

@@ -72,7 +72,7 @@ type identity struct {
 	key
 	// replica tells apart the containers of one service that run side by side.
 	replica string
-	// anchor is a container's; see series.KnownService.
+	// anchor is a container's; see record.
 	anchor string
 	// guessed is true for a container that is named after its command, since no runtime's files name it.
 	guessed bool

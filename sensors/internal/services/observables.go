@@ -30,14 +30,14 @@ func (o *observables) all() []series.Observable {
 // Describe returns the series of a service, by family.
 func Describe(name string) map[string]series.Observable {
 	byFamily := map[string]series.Observable{}
-	for _, o := range new(observablesOf(&series.KnownService{Name: name, Label: probe.Plain(name), Established: true})).all() {
+	for _, o := range new(observablesOf(&record{Name: name, Label: probe.Plain(name), Established: true})).all() {
 		byFamily[o.Family] = o
 	}
 	return byFamily
 }
 
 // observablesOf returns the series of a service. What a restart lowers, such as memory, is harmless when low.
-func observablesOf(k *series.KnownService) observables {
+func observablesOf(k *record) observables {
 	of := func(family, what string, o series.Observable) series.Observable {
 		o.Name, o.Description = family, plaintext.Safe(k.Name)+": "+what
 		if !k.Established {
@@ -56,9 +56,12 @@ func observablesOf(k *series.KnownService) observables {
 		io: of(series.ServiceIO, "bytes read from and written to disks",
 			series.Observable{Resource: series.DiskIO, Unit: units.BytesPerSecond, MinChange: 5 << 20, Harmless: low}),
 		tasks: of(series.ServiceTasks, "processes and threads",
-			series.Observable{Resource: series.Processes, Unit: units.Count, MinChange: 20, Harmless: low}),
+			series.Observable{Resource: series.Tasks, Unit: units.Count, MinChange: 20, Harmless: low}),
 		fds: of(series.ServiceFDs, "open descriptors of its fullest process, against that one's limit",
-			series.Observable{Resource: series.Descriptors, Unit: units.Percent, MinChange: 10, Harmless: low, LimitAbove: new(100 * nearLimit)}),
+			series.Observable{
+				Resource: series.Descriptors, Unit: units.Percent, MinChange: 10, Harmless: low,
+				LimitAbove: new(100 * nearLimit), RunsOut: series.Bound{Direction: "high", At: 100},
+			}),
 		throttled: of(series.ServiceThrottled, "periods in which it was held back by its CPU quota",
 			series.Observable{Resource: series.CPU, Unit: units.Percent, MinChange: 20, Harmless: low}),
 		restarts: of(series.ServiceRestarts, "starts in the last ten minutes",

@@ -2,12 +2,16 @@ package services
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
 
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
+	"homeostat/internal/state/statefile"
 	"homeostat/sensors/internal/probe"
 )
 
@@ -35,9 +39,25 @@ const (
 // key is a service's identity, which outlasts its processes, cgroups and container IDs.
 type key struct{ origin, name string }
 
+// record is what is remembered of a service from one run of the daemon to the next, so that
+// it keeps its label, and is missed if it does not come back.
+type record struct {
+	// Name is what the host calls it, and Label ends the names of its series.
+	Name  string `json:"name"`
+	Label string `json:"label"`
+	// Origin is unit, container or command. Services of different origins may have the same name.
+	Origin string `json:"origin"`
+	// Anchor, if set, is a file that exists until the service is removed on purpose.
+	Anchor string `json:"anchor,omitempty"`
+	// Established is false for a newcomer that may yet prove short-lived.
+	Established bool `json:"established,omitempty"`
+	// LastUp is the start of the hour in which it last ran.
+	LastUp time.Time `json:"last_up"`
+}
+
 // place is a service that has series.
 type place struct {
-	series.KnownService
+	record
 	// removed is true while it gives no readings. memory is its latest, in bytes, or 0 if it is down.
 	removed bool
 	memory  float64
@@ -47,11 +67,11 @@ type place struct {
 type roster map[key]*place
 
 // newRoster continues from an earlier run, leaving out what it could not have written.
-func newRoster(earlier []series.KnownService) roster {
+func newRoster(earlier []record) roster {
 	r := roster{}
 	for _, k := range earlier {
 		if id := (key{k.Origin, k.Name}); len(r) < MaxServices && r[id] == nil && r.usable(k.Label) {
-			r[id] = &place{KnownService: k}
+			r[id] = &place{record: k}
 		}
 	}
 	return r
@@ -84,7 +104,7 @@ func (r roster) admit(id key, established bool, memory float64, now time.Time) *
 	for number := 2; !r.usable(label); number++ {
 		label = probe.Plain(id.name) + "_" + strconv.Itoa(number)
 	}
-	r[id] = &place{memory: memory, KnownService: series.KnownService{
+	r[id] = &place{memory: memory, record: record{
 		Name: id.name, Label: label, Origin: id.origin, Established: established, LastUp: hourOf(now),
 	}}
 	return r[id]
@@ -125,13 +145,52 @@ func (r roster) expire(now time.Time) {
 }
 
 // known lists the services in order of label.
-func (r roster) known() []series.KnownService {
-	known := make([]series.KnownService, 0, len(r))
+func (r roster) known() []record {
+	known := make([]record, 0, len(r))
 	for _, p := range r {
-		known = append(known, p.KnownService)
+		known = append(known, p.record)
 	}
-	slices.SortFunc(known, func(a, b series.KnownService) int { return cmp.Compare(a.Label, b.Label) })
+	slices.SortFunc(known, func(a, b record) int { return cmp.Compare(a.Label, b.Label) })
 	return known
+}
+
+type savedRoster struct {
+	Services []record `json:"services"`
+}
+
+// rosterFile keeps the roster from one run to the next. With no path it keeps nothing.
+type rosterFile struct {
+	file  statefile.File[savedRoster]
+	saved []record
+	// unreadable is why a file that may be good, as one from a newer release, is left alone.
+	unreadable error
+}
+
+// loadRoster begins afresh if the file is damaged.
+func loadRoster(stateDir string) (roster, *rosterFile) {
+	if stateDir == "" {
+		return roster{}, &rosterFile{}
+	}
+	f := &rosterFile{file: statefile.File[savedRoster]{Path: filepath.Join(stateDir, "services.json"), Version: 1, MaxBytes: 4 << 20}}
+	content, err := f.file.Read()
+	if err == nil {
+		f.saved = content.Services
+	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
+		f.unreadable = err
+	}
+	return newRoster(f.saved), f
+}
+
+func (f *rosterFile) save(r roster) error {
+	known := r.known()
+	if f.file.Path == "" || f.unreadable != nil || slices.Equal(known, f.saved) {
+		return f.unreadable
+	}
+	err := f.file.Write(savedRoster{known})
+	if err == nil {
+		f.saved = known
+	}
+	return err
 }
 
 // hourOf is coarse so that what is remembered seldom changes.

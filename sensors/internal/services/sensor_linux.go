@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"homeostat/internal/series"
@@ -25,7 +24,7 @@ const (
 type Sensor struct {
 	table  *procs.Table
 	roster roster
-	known  atomic.Pointer[[]series.KnownService]
+	file   *rosterFile
 
 	files    files
 	tree     *tree
@@ -54,22 +53,14 @@ type candidate struct {
 	memory float64
 }
 
-// New returns a sensor that goes on from the services that an earlier one knew.
-func New(table *procs.Table, earlier []series.KnownService) *Sensor {
-	return &Sensor{table: table, roster: newRoster(earlier), cgroups: map[string]*group{}, services: map[key]*service{}, waiting: map[key]*candidate{}}
+// New returns a sensor that lists processes through table.
+func New(table *procs.Table) *Sensor {
+	return &Sensor{table: table, cgroups: map[string]*group{}, services: map[key]*service{}, waiting: map[key]*candidate{}}
 }
 
 // Observables implements probe.Sensor. An asterisk stands for each service's label.
 func (*Sensor) Observables() []series.Observable {
-	return new(observablesOf(&series.KnownService{Name: "A service", Label: "*", Established: true})).all()
-}
-
-// Known returns the services to remember, or nil before the first reading. Any goroutine may call it.
-func (s *Sensor) Known() []series.KnownService {
-	if known := s.known.Load(); known != nil {
-		return *known
-	}
-	return nil
+	return new(observablesOf(&record{Name: "A service", Label: "*", Established: true})).all()
 }
 
 // Close releases the files that it keeps open.
@@ -87,6 +78,7 @@ func (s *Sensor) Close() error {
 // Read implements probe.Sensor.
 func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 	if s.samples++; s.tree == nil {
+		s.roster, s.file = loadRoster(round.StateDir)
 		s.tree, s.log = newTree(round.Path("sys/fs/cgroup")), openKillLog(round.Path("dev/kmsg"))
 	}
 	m := &meter{files: &s.files, tree: s.tree, proc: round.Path("proc"), live: round.Live(), now: round.Now()}
@@ -112,6 +104,7 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 			m.measure(g, s.due(i))
 		}
 	}
+	kibibytes, _ := sum(m.read(m.proc+"/meminfo"), "MemTotal:")
 	kills := s.log.read(m.files) // After the counters, since the kernel logs a kill before it counts it.
 	for i, svc := range all {
 		if s.follow(svc, round, m.now, s.due(i)); svc.Origin == command && !byCommand {
@@ -119,10 +112,13 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 		}
 		svc.countKills(kills, m.now)
 		if svc.watched = true; !svc.removed || len(svc.kills) > 0 {
-			svc.report(&report)
+			svc.report(&report, 1024*kibibytes)
 		}
 	}
-	s.known.Store(new(s.roster.known()))
+	if err := s.file.save(s.roster); err != nil {
+		report.Notef("services.json is not being saved, so a service that is down at the next start may not be missed")
+		report.Detail = err.Error()
+	}
 	s.remark(&report, leftOut)
 	return report, nil
 }
@@ -135,7 +131,7 @@ func (s *Sensor) begin(now time.Time) {
 	s.dropUnplaced()
 	for id, p := range s.roster {
 		if s.services[id] == nil {
-			s.services[id] = &service{place: p, observables: observablesOf(&p.KnownService)}
+			s.services[id] = &service{place: p, observables: observablesOf(&p.record)}
 		}
 	}
 	for _, svc := range s.services {
@@ -280,7 +276,7 @@ func (s *Sensor) admit(round probe.Round, m *meter) (leftOut []*candidate) {
 			continue
 		}
 		delete(s.waiting, c.id)
-		s.services[c.id] = &service{place: p, observables: observablesOf(&p.KnownService), groups: c.groups, made: c.made, since: c.since}
+		s.services[c.id] = &service{place: p, observables: observablesOf(&p.record), groups: c.groups, made: c.made, since: c.since}
 		if c.cgroup != "" {
 			s.services[c.id].cgroups = []string{c.cgroup}
 		}
@@ -322,7 +318,7 @@ func isOff(id key, off series.Globs) bool {
 	if len(off) == 0 {
 		return false
 	}
-	o := observablesOf(&series.KnownService{Label: probe.Plain(id.name)})
+	o := observablesOf(&record{Label: probe.Plain(id.name)})
 	return !slices.ContainsFunc(o.all(), func(o series.Observable) bool { return !off.Has(o.Name) })
 }
 
@@ -348,7 +344,7 @@ func (s *Sensor) follow(svc *service, round probe.Round, now time.Time, thorough
 	}
 	if !svc.Established && now.Sub(svc.since) >= probation {
 		svc.Established = true
-		svc.observables = observablesOf(&svc.KnownService)
+		svc.observables = observablesOf(&svc.record)
 	}
 }
 

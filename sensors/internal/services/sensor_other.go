@@ -14,13 +14,10 @@ import (
 type Sensor struct{}
 
 // New returns a sensor.
-func New(*procs.Table, []series.KnownService) *Sensor { return new(Sensor) }
+func New(*procs.Table) *Sensor { return new(Sensor) }
 
 // Observables implements probe.Sensor.
 func (*Sensor) Observables() []series.Observable { return nil }
 
 // Read implements probe.Sensor.
 func (*Sensor) Read(context.Context, probe.Round) (probe.Report, error) { return probe.Report{}, nil }
-
-// Known returns nothing.
-func (*Sensor) Known() []series.KnownService { return nil }

@@ -96,7 +96,7 @@ func (s *service) killReading() series.Reading {
 }
 
 // report adds the readings. One that is down has only those that tell what became of it.
-func (s *service) report(report *probe.Report) {
+func (s *service) report(report *probe.Report, hostMemory float64) {
 	// The first sample without it may have fallen into a restart.
 	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), s.down != 1), s.observables.restarts.Is(s.restarts()), s.killReading())
 	if s.memory = 0; s.down > 0 {
@@ -115,10 +115,14 @@ func (s *service) report(report *probe.Report) {
 		total.throttled.raise(g.throttled)
 		total.tasks, total.memoryLimit, limited = total.tasks+g.tasks, total.memoryLimit+g.memoryLimit, limited && g.memoryLimit > 0
 	}
-	if s.memory = total.memory.value; !limited {
-		s.mem.LimitAbove = nil
+	// Without a limit of its own, it can have what the host has.
+	if s.memory, s.mem.RunsOut = total.memory.value, (series.Bound{}); !limited {
+		s.mem.LimitAbove, total.memoryLimit = nil, hostMemory
 	} else if limit := nearLimit * total.memoryLimit; s.mem.LimitAbove == nil || *s.mem.LimitAbove != limit {
 		s.mem.LimitAbove = &limit
+	}
+	if total.memoryLimit > 0 {
+		s.mem.RunsOut = series.Bound{Direction: "high", At: total.memoryLimit}
 	}
 	report.Add(s.cpu.IsIf(100*total.cpu.value, total.cpu.known), s.mem.IsIf(total.memory.value, total.memory.known), s.tasks.Is(float64(total.tasks)))
 	// What the daemon's user may not see is absent, and not unknown for ever.

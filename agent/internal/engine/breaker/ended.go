@@ -28,7 +28,7 @@ func EndedIn(f feed.Feed, now time.Time) Ended {
 		}
 		if cause == feed.AnyAnomalous {
 			return !slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-				return open(o.Watch.Anomaly) && !o.Harmless.Has(o.Watch.Anomaly.Direction) && inDoubt(o, false, f.Time)
+				return open(o.Watch.Anomaly) && o.Counts(o.Watch.Anomaly.Direction) && inDoubt(o, false, f.Time)
 			})
 		}
 		if cause == feed.AnyLimit {

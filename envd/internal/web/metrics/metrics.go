@@ -44,7 +44,7 @@ var (
 	deviation = describe("deviation", "The size of one deviation from the expected value.", "observable", "unit")
 	level     = describe("level", "-2 unknown, -1 learning, 0 normal, 1 to 3 deviations, 4 anomalous.", "observable")
 	score     = describe("score", "How strange the reading is: 1 is the edge of anomalous.", "observable")
-	anomalous = describe("anomalous", "1 while the anomalous class is set or held.", "observable", "direction", "harmless")
+	anomalous = describe("anomalous", "1 while the anomalous class is set or held.", "observable", "direction", "harmless", "kind")
 	timeLeft  = describe("time_left_seconds", "Time until it is forecast to run out, while that is soon.", "observable")
 	pastLimit = describe("past_limit", "1 while the reading is past a fixed limit.", "observable", "direction")
 
@@ -134,7 +134,7 @@ func (g gauges) observable(o feed.Observable) {
 	}
 	for _, direction := range []string{feed.High, feed.Low} {
 		if has(direction, feed.Anomalous) {
-			g.set(anomalous, 1, o.Name, direction, strconv.FormatBool(o.Harmless.Has(direction)))
+			g.set(anomalous, 1, o.Name, direction, strconv.FormatBool(o.Harmless.Has(direction)), string(o.Kind))
 		}
 		if has(direction, feed.Limit) {
 			g.set(pastLimit, 1, o.Name, direction)
