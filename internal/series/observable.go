@@ -78,8 +78,6 @@ const (
 	Mount Kind = "mount"
 	// Service is a systemd service, a container, or the processes of one command.
 	Service Kind = "service"
-	// Job is a scraped endpoint.
-	Job Kind = "job"
 )
 
 // Workload reports whether the subject is something that runs on the host, and not a part of it. A host has
