@@ -162,7 +162,7 @@ func TestAnIncidentThatBeginsDuringALookGetsTheNext(t *testing.T) {
 }
 
 func TestEvidenceNamesTheServiceThatDepartedAndNotTheBiggest(t *testing.T) {
-	p := pipeline.New(pipeline.Settings{Rules: func(o series.Observable) pipeline.Rules {
+	p := pipeline.New(pipeline.Settings{Incidents: incident.DefaultPolicy(time.UTC), Rules: func(o series.Observable) pipeline.Rules {
 		return pipeline.Rules{Learning: learn.Settings{MinChange: o.MinChange}}
 	}})
 	b, host := newBench(t), series.Observable{Name: "mem_used", Resource: series.Memory, MinChange: 10}

@@ -57,12 +57,12 @@ func TestClassWordsAfterAnObservableOrInAClassesOrderAreAMistake(t *testing.T) {
 func TestServicesMayComeAndGo(t *testing.T) {
 	observed := []string{"cpu", "svc_up_nginx", "svc_up_worker_1", "svc_mem_worker_1"}
 	for _, class := range []string{"svc_mem_nginx_high_anomalous", "svc_up_worker_2_low_anomalous", "svc_oom_postgresql_high_limit"} {
-		require.NoError(t, Check(class, observed))
+		assert.NoError(t, Check(class, observed))
 	}
 	for class, meant := range map[string]string{
 		"svc_up_ngnix_low_anomalous": "svc_up_nginx_low_anomalous", "svc_memory_worker_1_high_dev2": "svc_mem_worker_1_high_dev2",
 		"svc_up_nginx_low_anomalus": "svc_up_nginx_low_anomalous",
 	} {
-		require.ErrorContains(t, Check(class, observed), "did you mean "+meant)
+		assert.ErrorContains(t, Check(class, observed), "did you mean "+meant)
 	}
 }
