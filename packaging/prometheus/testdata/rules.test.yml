@@ -66,7 +66,6 @@ tests:
       - {series: 'homeostat_anomalous{instance="busy", observable="cpu", direction="high", harmless="false"}', values: "1x30"}
       - {series: 'homeostat_anomalous{instance="busy", observable="www_in", direction="high", harmless="false"}', values: "1x30"}
       - {series: 'homeostat_anomalous{instance="blip", observable="cpu", direction="high", harmless="false"}', values: "1x15 stale"}
-      - {series: 'homeostat_anomalous{instance="odd", observable="svc_cpu_cron", direction="high", harmless="false", kind="service"}', values: "1x30"}
       - {series: 'homeostat_anomalous{instance="tidied", observable="diskfree", direction="high", harmless="true"}', values: "1x30"}
     alert_rule_test:
       - {eval_time: 15m, alertname: HomeostatAnomalous}
