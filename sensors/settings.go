@@ -112,6 +112,7 @@ func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, err
 }
 
 func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
+	diskstats := new(system.Diskstats)
 	plans := []plan{
 		{name: "processes", sensor: procs.New(processes)},
 		{name: "load", sensor: system.Load{}},
@@ -119,8 +120,8 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "memory", sensor: system.Memory{}},
 		{name: "pressure", sensor: new(system.Pressure)},
 		{name: "filesystems", sensor: disk.New(names, disk.Statfs), instances: true},
-		{name: "disks", sensor: system.NewDiskTraffic()},
-		{name: "disk latency", sensor: new(system.Disks)},
+		{name: "disks", sensor: system.NewDiskTraffic(diskstats)},
+		{name: "disk latency", sensor: &system.Disks{Stats: diskstats}},
 		{name: "network", sensor: system.NewNetworkTraffic()},
 		{name: "tcp", sensor: new(sockets.TCP)},
 		{name: "listeners", sensor: new(sockets.Listeners)},

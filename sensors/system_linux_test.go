@@ -4,6 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/procs"
 
 	"github.com/stretchr/testify/require"
 )
@@ -217,6 +221,7 @@ func TestEachDiskHasItsLatencyAndAStoppedOneIsNotIdle(t *testing.T) {
 	f := newFixture(t)
 	for name, readOnly := range map[string]string{"sda": "0", "sdb": "0", "dm-0": "0", "loop0": "1"} {
 		f.write("sys/block/"+name+"/ro", readOnly)
+		f.write("sys/block/"+name+"/size", "2048")
 	}
 	step := func(requests, milliseconds, inFlight, busy int) result {
 		text := "8 16 sdb 0 0 0 0 0 0 0 0 0 0 0\n"
@@ -283,4 +288,18 @@ func TestNewerBuiltInGivesWayToAMeasureOfItsName(t *testing.T) {
 	got := f.sample()
 	got.is("open_files", 7)
 	require.Contains(t, got.health("kernel tables").Note, "open_files is left out")
+}
+
+func BenchmarkEachSensorOnThisHost(b *testing.B) {
+	now := time.Now()
+	for _, p := range (Settings{Packets: Packets{Off: true}}).builtin(new(procs.Table), probe.NewNames(nil, now)) {
+		b.Run(p.name, func(b *testing.B) {
+			round := probe.Round{Root: "/", Now: time.Now, Budget: time.Minute}
+			for b.Loop() {
+				round.Number++
+				_, err := p.sensor.Read(b.Context(), round)
+				require.NoError(b, err)
+			}
+		})
+	}
 }

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -116,6 +117,9 @@ func (i *Episode) Culprit() string {
 			return top.Name
 		}
 		return units.Format(t.Distinct, units.Count) + " addresses"
+	}
+	if i.Processes == nil && len(i.Details) > 0 {
+		return fmt.Sprintf("%.60s", i.Details[len(i.Details)-1])
 	}
 	// The busiest of idle commands is not to blame: the cause had ended, or was out of sight.
 	p, least := i.Processes, map[Measure]float64{CPU: 10, Disk: 1 << 20}

@@ -3,6 +3,7 @@ package system
 
 import (
 	"context"
+	"time"
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
@@ -72,4 +73,13 @@ func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 
 func unreadable(what string, err error) error {
 	return probe.Failf("cannot read "+what, "%w; check that /proc and /sys are mounted and open to the daemon's user", err)
+}
+
+// BootTime returns when the host started, by its present wall clock.
+func BootTime(round probe.Round) (time.Time, bool) {
+	seconds, err := readBootTime(round)
+	if err != nil || seconds == 0 {
+		return time.Time{}, false
+	}
+	return time.Unix(int64(seconds), 0), true
 }

@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/procfs/blockdevice"
@@ -26,6 +27,7 @@ var (
 
 // Disks measures the latency and load of each disk. A disk is a whole, writable block device that rests on no other.
 type Disks struct {
+	Stats *Diskstats
 	// devices are all that have done any I/O, by name.
 	devices map[string]*device
 }
@@ -46,7 +48,7 @@ func (*Disks) Observables() []series.Observable {
 // Read implements probe.Sensor.
 func (d *Disks) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 	var report probe.Report
-	all, err := readDiskstats(round)
+	all, err := d.Stats.read(round)
 	if err != nil && !lacking(err) {
 		return report, unreadable("disk statistics", err)
 	}
@@ -112,14 +114,35 @@ func isDisk(round probe.Round, name string) bool {
 			return false
 		}
 	}
-	readOnly, err := readNumber(round.Path("sys/block", strings.ReplaceAll(name, "/", "!"), "ro"))
+	dir := round.Path("sys/block", strings.ReplaceAll(name, "/", "!"))
+	if sectors, _ := readNumber(dir + "/size"); sectors == 0 { // A partition has no such folder, and a detached loop device no size.
+		return false
+	}
+	readOnly, err := readNumber(dir + "/ro")
 	return err == nil && readOnly == 0
 }
 
-func readDiskstats(round probe.Round) ([]blockdevice.Diskstats, error) {
+// Diskstats lets the sensors of one round share one reading of /proc/diskstats. The zero value is ready, and safe for concurrent use.
+type Diskstats struct {
+	mu    sync.Mutex
+	round uint64
+	stats []blockdevice.Diskstats
+}
+
+// read returns a list that must not be changed.
+func (d *Diskstats) read(round probe.Round) ([]blockdevice.Diskstats, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.stats != nil && d.round == round.Number {
+		return d.stats, nil
+	}
 	devices, err := blockdevice.NewFS(round.Path("proc"), round.Path("sys"))
 	if err != nil {
 		return nil, err
 	}
-	return devices.ProcDiskstats()
+	stats, err := devices.ProcDiskstats()
+	if err == nil {
+		d.round, d.stats = round.Number, stats
+	}
+	return stats, err
 }

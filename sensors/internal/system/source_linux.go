@@ -40,10 +40,10 @@ func readLoad(round probe.Round) (float64, error) {
 	return load.Load1, nil
 }
 
-// readDisks counts whole physical disks, since partitions, RAID and mapped devices repeat their traffic.
-func readDisks(round probe.Round) (counters, error) {
+// traffic counts whole physical disks, since partitions, RAID and mapped devices repeat their traffic.
+func (d *Diskstats) traffic(round probe.Round) (counters, error) {
 	const sectorBytes = 512 // in /proc/diskstats, whatever the disk's own sector size
-	stats, err := readDiskstats(round)
+	stats, err := d.read(round)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -52,7 +52,7 @@ func readMemory(probe.Round) (memoryUse, error) {
 	}, nil
 }
 
-func readDisks(probe.Round) (counters, error) {
+func (*Diskstats) traffic(probe.Round) (counters, error) {
 	stats, err := disk.IOCounters()
 	disks := counters{}
 	for name, s := range stats {

@@ -33,8 +33,8 @@ type Traffic struct {
 }
 
 // NewDiskTraffic measures reads and writes.
-func NewDiskTraffic() *Traffic {
-	return &Traffic{"disk statistics", diskObservables, readDisks, make([]probe.Total, len(diskObservables))}
+func NewDiskTraffic(stats *Diskstats) *Traffic {
+	return &Traffic{"disk statistics", diskObservables, stats.traffic, make([]probe.Total, len(diskObservables))}
 }
 
 // NewNetworkTraffic measures bytes in and out.
