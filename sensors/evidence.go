@@ -90,7 +90,7 @@ func limited[T any](ctx context.Context, call *probe.Call[T], read func(context.
 	if call.Busy() {
 		return none, errLookStuck
 	}
-	call.Disown()
+	call.Discard()
 	call.Begin(lookLimit+lookGrace, lookLimit+lookGrace, func() (T, error) {
 		ctx, cancel := context.WithTimeout(ctx, lookLimit)
 		defer cancel()

@@ -75,12 +75,12 @@ func (h *Host) Reconfigure(settings Settings) error {
 		}
 		h.runners[p.name], h.active = r, append(h.active, r)
 	}
-	h.retire()
+	h.stopInactive()
 	return nil
 }
 
-// retire stops the runners that are not active, and forgets those that have come to rest.
-func (h *Host) retire() {
+// stopInactive stops the runners that are not active, and forgets those that have come to rest.
+func (h *Host) stopInactive() {
 	for name, r := range h.runners {
 		if slices.Contains(h.active, r) {
 			continue
@@ -151,9 +151,9 @@ func (h *Host) Close() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.active = nil
-	h.retire()
+	h.stopInactive()
 	// The caller may exit next, so commands need a moment to be sent their signal.
-	for deadline := time.Now().Add(stopGrace / 2); len(h.runners) > 0 && time.Now().Before(deadline); h.retire() {
+	for deadline := time.Now().Add(stopGrace / 2); len(h.runners) > 0 && time.Now().Before(deadline); h.stopInactive() {
 		time.Sleep(2 * time.Millisecond)
 	}
 	return nil
@@ -164,4 +164,23 @@ func (s Settings) clock() func() time.Time {
 		return time.Now
 	}
 	return s.Now
+}
+
+// entropies holds the names of the observables that have had enough events for an entropy.
+// Only they are given a second series, so idle services cost none.
+type entropies map[string]bool
+
+// extend appends the readings of entropy that go with readings.
+func (e entropies) extend(readings []series.Reading) []series.Reading {
+	for _, r := range readings {
+		var percent float64
+		enough := r.Known && r.Sources.HasEntropy()
+		if enough {
+			e[r.Name], percent = true, r.Sources.Entropy
+		}
+		if e[r.Name] {
+			readings = append(readings, r.Entropy().IsIf(percent, enough))
+		}
+	}
+	return readings
 }

@@ -86,7 +86,7 @@ func (r *runner) stop() {
 	if r.cancel != nil {
 		r.cancel()
 	}
-	r.call.Disown()
+	r.call.Discard()
 	if closer, ok := r.sensor.(io.Closer); ok {
 		go func(reading *sync.Mutex) {
 			reading.Lock()
@@ -117,7 +117,7 @@ func (r *runner) begin(round probe.Round) {
 func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) {
 	outcome, answered := r.call.Await(ctx)
 	if !answered {
-		return r.unknown(), r.silence()
+		return r.unknown(), r.noAnswer()
 	}
 	report, detail := outcome.Value, plaintext.Safe(outcome.Value.Detail)
 	if outcome.Err != nil {
@@ -133,8 +133,8 @@ func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) 
 	return report.Readings, r.lastHealth
 }
 
-// silence explains a missing answer, in words that stay the same from sample to sample.
-func (r *runner) silence() series.Health {
+// noAnswer explains a missing answer, in words that stay the same from sample to sample.
+func (r *runner) noAnswer() series.Health {
 	health := series.Health{Sensor: r.name, Measure: r.measure}
 	switch {
 	case r.measure == "":

@@ -11,13 +11,14 @@ import (
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/afpacket"
+	"golang.org/x/sys/unix"
 
 	"homeostat/sensors/internal/sockets"
 )
 
 const (
-	// tendEvery is how many packets are read between looks at drops and CPU time.
-	tendEvery = 1024
+	// adjustEvery is how many packets are read between looks at drops and CPU time.
+	adjustEvery = 1024
 	// nap lets a flood fill several blocks. Waking for each one costs a cold cache, and a goroutine
 	// that only ever waits in poll(2) has the runtime check on it every 20 µs.
 	nap = 10 * time.Millisecond
@@ -34,12 +35,12 @@ type capture struct {
 	mu   sync.Mutex
 	ring *afpacket.TPacket
 	// err is why the capture has to end. Once it is set, only the reading goroutine touches the ring.
-	err      error
-	router   router
-	ledger   ledger
-	governor governor
-	current  period
-	began    time.Time
+	err       error
+	router    router
+	weighting weighting
+	throttle  throttle
+	current   period
+	began     time.Time
 	// weight is the sum over the current period's packets.
 	weight float64
 	// wanted is set while a sample waits for the packets before end, which is when it was taken.
@@ -55,7 +56,7 @@ func startCapture(services []sockets.Service, options Options, delay time.Durati
 	}
 	c := &capture{
 		options: options, now: now, began: now(), ring: ring, ended: make(chan struct{}),
-		router: router{counter: newCounter(services)}, ledger: ledger{oneIn: 1, nextOneIn: 1}, governor: newGovernor(options.CPUPercent),
+		router: router{counter: newCounter(services)}, weighting: weighting{oneIn: 1, nextOneIn: 1}, throttle: newThrottle(options.CPUPercent),
 	}
 	if c.changes, err = openChanges(); err != nil {
 		ring.Close()
@@ -105,7 +106,7 @@ func (c *capture) survey() error {
 }
 
 func (c *capture) refilter() error {
-	program, err := filter(c.router.topology, c.governor.oneIn)
+	program, err := filter(c.router.topology, c.throttle.oneIn)
 	if err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func (c *capture) drain() {
 	// With a thread to itself, the goroutine's CPU time can be read.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	mark := meter{at: time.Now(), used: threadTime()}
+	mark := stepStart{at: time.Now(), used: threadTime()}
 	for going := true; going; {
 		packet, info, err := c.ring.ZeroCopyReadPacketData()
 		c.mu.Lock()
@@ -126,14 +127,14 @@ func (c *capture) drain() {
 			mark.packets++
 		}
 		// While sampling, packets may be too rare to go by.
-		if idle || err == nil && (mark.packets%tendEvery == 0 || c.governor.oneIn > 1 && mark.packets%8 == 1) {
-			err = c.tend(&mark)
+		if idle || err == nil && (mark.packets%adjustEvery == 0 || c.throttle.oneIn > 1 && mark.packets%8 == 1) {
+			err = c.adjustSampling(&mark)
 		}
 		if c.err == nil {
 			c.err = err
 		}
 		going = c.err == nil
-		caughtUp := !idle && mark.packets%tendEvery == 0 && c.ledger.backlog() < tendEvery
+		caughtUp := !idle && mark.packets%adjustEvery == 0 && c.weighting.backlog() < adjustEvery
 		c.mu.Unlock()
 		if going && caughtUp {
 			time.Sleep(nap)
@@ -145,12 +146,12 @@ func (c *capture) drain() {
 }
 
 func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
-	weight := c.ledger.next()
+	weight := c.weighting.next()
 	c.weight += weight
 	c.current.read++
-	c.current.oneIn = max(c.current.oneIn, c.ledger.oneIn)
+	c.current.oneIn = max(c.current.oneIn, c.weighting.oneIn)
 	if len(packet) > 0 {
-		var at sighting
+		var at metadata
 		etherType, err := at.read(packet, info)
 		if err != nil {
 			return err
@@ -173,8 +174,8 @@ func (c *capture) cut(ctx context.Context) (period, error) {
 	c.mu.Lock()
 	err := c.err
 	if err == nil {
-		err = c.audit()
-		c.wanted, c.end, c.endTime = wanted, c.ledger.queued, c.now()
+		err = c.readKernelCounts()
+		c.wanted, c.end, c.endTime = wanted, c.weighting.queued, c.now()
 		c.deliver()
 	}
 	c.mu.Unlock()
@@ -193,14 +194,55 @@ func (c *capture) cut(ctx context.Context) (period, error) {
 
 // deliver hands the period to the sample that waits, if it is complete.
 func (c *capture) deliver() {
-	if c.wanted == nil || !c.ledger.reached(c.end) {
+	if c.wanted == nil || !c.weighting.reached(c.end) {
 		return
 	}
 	p := c.current
 	p.flows, p.span, p.topology, p.scale = c.router.take(), c.endTime.Sub(c.began), c.router.topology, 1
 	if c.weight > 0 {
-		p.scale, c.ledger.owed = 1+c.ledger.owed/c.weight, 0
+		p.scale, c.weighting.unassigned = 1+c.weighting.unassigned/c.weight, 0
 	}
 	c.wanted <- p
 	c.wanted, c.current, c.weight, c.began = nil, period{}, 0, c.endTime
+}
+
+// readKernelCounts brings the weighting up to date with the kernel.
+func (c *capture) readKernelCounts() error {
+	_, totals, err := c.ring.SocketStats()
+	if err == nil {
+		c.current.dropped += int64(c.weighting.update(uint32(totals.Packets()), uint32(totals.Drops())))
+	}
+	return err
+}
+
+// stepStart marks the start of the throttle's present step.
+type stepStart struct {
+	at      time.Time
+	used    time.Duration
+	packets uint32
+}
+
+func threadTime() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t) // fails only for an unknown clock
+	return time.Duration(t.Nano())
+}
+
+// adjustSampling looks for drops, and keeps to the CPU ceiling.
+func (c *capture) adjustSampling(mark *stepStart) error {
+	due := time.Since(mark.at) >= throttleStep && c.weighting.settled()
+	if !due && mark.packets%adjustEvery != 0 {
+		return nil
+	}
+	if due {
+		now := stepStart{at: time.Now(), used: threadTime()}
+		c.throttle.step(now.at.Sub(mark.at), now.used-mark.used, mark.packets)
+		*mark = now
+	}
+	if err := c.readKernelCounts(); err != nil || c.throttle.oneIn == c.weighting.nextOneIn {
+		return err
+	}
+	err := errors.Join(c.refilter(), c.readKernelCounts())
+	c.weighting.resample(c.throttle.oneIn)
+	return err
 }

@@ -42,7 +42,7 @@ func openRing(delay time.Duration) (*afpacket.TPacket, error) {
 // read takes the sockaddr_ll that the kernel puts before each packet in the ring, of which afpacket
 // passes on only the interface. The packet must not be empty, and must lie in the ring, as it does
 // unless afpacket.OptAddVLANHeader is set.
-func (at *sighting) read(packet []byte, info *gopacket.CaptureInfo) (etherType uint16, err error) {
+func (at *metadata) read(packet []byte, info *gopacket.CaptureInfo) (etherType uint16, err error) {
 	// A frame has its header (48 bytes), and then the address. On a SOCK_DGRAM socket the packet starts at
 	// TPACKET_ALIGN(TPACKET3_HDRLEN) + 16, which is 96; see tpacket_rcv in net/packet/af_packet.c.
 	const distance = 96 - unix.SizeofTpacket3Hdr

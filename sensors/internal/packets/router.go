@@ -1,7 +1,7 @@
 package packets
 
-// sighting is where and how the kernel showed a packet.
-type sighting struct {
+// metadata is where and how the kernel showed a packet.
+type metadata struct {
 	link int
 	// outgoing is false for a packet that arrives. Its frame may be for a group, or for another host.
 	outgoing, group, otherHost bool
@@ -40,7 +40,7 @@ type router struct {
 	routed, bridged arrivals
 }
 
-func (r *router) see(h *header, at *sighting, weight float64) {
+func (r *router) see(h *header, at *metadata, weight float64) {
 	switch role := r.topology.role(at.link); {
 	case role == ignored, role == trunk && at.tagged:
 	case role == bridgePort && !at.outgoing:
@@ -69,7 +69,7 @@ func (r *router) departure(h *header) direction {
 	return out
 }
 
-func (r *router) arrive(h *header, at *sighting, weight float64) {
+func (r *router) arrive(h *header, at *metadata, weight float64) {
 	if at.group || !r.topology.routes {
 		if !at.otherHost || r.topology.addresses[h.destination] {
 			r.add(h, in, weight)

@@ -21,7 +21,7 @@ func stack(options Options) *router {
 	return &router{counter: newCounter(sockets.Services(nil)), topology: t}
 }
 
-func (r *router) show(packet []byte, sightings ...sighting) {
+func (r *router) show(packet []byte, sightings ...metadata) {
 	var h header
 	h.decode(etherIPv4, packet)
 	for _, at := range sightings {
@@ -42,7 +42,7 @@ func (r *router) counted() map[string]float64 {
 func TestStackedDevicesCountAPacketOnce(t *testing.T) {
 	for _, names := range [][]string{nil, {"eth*"}, {"bond0"}, {"bond*"}, {"br0"}, {"eth0", "bond0"}} {
 		r := stack(Options{Interfaces: names})
-		path := []sighting{{link: 2, tagged: true}, {link: 4, tagged: true}, {link: 5}, {link: 6}}
+		path := []metadata{{link: 2, tagged: true}, {link: 4, tagged: true}, {link: 5}, {link: 6}}
 		r.show(ip(there, here, ipICMP, echoReply()), path...)
 		for i := len(path) - 1; i >= 0; i-- {
 			path[i].outgoing = true
@@ -51,28 +51,28 @@ func TestStackedDevicesCountAPacketOnce(t *testing.T) {
 		require.Equal(t, map[string]float64{"icmp_in": 1, "icmp_out": 1}, r.counted(), "%v", names)
 	}
 	r := stack(Options{})
-	r.show(ip(there, here, ipUDP, udp(1, 2)), sighting{link: 3, otherHost: true}, sighting{link: 4, otherHost: true}, sighting{link: 8})
+	r.show(ip(there, here, ipUDP, udp(1, 2)), metadata{link: 3, otherHost: true}, metadata{link: 4, otherHost: true}, metadata{link: 8})
 	require.Equal(t, map[string]float64{"udp_in": 1}, r.counted())
 }
 
 func TestTranslatedPacketsAreForwardedOnly(t *testing.T) {
 	const container = "172.17.0.2"
 	r := stack(Options{})
-	r.show(ip(there, here, ipTCP, tcp(40000, 8080, tcpSYN)), sighting{link: 2}, sighting{link: 4})
-	r.show(with(ip(there, container, ipTCP, tcp(40000, 80, tcpSYN)), 8, 63), sighting{link: 6, outgoing: true}, sighting{link: 7, outgoing: true})
-	r.show(ip(container, there, ipTCP, tcp(80, 40000, tcpSYN|tcpACK)), sighting{link: 7}, sighting{link: 6})
-	r.show(with(ip(here, there, ipTCP, tcp(8080, 40000, tcpSYN|tcpACK)), 8, 63), sighting{link: 4, outgoing: true}, sighting{link: 2, outgoing: true})
+	r.show(ip(there, here, ipTCP, tcp(40000, 8080, tcpSYN)), metadata{link: 2}, metadata{link: 4})
+	r.show(with(ip(there, container, ipTCP, tcp(40000, 80, tcpSYN)), 8, 63), metadata{link: 6, outgoing: true}, metadata{link: 7, outgoing: true})
+	r.show(ip(container, there, ipTCP, tcp(80, 40000, tcpSYN|tcpACK)), metadata{link: 7}, metadata{link: 6})
+	r.show(with(ip(here, there, ipTCP, tcp(8080, 40000, tcpSYN|tcpACK)), 8, 63), metadata{link: 4, outgoing: true}, metadata{link: 2, outgoing: true})
 	require.Equal(t, map[string]float64{"tcpsyn_fwd": 2, "www_new_fwd": 1}, r.counted())
 }
 
-func TestGovernorHoldsTheCeilingAndLetsGo(t *testing.T) {
+func TestThrottleHoldsTheCeilingAndLetsGo(t *testing.T) {
 	const perPacket = 100 * time.Nanosecond
-	g := newGovernor(5)
+	g := newThrottle(5)
 	run := func(span time.Duration, perStep uint32) (used time.Duration) {
-		for range span / governorStep {
+		for range span / throttleStep {
 			read := perStep / g.oneIn
 			used += time.Duration(read) * perPacket
-			g.step(governorStep, time.Duration(read)*perPacket, read)
+			g.step(throttleStep, time.Duration(read)*perPacket, read)
 		}
 		return used
 	}

@@ -83,8 +83,8 @@ func (c *Call[T]) Busy() bool { return c.running != nil && len(c.running) == 0 }
 // Age is the time since the latest run began.
 func (c *Call[T]) Age() time.Duration { return time.Since(c.started) }
 
-// Disown makes sure that the outcome of the outstanding run is never handed over.
-func (c *Call[T]) Disown() { c.timeout = -1 }
+// Discard makes sure that the outcome of the outstanding run is never handed over.
+func (c *Call[T]) Discard() { c.timeout = -1 }
 
 func (c *Call[T]) poll() (Outcome[T], bool) {
 	select {

@@ -24,17 +24,17 @@ type fact[T any] struct {
 	settled bool
 }
 
-// Question says how a Memo learns its fact, and what is done with it.
-type Question[T any] struct {
+// Lookup says how a Memo learns its fact, and what is done with it.
+type Lookup[T any] struct {
 	// Look finds the fact. A process that is OutOfSight is passed over.
 	Look func(pid int32) (T, error)
-	// Doubt, if set, picks out remembered facts that must be looked up every time.
-	Doubt func(T) bool
-	Use   func(pid int32, value T)
+	// Recheck, if set, picks out remembered facts that must be looked up every time.
+	Recheck func(T) bool
+	Use     func(pid int32, value T)
 }
 
-// Ask puts the question to every process of the source, in order.
-func (m *Memo[T]) Ask(source *Source, round uint64, q Question[T]) error {
+// Each gives Use the fact about every process of the source, in order.
+func (m *Memo[T]) Each(source *Source, round uint64, q Lookup[T]) error {
 	next, last := m.spare[:0], m.last
 	for _, process := range source.processes {
 		for len(last) > 0 && last[0].process.PID < process.PID {
@@ -45,7 +45,7 @@ func (m *Memo[T]) Ask(source *Source, round uint64, q Question[T]) error {
 		if seen {
 			known = last[0]
 		}
-		if !known.settled || due(process.PID, round) || q.Doubt != nil && q.Doubt(known.value) {
+		if !known.settled || due(process.PID, round) || q.Recheck != nil && q.Recheck(known.value) {
 			value, err := q.Look(process.PID)
 			if OutOfSight(err) {
 				continue

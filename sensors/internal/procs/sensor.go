@@ -41,7 +41,7 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 	}
 	defer source.Close()
 	byOwner, total := map[uint32]int{}, 0
-	err = s.owners.Ask(source, round.Number, Question[uint32]{Look: source.owner, Use: func(_ int32, uid uint32) {
+	err = s.owners.Each(source, round.Number, Lookup[uint32]{Look: source.owner, Use: func(_ int32, uid uint32) {
 		byOwner[uid]++
 		total++
 	}})
@@ -63,9 +63,9 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 }
 
 func (s *Sensor) countZombies(source *Source, round uint64) (count int, err error) {
-	err = s.zombies.Ask(source, round, Question[bool]{
-		Look:  source.zombie,
-		Doubt: func(zombie bool) bool { return zombie },
+	err = s.zombies.Each(source, round, Lookup[bool]{
+		Look:    source.zombie,
+		Recheck: func(zombie bool) bool { return zombie },
 		Use: func(_ int32, zombie bool) {
 			if zombie {
 				count++

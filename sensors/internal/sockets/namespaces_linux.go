@@ -27,7 +27,7 @@ func (s *source) otherNamespaces(round probe.Round) (members map[uint64][]int32,
 	}
 	defer processes.Close()
 	members = map[uint64][]int32{}
-	err = s.namespaces.Ask(processes, round.Number, procs.Question[uint64]{
+	err = s.namespaces.Each(processes, round.Number, procs.Lookup[uint64]{
 		Look: func(pid int32) (uint64, error) { return processes.Inode(pid, namespaceMark) },
 		Use: func(pid int32, mark uint64) {
 			if mark != own {
