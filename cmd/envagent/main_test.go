@@ -40,6 +40,7 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 	age, err := time.ParseDuration(args[0])
 	ts.Check(err)
 	f := feed.Feed{Time: time.Now().Add(-age), IntervalSeconds: 60}
+	f.Host.Watch.Until = f.Time
 	for _, name := range args[1:] {
 		parsed, _ := feed.ParseClass(name)
 		class := feed.Class{Name: name}
@@ -50,6 +51,14 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 		if parsed.Kind == feed.Unknown { // It was past a limit when it fell silent, a minute ago.
 			o.Value = nil
 			o.Watch.NoteLimit(f.Time.Add(-time.Minute), feed.High)
+		}
+		if o.Incident = ts.Getenv("INCIDENT"); parsed.Kind == feed.Soon {
+			o.TimeLeft = new(600.0)
+		}
+		f.Host.Incident = o.Incident
+		if name == feed.HostAnomalous {
+			f.Host.Until = f.Time.Add(feed.Hold)
+			continue
 		}
 		f.Observables = append(f.Observables, o)
 	}

@@ -14,6 +14,7 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/sections"
+	"homeostat/internal/exchange/evidence"
 )
 
 // maxPasses is cfengine 2's: later passes pick up the rules that earlier ones enabled.
@@ -146,6 +147,9 @@ func (r *policyRun) begin(expanded rule.Rule, guard policy.Guard) *ruleRun {
 	for _, class := range slices.Concat(guard.FeedClasses, r.inherited) {
 		if r.world.Feed.IsSet(class) && !slices.Contains(t.record.Anomalies, class) {
 			t.record.Anomalies = append(t.record.Anomalies, class)
+			if id := r.world.Feed.Feed.IncidentOf(class); evidence.IsID(id) && !slices.Contains(t.record.Incidents, id) {
+				t.record.Incidents = append(t.record.Incidents, id)
+			}
 		}
 	}
 	return t

@@ -76,7 +76,7 @@ func (s *findingBuilder) finding(of *report.Rule, step report.Step) Finding {
 	f := Finding{
 		Time: instant(step.Time), Rule: of.Name, File: absolute(of.File), Line: of.Line, Section: of.Section,
 		Object: text(cmp.Or(step.Object, of.Subject)), Problem: text(step.Wrong), Error: text(step.Error), Anomalies: of.Anomalies,
-		QuotesHost: step.QuotesHost,
+		Incidents: of.Incidents, QuotesHost: step.QuotesHost,
 	}
 	if subject := text(of.Subject); subject != f.Object {
 		f.Subject = subject
@@ -117,7 +117,7 @@ func (s *findingBuilder) hidden(path string) bool {
 func (f Finding) summarize(n int) Finding {
 	return Finding{
 		Time: f.Time, Rule: f.Rule, File: f.File, Line: f.Line, Section: f.Section, Object: cmp.Or(f.Subject, f.Object),
-		More: n, Anomalies: f.Anomalies, Since: f.Since, LastRight: f.LastRight, End: f.End,
+		More: n, Anomalies: f.Anomalies, Incidents: f.Incidents, Since: f.Since, LastRight: f.LastRight, End: f.End,
 	}
 }
 

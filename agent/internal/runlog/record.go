@@ -99,6 +99,8 @@ type Finding struct {
 	More int `json:"more,omitempty"`
 	// Anomalies are the daemon's classes that were set, of those that the rule's guard depends on.
 	Anomalies []string `json:"anomalies,omitempty"`
+	// Incidents are the IDs of the daemon's incidents that those classes belong to.
+	Incidents []string `json:"incidents,omitempty"`
 	// Since is when the object was first seen to be wrong. It went wrong after LastRight, if that is known.
 	Since     time.Time `json:"since,omitzero"`
 	LastRight time.Time `json:"last_right,omitzero"`

@@ -122,6 +122,9 @@ func (p *writer) finding(label string, f Finding, style Style) {
 	if len(f.Anomalies) > 0 {
 		p.Linef("    under %s", strings.Join(f.Anomalies, ", "))
 	}
+	for _, id := range f.Incidents {
+		p.Linef("    in incident %s", id)
+	}
 	for _, kept := range f.Backups {
 		p.Linef("    %s", describeBackup(kept, f.Object))
 	}

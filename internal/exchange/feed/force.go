@@ -94,3 +94,17 @@ func (f Feed) Variables(now time.Time) map[string]string {
 	}
 	return variables
 }
+
+// IncidentOf returns the ID of the incident that a class belongs to, or nothing.
+func (f Feed) IncidentOf(class string) string {
+	if slices.Contains(HostClasses(), class) {
+		return f.Host.Incident
+	}
+	name, _ := ParseClass(class)
+	for _, o := range f.Observables {
+		if o.Name == name.Observable {
+			return o.Incident
+		}
+	}
+	return ""
+}

@@ -76,7 +76,7 @@ func (v *survey) mention(class string, place rule.Place) {
 func (v *survey) mayBeSetLater(name string) bool {
 	family := name[:strings.IndexAny(name, "[.")+1]
 	statistic, _, _ := strings.Cut(strings.ToLower(name), "_")
-	return v.anything || v.families[family] || statistic != name && slices.Contains([]string{"value", "average", "stddev"}, statistic)
+	return v.anything || v.families[family] || statistic != name && slices.Contains([]string{"value", "average", "stddev", "timeleft"}, statistic)
 }
 
 // surveyTruth is a class's truth on this host, at any time and whatever the feed says.

@@ -89,6 +89,8 @@ type Rule struct {
 	Share float64 `json:"share,omitempty"`
 	// Anomalies are the daemon's classes that were set, of those that its guard depends on.
 	Anomalies []string `json:"anomalies,omitempty"`
+	// Incidents are the IDs of the daemon's incidents that those classes belong to.
+	Incidents []string `json:"incidents,omitempty"`
 	Steps     []Step   `json:"steps,omitempty"`
 	// Omitted counts the steps beyond MaxSteps.
 	Omitted int `json:"omitted_steps,omitempty"`
