@@ -61,7 +61,7 @@ func endings(t *testing.T, answer *agent.HistoryReport) (all []string) {
 	return all
 }
 
-// A rule must also keep the name under which its lock, timer, debt and incident are stored.
+// A rule must also keep the name under which its lock, timer, trigger and incident are stored.
 func TestOldStateHoldsRulesBack(t *testing.T) {
 	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
 		pause, err := agent.PauseStatusAt(old.Dirs, time.Now())

@@ -66,7 +66,7 @@ func repair(path string) report.Step {
 	return report.Step{Object: path, Changes: []string{"mode 0666 to 0644"}, Applied: true}
 }
 
-func TestACrashAtAnyByteLosesOnlyTheRecordBeingWritten(t *testing.T) {
+func TestBulkACrashAtAnyByteLosesOnlyTheRecordBeingWritten(t *testing.T) {
 	h := newHost(t)
 	h.run()
 	h.run()

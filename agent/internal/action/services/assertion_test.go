@@ -36,9 +36,9 @@ func TestAssertion(t *testing.T) {
 		"a failed part leaves no half change":           abandons,
 		"a killed run is finished by the next":          finishes,
 		"without systemd":                               restartsByCommand,
-		"a restart that fails is still owed":            retriesRestart,
+		"a restart that fails is still pending":         retriesRestart,
 		"a moved port":                                  movesPort,
-		"a damaged or newer journal":                    survivesJournal,
+		"a damaged or newer undo log":                   survivesUndoLog,
 		"parts keep to their service's turn":            keepsTurn,
 		"what the service stored in a new folder stays": keepsData,
 		"an upgrade restarts":                           upgrades,
@@ -69,7 +69,7 @@ func converges(s site) {
 	assert.Equal(s, "service changed\nrecord changed\n", s.run(0, "install enable start"))
 	assert.Equal(s, "good", s.mood())
 	assert.Empty(s, s.agent(0, "", "run", "-K"))
-	assert.Empty(s, s.journals())
+	assert.Empty(s, s.undoLogs())
 
 	s.policy(answers+" onchange=reload", "better", "")
 	assert.Regexp(s, `(?s)\+mood=better.*would repair: webcache: run .*reload`, s.run(0, "", "-n"))
@@ -108,7 +108,7 @@ func putsBack(s site) {
 	s.policy(answers, "mended", "")
 	s.run(0, "restart")
 	assert.Equal(s, "mended", s.mood())
-	assert.Empty(s, s.journals())
+	assert.Empty(s, s.undoLogs())
 }
 
 func triesAgain(s site) {
@@ -125,9 +125,9 @@ func triesAgain(s site) {
 	s.run(1, thereAndBack)
 	s.run(1, "")
 
-	journal := strings.TrimPrefix(s.journals()[0], s.home)
+	undoLog := strings.TrimPrefix(s.undoLogs()[0], s.home)
 	yesterday := `"time":"` + time.Now().Add(-25*time.Hour).Format(time.RFC3339) + `"`
-	s.write(journal, regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(s.read(journal), yesterday))
+	s.write(undoLog, regexp.MustCompile(`"time":"[^"]*"`).ReplaceAllString(s.read(undoLog), yesterday))
 	s.run(1, thereAndBack)
 	assert.Equal(s, "old", s.read("etc/extra"))
 }
@@ -262,7 +262,7 @@ func retriesRestart(s site) {
 	s.write("ready", "yes")
 	s.run(0, "")
 	assert.Equal(s, "yes", s.read("restarted"))
-	assert.Empty(s, s.journals())
+	assert.Empty(s, s.undoLogs())
 }
 
 const byCommand = ` restart="HOME/bin/systemctl -- start"`
@@ -288,17 +288,17 @@ func movesPort(s site) {
 	assert.Equal(s, "good", s.mood())
 }
 
-func survivesJournal(s site) {
+func survivesUndoLog(s site) {
 	s.serving()
 	s.policy(answers, "crash", "")
 	s.run(1, thereAndBack)
-	journal := strings.TrimPrefix(s.journals()[0], s.home)
+	undoLog := strings.TrimPrefix(s.undoLogs()[0], s.home)
 	s.policy(answers, "good", "")
 
-	s.write(journal, `{"version":2}`)
+	s.write(undoLog, `{"version":2}`)
 	assert.Contains(s, s.run(1, ""), "newer release")
-	assert.JSONEq(s, `{"version":2}`, s.read(journal))
-	s.write(journal, `{"vers`)
+	assert.JSONEq(s, `{"version":2}`, s.read(undoLog))
+	s.write(undoLog, `{"vers`)
 	assert.Contains(s, s.run(0, "restart"), "is damaged")
 	assert.Empty(s, s.run(0, ""))
 }

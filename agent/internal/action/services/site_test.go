@@ -129,7 +129,7 @@ func (s site) etc() string {
 	return lines.String()
 }
 
-func (s site) journals() []string {
+func (s site) undoLogs() []string {
 	paths, err := filepath.Glob(s.home + "/state/agent/service-*")
 	require.NoError(s, err)
 	return paths

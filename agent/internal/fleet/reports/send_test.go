@@ -108,7 +108,7 @@ func TestAHostThatLostRecordsGoesOnReporting(t *testing.T) {
 	}
 }
 
-func TestEveryRecordIsStoredOnceWhateverBefallsTheHub(t *testing.T) {
+func TestBulkEveryRecordIsStoredOnceWhateverBefallsTheHub(t *testing.T) {
 	hub, web, s := newHub(t)
 	client, key := web.Dial("hub"), web.Fingerprint
 	rapid.Check(t, func(rt *rapid.T) {
