@@ -2,6 +2,7 @@ package envd
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"homeostat/envd/internal/alert/notify"
 	"homeostat/envd/internal/alert/outbox"
 	"homeostat/envd/internal/alert/silence"
+	"homeostat/envd/internal/diagnostics"
 	"homeostat/envd/internal/incident"
 	"homeostat/envd/internal/pipeline"
 	"homeostat/internal/mail"
@@ -33,6 +35,7 @@ type alerter struct {
 	// destinations are those of the settings that are connected.
 	connected    *config.Config
 	destinations []destination
+	heart        heart
 	// untilSave counts sampling time.
 	untilSave time.Duration
 }
@@ -63,11 +66,7 @@ func (a *alerter) wishes(now time.Time) (scopes []silence.Scope, wishes incident
 			_ = folder.Remove(s.ID) // It is tried again at the next sample.
 		}
 	}
-	for _, w := range settings.Alerts.Windows {
-		if w.OpenAt(now.In(settings.Alerts.Zone)) {
-			scopes = append(scopes, w.Scope)
-		}
-	}
+	scopes = append(scopes, settings.Alerts.OpenWindows(now)...)
 	var named []string
 	for _, s := range scopes {
 		named = append(named, cmp.Or(strings.Join(s.Observables, ", "), "the whole host"))
@@ -75,9 +74,7 @@ func (a *alerter) wishes(now time.Time) (scopes []silence.Scope, wishes incident
 	slices.Sort(named)
 	a.d.board.RemarkIf(len(named) > 0, "silence", "no alerts for "+strings.Join(slices.Compact(named), "; ")+
 		"; `envd silence --list` has the silences, and "+cmp.Or(settings.Path, "envd.toml")+" the maintenance windows")
-	wishes.Silenced = func(name string) bool {
-		return slices.ContainsFunc(scopes, func(s silence.Scope) bool { return s.Covers(name) })
-	}
+	wishes.Silenced = silence.Covering(scopes)
 	return scopes, wishes
 }
 
@@ -109,50 +106,39 @@ func (a *alerter) observe(round *pipeline.Round) {
 		board.Logf("alert %s, %s, %s: %s", n.ID, n.Severity, n.Kind, n.Headline())
 	}
 	held := a.state.HeldBack()
-	board.RemarkIf(held > 0 && slices.ContainsFunc(a.destinations, func(to destination) bool { return to.ForPeople }),
+	board.RemarkIf(held > 0 && slices.ContainsFunc(a.destinations, func(to destination) bool { return to.Digests }),
 		"mail cap", fmt.Sprintf("alerts.max_per_hour is reached, and holds back %d for a digest", held))
 
-	queued := map[string][]alert.Notice{}
+	queued, open := map[string][]alert.Notice{}, a.state.Open(now)
 	for i := range a.destinations {
 		to := &a.destinations[i]
-		if list := a.route(to, now, round.Interval, notices); len(list) > 0 || !a.box.Knows(to.Name) {
+		list := a.state.Route(to.Name, to.Filter, notices, open)
+		to.untilRefresh -= round.Interval
+		if waiting, _ := a.box.Backlog(to.Name); to.RefreshEvery > 0 && to.untilRefresh <= 0 && waiting+len(list) == 0 {
+			for _, u := range open {
+				list, to.untilRefresh = append(list, alert.About(u)), to.RefreshEvery
+			}
+		}
+		if len(list) > 0 {
 			queued[to.Name] = list
 		}
 	}
+	a.state.Prune(open)
 	if a.untilSave -= round.Interval; len(queued)+len(notices)+len(round.Updates) > 0 || round.Joined || a.untilSave <= 0 {
 		board.Fault("incidents", "their state is not being kept", a.box.Put(a.state, queued))
 		a.untilSave = alertSaveEvery
 	}
 	a.save()
+	delivering := true
 	for _, to := range a.destinations {
-		a.report(to.Name, now)
+		delivering = a.report(to.Name, now) && delivering
 	}
+	sampling := slices.ContainsFunc(round.Series, func(s *pipeline.Series) bool { return s.Known })
+	a.heart.beat(settings.Destinations.Heartbeat, round.Interval, sampling && delivering, board)
 }
 
-// route returns the notices that a destination takes in this round. One that is new is told of the open incidents.
-func (a *alerter) route(to *destination, now time.Time, elapsed time.Duration, notices []alert.Notice) (list []alert.Notice) {
-	waiting, _ := a.box.Backlog(to.Name)
-	to.untilRefresh -= elapsed
-	refresh := to.RefreshEvery > 0 && to.untilRefresh <= 0 && waiting+len(notices) == 0
-	if isNew := !a.box.Knows(to.Name); isNew || refresh {
-		for _, u := range a.state.Open(now) {
-			if isNew {
-				u.Kind = incident.Opened
-			}
-			if !slices.ContainsFunc(notices, func(n alert.Notice) bool { return n.Incident == u.ID }) {
-				list, to.untilRefresh = append(list, alert.About(u)), to.RefreshEvery
-			}
-		}
-	}
-	for _, n := range notices {
-		if to.Wants(n) {
-			list = append(list, n)
-		}
-	}
-	return list
-}
-
-func (a *alerter) report(destination string, now time.Time) {
+// report shows in status how a destination fares, and returns false if that is badly.
+func (a *alerter) report(destination string, now time.Time) (working bool) {
 	waiting, err := a.box.Backlog(destination)
 	refusal := a.box.Refused(destination)
 	given := fmt.Sprintf("%d refused for good, and not sent again", refusal.Count)
@@ -168,6 +154,7 @@ func (a *alerter) report(destination string, now time.Time) {
 	default:
 		board.Remark(destination, "")
 	}
+	return err == nil && !refusal.Standing
 }
 
 func (a *alerter) save() {
@@ -175,8 +162,44 @@ func (a *alerter) save() {
 }
 
 func (a *alerter) close() {
+	a.heart.stop()
 	if a.box.Close(); a.connected != nil && a.d.archive.Held() {
 		a.d.board.Fault("incidents", "their state is not being kept", a.box.Put(a.state, nil))
 		a.save()
+	}
+}
+
+// heart fetches the heartbeat's URL beside the loop, one request at a time.
+type heart struct {
+	// untilNext counts sampling time.
+	untilNext time.Duration
+	// result is nil unless a request is under way.
+	result chan error
+	cancel context.CancelFunc
+}
+
+func (h *heart) beat(to notify.Heartbeat, elapsed time.Duration, healthy bool, board *diagnostics.Board) {
+	select {
+	case err := <-h.result:
+		h.result = nil
+		h.cancel()
+		board.Fault("heartbeat", "its URL could not be fetched", err)
+	default:
+	}
+	if h.untilNext -= elapsed; to.Period() == 0 {
+		board.Remark("heartbeat", "")
+	} else if healthy && h.untilNext <= 0 && h.result == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		result := make(chan error, 1)
+		h.untilNext, h.result, h.cancel = to.Period(), result, cancel
+		go func() { result <- to.Beat(ctx) }()
+	}
+}
+
+func (h *heart) stop() {
+	if h.result != nil {
+		h.cancel()
+		<-h.result
+		h.result = nil
 	}
 }

@@ -1,15 +1,21 @@
 package envd
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/envd/internal/alert"
 	"homeostat/envd/query"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/mail"
@@ -62,7 +68,7 @@ func TestTwentyFlappingLimitsMakeOneMailAndOneRecoveryInItsThread(t *testing.T) 
 	}
 	require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
 	mails := m.server.Mails()
-	require.Equal(t, 20, strings.Count(mails[1].Parts["text/plain"], "It is back"))
+	require.Contains(t, mails[1].Parts["text/plain"], "19 more back to normal")
 	require.Equal(t, mails[0].Header.Get("Message-ID"), mails[1].Header.Get("In-Reply-To"))
 	require.NotEmpty(t, mails[1].Header.Get("References"))
 }
@@ -271,4 +277,94 @@ func TestIncidentHasOneIDEverywhereWithOrWithoutAlerts(t *testing.T) {
 			require.Contains(t, server.Mails()[0].Parts["text/plain"], "ack "+id)
 		}
 	}
+}
+
+// hooks records what each path of a server on loopback is sent.
+type hooks struct {
+	*httptest.Server
+	mutex sync.Mutex
+	got   map[string][]string
+}
+
+func startHooks(t *testing.T) *hooks {
+	h := &hooks{got: map[string][]string{}}
+	h.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var n alert.Notice
+		_ = json.NewDecoder(r.Body).Decode(&n) // A heartbeat has no body.
+		h.mutex.Lock()
+		defer h.mutex.Unlock()
+		if h.got[r.URL.Path] = append(h.got[r.URL.Path], fmt.Sprint(n.Kind, " ", n.Closes)); r.URL.Path == "/down" {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	t.Cleanup(h.Close)
+	return h
+}
+
+func (h *hooks) at(path string) []string {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	return slices.Clone(h.got[path])
+}
+
+func TestEachDestinationHearsTheEndOfWhatItChoseAndABacktestSaysTheSame(t *testing.T) {
+	h := startHooks(t)
+	s := simulate(t, time.Minute, strings.ReplaceAll(`
+[[notify]]
+name = "pager"
+url = "HOOKS/pager"
+severities = ["critical"]
+[[notify]]
+name = "queues"
+url = "HOOKS/queues"
+observables = ["Q*"]
+[[notify]]
+name = "down"
+url = "HOOKS/down"
+[observable."*"]
+limit_above = 5
+[observable.queue]
+limit_severity = "warning"
+`, "HOOKS", h.URL))
+	for minute := range 80 {
+		if minute == 10 {
+			testenv.Eventually(t, "the page", func() bool { return len(h.at("/pager")) == 1 })
+			s.stop()
+			s.start()
+		}
+		s.sample(map[string]float64{"disk": map[bool]float64{true: 9}[minute < 20], "queue": map[bool]float64{true: 9}[minute < 60]})
+	}
+	testenv.Eventually(t, "the last notices", func() bool { return len(h.at("/pager")) == 2 && len(h.at("/queues")) == 3 })
+	require.Equal(t, []string{"opened false", "eased true"}, h.at("/pager"))
+	require.Equal(t, []string{"opened false", "eased false", "recovered true"}, h.at("/queues"))
+	require.Contains(t, s.notice("notify down"), "waiting in the outbox")
+
+	trial, err := s.query().BacktestAlerts(t.Context(), query.Range{}, nil)
+	require.NoError(t, err)
+	var tried []string
+	for _, n := range trial.Notices {
+		tried = append(tried, fmt.Sprint(n.Kind, len(n.Destinations)))
+	}
+	require.Equal(t, []string{"opened3", "eased3", "recovered2"}, tried)
+}
+
+func TestHeartbeatStopsWhileSamplingOrDeliveryFails(t *testing.T) {
+	h := startHooks(t)
+	s := simulate(t, time.Minute, fmt.Sprintf("[heartbeat]\nurl = '%s/beat'\n[webhook]\nurl = '%[1]s/down'\n[observable.x]\nlimit_above = 500", h.URL))
+	beats := func(sample func()) int {
+		before := len(h.at("/beat"))
+		for range 3 {
+			sample()
+			testenv.Eventually(t, "the request to end", func() bool { return s.alerts.heart.result == nil || len(s.alerts.heart.result) > 0 })
+		}
+		return len(h.at("/beat")) - before
+	}
+	require.Equal(t, 3, beats(func() { s.x(100, 1) }))
+	require.Zero(t, beats(func() { s.sample(nil) }))
+	testenv.Eventually(t, "delivery to fail", func() bool {
+		s.x(900, 1)
+		return s.notice("webhook") != ""
+	})
+	beats(func() { s.x(900, 1) })
+	require.Zero(t, beats(func() { s.x(900, 1) }))
 }

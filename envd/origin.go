@@ -4,19 +4,24 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"homeostat/envd/config"
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/alert/notify"
+	"homeostat/envd/internal/alert/notify/relay"
 	"homeostat/envd/internal/alert/outbox"
 	"homeostat/envd/internal/archive"
+	"homeostat/envd/internal/recorder"
 	"homeostat/envd/query"
 	"homeostat/graph"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/units"
 	"homeostat/learn"
@@ -34,13 +39,59 @@ type pointSource func(ctx context.Context, c evidence.Concern, from, to time.Tim
 // origin describes this host to the destinations. Their senders use it beside the loop.
 func (d *daemon) origin() notify.Origin {
 	o := newOrigin(d.config, d.dirs, d.recentPoints)
-	o.Episode = d.recorder.Episode
+	o.Past = past{d.recorder, d.dirs}
 	return o
+}
+
+// past is a notify.Past.
+type past struct {
+	*recorder.Recorder
+	dirs statedir.Dirs
+}
+
+func (p past) Earlier(id string) []evidence.Incident {
+	name, ok := evidence.ObservableOf(id)
+	if !ok {
+		return nil
+	}
+	kept, _, _ := evidence.Incidents(p.dirs.Daemon).List(name)
+	return slices.DeleteFunc(kept, func(i evidence.Incident) bool { return i.ID >= id })
+}
+
+func (p past) Changes(_ context.Context, from, to time.Time) (changes []alert.Entry) {
+	all, _ := repairs.Read(p.dirs.Run)
+	made, _ := repairs.Before(all, to)
+	for _, r := range made {
+		if !r.Time.Before(from) {
+			changes = append(changes, alert.Entry{Time: r.Time, Text: "envagent: " + r.What})
+		}
+	}
+	return changes
+}
+
+func (p past) Link(id string) string {
+	link, err := query.Link(p.dirs)
+	if page, _, _ := strings.Cut(link, "?"); err == nil {
+		return page + "#/incident/" + id
+	}
+	return ""
+}
+
+// Relay sends one message to a chat or pager service. `envd relay` calls it, in a process that the daemon starts for that.
+func Relay(in io.Reader, out io.Writer) error { return relay.Serve(in, out) }
+
+// relayCommand goes on working after the program's file has been replaced, where the system allows that.
+func relayCommand() []string {
+	program := "/proc/self/exe"
+	if _, err := os.Stat(program); err != nil {
+		program, _ = os.Executable() // Starting it then says what is wrong.
+	}
+	return []string{program, "relay"}
 }
 
 // newOrigin leaves out the evidence. dirs may be zero.
 func newOrigin(settings *config.Config, dirs statedir.Dirs, points pointSource) notify.Origin {
-	o := notify.Origin{Zone: settings.Alerts.Zone, Command: envdCommand(dirs)}
+	o := notify.Origin{Zone: settings.Alerts.Zone, Command: envdCommand(dirs), Relay: relayCommand(), Runbook: settings.Runbook}
 	o.Host, _ = os.Hostname()
 	interval := settings.Interval
 	o.Graph = func(ctx context.Context, c evidence.Concern, until time.Time) []byte {
@@ -49,8 +100,11 @@ func newOrigin(settings *config.Config, dirs statedir.Dirs, points pointSource) 
 			Name: c.Name, Unit: string(c.Unit), Source: o.Host, Zone: o.Zone, Points: points(ctx, c, from, until),
 			Incidents: []graph.Incident{{From: c.Since, To: until}},
 		}
-		if c.Cause == evidence.Limit {
+		if c.Cause == evidence.Limit || c.Cause == evidence.Forecast {
 			s.Limit = &c.Reference
+		}
+		if c.Cause == evidence.Forecast {
+			s.RunsOut = until.Add(time.Duration(c.TimeLeft * float64(time.Second)))
 		}
 		var png bytes.Buffer
 		if len(s.Points) == 0 || graph.Small(&png, s) != nil {
@@ -106,8 +160,12 @@ type Delivery struct {
 // SendTestAlert sends an invented incident to every destination, once, as the daemon would.
 func SendTestAlert(ctx context.Context, settings *config.Config, now time.Time) ([]Delivery, error) {
 	destinations := settings.Alerts.Destinations.Destinations(newOrigin(settings, statedir.Dirs{}, inventedHistory))
+	heartbeat := settings.Alerts.Destinations.Heartbeat
+	if heartbeat.Period() > 0 {
+		destinations = append(destinations, notify.Destination{Name: "heartbeat", Deliver: func(ctx context.Context, _ outbox.Item) ([]string, error) { return nil, heartbeat.Beat(ctx) }})
+	}
 	if len(destinations) == 0 {
-		return nil, query.BadInput("alerts go nowhere; add [mail], [webhook] or [alertmanager] to %s", settings.File())
+		return nil, query.BadInput("alerts go nowhere; add [mail] or [[notify]] to %s", settings.File())
 	}
 	concern := evidence.Concern{
 		Name: "cpu", Cause: evidence.Anomaly, Unit: units.Percent, Direction: learn.High.String(), Since: now.Add(-10 * time.Minute),

@@ -19,7 +19,7 @@ func TestOneFeedTellsOfTheWholeWatch(t *testing.T) {
 		return f.Account(f.Time).Groups[0]
 	}
 	s.x(100, 1)
-	assert.Equal(t, feed.Group{Names: []string{"x"}, Blind: feed.Learning}, group())
+	assert.Equal(t, feed.Group{Names: []string{"x", feed.WholeHost}, Blind: feed.Learning}, group())
 	for s.feed.latest.Observables[0].Level == feed.Learning {
 		s.x(100, 1)
 	}

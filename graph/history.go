@@ -1,7 +1,9 @@
 package graph
 
 import (
+	"image/color"
 	"io"
+	"time"
 
 	"homeostat/graph/internal/chart"
 )
@@ -42,8 +44,13 @@ func historyPage(sheet *chart.Sheet, top, height float64, s Series) {
 	if s.Limit != nil {
 		keys = append(keys, chart.Key{Label: "Limit", Ink: vermilion, Line: true})
 	}
+	if !s.RunsOut.IsZero() {
+		keys = append(keys, chart.Key{Label: "Forecast", Ink: forecastInk, Line: true})
+	}
 	sheet.Legend(chart.XY{X: panel.Left, Y: bottom - 17}, textSize, keys)
 }
+
+var forecastInk = color.NRGBA{R: 0x7b, G: 0x3f, B: 0xa0, A: 0xff}
 
 func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) chart.Panel {
 	from, to := s.period()
@@ -58,7 +65,11 @@ func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) cha
 	if s.Limit != nil {
 		extent.Add(*s.Limit)
 	}
-	panel := chart.NewPanel(sheet, box, chart.TimeAxis(from, to, int((box.Right-box.Left)/(6.5*size))),
+	last, ahead := points[len(points)-1], time.Duration(0)
+	if s.Limit != nil && s.RunsOut.After(last.Time) {
+		ahead = min(s.RunsOut.Sub(last.Time), to.Sub(from))
+	}
+	panel := chart.NewPanel(sheet, box, chart.TimeAxis(from, to.Add(ahead), int((box.Right-box.Left)/(6.5*size))),
 		chart.ValueAxis(withBand(extent, points, limits), s.Unit, valueSteps(box)), size)
 	all, incidents := runs(points, chart.Seconds), s.incidentsIn(from, to)
 	drawBands(panel, all, chart.Seconds, limits)
@@ -69,6 +80,10 @@ func historyPanel(sheet *chart.Sheet, box chart.Box, size float64, s Series) cha
 	}
 	if s.Limit != nil {
 		panel.Line(vermilion, 1.2, panel.At(panel.X.Low, *s.Limit), panel.At(panel.X.High, *s.Limit))
+	}
+	if ahead > 0 {
+		reached := last.Value + (*s.Limit-last.Value)*float64(ahead)/float64(s.RunsOut.Sub(last.Time))
+		panel.Line(forecastInk, 1.6, panel.At(chart.Seconds(last.Time), last.Value), panel.At(chart.Seconds(last.Time.Add(ahead)), reached))
 	}
 	drawLines(panel, all, all, chart.Seconds)
 	markPeaks(panel, peaks(points, incidents), chart.Seconds, s.Unit)

@@ -31,6 +31,9 @@ type Series struct {
 	Incidents []Incident
 	// Limit, if not nil, is a fixed limit, which recent history shows as a line.
 	Limit *float64
+	// RunsOut, if not zero, is when the series is forecast to reach its Limit. Recent history then goes on until then,
+	// or for as long again as it has lasted.
+	RunsOut time.Time
 	// From and To bound the recent history. They default to the first and the last point.
 	// The week that holds To is "this week".
 	From, To time.Time

@@ -18,6 +18,8 @@ import (
 type archiveFlags struct {
 	stateDir *string
 	config   string
+	// chosen are the settings that were read from it, once use has begun. They are nil if it was not given.
+	chosen *config.Config
 	// create makes the state folder if there is none.
 	create bool
 }
@@ -35,6 +37,9 @@ func (f *archiveFlags) use(cmd *cobra.Command, job func(*query.Archive) error) e
 	dirs, err := statedir.Resolve(*f.stateDir)
 	if err := errors.Join(settingsErr, err); err != nil {
 		return cli.BadInput(err)
+	}
+	if f.config != "" {
+		f.chosen = settings
 	}
 	archive, err := query.Open(cmd.Context(), query.Options{
 		Dirs: dirs, Config: settings, Create: f.create,

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -17,20 +19,33 @@ import (
 const shownEpisodes = 20
 
 func backtestCommand(stateDir *string) *cobra.Command {
-	var asJSON, all bool
+	var asJSON, all, alerts bool
 	cmd := &cobra.Command{
-		Use:   "backtest EXPRESSION",
-		Short: "Say when a class expression would have held",
+		Use:   "backtest EXPRESSION | --alerts",
+		Short: "Say when a class expression would have held, or which alerts would have been sent",
 		Long: `Say when, for how long and how often a class expression would have held over stored history.
 History is judged from its start, with the present settings. Nothing is changed.`,
 		Example: `  envd backtest 'wwws_in_high_anomalous.!(Saturday|Sunday)'
-  envd backtest --from 2w 'Hr06.!host_anomalous'`,
-		Args: cli.Args(1, 1),
+  envd backtest --from 2w 'Hr06.!host_anomalous'
+  envd backtest --alerts --config draft.toml    # tune before being woken`,
+		Args: cli.Args(0, 1),
 	}
 	archive, period := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, with every episode, as JSON")
 	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every episode, and not just the latest %d", shownEpisodes))
+	cmd.Flags().BoolVar(&alerts, "alerts", false, "list the alerts that would have been sent, by the settings of --config if it is given")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if alerts == (len(args) > 0) {
+			return cli.BadInput(errors.New("give an EXPRESSION or --alerts"))
+		} else if alerts {
+			return archive.use(cmd, func(a *query.Archive) error {
+				trial, err := a.BacktestAlerts(cmd.Context(), period.within(), archive.chosen)
+				if err != nil {
+					return err
+				}
+				return printReport(cmd, asJSON, trial, formatAlertTrial(trial, all))
+			})
+		}
 		return archive.use(cmd, func(a *query.Archive) error {
 			report, err := a.Backtest(cmd.Context(), args[0], period.within(), time.Local)
 			if err != nil {
@@ -82,4 +97,27 @@ func formatBacktest(r query.Backtest, all bool) string {
 		fmt.Fprintf(&out, "(%d earlier; --all shows them)\n", hidden)
 	}
 	return out.String()
+}
+
+func formatAlertTrial(t query.AlertTrial, all bool) string {
+	if t.From.IsZero() {
+		return "There is no history to try it on. `envd import` can supply some.\n"
+	}
+	rows, incidents := [][]string{{"WHEN", "SEVERITY", "KIND", "WHAT", "TO"}}, map[string]bool{}
+	for i, n := range t.Notices {
+		if n.Incident != "" {
+			incidents[n.Incident] = true
+		}
+		if all || i >= len(t.Notices)-shownEpisodes {
+			rows = append(rows, []string{n.Time.Local().Format("Mon " + time.DateTime), string(n.Severity), string(n.Kind), n.Text, cmp.Or(strings.Join(n.Destinations, ", "), "-")})
+		}
+	}
+	text := fmt.Sprintf("There would have been %s, for %s, from %s to %s.\n", counted(len(t.Notices), "notice"), counted(len(incidents), "incident"), localTime(t.From), localTime(t.To))
+	if len(t.Notices) > 0 {
+		text += "\n" + aligned(rows)
+	}
+	if hidden := len(t.Notices) + 1 - len(rows); hidden > 0 {
+		text += fmt.Sprintf("(%d earlier; --all shows them)\n", hidden)
+	}
+	return text
 }

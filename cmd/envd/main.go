@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"homeostat/envd"
 	"homeostat/internal/cli"
 )
 
@@ -27,5 +28,9 @@ func rootCommand() *cobra.Command {
 	cli.AddGroup(root, "History", importCommand(stateDir), takingObservables(exportCommand(stateDir), stateDir), takingObservables(forgetCommand(stateDir), stateDir),
 		takingObservables(acceptCommand(stateDir), stateDir), backtestCommand(stateDir))
 	cli.AddGroup(root, "Files, without a daemon", replayCommand(), evalCommand(), packetsCommand())
+	root.AddCommand(&cobra.Command{
+		Use: "relay", Hidden: true, Args: cli.Args(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return envd.Relay(cmd.InOrStdin(), cmd.OutOrStdout()) },
+	})
 	return root
 }

@@ -28,6 +28,16 @@ type Alerts struct {
 	Zone *time.Location
 }
 
+// OpenWindows returns what the maintenance windows silence at a time.
+func (a Alerts) OpenWindows(t time.Time) (scopes []silence.Scope) {
+	for _, w := range a.Windows {
+		if w.OpenAt(t.In(a.Zone)) {
+			scopes = append(scopes, w.Scope)
+		}
+	}
+	return scopes
+}
+
 type alertsTable struct {
 	LearnFirst   string   `toml:"learn_first"`
 	Strength     *float64 `toml:"strength"`
@@ -50,10 +60,14 @@ func (s *source) alerts(f *file, zone *time.Location) Alerts {
 	if a.Host.Strength = *cmp.Or(f.Alerts.Strength, new(float64(learn.DefaultStrength))); !(a.Host.Strength > 0) {
 		s.check(fmt.Errorf("use a number over zero; the default is %v", learn.DefaultStrength), "alerts", "strength")
 	}
-	for name, table := range f.Tables {
+	for place, table := range f.Tables {
 		problems := table.Problems()
 		for _, key := range slices.Sorted(maps.Keys(problems)) {
-			s.check(problems[key], name, key)
+			line := s.line(place.Index, place.Name)
+			if place.Index == 0 {
+				line = cmp.Or(s.line(0, place.Name, key), line)
+			}
+			s.add(line, place.Name+"."+key+": "+problems[key].Error())
 		}
 	}
 	for i, table := range f.Maintenance {

@@ -49,11 +49,11 @@ func (c *Config) Check(ctx context.Context) (warnings, errs error) {
 	if c.Exposure != nil {
 		warnings = errors.Join(fmt.Errorf("settings can run commands, and %w", c.Exposure), warnings)
 	}
-	for name, table := range c.Alerts.Destinations.Tables {
-		if err := table.CheckFiles(); err != nil && strings.HasPrefix(err.Error(), name+".") {
+	for place, table := range c.Alerts.Destinations.Tables {
+		if err := table.CheckFiles(); err != nil && strings.HasPrefix(err.Error(), place.Name+".") {
 			errs = errors.Join(errs, err)
 		} else if err != nil {
-			errs = errors.Join(errs, fmt.Errorf("%s.%w", name, err))
+			errs = errors.Join(errs, fmt.Errorf("%s.%w", place.Name, err))
 		}
 	}
 	return warnings, errs

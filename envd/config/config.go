@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -169,6 +170,16 @@ func (c *Config) RulesFor(o series.Observable) pipeline.Rules {
 	}
 	r.Harmless = series.Directions{High: o.Harmless.High && r.Learning.Direction != learn.High, Low: o.Harmless.Low && r.Learning.Direction != learn.Low}
 	return r
+}
+
+// Runbook returns the text or link that the settings give for an observable, or nothing.
+func (c *Config) Runbook(name string) (runbook string) {
+	for _, over := range c.overrides {
+		if over.matches(name) {
+			runbook = cmp.Or(over.Runbook, runbook)
+		}
+	}
+	return strings.TrimSpace(runbook)
 }
 
 // Unmatched points out a misspelt observable in the settings, which only a running daemon can know.

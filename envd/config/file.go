@@ -52,6 +52,7 @@ type observableTable struct {
 	Off           bool     `toml:"off"`
 	LimitBelow    *float64 `toml:"limit_below"`
 	LimitAbove    *float64 `toml:"limit_above"`
+	Runbook       string   `toml:"runbook"`
 	LimitFor      string   `toml:"limit_for"`
 	LimitSeverity string   `toml:"limit_severity"`
 }

@@ -160,6 +160,7 @@ var tableForms = map[string]string{
 	"packets":     `give a [packets] table, with lines such as off = true or interfaces = ["eth0"]`,
 	"measure":     "start each measure with [[measure]]",
 	"scrape":      "start each endpoint with [[scrape]]",
+	"notify":      "start each destination with [[notify]], and give severities and observables as lists",
 	"maintenance": "start each window with [[maintenance]]",
 	"observable":  "give a table for each, such as [observable.cpu]",
 }

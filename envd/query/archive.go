@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"homeostat/envd/config"
+	"homeostat/envd/internal/alert/silence"
 	"homeostat/envd/internal/archive"
 	"homeostat/envd/internal/control"
 	"homeostat/envd/internal/pipeline"
@@ -168,6 +169,7 @@ func (a *Archive) replay(ctx context.Context, names []string, until time.Time, b
 	}
 	r := pipeline.NewReplay(p, a.config.Interval)
 	r.Periods, r.Visit = a.overview.Periods, func(round *pipeline.Round) error { visit(round); return ctx.Err() }
+	r.Silenced = func(t time.Time) func(string) bool { return silence.Covering(a.config.Alerts.OpenWindows(t)) }
 	if err := a.history(ctx, names, Range{To: until}, r.Add); err != nil {
 		return p, err
 	}

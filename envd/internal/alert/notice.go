@@ -31,6 +31,8 @@ type Notice struct {
 	Severity evidence.Severity `json:"severity"`
 	// Capped is true for a notice that is not mailed, but listed in a later one of kind Held.
 	Capped bool `json:"capped,omitempty"`
+	// Closes is true if it is the last of its incident that the destination takes, so that a pager's is resolved.
+	Closes bool `json:"closes,omitempty"`
 	// Incident is empty in a digest. Title and Escalated are as in incident.Update.
 	// A digest of both severities counts as escalated.
 	Incident  string    `json:"incident,omitempty"`

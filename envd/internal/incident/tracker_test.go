@@ -32,7 +32,7 @@ type script struct {
 func newScript() *script {
 	return &script{
 		Input: incident.Input{Time: monday.Add(9 * time.Hour), Interval: time.Minute},
-		state: outbox.State{Tracker: new(incident.Tracker), Limiter: new(alert.Limiter)}, policy: incident.DefaultPolicy(time.UTC), limits: alert.DefaultPolicy(),
+		state: outbox.NewState(), policy: incident.DefaultPolicy(time.UTC), limits: alert.DefaultPolicy(),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/feed"
 	"homeostat/learn"
 )
@@ -56,3 +57,6 @@ func (s *Series) describe(now time.Time) feed.Observable {
 	}
 	return o
 }
+
+// Open describes the incidents that are open after the round, oldest first.
+func (r *Round) Open() []incident.Update { return r.tracker.Open(r.Time) }

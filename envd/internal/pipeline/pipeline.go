@@ -80,7 +80,8 @@ type Round struct {
 	// Refused is true if new series were left out at the limit.
 	Refused bool
 
-	host *feed.Host
+	host    *feed.Host
+	tracker *incident.Tracker
 }
 
 // Series is all that is kept about one observable. Its reading is not Known while it is absent.
@@ -212,7 +213,7 @@ func (p *Pipeline) activate(s *Series) {
 func (p *Pipeline) Step(in *Input) *Round {
 	p.elapsed += in.Interval
 	periods, previous := in.Periods.At(in.Time), p.round.Time
-	p.round = Round{Time: in.Time, Interval: in.Interval, Settling: periods.HasReboot(), Series: p.round.Series[:0], Episodes: p.round.Episodes[:0], host: &p.host.published}
+	p.round = Round{Time: in.Time, Interval: in.Interval, Settling: periods.HasReboot(), Series: p.round.Series[:0], Episodes: p.round.Episodes[:0], host: &p.host.published, tracker: p.tracker}
 	p.admit(in)
 	p.accept(in, previous)
 	p.relate()

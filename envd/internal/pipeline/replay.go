@@ -15,6 +15,8 @@ type Replay struct {
 	*Pipeline
 	// Periods are not learned.
 	Periods series.Periods
+	// Silenced, if set, gives the observables that were silenced at a time.
+	Silenced func(time.Time) func(name string) bool
 	// Visit, if set, is given each round. An error ends the replay.
 	Visit func(*Round) error
 
@@ -111,6 +113,9 @@ func (r *Replay) Flush() error {
 		}
 		return !s.current
 	})
+	if r.Silenced != nil {
+		in.Silenced = r.Silenced(in.Time)
+	}
 	if round := r.Step(in); r.Visit != nil {
 		return r.Visit(round)
 	}

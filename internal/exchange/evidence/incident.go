@@ -100,12 +100,17 @@ type Concern struct {
 // Subject is the name by which users silence or acknowledge the concern.
 func (c Concern) Subject() string { return cmp.Or(c.Measure, c.Name) }
 
+// serviceTroubles are said in words, since their numbers tell little.
+var serviceTroubles = map[string]string{"svc_up": "is down", "svc_restarts": "keeps restarting", "svc_oom": "ran out of memory"}
+
 // Headline says what and how much, in a few words.
 func (c Concern) Headline() string {
 	peak, reference := units.Format(c.Peak, c.Unit), units.Format(c.Reference, c.Unit)
 	switch {
 	case c.Cause == DeadSensor:
 		return "sensor " + c.Name + " keeps failing"
+	case serviceTroubles[c.Family] != "" && (c.Family == "svc_up") == (c.Direction == feed.Low):
+		return fmt.Sprintf("%s %s (%s)", cmp.Or(c.Part.Label, c.Part.Name), serviceTroubles[c.Family], c.Name)
 	case c.Cause == Forecast:
 		return fmt.Sprintf("%s at %s, runs out in %s", c.Name, units.Format(c.Value, c.Unit), Roughly(time.Duration(c.TimeLeft*float64(time.Second))))
 	case c.Cause == Anomaly:

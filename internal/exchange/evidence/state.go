@@ -89,6 +89,11 @@ func (s *State) writeSummary(p *page) {
 	}
 }
 
+// Explained reports whether anything is known of what was behind the episode.
+func (i *Episode) Explained() bool {
+	return i.Traffic != nil || i.Processes != nil || len(i.Services)+len(i.Details)+len(i.Repairs) > 0
+}
+
 // Evidence writes what was behind the episode, as State.Text does. It is empty if nothing is known.
 func (i *Episode) Evidence() string {
 	var p page

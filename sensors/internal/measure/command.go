@@ -3,21 +3,14 @@ package measure
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"regexp"
-	"syscall"
-	"time"
 
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/unprivileged"
 	"homeostat/sensors/internal/probe"
 )
-
-// pipeGrace is how long a command's children may hold its output open once it has ended.
-const pipeGrace = 200 * time.Millisecond
 
 // Command is the number that a shell command prints. Nothing of its process group outlives it.
 type Command struct {
@@ -30,22 +23,18 @@ func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (fl
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	output, complaints := &plaintext.Capped{Limit: maxText, Full: stop}, &plaintext.Capped{Limit: 1024}
-	cmd := exec.CommandContext(running, "/bin/sh", "-c", c.Line)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, complaints, pipeGrace
-	cmd.Env = append(os.Environ(), "LC_NUMERIC=C", "NOTIFY_SOCKET=")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd := unprivileged.Command(running, "/bin/sh", "-c", c.Line)
+	cmd.Stdout, cmd.Stderr, cmd.Env = output, complaints, append(cmd.Env, "LC_NUMERIC=C")
 	if err := unprivileged.Start(cmd); err != nil {
 		return 0, probe.Failf("cannot start the command", "%w", err)
 	}
-	err := cmd.Wait()
-	_ = cmd.Cancel() // fails when, as usual, nothing of the group is left
+	err := unprivileged.Wait(cmd)
 	switch {
 	case output.Cut:
 		return 0, probe.Failf("the command printed too much", "it is more than %d KiB; have it print only the number", maxText>>10)
 	case err != nil && ctx.Err() != nil:
 		return 0, probe.Failf("the command was ended at its timeout", "make it quicker, or raise timeout")
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+	case err != nil:
 		failed := "the command failed with " + err.Error()
 		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.Text), []byte("\n")); len(complaint) > 0 {
 			return 0, probe.Failf(failed, "%.200s; try it as the daemon's user", complaint)

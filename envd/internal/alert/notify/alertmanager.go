@@ -35,7 +35,7 @@ type Alertmanager struct{ Endpoint }
 
 // Destinations implements Table.
 func (a Alertmanager) Destinations(o Origin) []Destination {
-	if a.URL == "" {
+	if !a.inUse() {
 		return nil
 	}
 	return []Destination{{Name: "alertmanager", RefreshEvery: refreshEvery, Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
@@ -47,23 +47,28 @@ func (o Origin) alertmanager(ctx context.Context, e Endpoint, n alert.Notice) er
 	if n.Incident == "" { // What a full outbox folded is over, or is refreshed anyway.
 		return nil
 	}
-	if u, err := url.Parse(e.URL); err == nil { // Otherwise post says what is wrong.
-		u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), alertsPath) + alertsPath
-		e.URL = u.String()
+	address, err := e.address()
+	if err != nil {
+		return err
 	}
-	serverTime, err := e.post(ctx, o.postable(n, n.Time))
+	if u, err := url.Parse(address); err == nil { // Otherwise request says what is wrong.
+		u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), alertsPath) + alertsPath
+		address = u.String()
+	}
+	o.Past = nil // This is sent each minute.
+	l := o.compose(ctx, n)
+	serverTime, err := e.request(ctx, address, o.postable(n, l, n.Time))
 	// Alertmanager takes an end that is still ahead of its own clock for a firing alert's, and keeps
 	// the later of the two that it has been given. So from a host that is ahead, nothing has ended yet.
 	ends := n.Kind == incident.Recovered || n.Kind == incident.Escalated || n.Kind == incident.Eased
 	if err == nil && ends && !serverTime.IsZero() && n.Time.After(serverTime) {
-		_, err = e.post(ctx, o.postable(n, serverTime))
+		_, err = e.request(ctx, address, o.postable(n, l, serverTime))
 	}
 	return err
 }
 
 // postable gives the alerts for a notice. Those that it ends, end at ended.
-func (o Origin) postable(n alert.Notice, ended time.Time) []postableAlert {
-	l := compose(n, o, nil)
+func (o Origin) postable(n alert.Notice, l letter, ended time.Time) []postableAlert {
 	until := func(severity evidence.Severity, end time.Time) postableAlert {
 		start := n.Start
 		if end.Before(start) { // Alertmanager would refuse it.

@@ -19,7 +19,7 @@ func (m Mail) Destinations(o Origin) []Destination {
 	if !m.Configured() {
 		return nil
 	}
-	return []Destination{{Name: "mail", ForPeople: true, Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
+	return []Destination{{Name: "mail", Filter: alert.Filter{Digests: true}, Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
 		return m.send(ctx, o, item)
 	}}}
 }
@@ -48,7 +48,7 @@ func (m Mail) send(ctx context.Context, o Origin, item outbox.Item) ([]string, e
 	if len(message.To) == 0 {
 		return nil, nil
 	}
-	l, image := compose(n, o, o.culprits(ctx, n)), ""
+	l, image := o.compose(ctx, n), ""
 	if i := slices.IndexFunc(n.Concerns, func(c evidence.Concern) bool { return c.Cause != evidence.DeadSensor }); i >= 0 {
 		if png := o.Graph(ctx, n.Concerns[i], n.Time); png != nil {
 			image = "history.png"

@@ -4,20 +4,22 @@ package notify
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/alert/outbox"
-	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 )
 
-// Settings are the tables of envd.toml that say where notices go. Each field is a Table, and a field is all
-// that registers one. The zero value sends nothing.
+// Settings are the tables of envd.toml that say where notices go. Each field is a Table or a list of them, and
+// a field is all that registers one. The zero value sends nothing.
 type Settings struct {
 	Mail         Mail         `toml:"mail"`
 	Webhook      Webhook      `toml:"webhook"`
 	Alertmanager Alertmanager `toml:"alertmanager"`
+	Notify       []Notify     `toml:"notify"`
+	Heartbeat    Heartbeat    `toml:"heartbeat"`
 }
 
 // Table is the settings of one kind of destination.
@@ -35,25 +37,27 @@ type Destination struct {
 	// Name is that of the queue on disk, and is shown in status. It holds no secret.
 	Name    string
 	Deliver outbox.Deliver
-	// ForPeople gives it the hourly cap and the digests. Any other gets every notice of an incident, and no more.
-	ForPeople bool
+	alert.Filter
 	// RefreshEvery, if set, is how often it is told again of the open incidents.
 	RefreshEvery time.Duration
 }
 
-// Wants reports whether the destination takes a notice.
-func (d Destination) Wants(n alert.Notice) bool {
-	if d.ForPeople {
-		return !n.Capped
-	}
-	return n.Incident != ""
+// Place is where a table stands in envd.toml: its name, and how many of that name come before it.
+type Place struct {
+	Name  string
+	Index int
 }
 
-// Tables yields each with its name in envd.toml.
-func (s Settings) Tables(yield func(string, Table) bool) {
+// Tables yields each with its place.
+func (s Settings) Tables(yield func(Place, Table) bool) {
 	for field, value := range reflect.ValueOf(s).Fields() {
-		if !yield(field.Tag.Get("toml"), value.Interface().(Table)) {
-			return
+		if value.Kind() != reflect.Slice {
+			value = reflect.Append(reflect.MakeSlice(reflect.SliceOf(field.Type), 0, 1), value)
+		}
+		for i := range value.Len() {
+			if !yield(Place{field.Tag.Get("toml"), i}, value.Index(i).Interface().(Table)) {
+				return
+			}
 		}
 	}
 }
@@ -61,7 +65,12 @@ func (s Settings) Tables(yield func(string, Table) bool) {
 // Destinations returns those that are in use.
 func (s Settings) Destinations(o Origin) (all []Destination) {
 	for _, table := range s.Tables {
-		all = append(all, table.Destinations(o)...)
+		for _, to := range table.Destinations(o) {
+			for slices.ContainsFunc(all, func(other Destination) bool { return other.Name == to.Name }) {
+				to.Name += "'"
+			}
+			all = append(all, to)
+		}
 	}
 	return all
 }
@@ -72,30 +81,24 @@ type Origin struct {
 	Zone *time.Location
 	// Command is how to call envd there, as a shell would read it.
 	Command string
-	// Episode returns one by its ID, or nil. It waits for evidence that is on its way until ctx ends.
-	Episode func(ctx context.Context, id string) *evidence.Episode
+	// Relay is the program, with its arguments, that runs relay.Serve.
+	Relay []string
+	// Runbook gives an observable's, or nothing.
+	Runbook func(observable string) string
 	// Graph draws a concern's recent history as a PNG. It returns nil if it cannot.
 	Graph func(ctx context.Context, c evidence.Concern, until time.Time) []byte
+	// Past is nil where there is no daemon.
+	Past Past
 }
 
-const (
-	// maxEvidence is how many observables of an incident have their culprits shown.
-	maxEvidence = 3
-	// lookPatience is how long a notice waits for a look at processes that is under way.
-	lookPatience = 5 * time.Second
-)
-
-// culprits gives the evidence for the gravest concerns that have any.
-func (o Origin) culprits(ctx context.Context, n alert.Notice) (blocks []string) {
-	ctx, cancel := context.WithTimeout(ctx, lookPatience)
-	defer cancel()
-	for _, c := range evidence.Distinct(n.Concerns) {
-		if c.Episode == "" || n.Kind == incident.Recovered || len(blocks) == maxEvidence {
-			continue
-		}
-		if e := o.Episode(ctx, c.Episode); e != nil && (e.Traffic != nil || e.Processes != nil || len(e.Services)+len(e.Details)+len(e.Repairs) > 0) {
-			blocks = append(blocks, "Behind "+c.Name+":\n\n"+e.Evidence())
-		}
-	}
-	return blocks
+// Past is what the daemon has kept. What cannot be read is left out of a notice.
+type Past interface {
+	// Episode returns one by its ID, or nil. It waits for evidence that is on its way until ctx ends.
+	Episode(ctx context.Context, id string) *evidence.Episode
+	// Earlier returns the incidents, oldest first, that were named for the same observable as this one, and came before it.
+	Earlier(id string) []evidence.Incident
+	// Changes returns what was done to the host in a span, oldest first.
+	Changes(ctx context.Context, from, to time.Time) []alert.Entry
+	// Link returns the address of an incident on the page, without the token, or nothing.
+	Link(id string) string
 }

@@ -24,10 +24,11 @@ import (
 	"homeostat/internal/mail"
 	"homeostat/internal/mail/mailtest"
 	"homeostat/internal/testutil/testenv"
+	"homeostat/internal/units"
 )
 
 func origin() Origin {
-	return Origin{Host: "web1", Zone: time.UTC, Command: "envd", Episode: only(evidence.Episode{}), Graph: func(context.Context, evidence.Concern, time.Time) []byte { return nil }}
+	return Origin{Host: "web1", Zone: time.UTC, Command: "envd", Relay: []string{os.Args[0], "relay"}, Graph: func(context.Context, evidence.Concern, time.Time) []byte { return nil }}
 }
 
 func flood(kind incident.Kind, severity evidence.Severity) outbox.Item {
@@ -40,7 +41,7 @@ func flood(kind incident.Kind, severity evidence.Severity) outbox.Item {
 
 func TestCulpritsAreNamedAndStayText(t *testing.T) {
 	server, o, item := mailtest.Start(t, mail.StartTLS), origin(), flood(incident.Opened, evidence.Warning)
-	o.Episode = only(evidence.Episode{
+	o.Past = only(evidence.Episode{
 		ID: "e", Observable: "cpu", Start: item.Notice.Start, Direction: "high", Level: "anomalous",
 		Processes: &evidence.Processes{By: evidence.CPU, Total: 90, Commands: []evidence.Share{{Name: "<b>miner\r\nBcc:", Value: 90}}},
 	})
@@ -58,18 +59,18 @@ func TestCulpritsAreNamedAndStayText(t *testing.T) {
 func TestObservableThatIsPastALimitAndAnomalousCountsOnce(t *testing.T) {
 	o, n := origin(), flood(incident.Opened, evidence.Critical).Notice
 	n.Concerns = append([]evidence.Concern{{Name: "cpu", Episode: "e", Cause: evidence.Limit, Since: n.Start, Peak: 90, Reference: 50}}, n.Concerns...)
-	o.Episode = only(evidence.Episode{
+	o.Past = only(evidence.Episode{
 		ID: "e", Observable: "cpu", Start: n.Start, Direction: "high", Level: "anomalous",
 		Processes: &evidence.Processes{By: evidence.CPU, Total: 90, Commands: []evidence.Share{{Name: "miner", Value: 90}}},
 	})
 	require.Equal(t, "cpu at 90, over the limit of 50", n.Headline())
-	require.Len(t, o.culprits(t.Context(), n), 1)
+	require.Len(t, o.compose(t.Context(), n).evidence, 1)
 }
 
 func TestRepairsAreMailedEvenWithNoCulprit(t *testing.T) {
 	server, o, item := mailtest.Start(t, mail.StartTLS), origin(), flood(incident.Opened, evidence.Warning)
 	start := item.Notice.Start
-	o.Episode = only(evidence.Episode{
+	o.Past = only(evidence.Episode{
 		ID: "e", Observable: "cpu", Start: start, Direction: "high", Level: "anomalous",
 		Repairs: []repairs.Repair{{Time: start.Add(-2 * time.Minute), What: "/etc/motd: replace the content", Rule: "site.cf:7"}},
 	})
@@ -149,11 +150,50 @@ func TestRealAlertmanagerFiresEscalatesAndResolvesWhateverTheHostsClock(t *testi
 	}
 }
 
-func only(e evidence.Episode) func(context.Context, string) *evidence.Episode {
-	return func(_ context.Context, id string) *evidence.Episode {
-		if id != e.ID {
-			return nil
-		}
-		return &e
+// kept is a past with one episode.
+type kept struct {
+	episode evidence.Episode
+	earlier []evidence.Incident
+	changes []alert.Entry
+}
+
+func only(e evidence.Episode) Past { return kept{episode: e} }
+
+func (k kept) Episode(_ context.Context, id string) *evidence.Episode {
+	if id != k.episode.ID {
+		return nil
 	}
+	return &k.episode
+}
+
+func (k kept) Earlier(string) []evidence.Incident                          { return k.earlier }
+func (k kept) Changes(context.Context, time.Time, time.Time) []alert.Entry { return k.changes }
+func (kept) Link(id string) string                                         { return "http://127.0.0.1:7309/#/incident/" + id }
+
+func TestNoticeSaysWhatToActOnFirstAndCountsWhatIsOver(t *testing.T) {
+	start := time.Date(2026, 3, 2, 5, 45, 0, 0, time.UTC)
+	o, n := origin(), flood(incident.Grew, evidence.Critical).Notice
+	n.Start, n.Time, n.Summary = start, start.Add(5*time.Minute), "cpu rose first, at 05:45; diskfree followed"
+	n.Concerns = append(n.Concerns,
+		evidence.Concern{Name: "diskfree", Cause: evidence.Forecast, Unit: units.Percent, Value: 20, TimeLeft: 3 * 3600},
+		evidence.Concern{Name: "diskfree", Cause: evidence.Anomaly},
+		evidence.Concern{Name: "old1", Ending: evidence.Back}, evidence.Concern{Name: "old2", Ending: evidence.Back})
+	o.Runbook = func(name string) string { return map[string]string{"diskfree": "https://wiki.example.org/disks"}[name] }
+	o.Past = kept{
+		episode: evidence.Episode{ID: "e", Direction: "high", Processes: &evidence.Processes{By: evidence.CPU, Commands: []evidence.Share{{Name: "miner", Value: 90}}}},
+		earlier: []evidence.Incident{{Start: start.AddDate(0, 0, -3), End: start.AddDate(0, 0, -3).Add(12 * time.Minute), Concerns: n.Concerns}},
+		changes: []alert.Entry{{Time: start.Add(-time.Minute), Text: "nginx restarted"}},
+	}
+	l := o.compose(t.Context(), n)
+	assert.Equal(t, "[web1] CRITICAL: cpu high at 90, normally 10; diskfree at 20%, runs out in 3h", l.subject)
+	opening, rest, _ := strings.Cut(l.text(), "\n\n")
+	assert.Equal(t, `Since Mon 2 Mar 05:45 UTC, and now worse. Likely cause: cpu rose first, at 05:45; diskfree followed; behind it is miner.
+Time left: about 3h for diskfree, until Mon 2 Mar 08:50 UTC
+Just before: nginx restarted, at 05:44
+Seen before: once, on Fri 27 Feb 05:45 UTC, and that was back to normal after 12m
+Runbook: https://wiki.example.org/disks`, opening)
+	assert.Equal(t, 1, strings.Count(rest, "* diskfree"))
+	assert.Contains(t, rest, "* 2 more back to normal\n")
+	assert.NotContains(t, rest, "old1")
+	assert.Contains(t, l.html(""), `<a href="https://wiki.example.org/disks">`)
 }

@@ -7,24 +7,30 @@ import (
 	"homeostat/envd/internal/alert/outbox"
 )
 
-// Webhook is the [webhook] table. It is sent the notice itself, as JSON.
+// Webhook is the [webhook] table. It is a Notify that takes every notice.
 type Webhook struct{ Endpoint }
 
 // Destinations implements Table.
 func (w Webhook) Destinations(o Origin) []Destination {
-	if w.URL == "" {
+	if !w.inUse() {
 		return nil
 	}
 	return []Destination{{Name: "webhook", Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
-		l := compose(item.Notice, o, o.culprits(ctx, item.Notice))
-		_, err := w.post(ctx, struct {
-			Version int    `json:"version"`
-			Host    string `json:"host"`
-			// Text is the key that chat services show.
-			Text    string `json:"text"`
-			Details string `json:"details"`
-			alert.Notice
-		}{1, o.Host, l.subject, l.text(), item.Notice})
-		return nil, err
+		return nil, w.send(ctx, o, item.Notice)
 	}}}
+}
+
+// document is a notice as JSON, for a webhook or a command.
+type document struct {
+	Version int    `json:"version"`
+	Host    string `json:"host"`
+	// Text is the key that Slack and its like show.
+	Text    string `json:"text"`
+	Details string `json:"details"`
+	alert.Notice
+}
+
+func (o Origin) document(ctx context.Context, n alert.Notice) document {
+	l := o.compose(ctx, n)
+	return document{1, o.Host, l.subject, l.text(), n}
 }

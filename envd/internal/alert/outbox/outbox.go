@@ -40,11 +40,16 @@ type Item struct {
 type State struct {
 	*incident.Tracker
 	*alert.Limiter
+	*alert.Router
 }
+
+// NewState knows of no trouble.
+func NewState() State { return State{new(incident.Tracker), new(alert.Limiter), new(alert.Router)} }
 
 type contents struct {
 	State json.RawMessage `json:"state,omitempty"`
-	// Queues has an entry, even if empty, for each destination that has been told of the open incidents.
+	// Routed is true if the state says who has been told of what.
+	Routed bool               `json:"routed,omitempty"`
 	Queues map[string][]*Item `json:"queues,omitempty"`
 }
 
@@ -65,13 +70,21 @@ func fileIn(daemonDir string) statefile.File[contents] {
 }
 
 func read(file statefile.File[contents]) (contents, State, error) {
-	state := State{new(incident.Tracker), new(alert.Limiter)}
+	state := NewState()
 	c, err := file.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	} else if err == nil && c.State != nil {
 		if err = json.Unmarshal(c.State, &state); err != nil {
-			return contents{}, State{new(incident.Tracker), new(alert.Limiter)}, fmt.Errorf("%s: %w", file.Path, err)
+			return contents{}, NewState(), fmt.Errorf("%s: %w", file.Path, err)
+		}
+		if c.Routed {
+			return c, state, nil
+		}
+		// The first release told each of its destinations of every incident.
+		state.Told = map[string][]string{}
+		for _, u := range state.Open(time.Time{}) {
+			state.Told[u.ID] = []string{"mail", "webhook", "alertmanager"}
 		}
 	}
 	return c, state, err
@@ -96,29 +109,19 @@ func Open(daemonDir string) (*Box, State, error) {
 	return b, state, err
 }
 
-// Knows reports whether Put has ever named a destination, with or without notices.
-func (b *Box) Knows(destination string) bool {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	_, known := b.Queues[destination]
-	return known
-}
-
 // Put takes the state, with the notices that it led to for each destination. Save makes them durable.
 func (b *Box) Put(state State, notices map[string][]alert.Notice) error {
 	data, err := json.Marshal(state)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if err == nil && !slices.Equal(data, b.State) {
-		b.State, b.unsaved = data, true
+		b.State, b.Routed, b.unsaved = data, true, true
 	}
 	for destination, list := range notices {
-		queue := b.Queues[destination]
 		for _, n := range list {
-			queue = bounded(append(queue, &Item{Notice: n}))
+			b.Queues[destination], b.unsaved = bounded(append(b.Queues[destination], &Item{Notice: n})), true
 			b.senders[destination].wake()
 		}
-		b.Queues[destination], b.unsaved = queue, true
 	}
 	return err
 }
@@ -132,8 +135,11 @@ func bounded(queue []*Item) []*Item {
 	if i := slices.IndexFunc(queue, func(item *Item) bool { return len(item.Reached) > 0 }); i >= 0 {
 		return slices.Delete(queue, i, i+1)
 	}
-	queue[1] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[0].Notice), queue[1].Notice)}
-	return slices.Delete(queue, 0, 1)
+	foldable := func(item *Item) bool { return !item.Notice.Closes } // A pager's incident would stay open.
+	first := max(0, slices.IndexFunc(queue[:len(queue)-1], foldable))
+	second := first + 1 + max(0, slices.IndexFunc(queue[first+1:], foldable))
+	queue[first] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[first].Notice), queue[second].Notice)}
+	return slices.Delete(queue, second, second+1)
 }
 
 // Save writes the file if anything has changed. After a failure, call it again later.

@@ -143,3 +143,29 @@ func TestRefusedLoginIsTriedHourlyAndARefusedNoticeOnce(t *testing.T) {
 }
 
 func connect(b *Box, deliver Deliver) { b.Connect(map[string]Deliver{"mail": deliver}) }
+
+func TestNothingIsSentBeforeRetryAfterAndNoOtherDestinationWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _, _ := Open(t.TempDir())
+		start, busy, other := time.Now(), []time.Duration{}, []time.Duration{}
+		b.Connect(map[string]Deliver{
+			"mail": func(context.Context, Item) ([]string, error) {
+				if busy = append(busy, time.Since(start)); len(busy) == 1 {
+					return nil, LaterError{errors.New("429"), time.Minute}
+				}
+				return nil, nil
+			},
+			"chat": func(context.Context, Item) ([]string, error) {
+				other = append(other, time.Since(start))
+				return nil, nil
+			},
+		})
+		put(t, b, "a1")
+		time.Sleep(time.Second)
+		require.NoError(t, b.Put(State{}, map[string][]alert.Notice{"mail": {{ID: "b1"}}, "chat": {{ID: "b1"}}}))
+		time.Sleep(time.Hour)
+		b.Close()
+		require.Equal(t, []time.Duration{0, time.Minute, time.Minute}, busy)
+		require.Equal(t, []time.Duration{time.Second}, other)
+	})
+}

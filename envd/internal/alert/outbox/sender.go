@@ -20,6 +20,14 @@ const (
 // Deliver tries once, within a deadline of its own. With an error it may still have reached some recipients.
 type Deliver func(ctx context.Context, item Item) (reached []string, err error)
 
+// LaterError is the failure of a server that has said when to try again. Nothing is sent to it before that, or an hour.
+type LaterError struct {
+	Err  error
+	Wait time.Duration
+}
+
+func (e LaterError) Error() string { return e.Err.Error() }
+
 // Refusal is the latest notice that a destination refused for good, and that was given up.
 type Refusal struct {
 	// Count is of all such since the settings were last read.
@@ -77,7 +85,14 @@ func (b *Box) run(ctx context.Context, destination string, s *sender) {
 		case <-retry:
 		}
 		retry = nil
-		switch err := b.tryNext(ctx, destination, s); {
+		err := b.tryNext(ctx, destination, s)
+		switch later, throttled := errors.AsType[LaterError](err); {
+		case throttled:
+			select {
+			case <-s.stopping:
+			case <-time.After(min(max(later.Wait, b.firstRetry), deniedRetry)):
+				s.wake()
+			}
 		case err == nil:
 			wait = b.firstRetry
 		case errors.Is(err, mail.ErrDenied):

@@ -154,3 +154,10 @@ func (f Folder) read(root *os.Root, name string) (s Silence, held bool, err erro
 	s.ID = strings.TrimSuffix(name, ".json")
 	return s, s.Job != "" && filelock.Held(file), err
 }
+
+// Covering returns a test of whether any of the scopes includes a name.
+func Covering(scopes []Scope) func(name string) bool {
+	return func(name string) bool {
+		return slices.ContainsFunc(scopes, func(s Scope) bool { return s.Covers(name) })
+	}
+}
