@@ -170,7 +170,7 @@ func (h host) read(name string) string {
 
 // publish writes a fresh feed in which only these classes are set.
 func (h host) publish(classes ...string) {
-	f := feed.Feed{Time: time.Now(), IntervalSeconds: 60}
+	f := feed.Feed{Time: time.Now(), IntervalSeconds: 60, Host: feed.Host{Level: feed.Normal}}
 	for name := range strings.FieldsSeq("cpu loadavg rootprocs otherprocs www_in wwws_in smtp_in smtp_out diskfree mem_used pressure_memory") {
 		o := feed.Observable{Name: name, Value: new(42.0), Level: feed.Normal}
 		for _, class := range classes {
