@@ -14,7 +14,7 @@ RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build install uninstall dist try-packages run demo test lint e2e-fleet soak state-folder fuzz bench picture clean
+.PHONY: build install uninstall dist try-packages run demo test lint e2e-fleet drill soak state-folder fuzz bench picture clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -43,11 +43,11 @@ dist: $(NFPM)
 	cd dist && sha256sum homeostat* >SHA256SUMS
 
 # Runs packaging/trials in an emulated Debian guest. See docs/install.md. One part: make try-packages PARTS=units
-PARTS ?= packets packages units
+PARTS ?= packets packages services units
 try-packages: ARCHES = amd64
 try-packages: build $(if $(filter packages,$(PARTS)),dist)
 	CGO_ENABLED=0 $(GO) test -tags stacked -c -o .tools/packets.test ./sensors/internal/packets
-	packaging/try '$(PARTS)' bin .tools/packets.test $(if $(filter packages,$(PARTS)),dist)
+	packaging/try '$(PARTS)' bin .tools/packets.test packaging/envd.service packaging/homeostat.sysusers $(if $(filter packages,$(PARTS)),dist)
 
 .tools/nfpm-$(NFPM_VERSION)/nfpm:
 	CGO_ENABLED=0 GOBIN='$(abspath $(@D))' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
@@ -84,6 +84,11 @@ lint:
 # A hub and three hosts. Needs root, for namespaces of its own, and git and iproute2.
 e2e-fleet: build
 	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -v ./internal/testutil/e2e/fleet
+
+# Needs root and cgroup v1. See docs/drill.md. One scenario, keeping its mails: make drill ONLY=Leak MAILS=/tmp/mails
+drill: build
+	CGO_ENABLED=0 $(GO) test -tags drill -c -o .tools/drill/drill.test ./drill
+	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' .tools/drill/drill.test -test.parallel 32 $(if $(ONLY),-test.run '$(ONLY)') $(if $(MAILS),-mails '$(MAILS)')
 
 # Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
 soak: build

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -18,8 +17,8 @@ const isolatedVar = "HOMEOSTAT_BENCH_ISOLATED"
 
 // bench is what every comparison is given.
 type bench struct {
-	bin, scratch                          string
-	processes, connections, rounds, hosts int
+	bin, scratch                                    string
+	processes, connections, services, rounds, hosts int
 }
 
 // table is a comparison's result. Its first row is the heading.
@@ -46,6 +45,7 @@ func main() {
 	flag.StringVar(&b.bin, "bin", "bin", "`folder` that holds envd and envagent")
 	flag.IntVar(&b.processes, "processes", 2000, "sleeping processes on the host")
 	flag.IntVar(&b.connections, "connections", 10000, "loopback connections on the host")
+	flag.IntVar(&b.services, "services", 200, "services among which the processes are dealt out")
 	flag.IntVar(&b.rounds, "rounds", 20, "samples that each monitor takes")
 	flag.IntVar(&b.hosts, "hosts", 2000, "simulated hosts of the hub")
 	only := flag.String("only", "", "run just the comparison of this `name`")
@@ -71,15 +71,22 @@ func runIsolated() error {
 	if err != nil {
 		return err
 	}
-	again := workload.Isolated(context.Background(), self, os.Args[1:]...)
+	own, err := workload.NewCgroup(fmt.Sprint("homeostat-bench-", os.Getpid()))
+	if err != nil {
+		return errors.Join(err, own.Remove())
+	}
+	again := own.Confined(self, os.Args[1:]...)
 	again.Env = append(os.Environ(), isolatedVar+"=1")
 	again.Stdout, again.Stderr = os.Stdout, os.Stderr
-	return again.Run()
+	return errors.Join(again.Run(), own.Remove())
 }
 
 func (b bench) run(only string) (err error) {
 	if b.rounds < 1 {
 		return errors.New("-rounds must be at least 1")
+	}
+	if err := workload.MountCgroups(); err != nil {
+		return err
 	}
 	if b.bin, err = filepath.Abs(b.bin); err != nil {
 		return err

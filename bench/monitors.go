@@ -46,20 +46,35 @@ func (b bench) startEnvd(dir string, flags ...string) (monitor, error) {
 
 func startNodeExporter(dir string) (monitor, error) {
 	const address = "127.0.0.1:9100"
-	p, err := start(dir, exec.Command("prometheus-node-exporter", "--web.listen-address="+address,
-		"--collector.processes", "--collector.tcpstat", "--no-collector.systemd"))
+	cmd := exec.Command("prometheus-node-exporter", "--web.listen-address="+address, "--collector.processes", "--collector.tcpstat", "--no-collector.systemd")
+	return startExporter(dir, cmd, address, `node_scrape_collector_success{collector="processes"} 1`, `node_scrape_collector_success{collector="tcpstat"} 1`)
+}
+
+// startProcessExporter groups processes by cgroup, as envd does. Its costly look at threads and at smaps is off.
+func startProcessExporter(dir string) (monitor, error) {
+	const address, settings = "127.0.0.1:9256", `process_names: [{name: "{{.Cgroups}}", cmdline: [".+"]}]`
+	if err := os.WriteFile(dir+"/settings.yml", []byte(settings), 0o600); err != nil {
+		return monitor{}, err
+	}
+	cmd := exec.Command("prometheus-process-exporter", "-web.listen-address="+address, "-config.path="+dir+"/settings.yml", "-threads=false", "-gather-smaps=false")
+	return startExporter(dir, cmd, address, "namedprocess_namegroup_num_procs{")
+}
+
+// startExporter drives one by scrapes, each of which must hold some lines.
+func startExporter(dir string, cmd *exec.Cmd, address string, wanted ...string) (monitor, error) {
+	p, err := start(dir, cmd)
 	if err != nil {
 		return monitor{}, err
 	}
 	var taken int64
 	sample := func() (int64, error) {
 		taken++
-		return taken, scrape("http://" + address + "/metrics")
+		return taken, scrape("http://"+address+"/metrics", wanted)
 	}
 	return monitor{p, sample}, p.await("a scrape", func() bool { _, err := sample(); return err == nil })
 }
 
-func scrape(url string) error {
+func scrape(url string, wanted []string) error {
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}
 	response, err := client.Get(url)
 	if err != nil {
@@ -67,9 +82,9 @@ func scrape(url string) error {
 	}
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
-	for _, collector := range []string{"processes", "tcpstat"} {
-		if !bytes.Contains(metrics, fmt.Appendf(nil, "node_scrape_collector_success{collector=%q} 1", collector)) {
-			err = errors.Join(err, fmt.Errorf("node_exporter's %s collector failed", collector))
+	for _, line := range wanted {
+		if !bytes.Contains(metrics, []byte(line)) {
+			err = errors.Join(err, fmt.Errorf("%s lacks %s", url, line))
 		}
 	}
 	return err

@@ -31,10 +31,11 @@ func sampling(b bench) (table, error) {
 	if err := b.fill(&load); err != nil {
 		return table{}, err
 	}
+	defer keepStirring(&load, b.services/busyOneIn)()
 	baseline := &entrant{name: "node_exporter", start: startNodeExporter}
 	entrants := []*entrant{
 		{name: "envd", start: func(dir string) (monitor, error) { return b.startEnvd(dir) }}, baseline,
-		{name: "monit", start: startMonit}, {name: "cf-monitord", start: startCfMonitord},
+		{name: "process-exporter", start: startProcessExporter}, {name: "monit", start: startMonit}, {name: "cf-monitord", start: startCfMonitord},
 	}
 	for _, e := range entrants {
 		dir, err := b.folder(e.name)
@@ -42,7 +43,7 @@ func sampling(b bench) (table, error) {
 			e.monitor, err = e.start(dir)
 		}
 		if errors.Is(err, exec.ErrNotFound) {
-			return table{}, fmt.Errorf("%w; install the peers: apt-get install prometheus-node-exporter monit cfengine3", err)
+			return table{}, fmt.Errorf("%w; install the peers: apt-get install prometheus-node-exporter prometheus-process-exporter monit cfengine3", err)
 		}
 		if err != nil {
 			return table{}, err
@@ -54,8 +55,9 @@ func sampling(b bench) (table, error) {
 		return table{}, err
 	}
 	result := table{
-		title: fmt.Sprintf("One sample, with %d processes and %d connections (two sockets each)", load.Processes(), b.connections),
-		rows:  [][]string{{"monitor", "samples", "CPU ms", "in children", "against node_exporter", "resident MiB"}},
+		title: fmt.Sprintf("One sample, with %d processes in %d services, of which %d are busy, and %d connections (two sockets each)",
+			load.Processes(), b.services, b.services/busyOneIn, b.connections),
+		rows: [][]string{{"monitor", "samples", "CPU ms", "in children", "against node_exporter", "resident MiB"}},
 	}
 	for _, e := range entrants {
 		result.rows = append(result.rows, e.row(baseline))
@@ -74,7 +76,29 @@ func (b bench) fill(load *workload.Load) error {
 	if err := load.AddConnections(listener, b.connections); err != nil {
 		return err
 	}
-	return load.AddProcesses(b.processes - load.Processes())
+	if err := load.AddProcesses(b.processes - load.Processes()); err != nil {
+		return err
+	}
+	return load.Spread(b.services)
+}
+
+// busyOneIn is how many services there are for each that runs between any two samples. An idle one costs envd less.
+const busyOneIn = 4
+
+// keepStirring keeps so many services busy until it is told to stop.
+func keepStirring(load *workload.Load, count int) (stop func()) {
+	ticker, stopped := time.NewTicker(300*time.Millisecond), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				load.Stir(count)
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() { stopped <- struct{}{} }
 }
 
 // takeTurns begins with a round that is not counted, to leave start-up out. It returns the floor's mean.

@@ -15,10 +15,14 @@ import (
 // Isolated returns a command that runs a program in new mount, network and PID namespaces, with
 // nothing but loopback. It needs root. Whatever the program starts ends with it.
 func Isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, "unshare", slices.Concat([]string{
+	return exec.CommandContext(ctx, "unshare", isolation(program, args)...)
+}
+
+func isolation(program string, args []string) []string {
+	return slices.Concat([]string{
 		"--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-c", `PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && exec "$@"`, "sh", program,
-	}, args)...)
+	}, args)
 }
 
 // Load is a set of idle processes and connections. The zero value is empty.
@@ -38,6 +42,27 @@ func (l *Load) AddProcesses(count int) error {
 		}
 	}
 	return nil
+}
+
+// Spread deals the processes out among so many services.
+func (l *Load) Spread(services int) error {
+	for i := range services {
+		service, err := NewService(fmt.Sprint("load", i))
+		for n := i; n < len(l.sleepers) && err == nil; n += services {
+			err = service.Add(l.sleepers[n])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stir has the first so many processes run for a moment, as they would to serve a request.
+func (l *Load) Stir(count int) {
+	for _, sleeper := range l.sleepers[:min(count, len(l.sleepers))] {
+		_, _ = syscall.Kill(sleeper, syscall.SIGSTOP), syscall.Kill(sleeper, syscall.SIGCONT)
+	}
 }
 
 // AddConnections opens connections to a listener and accepts them. Sleeping processes keep both
