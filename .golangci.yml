@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, soak, stacked]
+  build-tags: [drill, e2e, soak, stacked]
 
 formatters:
   enable: [gofmt, goimports]

@@ -14,6 +14,7 @@ func TestCalm(t *testing.T) {
 		prepare: func(h *host) {
 			h.install("mailer", "sleep", "infinity").restart = true
 			report := h.install("report", "sleep", "1")
+			h.write("/etc/systemd/system/report.timer", "")
 			go every(5*time.Second, report.start)
 		},
 		cause: func(h *host) { h.services["mailer"].signal(syscall.SIGTERM) },

@@ -114,8 +114,6 @@ func (h *host) open() {
 	h.install("envd", "envd", "run", "--state-dir", stateDir, "--config", "/etc/homeostat/envd.toml", "--interval", interval.String()).start()
 }
 
-func (h *host) learn() { h.wait(lesson) }
-
 // wait lets envd take so many more samples.
 func (h *host) wait(samples int64) {
 	for until := h.samples() + samples; h.samples() < until; {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -30,6 +31,8 @@ const (
 	insideVar = "HOMEOSTAT_DRILL_HOST"
 	// outcomeMark begins the line on which that reports.
 	outcomeMark = "outcome: "
+	// turnFile is the descriptor that a host locks while it is in trouble. It is closed when the host has ended.
+	turnFile = 3
 	// patience is in samples, which a busy machine delays along with all else.
 	patience = 160
 )
@@ -107,6 +110,10 @@ func run(t *testing.T, s scenario) {
 
 	init := cgroup.Confined(self, "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
 	init.Env = append(os.Environ(), insideVar+"="+t.TempDir(), "HOMEOSTAT_TEST_BIN="+testenv.BinDir(t, "envd", "envagent"))
+	turn, err := os.Open(self)
+	require.NoError(t, err)
+	defer turn.Close()
+	init.ExtraFiles = []*os.File{turn}
 	output, err := init.CombinedOutput()
 	var result struct {
 		outcome
@@ -135,7 +142,11 @@ func (s scenario) play(h *host) {
 		s.prepare(h)
 	}
 	h.open()
-	h.learn()
+	h.wait(lesson)
+	// Hosts take turns with their trouble, lest one's evidence and graphs slow another's replies.
+	if s.first != "" {
+		require.NoError(h, syscall.Flock(turnFile, syscall.LOCK_EX))
+	}
 	require.Empty(h, h.subjects(), "a mail came before any trouble")
 
 	began := h.samples()

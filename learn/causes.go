@@ -65,12 +65,13 @@ func (h *Host) weight(m *member, onset int64) float64 {
 	} else if m.onset != 0 && m.onset < onset {
 		weight *= 1 + onsetBonus*min(leadRounds, float64(onset-m.onset)/1000/h.pace.cadence)
 	}
-	switch {
-	case m.failures > 0:
-		return 10 * weight
-	case m.role == Symptom:
+	if m.failures > 0 {
+		weight *= 10
+	}
+	switch m.role { // A probe that fails is a symptom still, beside a service that has died.
+	case Symptom:
 		return symptomWeight * weight
-	case m.role == Demand:
+	case Demand:
 		return demandWeight * weight
 	}
 	return weight

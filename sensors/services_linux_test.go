@@ -139,8 +139,9 @@ func TestDeadServiceIsMissedAcrossRestartsUntilItIsRemoved(t *testing.T) {
 	h.start(web, "nginx", mib)
 	h.sample().is("svc_up_web", 1)
 	h.stop(web)
-	h.sample().unknown("svc_up_web")
 	r := h.sample()
+	up, _ := r.find("svc_up_web")
+	require.False(t, up.Harmless.Low)
 	r.is("svc_up_web", 0)
 	r.absent("svc_mem_web")
 
@@ -184,11 +185,15 @@ func TestStartsAndKillsBetweenSamplesAreCounted(t *testing.T) {
 func TestJobThatEndsBetweenSamplesIsSeen(t *testing.T) {
 	h := newServiceHost(t)
 	h.write("usr/lib/systemd/system/backup.service", "")
+	h.write("usr/lib/systemd/system/backup.timer", "")
 	h.sample()
 	h.start("system.slice/backup.service", "tar", mib)
 	h.stop("system.slice/backup.service")
 	h.sample().is("svc_restarts_backup", 1)
-	h.sample().is("svc_up_backup", 0)
+	r := h.sample()
+	r.is("svc_up_backup", 0)
+	up, _ := r.find("svc_up_backup")
+	require.True(t, up.Harmless.Low, "a job is meant to end")
 }
 
 func TestContainersKeepTheirNamesThroughARedeploy(t *testing.T) {
@@ -227,7 +232,8 @@ func TestContainersKeepTheirNamesThroughARedeploy(t *testing.T) {
 		r.is("svc_restarts_"+label, 1)
 	}
 	h.stop("system.slice/docker-" + strings.Repeat("b", 63) + "1.scope")
-	h.after(2).is("svc_up_shop_db_1", 0)
+	h.sample().unknown("svc_up_shop_db_1")
+	h.sample().is("svc_up_shop_db_1", 0)
 	h.remove("srv/docker/containers")
 	h.after(16).absent("svc_up_shop_db_1")
 }

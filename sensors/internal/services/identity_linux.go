@@ -214,6 +214,24 @@ func unitAnchor(round probe.Round, cgroup string) (anchor string, installed bool
 	return "", false
 }
 
+// onDemand is in the file of a unit that ends when its work is done.
+var onDemand = regexp.MustCompile(`(?m)^\s*(Type\s*=\s*(oneshot|dbus)\s*$|BusName\s*=)`)
+
+// isJob reports whether a unit that nobody enabled is started by a timer or a call, and so is meant to end.
+func isJob(round probe.Round, cgroup, anchor string) bool {
+	if path.Ext(path.Dir(anchor)) == ".wants" {
+		return false
+	}
+	name := strings.TrimSuffix(path.Base(cgroup), ".service")
+	if template, _, ok := strings.Cut(name, "@"); ok {
+		name = template + "@"
+	}
+	return slices.ContainsFunc(unitFolders, func(folder string) bool {
+		text, _ := plaintext.ReadFile(round.Path(folder, name+".service"), 1<<20)
+		return onDemand.Match(text) || exists(round.Path(folder, name+".timer"))
+	})
+}
+
 // anchored reports whether an anchor is still there. A link to a unit whose package has gone is not.
 func anchored(round probe.Round, anchor string) bool {
 	_, err := os.Stat(round.Path(anchor))

@@ -14,6 +14,8 @@ import (
 const (
 	// window is how far back starts and kills are counted, so that those between two samples add up.
 	window = 10 * time.Minute
+	// windowSamples shortens it for starts at short intervals, so that a frequent job has filled it before anything is judged.
+	windowSamples = 60
 	// nearLimit is the share of a service's own limit from which it is past a fixed limit.
 	nearLimit = 0.9
 )
@@ -48,9 +50,9 @@ func observablesOf(k *record) observables {
 	low := series.Directions{Low: true}
 	return observables{
 		up: of(series.ServiceUp, "1 while it runs, and 0 while it does not",
-			series.Observable{Resource: series.Running, Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{High: true}}),
+			series.Observable{Resource: series.Running, Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{High: true, Low: k.Job}}),
 		cpu: of(series.ServiceCPU, "processor time, in percent of one core",
-			series.Observable{Resource: series.CPU, Unit: units.Percent, MinChange: 20}),
+			series.Observable{Resource: series.CPU, Unit: units.Percent, MinChange: 20, Harmless: series.Directions{Low: k.Job}}),
 		mem: of(series.ServiceMemory, "memory that cannot be reclaimed",
 			series.Observable{Resource: series.Memory, Unit: units.Bytes, MinChange: 32 << 20, Harmless: low}),
 		io: of(series.ServiceIO, "bytes read from and written to disks",

@@ -51,6 +51,8 @@ type record struct {
 	Anchor string `json:"anchor,omitempty"`
 	// Established is false for a newcomer that may yet prove short-lived.
 	Established bool `json:"established,omitempty"`
+	// Job is true for one that is meant to end, such as a timer's.
+	Job bool `json:"job,omitempty"`
 	// LastUp is the start of the hour in which it last ran.
 	LastUp time.Time `json:"last_up"`
 }

@@ -18,6 +18,8 @@ const (
 	stagger = 16
 	// namingTries is in how many samples a container's name is looked for. A runtime may write it just after the start.
 	namingTries = 3
+	// longestJob is how long something can run and still be taken for a job.
+	longestJob = 24 * time.Hour
 )
 
 // Sensor measures each service that has a place in its roster.
@@ -111,9 +113,10 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 			svc.removed = true
 		}
 		svc.countKills(kills, m.now)
-		if svc.watched = true; !svc.removed || len(svc.kills) > 0 {
-			svc.report(&report, 1024*kibibytes)
+		if !svc.removed || len(svc.kills) > 0 {
+			svc.report(&report, round, 1024*kibibytes)
 		}
+		svc.watched = true
 	}
 	if err := s.file.save(s.roster); err != nil {
 		report.Notef("services.json is not being saved, so a service that is down at the next start may not be missed")
@@ -276,12 +279,16 @@ func (s *Sensor) admit(round probe.Round, m *meter) (leftOut []*candidate) {
 			continue
 		}
 		delete(s.waiting, c.id)
+		switch c.id.origin {
+		case unit:
+			p.Anchor, _ = unitAnchor(round, c.cgroup)
+			p.Job = isJob(round, c.cgroup, p.Anchor)
+		case command: // A daemon is init's child. What cron starts is not.
+			p.Job = !c.early && c.groups[0].oldest().parent != 1
+		}
 		s.services[c.id] = &service{place: p, observables: observablesOf(&p.record), groups: c.groups, made: c.made, since: c.since}
 		if c.cgroup != "" {
 			s.services[c.id].cgroups = []string{c.cgroup}
-		}
-		if c.id.origin == unit {
-			p.Anchor, _ = unitAnchor(round, c.cgroup)
 		}
 	}
 	s.dropUnplaced()
@@ -335,15 +342,16 @@ func (s *Sensor) follow(svc *service, round probe.Round, now time.Time, thorough
 		}
 		return
 	}
-	returned := svc.down > 0 || !svc.watched || len(svc.made) > 0
+	before, returned := svc.record, svc.down > 0 || !svc.watched || len(svc.made) > 0
 	svc.down, svc.removed, svc.LastUp, svc.since = 0, false, hourOf(now), cmp.Or(svc.since, now)
 	if newest := svc.groups[len(svc.groups)-1]; svc.Origin != unit {
 		svc.Anchor = newest.anchor
 	} else if returned || thorough && s.samples/stagger%stagger == 0 {
 		svc.Anchor, _ = unitAnchor(round, newest.cgroup)
+		svc.Job = isJob(round, newest.cgroup, svc.Anchor)
 	}
-	if !svc.Established && now.Sub(svc.since) >= probation {
-		svc.Established = true
+	svc.Established, svc.Job = svc.Established || now.Sub(svc.since) >= probation, svc.Job && now.Sub(svc.since) < longestJob
+	if svc.Established != before.Established || svc.Job != before.Job {
 		svc.observables = observablesOf(&svc.record)
 	}
 }

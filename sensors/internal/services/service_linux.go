@@ -32,6 +32,8 @@ type event struct {
 	time  time.Time
 	count float64
 	about string
+	// age is in samples.
+	age int
 }
 
 func recent(events []event, now time.Time) []event {
@@ -44,13 +46,16 @@ func (s *service) running() bool {
 
 // countStarts goes by the cgroups that were made. Where a cgroup stays, it goes by processes that are all new.
 func (s *service) countStarts(now time.Time) {
-	s.starts = recent(s.starts, now)
+	s.starts = slices.DeleteFunc(recent(s.starts, now), func(e event) bool { return e.age >= windowSamples })
+	for i := range s.starts {
+		s.starts[i].age++
+	}
 	for replica, count := range s.made {
-		s.starts = append(s.starts, event{now, float64(count), replica})
+		s.starts = append(s.starts, event{time: now, count: float64(count), about: replica})
 	}
 	for _, g := range s.groups {
 		if g.fresh && s.watched && !s.starting && s.made[g.replica] == 0 {
-			s.starts = append(s.starts, event{now, 1, g.replica})
+			s.starts = append(s.starts, event{time: now, count: 1, about: g.replica})
 		}
 	}
 	s.starting = !s.running() && len(s.groups) > 0 && (s.starting || len(s.made) > 0)
@@ -77,7 +82,7 @@ func (s *service) countKills(logged []kill, now time.Time) {
 		// A container that runs an init may have a service of the same name, so ours must have been struck too.
 		if struck && (s.Origin == command && k.name == s.Name ||
 			slices.ContainsFunc(s.cgroups, func(cgroup string) bool { return strings.Contains(k.cgroup+"/", cgroup+"/") })) {
-			s.kills, counted = append(s.kills, event{now, 1, k.String()}), counted-1
+			s.kills, counted = append(s.kills, event{time: now, count: 1, about: k.String()}), counted-1
 		}
 	}
 	if counted > 0 {
@@ -95,10 +100,16 @@ func (s *service) killReading() series.Reading {
 	return reading
 }
 
+// mayBeRestarting is true in the first sample without it, if that is likely to have fallen into a restart.
+// A unit's takes a moment, and a container's some seconds.
+func (s *service) mayBeRestarting(round probe.Round) bool {
+	const longInterval = 10 * time.Second
+	return s.down == 1 && (s.Origin == container || round.Budget < longInterval || len(s.made) > 0 || !s.watched)
+}
+
 // report adds the readings. One that is down has only those that tell what became of it.
-func (s *service) report(report *probe.Report, hostMemory float64) {
-	// The first sample without it may have fallen into a restart.
-	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), s.down != 1), s.observables.restarts.Is(s.restarts()), s.killReading())
+func (s *service) report(report *probe.Report, round probe.Round, hostMemory float64) {
+	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), !s.mayBeRestarting(round)), s.observables.restarts.Is(s.restarts()), s.killReading())
 	if s.memory = 0; s.down > 0 {
 		return
 	}
