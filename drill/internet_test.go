@@ -62,7 +62,7 @@ func (in *internet) visit() {
 				return in.dial(fmt.Sprint("198.51.100.", 10+i), 80)
 			},
 		}}
-		go every(200*time.Millisecond, func() { status(client, "http://"+siteAddress+"/") })
+		go every(200*time.Millisecond, func() { go status(client, "http://"+siteAddress+"/") })
 		time.Sleep(50 * time.Millisecond)
 	}
 }

@@ -70,7 +70,7 @@ func serveShop() {
 
 func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.slow.Load() {
-		time.Sleep(400 * time.Millisecond)
+		time.Sleep(150 * time.Millisecond)
 	}
 	// Its errors spare the probe, which asks on loopback, so that only the metrics show them.
 	if visits, err := s.count(); err != nil || s.failing.Load() && r.Header.Get("X-Site") == siteAddress && rand.IntN(2) == 0 {

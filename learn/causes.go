@@ -65,13 +65,12 @@ func (h *Host) weight(m *member, onset int64) float64 {
 	} else if m.onset != 0 && m.onset < onset {
 		weight *= 1 + onsetBonus*min(leadRounds, float64(onset-m.onset)/1000/h.pace.cadence)
 	}
-	if m.failures > 0 {
-		weight *= 10
-	}
-	switch m.role { // A probe that fails is a symptom still, beside a service that has died.
-	case Symptom:
+	switch {
+	case m.role == Symptom: // A probe that fails is a symptom still, and goes behind the service that died.
 		return symptomWeight * weight
-	case Demand:
+	case m.failures > 0:
+		return 10 * weight
+	case m.role == Demand:
 		return demandWeight * weight
 	}
 	return weight
