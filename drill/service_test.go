@@ -53,7 +53,7 @@ func (s *service) start() {
 	go func() {
 		_ = cmd.Wait() // How it ended is for envd to find.
 		if assert.NoError(s, cgroup.Remove()); s.restart {
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(50 * time.Millisecond)
 			s.start()
 		}
 	}()
