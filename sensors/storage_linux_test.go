@@ -20,9 +20,9 @@ import (
 )
 
 // mountMemory needs a mount namespace of the test's own.
-func mountMemory(t *testing.T, point, options string) string {
+func mountMemory(t *testing.T, point string) string {
 	require.NoError(t, os.MkdirAll(point, 0o755))
-	require.NoError(t, unix.Mount("tmpfs", point, "tmpfs", 0, options))
+	require.NoError(t, unix.Mount("tmpfs", point, "tmpfs", 0, "size=64m"))
 	t.Cleanup(func() { _ = unix.Unmount(point, unix.MNT_DETACH) })
 	return point
 }
@@ -65,8 +65,8 @@ func TestBlameForAFilesystemGoesOnlyToItsOwnWriters(t *testing.T) {
 		return
 	}
 	isolate(t)
-	full := mountMemory(t, t.TempDir(), "size=64m")
-	other := mountMemory(t, full+"/nested", "size=64m")
+	full := mountMemory(t, t.TempDir())
+	other := mountMemory(t, full+"/nested")
 	write(t, full+"/logs/app.log", strings.Repeat("x", 1<<20))
 	require.NoError(t, os.Symlink(other, full+"/link"))
 	runScript(t, "filler", "exec >>"+full+"/logs/app.log; "+appendForever)
@@ -87,7 +87,7 @@ func TestUnprivilegedLookSaysWhatWasKeptFromIt(t *testing.T) {
 		return
 	}
 	isolate(t)
-	full := mountMemory(t, "/mnt", "size=64m")
+	full := mountMemory(t, "/mnt")
 	require.NoError(t, os.Mkdir(full+"/private", 0o700))
 	write(t, full+"/public", strings.Repeat("x", 1<<20))
 	runScript(t, "filler", "exec >"+full+"/private/log; "+appendForever)
@@ -111,7 +111,7 @@ func TestFilesystemWithNoWriterNamesWhatGrewAndBlamesNobody(t *testing.T) {
 		return
 	}
 	isolate(t)
-	full, other := mountMemory(t, t.TempDir(), "size=64m"), mountMemory(t, t.TempDir(), "size=64m")
+	full, other := mountMemory(t, t.TempDir()), mountMemory(t, t.TempDir())
 	for n := range 300 {
 		write(t, fmt.Sprintf("%s/spool/sessions/%d/%d", full, n%10, n), "")
 	}
@@ -138,7 +138,7 @@ func TestWriterInAContainersOverlayIsBlamedForTheFilesystemBeneath(t *testing.T)
 		return
 	}
 	isolate(t)
-	full, merged := mountMemory(t, t.TempDir(), "size=64m"), t.TempDir()
+	full, merged := mountMemory(t, t.TempDir()), t.TempDir()
 	for _, name := range []string{"lower", "upper", "work"} {
 		require.NoError(t, os.Mkdir(full+"/"+name, 0o755))
 	}
@@ -155,7 +155,7 @@ func TestBlameForADiskGoesOnlyToItsOwnUsers(t *testing.T) {
 		return
 	}
 	isolate(t)
-	images := mountMemory(t, t.TempDir(), "size=64m")
+	images := mountMemory(t, t.TempDir())
 	mountDisk := func(name string) (point, device string) {
 		image, point := images+"/"+name, t.TempDir()
 		require.NoError(t, exec.Command(testenv.NeedProgram(t, "mkfs.ext4"), "-q", image, "16M").Run())

@@ -59,7 +59,8 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 		for _, r := range readings {
 			s.last = append(s.last, r.Observable)
 		}
-		if report.Readings = append(readings, s.up().Is(1)); len(readings) == 0 {
+		report.Readings = readings
+		if report.Add(s.up().Is(1)); len(readings) == 0 {
 			report.Notef("the endpoint has no metric that is chosen")
 		}
 		return report, nil
