@@ -25,6 +25,8 @@ const (
 	alertSaveEvery = 15 * time.Minute
 	// refusalShown is how long status tells of a notice that was given up, once later ones get through.
 	refusalShown = 24 * time.Hour
+	// heartbeatRetry is the longest wait after a beat that failed, so that one lost request does not look like a dead host.
+	heartbeatRetry = time.Minute
 )
 
 // alerter reads the silences, and hands the notices of each round to the outbox. It belongs to the loop.
@@ -183,10 +185,13 @@ func (h *heart) beat(to notify.Heartbeat, elapsed time.Duration, healthy bool, b
 	case err := <-h.result:
 		h.result = nil
 		h.cancel()
-		board.Fault("heartbeat", "its URL could not be fetched", err)
+		if board.Fault("heartbeat", "its URL could not be fetched", err); err != nil {
+			h.untilNext = min(h.untilNext, heartbeatRetry)
+		}
 	default:
 	}
-	if h.untilNext -= elapsed; to.Period() == 0 {
+	// A reload may have shortened the period.
+	if h.untilNext = min(h.untilNext, to.Period()) - elapsed; to.Period() == 0 {
 		board.Remark("heartbeat", "")
 	} else if healthy && h.untilNext <= 0 && h.result == nil {
 		ctx, cancel := context.WithCancel(context.Background())

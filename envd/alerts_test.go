@@ -348,6 +348,16 @@ limit_severity = "warning"
 	require.Equal(t, []string{"opened3", "eased3", "recovered2"}, tried)
 }
 
+func TestHeartbeatThatFailedIsTriedAgainLongBeforeItsPeriodEnds(t *testing.T) {
+	h := startHooks(t)
+	s := simulate(t, time.Minute, fmt.Sprintf("[heartbeat]\nurl = '%s/down'\nevery = '1h'", h.URL))
+	for range 3 {
+		s.x(100, 1)
+		require.NotNil(t, s.alerts.heart.result)
+		testenv.Eventually(t, "the request to end", func() bool { return len(s.alerts.heart.result) > 0 })
+	}
+}
+
 func TestHeartbeatStopsWhileSamplingOrDeliveryFails(t *testing.T) {
 	h := startHooks(t)
 	s := simulate(t, time.Minute, fmt.Sprintf("[heartbeat]\nurl = '%s/beat'\n[webhook]\nurl = '%[1]s/down'\n[observable.x]\nlimit_above = 500", h.URL))
