@@ -84,14 +84,15 @@ func (m *member) followForecast(f *Finding, step time.Duration) {
 	}
 }
 
-// followAnomaly counts dev2 as trouble still, since a fault need not stay anomalous at every sample.
+// followAnomaly counts dev2 as trouble until the member has ended, since a fault need not stay anomalous at every sample.
+// After that it is noise, which among many members would keep an incident open for hours.
 func (m *member) followAnomaly(f *Finding, step time.Duration) {
 	v := &f.Verdict
 	if v.Level == learn.Learning { // A model that is being rebuilt vouches for nothing.
 		return
 	}
 	strange := f.strange()
-	if m.mark(strange || v.Level >= learn.Dev2 && v.Direction.String() == m.Direction, step); !strange {
+	if m.mark(strange || m.lasts() && v.Level >= learn.Dev2 && v.Direction.String() == m.Direction, step); !strange {
 		return
 	}
 	if m.Samples++; m.Samples == 1 {

@@ -187,6 +187,12 @@ func (s *step) follow() {
 
 // read gives a finding to its member, and returns that if there is one and the reading is known.
 func (s *step) read(f *Finding, cause evidence.Cause, trouble bool) *member {
+	if m := s.index[memberKey{f.Name, cause}]; m != nil && s.idle(f) {
+		if m.Calm > 0 { // It had calmed, and nothing has happened since.
+			m.mark(false, s.in.Interval)
+		}
+		return nil // It counts as missing, so that it is given up in time.
+	}
 	m := s.member(f.Name, "", cause, f.Known && trouble)
 	if m == nil || !f.Known {
 		return nil
@@ -195,19 +201,35 @@ func (s *step) read(f *Finding, cause evidence.Cause, trouble bool) *member {
 	return m
 }
 
+// idle reports whether a sensor that works has nothing to measure, as with the latency of a disk that is not in use.
+func (s *step) idle(f *Finding) bool {
+	return !f.Known && slices.ContainsFunc(s.in.Health, func(h series.Health) bool { return h.Sensor == f.Sensor && h.Problem == "" })
+}
+
 // member finds the one for something that is present in this round, or starts one if it is in trouble.
 func (s *step) member(name, measure string, cause evidence.Cause, trouble bool) *member {
-	if m := s.index[memberKey{name, cause}]; m != nil {
+	m := s.index[memberKey{name, cause}]
+	switch {
+	case m != nil && trouble && s.outlived(m): // Its next fault is news.
+		if cause != evidence.Anomaly { // The host's verdict damps those.
+			s.coolDown(m)
+		}
+		s.Members = slices.DeleteFunc(s.Members, func(other *member) bool { return other == m })
+	case m != nil:
 		m.Missing = 0
 		return m
-	}
-	if !trouble {
+	case !trouble:
 		return nil
 	}
-	m := &member{Concern: evidence.Concern{Name: name, Measure: measure, Cause: cause, Since: s.in.Time.In(s.policy.Zone)}}
+	m = &member{Concern: evidence.Concern{Name: name, Measure: measure, Cause: cause, Since: s.in.Time.In(s.policy.Zone)}}
 	m.Patience = s.Cooldowns[m.key()].Patience
 	s.Members = append(s.Members, m)
 	return m
+}
+
+// outlived reports whether a member has ended in an incident that other trouble keeps open.
+func (s *step) outlived(m *member) bool {
+	return m.Incident != "" && !m.lasts() && slices.ContainsFunc(s.membersOf(m.Incident), (*member).lasts)
 }
 
 // takeNews makes the likeliest cause that no earlier news explains the lead of this.
@@ -307,6 +329,9 @@ func (s *step) open(loose []*member) {
 // detach takes a new cause out of its incident, with the untold anomalies that came with it or later, unless it belongs there.
 func (s *step) detach(lead *member) {
 	id := lead.Incident
+	if !slices.ContainsFunc(s.membersOf(id), func(m *member) bool { return m.Told }) {
+		return // An incident with no member left could never end.
+	}
 	lead.Incident = ""
 	if home := s.home(lead); home != nil {
 		lead.Incident = home.ID

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 )
 
 // relapseWindow is how long a recovery is remembered. Each relapse within it must stay calm
@@ -131,7 +132,7 @@ func (s *step) due(i *incident, members []*member) Kind {
 		return Recovered
 	case i.Severity == evidence.Critical && !limitLasts && heard((*member).troubled):
 		return Eased
-	case heard(func(m *member) bool { return s.pressing(m) && m.troubled() && !s.echoes(m, members) }):
+	case heard(func(m *member) bool { return s.pressing(m) && s.fresh(m) && !s.echoes(m, members) }):
 		return Grew
 	case s.policy.RemindEvery > 0 && i.Quiet >= s.policy.RemindEvery && !slices.Contains(s.in.Acknowledged, i.ID) && heard((*member).troubled):
 		return Reminder
@@ -139,10 +140,17 @@ func (s *step) due(i *incident, members []*member) Kind {
 	return ""
 }
 
+// fresh reports whether a member is in trouble, or passed its limit just now and has only been waiting for others.
+func (s *step) fresh(m *member) bool {
+	return m.troubled() || m.Cause == evidence.Limit && m.Age < togetherSamples*s.in.Interval
+}
+
 // echoes reports whether a limit only came along with one like it that was told. That is so until it has stayed
 // passed for longer than they take to come together, so values that flap about one limit are told once.
+// A service's limits neither echo nor are echoed, since an OOM kill lasts only one sample.
 func (s *step) echoes(m *member, members []*member) bool {
-	return m.Bad <= togetherSamples*s.in.Interval && slices.ContainsFunc(members, func(other *member) bool { return other.Told && m.sameLimit(other) })
+	return m.Bad <= togetherSamples*s.in.Interval && m.Part.Kind != series.Service &&
+		slices.ContainsFunc(members, func(other *member) bool { return other.Told && other.Part.Kind != series.Service && m.sameLimit(other) })
 }
 
 // Newest returns the ID of the open incident that opened last, or nothing.

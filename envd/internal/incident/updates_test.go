@@ -13,6 +13,7 @@ import (
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/series"
 	"homeostat/learn"
 )
 
@@ -134,4 +135,76 @@ func TestEasingIsNotHeldBackByTheWarningsCap(t *testing.T) {
 	s.limits.MaxPerHour = 2
 	require.Equal(t, kinds(incident.Eased), s.run(15, wild("web")))
 	require.False(t, s.last().Capped)
+}
+
+func ofService(name string, f *incident.Finding) *incident.Finding {
+	f.Subject = series.Subject{Kind: series.Service, Name: name}
+	return f
+}
+
+func TestServicesLimitThatIsPassedForOneSampleIsToldWhateverIsOpen(t *testing.T) {
+	for _, interval := range []time.Duration{10 * time.Second, time.Minute} {
+		for _, service := range []string{"web", "cache"} {
+			s, first := newScript(), ofService("web", past("first"))
+			s.Interval = interval
+			sample := func(findings ...*incident.Finding) {
+				s.run(1, findings...)
+				s.Time = s.Time.Add(interval - time.Minute)
+			}
+			for len(s.notices) == 0 {
+				sample(first)
+			}
+			sample(first, ofService(service, past("oom")))
+			for range 5 {
+				sample(first, ofService(service, calm("oom")))
+			}
+			require.Len(t, s.notices, 2)
+			require.Equal(t, "oom", s.last().Concerns[0].Name)
+		}
+	}
+}
+
+func TestTroubleThatHadEndedIsNewsAgainThoughItsIncidentGoesOn(t *testing.T) {
+	for _, fault := range []func(string) *incident.Finding{past, wild} {
+		s := newScript()
+		require.Equal(t, kinds(incident.Opened), s.run(10, past("disk"), fault("cache")))
+		require.Empty(t, s.run(60, past("disk"), calm("cache")))
+		require.Equal(t, kinds(incident.Opened), s.run(10, past("disk"), fault("cache")))
+		require.Equal(t, "cache", s.last().Concerns[0].Name)
+		require.Equal(t, kinds(incident.Recovered, incident.Recovered), s.run(60, calm("disk"), calm("cache")))
+	}
+}
+
+func TestNoiseInWhatHasEndedDoesNotPutOffTheRecovery(t *testing.T) {
+	s := newScript()
+	require.Equal(t, kinds(incident.Opened), s.run(5, wild("a"), wild("b")))
+	require.Empty(t, s.run(20, wild("a"), calm("b")))
+	require.Equal(t, kinds(incident.Recovered), s.run(15, calm("a"), at("b", learn.Dev2, 20, 0.3)))
+}
+
+func TestIncidentEndsThoughItsLastMemberBecomesACauseOfItsOwn(t *testing.T) {
+	s := newScript()
+	s.policy.RemindEvery = 0
+	require.Equal(t, kinds(incident.Opened), s.run(30, wild("a")))
+	require.Empty(t, s.run(400, wild("a"), odd("b")))
+	require.Empty(t, s.run(30, calm("a"), odd("b")))
+	require.Len(t, s.run(5, calm("a"), wild("b")), 1)
+	require.Equal(t, "b", s.last().Concerns[0].Name)
+	s.run(30, calm("a"), calm("b"))
+	require.Empty(t, s.state.Open(s.Time))
+}
+
+func TestIncidentEndsWhenASensorThatWorksHasNothingLeftToMeasure(t *testing.T) {
+	idle := unknown("latency")
+	idle.Sensor = "disks"
+	for ending, calmMinutes := range map[evidence.Ending]int{evidence.Gone: 0, evidence.Back: 1} {
+		s := newScript()
+		s.policy.DeadAfter, s.Health = 24*time.Hour, []series.Health{{Sensor: "disks", Problem: "hung"}}
+		require.Equal(t, kinds(incident.Opened), s.run(5, wild("latency")))
+		s.run(calmMinutes, calm("latency"))
+		require.Empty(t, s.run(90, idle), "a failing sensor shows nothing")
+		s.Health[0].Problem = ""
+		require.Equal(t, kinds(incident.Recovered), s.run(60, idle))
+		require.Equal(t, ending, s.last().Concerns[0].Ending)
+	}
 }
