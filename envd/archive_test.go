@@ -13,6 +13,7 @@ import (
 	"homeostat/datasets"
 	"homeostat/envd/internal/control"
 	"homeostat/envd/internal/pipeline"
+	"homeostat/envd/internal/timeline"
 	"homeostat/envd/query"
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/class/timeclass"
@@ -297,8 +298,9 @@ func TestDaemonReplayRebuildAndSeedGiveTheSameVerdicts(t *testing.T) {
 	}
 	require.Equal(t, published, replayed)
 
-	require.NoError(t, seeded.archive.Seed(t.Context(), s.clock, slices.Values(inputs), func(round *pipeline.Round) {
+	require.NoError(t, seeded.archive.Seed(t.Context(), s.clock, slices.Values(inputs), func(round *pipeline.Round) timeline.Notes {
 		sown = append(sown, describe(round.Series[0].Verdict))
+		return timeline.Notes{}
 	}))
 	require.Equal(t, published, sown)
 

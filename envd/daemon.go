@@ -145,10 +145,14 @@ func (d *daemon) step(ctx context.Context) {
 	s.Retired = func(name string) bool {
 		return d.dropped.Has(name) || d.config.RulesFor(series.Observable{Name: name}).Off
 	}
+	var err error
+	s.Repairs, err = repairs.Read(d.dirs.Run)
+	// Trouble with the agent's file is no fault, since the daemon itself is well.
+	d.board.Warn("repairs", "left out of incidents", err)
 
 	round, published := d.archive.Step(s)
 	d.logTrouble(round)
-	d.record(round) // Whoever then sees a class or an alert finds its evidence.
+	d.record(round, s.Repairs) // Whoever then sees a class or an alert finds its evidence.
 	d.alerts.observe(round)
 	d.feed.publish(published, d.config)
 	d.page.observe(round, took)
@@ -166,10 +170,9 @@ func (d *daemon) logTrouble(round *pipeline.Round) {
 	}
 }
 
-func (d *daemon) record(round *pipeline.Round) {
+func (d *daemon) record(round *pipeline.Round, made []repairs.Repair) {
 	d.recorder.Observe(round, d.alerts.state.Open(round.Time))
-	// Trouble with the agent's file is no fault, since the daemon itself is well.
-	d.board.Warn("repairs", "left out of incidents", d.recorder.NoteRepairs(func() ([]repairs.Repair, error) { return repairs.Read(d.dirs.Run) }))
+	d.recorder.NoteRepairs(made)
 	d.saveEvidence()
 }
 

@@ -11,6 +11,7 @@ import (
 	"homeostat/envd/config"
 	"homeostat/envd/internal/demo"
 	"homeostat/envd/internal/pipeline"
+	"homeostat/envd/internal/timeline"
 	"homeostat/envd/query"
 	"homeostat/internal/state/statedir"
 	"homeostat/sensors"
@@ -105,14 +106,15 @@ func openDemo(ctx context.Context, o Options) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.archive.Seed(ctx, now, simulated.Past(now), func(round *pipeline.Round) {
-		if now.Sub(round.Time) > demo.Judged {
-			return
+	if err := d.archive.Seed(ctx, now, simulated.Past(now), func(round *pipeline.Round) timeline.Notes {
+		made := simulated.Repairs(round.Time)
+		if now.Sub(round.Time) <= demo.Judged {
+			if d.record(round, made); d.recorder.Looked() != nil {
+				<-d.recorder.Looked()
+				d.saveEvidence()
+			}
 		}
-		if d.record(round); d.recorder.Looked() != nil {
-			<-d.recorder.Looked()
-			d.saveEvidence()
-		}
+		return timeline.Notes{Processes: simulated.Processes(round.Time), Repairs: made}
 	}); err != nil {
 		return nil, errors.Join(fmt.Errorf("build the simulated history: %w", err), d.close())
 	}

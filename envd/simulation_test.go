@@ -34,16 +34,17 @@ const day = 24 * time.Hour
 // simulation is the real daemon on a real folder, with a scripted host and clock.
 type simulation struct {
 	*daemon
-	t        testing.TB
-	root     string
-	interval time.Duration
-	clock    time.Time
-	boot     time.Time
-	readings []series.Reading
-	health   []series.Health
-	names    map[string]string
-	log      []string
-	clients  []*query.Archive
+	t         testing.TB
+	root      string
+	interval  time.Duration
+	clock     time.Time
+	boot      time.Time
+	readings  []series.Reading
+	health    []series.Health
+	processes []series.Process
+	names     map[string]string
+	log       []string
+	clients   []*query.Archive
 }
 
 func simulate(t testing.TB, interval time.Duration, settings string) *simulation {
@@ -56,7 +57,7 @@ func simulate(t testing.TB, interval time.Duration, settings string) *simulation
 }
 
 func (s *simulation) Sample(context.Context) sensors.Sample {
-	return sensors.Sample{Readings: slices.Clone(s.readings), Health: s.health}
+	return sensors.Sample{Readings: slices.Clone(s.readings), Health: s.health, Processes: s.processes}
 }
 func (s *simulation) Reconfigure(sensors.Settings) error { return nil }
 func (s *simulation) Names() map[string]string           { return s.names }

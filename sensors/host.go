@@ -116,8 +116,9 @@ func (h *Host) Sample(ctx context.Context) Sample {
 	sample.Readings = make([]series.Reading, 0, 128)
 	given := make(map[string]bool, 128)
 	for _, r := range h.active {
-		readings, health := r.collect(ctx)
-		for _, reading := range readings {
+		report, health := r.collect(ctx)
+		sample.Processes = append(sample.Processes, report.Processes...)
+		for _, reading := range report.Readings {
 			if owner := h.claims[reading.Name]; owner != "" && owner != r.name || given[reading.Name] {
 				health.Note = cmp.Or(health.Note, reading.Name+" is left out, as another observable has that name")
 				continue

@@ -11,6 +11,8 @@ import (
 type Sample struct {
 	Readings []series.Reading
 	Health   []series.Health
+	// Processes are the heaviest by CPU, memory and disk I/O. They are private.
+	Processes []series.Process
 }
 
 // ServiceObservables returns the series that a service of this name would have, by family.

@@ -35,11 +35,16 @@ type plan struct {
 	peers bool
 	// external marks a sensor that runs a command or contacts a server.
 	external bool
-	sensor   probe.Sensor
+	// unobserved marks a sensor that gives no observables.
+	unobserved bool
+	sensor     probe.Sensor
 }
 
-// wanted reports whether any observable that the sensor could give is switched on.
+// wanted reports whether any observable that the sensor could give is switched on. One that has none goes by its own name.
 func (p plan) wanted(off series.Globs) bool {
+	if p.unobserved {
+		return !off.Has(p.name)
+	}
 	return slices.ContainsFunc(p.sensor.Observables(), func(o series.Observable) bool {
 		// Only a glob that covers every instance matches the asterisk itself.
 		return !off.Has(o.Name) || p.instances && !off.Has(o.Name+"_*")
@@ -114,10 +119,10 @@ func (r *runner) begin(round probe.Round) {
 	})
 }
 
-func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) {
+func (r *runner) collect(ctx context.Context) (probe.Report, series.Health) {
 	outcome, answered := r.call.Await(ctx)
 	if !answered {
-		return r.unknown(), r.noAnswer()
+		return probe.Report{Readings: r.unknown()}, r.noAnswer()
 	}
 	report, detail := outcome.Value, plaintext.Safe(outcome.Value.Detail)
 	if outcome.Err != nil {
@@ -130,7 +135,7 @@ func (r *runner) collect(ctx context.Context) ([]series.Reading, series.Health) 
 		r.last = append(r.last, report.Readings[i].Observable)
 	}
 	r.lastHealth = series.Health{Sensor: r.name, Measure: r.measure, Problem: sentence(report.Problems), Detail: detail, Note: sentence(report.Notes)}
-	return report.Readings, r.lastHealth
+	return report, r.lastHealth
 }
 
 // noAnswer explains a missing answer, in words that stay the same from sample to sample.

@@ -132,6 +132,9 @@ func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
 		{name: "services", sensor: services.New(processes)},
 		{name: "sockets", sensor: sockets.New(sockets.Services(s.Ports), processes), definition: fmt.Sprint(s.Ports), peers: true},
 	}
+	if heaviest := procs.NewHeaviest(processes); heaviest != nil && !s.Offline {
+		plans = append(plans, plan{name: "process_record", sensor: heaviest, unobserved: true})
+	}
 	plans = append(plans, s.packetPlans()...)
 	for i := range plans {
 		plans[i].timeout = builtinTimeout

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"homeostat/envd/internal/timeline"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
@@ -118,10 +119,4 @@ type Unusual struct {
 }
 
 // Change is something that happened to the host.
-type Change struct {
-	Time time.Time `json:"time"`
-	// Kind is reboot, start, restart, stop, oom, repair, listener or gap.
-	Kind string `json:"kind"`
-	// Text is a whole phrase, such as "nginx restarted".
-	Text string `json:"text"`
-}
+type Change = timeline.Change

@@ -106,7 +106,7 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 		resolve(ctx, o.Resolver, states)
 	}
 	if states[0].HostIncident = host; host == nil {
-		slices.SortStableFunc(states, func(a, b *evidence.State) int { return strangeness(b.Observable) - strangeness(a.Observable) })
+		slices.SortStableFunc(states, func(a, b *evidence.State) int { return b.Strangeness() - a.Strangeness() })
 	}
 	return states, nil
 }

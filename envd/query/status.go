@@ -1,11 +1,9 @@
 package query
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"slices"
 	"time"
 
@@ -75,37 +73,8 @@ func StatusOf(f feed.Feed, now time.Time) Status {
 	if !f.Time.IsZero() {
 		s.AgeSeconds = f.Age(now).Seconds()
 	}
-	rank := func(o feed.Observable) int {
-		if i := slices.Index(f.Host.Causes, o.Name); i >= 0 {
-			return math.MaxInt - i
-		}
-		return strangeness(o)
-	}
-	slices.SortStableFunc(s.Observables, func(a, b feed.Observable) int {
-		rankA, rankB := rank(a), rank(b)
-		if rankA == 0 && rankB == 0 {
-			return cmp.Compare(a.Name, b.Name) // Quiet rows keep their places from one look to the next.
-		}
-		return cmp.Or(cmp.Compare(rankB, rankA), cmp.Compare(b.Score, a.Score))
-	})
+	slices.SortFunc(s.Observables, func(a, b feed.Observable) int { return f.Host.Compare(&a, &b) })
 	return s
-}
-
-// strangeness ranks an observable by its gravest class. It is zero for normal and learning.
-func strangeness(o feed.Observable) (rank int) {
-	if o.Level == feed.Unknown && !o.Dormant() {
-		rank = 1
-	}
-	for _, class := range o.Classes {
-		name, _ := feed.ParseClass(class.Name)
-		// What applies now goes before the same class merely held.
-		if gravity := 2 * (feed.Gravity(name.Kind) + 1); name.Kind == o.Level && gravity > 0 {
-			rank = max(rank, gravity+1)
-		} else {
-			rank = max(rank, gravity)
-		}
-	}
-	return rank
 }
 
 // Link returns the link to the page, with its token, as the daemon last served it.

@@ -61,3 +61,12 @@ func ParseStat(text []byte) (Stat, error) {
 		Started: uint64(field[22]), Virtual: uint64(field[23]), ResidentPages: uint64(field[24]),
 	}, nil
 }
+
+// Command is the name under which its work is summed up. That of a kernel thread is in brackets.
+func (s Stat) Command() string {
+	if !s.KernelThread {
+		return string(s.Name)
+	}
+	name, _, _ := bytes.Cut(s.Name, []byte("/")) // kworker/3:1-events changes its name with each job.
+	return "[" + string(name) + "]"
+}

@@ -105,6 +105,8 @@ const (
 	Running     Resource = "running"
 	Descriptors Resource = "descriptors"
 
+	// Listeners are ports that have newly been opened. Each is a line of a reading's Details.
+	Listeners   Resource = "listeners"
 	Connections Resource = "connections"
 	Packets     Resource = "packets"
 	Bandwidth   Resource = "bandwidth"

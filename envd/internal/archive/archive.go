@@ -22,8 +22,10 @@ import (
 	"homeostat/envd/internal/incident"
 	"homeostat/envd/internal/pipeline"
 	"homeostat/envd/internal/store"
+	"homeostat/envd/internal/timeline"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/series"
 	"homeostat/internal/state/statedir"
 	"homeostat/sensors"
@@ -44,12 +46,13 @@ type Archive struct {
 	changed    chan struct{}
 	rebuilding sync.WaitGroup
 
-	mutex   sync.Mutex
-	closed  bool
-	config  *config.Config
-	folder  *store.Folder
-	history *store.History
-	journal *store.Journal
+	mutex    sync.Mutex
+	closed   bool
+	config   *config.Config
+	folder   *store.Folder
+	history  *store.History
+	journal  *store.Journal
+	timeline *timeline.Writer
 	// names are the sensors' names for instances, and savedNames those on disk.
 	names, savedNames map[string]string
 
@@ -101,7 +104,7 @@ func Open(dir string, settings *config.Config, board *diagnostics.Board) (*Archi
 	}
 	a := &Archive{
 		CheckpointEvery: checkpointEvery, board: board, changed: make(chan struct{}, 1), config: settings, folder: folder,
-		pipeline: pipeline.New(settings.Pipeline()),
+		pipeline: pipeline.New(settings.Pipeline()), timeline: timeline.NewWriter(dir, folder.CheckRoom),
 	}
 	if err := a.load(); err != nil {
 		return nil, errors.Join(err, folder.Close())
@@ -163,6 +166,8 @@ type Sample struct {
 	// Silences are those in force, of which some may pause learning.
 	Silences []silence.Scope
 	incident.Wishes
+	// Repairs are the agent's latest.
+	Repairs []repairs.Repair
 }
 
 // Define takes the identities from a sample, and judges nothing.
@@ -191,7 +196,13 @@ func (a *Archive) Step(s *Sample) (*pipeline.Round, feed.Feed) {
 	a.advance(s.Time)
 	a.pauseLearning(s.Time, s.Silences)
 
-	_, newest := a.history.Bounds()
+	notes := timeline.Notes{Processes: s.Processes, Repairs: s.Repairs}
+	if a.round == nil {
+		if boot, ok := s.BootTime(); ok {
+			notes.Boot = boot
+		}
+	}
+	oldest, newest := a.history.Bounds()
 	// Only what goes into history is learned, so that history can always reproduce the models.
 	learning := a.rebuild == nil && s.Time.After(newest)
 	a.round = a.pipeline.Step(&pipeline.Input{
@@ -204,8 +215,21 @@ func (a *Archive) Step(s *Sample) (*pipeline.Round, feed.Feed) {
 	a.board.RemarkIf(a.round.Settling, "reboot", "the ten minutes after it are not learned, and nothing in them is anomalous")
 	a.board.RemarkIf(a.round.Refused, "observables", fmt.Sprintf("the limit of %d is reached, so new ones are left out; switch some off in envd.toml", config.MaxSeries))
 	a.board.Remark("overrides", a.config.Unmatched(a.pipeline.Names))
+	if s.Time.After(newest) { // It goes first, so that a reader who finds the sample in history finds its verdicts.
+		a.timeline.Add(a.round, notes)
+		a.flushTimeline(oldest)
+	}
 	a.store(a.round)
 	return a.round, a.round.Feed()
+}
+
+// flushTimeline leaves it to history to report a full disk.
+func (a *Archive) flushTimeline(oldest time.Time) {
+	err := errors.Join(a.timeline.Prune(oldest), a.timeline.Flush())
+	if err != nil && a.folder.CheckRoom() != nil {
+		err = nil
+	}
+	a.board.Fault("timeline", "verdicts and processes are not being stored for looking back; storing resumes by itself", err)
 }
 
 func (a *Archive) store(round *pipeline.Round) {
@@ -263,6 +287,7 @@ func (a *Archive) Close() error {
 		return err
 	}
 	a.rebuilding.Wait()
+	a.flushTimeline(time.Time{})
 	a.board.Fault("history", "the newest samples were not stored", a.history.Close())
 	return a.folder.Close()
 }

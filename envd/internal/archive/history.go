@@ -10,6 +10,7 @@ import (
 
 	"homeostat/envd/internal/pipeline"
 	"homeostat/envd/internal/store"
+	"homeostat/envd/internal/timeline"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 )
@@ -181,11 +182,12 @@ func (im *Import) End() {
 
 // Seed gives an empty archive a past, in which every round has the same series. It is judged, learned
 // and stored as if it had been sampled, but far sooner. It belongs to the loop.
-func (a *Archive) Seed(ctx context.Context, now time.Time, rounds iter.Seq[*pipeline.Input], visit func(*pipeline.Round)) error {
+func (a *Archive) Seed(ctx context.Context, now time.Time, rounds iter.Seq[*pipeline.Input], visit func(*pipeline.Round) timeline.Notes) error {
 	var past []series.History
 	var times []int64
 	for in := range rounds {
-		if visit(a.pipeline.Step(in)); ctx.Err() != nil {
+		round := a.pipeline.Step(in)
+		if a.timeline.Add(round, visit(round)); ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if a.through, times = in.Time, append(times, in.Time.UnixMilli()); past == nil {
@@ -194,6 +196,9 @@ func (a *Archive) Seed(ctx context.Context, now time.Time, rounds iter.Seq[*pipe
 		for i := range past {
 			past[i] = series.History{Name: in.Readings[i].Name, Times: times, Values: append(past[i].Values, in.Readings[i].Value)}
 		}
+	}
+	if err := a.timeline.Flush(); err != nil {
+		return err
 	}
 	im, err := a.BeginImport(now)
 	if err != nil {

@@ -21,10 +21,12 @@ const (
 	// Interval is the time between live samples.
 	Interval = 15 * time.Second
 	// Judged is the last part of history, which has incidents.
-	Judged = 10 * 24 * time.Hour
+	Judged = 4 * 7 * 24 * time.Hour
 
 	history = 8 * 7 * 24 * time.Hour
-	seed    = 7
+	// recent is the part that has one of each kind.
+	recent = 10 * 24 * time.Hour
+	seed   = 7
 	// The incident that is going on began floodAge before the demo, and lasts floodTime.
 	floodAge  = 20 * time.Minute
 	floodTime = 2 * time.Hour
@@ -55,7 +57,11 @@ type Host struct {
 func NewHost(ctx context.Context, now time.Time) (*Host, error) {
 	h := &Host{Start: now.Add(-history).Truncate(5 * time.Minute), columns: map[string]int{}}
 	flood := datasets.Incident{Name: "web flood", From: now.Add(-floodAge), To: now.Add(floodTime - floodAge)}
-	earlier := datasets.PlanIncidents(seed, now.Add(-Judged), now.Add(-3*time.Hour))
+	earlier := datasets.PlanIncidents(seed, now.Add(-recent), now.Add(-3*time.Hour))
+	old := slices.DeleteFunc(datasets.PlanIncidents(seed, now.Add(-Judged), now.Add(-2*7*24*time.Hour)), func(i datasets.Incident) bool {
+		return i.Name != "memory leak" && i.Name != "runaway processes"
+	})
+	earlier = append(old, earlier...)
 	h.plan = append(slices.DeleteFunc(earlier, func(i datasets.Incident) bool { return i.Name == flood.Name }), flood)
 	h.simulation = datasets.NewHost(datasets.HostOptions{Seed: seed, Start: h.Start, Interval: Interval, Zone: time.Local, Incidents: h.plan})
 	for i, name := range h.simulation.Names() {
@@ -109,7 +115,7 @@ func (h *Host) readingsAt(t time.Time, withSources bool) []series.Reading {
 			readings[i].Sources = sources(o.Name, readings[i].Value, h.fault(t))
 		}
 	}
-	return h.appendUnits(readings, h.fault(t))
+	return h.appendUnits(readings, t)
 }
 
 func (h *Host) value(name string) float64 {
@@ -130,8 +136,9 @@ func (h *Host) fault(t time.Time) string {
 
 // Sample gives the readings of this moment.
 func (h *Host) Sample(context.Context) sensors.Sample {
+	now := time.Now()
 	return sensors.Sample{
-		Readings: h.readingsAt(time.Now(), true),
-		Health:   []series.Health{{Sensor: Name, Note: "this host is simulated, and so are its history, incidents and evidence"}},
+		Readings: h.readingsAt(now, true), Processes: h.Processes(now),
+		Health: []series.Health{{Sensor: Name, Note: "this host is simulated, and so are its history, incidents and evidence"}},
 	}
 }

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"math"
+	"time"
 
 	"homeostat/internal/series"
 	"homeostat/sensors"
@@ -30,31 +31,47 @@ func newUnits() (units []unit) {
 	return units
 }
 
-// appendUnits shares out the host's totals. Whatever a fault adds to them goes to the service behind it.
-func (h *Host) appendUnits(readings []series.Reading, fault string) []series.Reading {
+// shared are the families of which each service has a part of the host's total.
+var shared = []string{series.ServiceCPU, series.ServiceMemory, series.ServiceIO, series.ServiceTasks}
+
+// total returns the host's amount of one of the shared families, and a command's usual part of it.
+func (h *Host) total(family string, c command) (total, part float64) {
 	value := func(name string) float64 { return h.values[h.columns[name]] }
-	share := func(family string, total float64, of func(command) float64) {
-		if fault == "" {
-			h.calm[family] = total
-		}
-		usual := min(total, h.calm[family])
-		for _, u := range h.units {
-			own := of(u.command) * usual
-			if fault != "" && u.fault == fault {
-				own += total - usual
-			}
+	switch family {
+	case series.ServiceCPU:
+		return processors * value("cpu"), c.cpu
+	case series.ServiceMemory:
+		return value("mem_total") * value("mem_used") / 100, c.memory
+	case series.ServiceIO:
+		return value("io_writtendata"), c.disk
+	}
+	return value("otherprocs"), c.count
+}
+
+// share is a command's part of a total. Whatever a fault adds to that goes to the command behind it.
+func (h *Host) share(family string, c command, fault string) float64 {
+	total, part := h.total(family, c)
+	if fault == "" {
+		h.calm[family] = total
+	}
+	usual := min(total, h.calm[family])
+	if fault != "" && c.fault == fault {
+		return part*usual + total - usual
+	}
+	return part * usual
+}
+
+func (h *Host) appendUnits(readings []series.Reading, t time.Time) []series.Reading {
+	fault := h.fault(t)
+	for _, u := range h.units {
+		for _, family := range shared {
+			own := h.share(family, u.command, fault)
 			if family == series.ServiceTasks {
 				own = math.Ceil(own)
 			}
 			readings = append(readings, u.observables[family].Is(own))
 		}
-	}
-	share(series.ServiceCPU, processors*value("cpu"), func(c command) float64 { return c.cpu })
-	share(series.ServiceMemory, value("mem_total")*value("mem_used")/100, func(c command) float64 { return c.memory })
-	share(series.ServiceIO, value("io_writtendata"), func(c command) float64 { return c.disk })
-	share(series.ServiceTasks, value("otherprocs"), func(c command) float64 { return c.count })
-	for _, u := range h.units {
-		readings = append(readings, u.observables[series.ServiceUp].Is(1), u.observables[series.ServiceRestarts].Is(0))
+		readings = append(readings, u.observables[series.ServiceUp].Is(1), u.observables[series.ServiceRestarts].Is(h.starts(u.command, t)))
 	}
 	return readings
 }

@@ -37,6 +37,7 @@ func (s *Series) describe(now time.Time) feed.Observable {
 		Name: s.Name, Unit: s.Unit, Sensor: s.Sensor, EntropyOf: s.EntropyOf, Harmless: s.Ignored,
 		Level: s.Level(), Direction: v.Direction.String(), Score: v.Score, Reason: s.Reason(),
 		Samples: s.Model.Samples(), LearnedSeconds: s.Model.Learned().Seconds(), Classes: s.Classes(), Watch: s.Watch,
+		Incident: s.IncidentID(),
 	}
 	if s.Subject.Kind.Workload() {
 		o.Kind, o.Label = s.Subject.Kind, s.Subject.Label
@@ -52,11 +53,19 @@ func (s *Series) describe(now time.Time) feed.Observable {
 	} else if band := s.Model.Expect(now); band.Known {
 		o.Expected, o.Stddev = new(band.Expected), new(band.Stddev)
 	}
-	if e := s.Episode; e != nil && (e.Incident != "" || e.Serious()) {
-		o.Incident = cmp.Or(e.Incident, e.ID)
-	}
 	return o
 }
 
 // Open describes the incidents that are open after the round, oldest first.
 func (r *Round) Open() []incident.Update { return r.tracker.Open(r.Time) }
+
+// IncidentID is that of the incident that the series is part of, or else of its own serious episode, if any.
+func (s *Series) IncidentID() string {
+	if e := s.Episode; e != nil && (e.Incident != "" || e.Serious()) {
+		return cmp.Or(e.Incident, e.ID)
+	}
+	return ""
+}
+
+// Host is the verdict on the whole host, as it is published.
+func (r *Round) Host() feed.Host { return *r.host }

@@ -103,7 +103,7 @@ func place(o *series.Observable) (group string, role learn.Role) {
 		return group, learn.Symptom
 	case traffic:
 		return group, learn.Demand
-	case o.Resource != "" || o.Subject.Kind == "service":
+	case o.Resource != "" && o.Resource != series.Listeners || o.Subject.Kind == "service":
 		return group, learn.Resource
 	}
 	return group, learn.NoRole

@@ -152,17 +152,14 @@ func (r *Recorder) noteIncidents(updates []incident.Update) {
 }
 
 // NoteRepairs gives each episode that is going on the repairs that came shortly before it. It is called
-// after every sample, since the agent may tell of a repair late. read is called only if there is such an episode.
-func (r *Recorder) NoteRepairs(read func() ([]repairs.Repair, error)) (err error) {
+// after every sample, since the agent may tell of a repair late.
+func (r *Recorder) NoteRepairs(recent []repairs.Repair) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	readOnce := sync.OnceValues(read)
 	for _, rec := range r.records {
 		if !rec.End.IsZero() || rec.Last.Sub(rec.Start) > repairs.Shortly {
 			continue
 		}
-		var recent []repairs.Repair
-		recent, err = readOnce()
 		shown, earlier := repairs.Before(recent, rec.Start)
 		// The summary forgets, and a reboot empties it. The episode keeps what it has been told.
 		if len(shown)+earlier >= len(rec.Repairs)+rec.EarlierRepairs && !slices.EqualFunc(shown, rec.Repairs, sameRepair) {
@@ -170,7 +167,6 @@ func (r *Recorder) NoteRepairs(read func() ([]repairs.Repair, error)) (err error
 			r.save(rec)
 		}
 	}
-	return err
 }
 
 func sameRepair(a, b repairs.Repair) bool {

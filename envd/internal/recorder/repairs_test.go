@@ -16,7 +16,7 @@ func TestAnIncidentLearnsOfEarlierRepairsLateAndKeepsThem(t *testing.T) {
 	before, after := repairs.Repair{Time: b.now.Add(-time.Minute), What: "cause"}, repairs.Repair{Time: b.now.Add(time.Second), What: "answer"}
 	for _, summary := range [][]repairs.Repair{nil, {before, after}, nil} {
 		b.sample(learn.Anomalous, learn.High, 90, "cpu")
-		require.NoError(t, b.NoteRepairs(func() ([]repairs.Repair, error) { return summary, nil }))
+		b.NoteRepairs(summary)
 	}
 	require.NoError(t, b.Flush())
 	kept, _, err := b.folder.List()

@@ -76,7 +76,8 @@ func sortBlocks(blocks []block) {
 	slices.SortFunc(blocks, func(a, b block) int { return cmp.Compare(a.first, b.first) })
 }
 
-func openBlock(dir string) (block, error) {
+// readMeta takes a block's word for its range.
+func readMeta(dir string) (block, error) {
 	data, err := os.ReadFile(filepath.Join(dir, "meta.json"))
 	if err != nil {
 		return block{}, err
@@ -85,9 +86,16 @@ func openBlock(dir string) (block, error) {
 	if err := json.Unmarshal(data, &meta); err != nil {
 		return block{}, err
 	}
+	return block{dir, span{meta.MinTime, meta.MaxTime - 1}, meta.Stats.NumSamples}, nil
+}
+
+func openBlock(dir string) (block, error) {
+	b, err := readMeta(dir)
+	if err != nil {
+		return block{}, err
+	}
 	r := newBlockReader(dir)
 	r.close()
-	b := block{dir, span{meta.MinTime, meta.MaxTime - 1}, meta.Stats.NumSamples}
 	// Only the index has checksums. A wrong range would prune sound blocks, or hide the log.
 	if r.damage == nil && r.held() != b.span {
 		return block{}, errors.New("meta.json and the index differ on the time range")

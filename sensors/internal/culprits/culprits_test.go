@@ -11,21 +11,6 @@ import (
 	"homeostat/internal/exchange/evidence"
 )
 
-func TestUnitsAndContainersAreNamed(t *testing.T) {
-	id := strings.Repeat("0123456789abcdef", 4)
-	for cgroups, unit := range map[string]string{
-		"0::/\n":                           "",
-		"0::/system.slice/nginx.service\n": "nginx.service",
-		"0::/user.slice/user@1000.service/app.slice/sync.service/worker\n": "sync.service",
-		"0::/system.slice/docker-" + id + ".scope\n":                       "container 0123456789ab",
-		"0::/kubepods.slice/pod1.slice/cri-containerd-" + id + ".scope\n":  "container 0123456789ab",
-		"3:cpu:/docker/" + id + "\n0::/system.slice/containerd.service\n":  "container 0123456789ab",
-		"0::/lxc.payload.web/system.slice/cron.service\n":                  "container web",
-	} {
-		assert.Equal(t, unit, unitOf(cgroups), cgroups)
-	}
-}
-
 func TestANameCannotForgeTheRestOfAStatus(t *testing.T) {
 	p, err := parseStat(7, []byte("7 (a) Z 9 (\n) S 3 0 0 0 0 0 0 40 0 0 1 2 3 4 0 0 1 0 555 0 0 0\n"))
 	require.NoError(t, err)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"homeostat/internal/proc"
@@ -67,13 +66,9 @@ func parseStat(pid int, text []byte) (*process, error) {
 		return nil, fmt.Errorf("process %d: %w", pid, err)
 	}
 	p := &process{
-		pid: pid, parent: stat.Parent, name: string(stat.Name), zombie: stat.State == 'Z', started: stat.Started,
+		pid: pid, parent: stat.Parent, name: stat.Command(), zombie: stat.State == 'Z', started: stat.Started,
 		resident: stat.ResidentPages * uint64(os.Getpagesize()), ticks: stat.Ticks + stat.ChildTicks, childFaults: stat.ChildFaults,
 		threads: stat.Threads,
-	}
-	if stat.KernelThread {
-		p.name, _, _ = strings.Cut(p.name, "/") // kworker/3:1-events changes its name with each job.
-		p.name = "[" + p.name + "]"
 	}
 	return p, nil
 }
@@ -92,7 +87,7 @@ func (d *procDir) identify(p *process) bool {
 		return false
 	}
 	if text, err := d.read(p.pid, "/cgroup"); err == nil {
-		p.unit = unitOf(string(text))
+		p.unit = proc.UnitOf(string(text))
 	}
 	return true
 }

@@ -46,6 +46,8 @@ func (r Round) Live() bool { return r.Root == "/" }
 type Report struct {
 	Readings        []series.Reading
 	Problems, Notes []string
+	// Processes are the heaviest, from the one sensor that finds them.
+	Processes []series.Process
 	// Detail has the rest of a problem or a note. It may quote the host, and is private.
 	Detail string
 }

@@ -24,7 +24,7 @@ type Source struct {
 	processes []Process
 	dir       int
 	path      [64]byte
-	text      [1024]byte
+	text      [4096]byte
 }
 
 func openSource(round probe.Round) (*Source, error) {

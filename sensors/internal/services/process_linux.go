@@ -42,19 +42,11 @@ func newProcess(procFolder string, pid int32) *process {
 	return &process{pid: pid, folder: procFolder + "/" + strconv.Itoa(int(pid)) + "/"}
 }
 
-// clock returns the processor time of a process. It needs no privilege, and is a tenth of the cost of a file.
-func clock(pid int32) (time.Duration, bool) {
-	const scheduler = 2 // CPUCLOCK_SCHED
-	var now unix.Timespec
-	err := unix.ClockGettime(^pid<<3|scheduler, &now)
-	return time.Duration(now.Nano()), err == nil
-}
-
 // look reads the process's status, unless it has not run. live says that its clock can be asked.
 func (p *process) look(f *files, live bool) {
 	cpu, timed := time.Duration(0), false
 	if live {
-		cpu, timed = clock(p.pid)
+		cpu, timed = proc.CPUTime(p.pid)
 	}
 	if p.used = 0; timed && cpu == p.cpu && p.threads > 0 {
 		return

@@ -31,8 +31,8 @@ const (
 )
 
 var (
-	newPorts      = series.Observable{Name: "new_ports", Description: "TCP ports that have newly been opened to the network", Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{Low: true}, LimitAbove: new(0.0)}
-	newLocalPorts = series.Observable{Name: "new_local_ports", Description: "TCP ports that have newly been opened on loopback", Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{Low: true}}
+	newPorts      = series.Observable{Name: "new_ports", Resource: series.Listeners, Description: "TCP ports that have newly been opened to the network", Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{Low: true}, LimitAbove: new(0.0)}
+	newLocalPorts = series.Observable{Name: "new_local_ports", Resource: series.Listeners, Description: "TCP ports that have newly been opened on loopback", Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{Low: true}}
 )
 
 // listener is a TCP socket that listens.

@@ -1,4 +1,4 @@
-package culprits
+package proc
 
 import (
 	"regexp"
@@ -9,8 +9,8 @@ import (
 // containerGroup is how Docker, Podman, containerd and CRI-O name a control group, under systemd or without it.
 var containerGroup = regexp.MustCompile(`^(?:[a-z-]+-)?([0-9a-f]{12})[0-9a-f]{52}(?:\.scope)?$`)
 
-// unitOf returns the container, or else the innermost systemd unit, in the text of /proc/PID/cgroup.
-func unitOf(cgroups string) (unit string) {
+// UnitOf returns the container, or else the innermost systemd unit, in the text of /proc/PID/cgroup.
+func UnitOf(cgroups string) (unit string) {
 	for line := range strings.Lines(cgroups) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		groups := strings.Split(fields[len(fields)-1], "/")

@@ -1,0 +1,131 @@
+package lookback
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"homeostat/envd/internal/timeline"
+	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/units"
+)
+
+// Between ranks what was unusual from one time until just before another, and lists what changed.
+func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
+	s := Span{From: from, To: to, Unusual: []Unusual{}, Changes: []Change{}, Incidents: []evidence.Incident{}}
+	history, err := f.history()
+	if err != nil {
+		return s, err
+	}
+	history.Close() // It was opened only to explain a folder that is missing or private.
+	within := func(t time.Time) bool { return !t.Before(from) && t.Before(to) }
+	unusual := map[string]*Unusual{}
+	var last time.Time
+	var interval time.Duration
+	err = timeline.Scan(ctx, string(f), from.Add(-time.Hour), func(frame *timeline.Frame) bool {
+		// A pause of a minute or two is only a restart.
+		if pause := frame.Time.Sub(last); !last.IsZero() && pause > 2*interval+time.Minute && last.Before(to) && frame.Time.After(from) {
+			s.Changes = append(s.Changes, Change{Time: last, Kind: "gap", Text: "nothing was recorded for " + units.FormatDuration(pause.Round(time.Second))})
+		}
+		last, interval = frame.Time, frame.Interval
+		for _, change := range frame.Changes {
+			if within(change.Time) {
+				s.Changes = append(s.Changes, change)
+			}
+		}
+		if within(frame.Time) {
+			s.Judged++
+			noteUnusual(unusual, frame)
+		}
+		return frame.Time.Sub(to) < timeline.Lateness
+	})
+	if err != nil {
+		return s, err
+	}
+	slices.SortFunc(s.Changes, func(a, b Change) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Text, b.Text)) })
+	s.Changes = slices.Compact(s.Changes)
+	for _, u := range unusual {
+		s.Unusual = append(s.Unusual, *u)
+	}
+	slices.SortFunc(s.Unusual, func(a, b Unusual) int {
+		return cmp.Or(cmp.Compare(b.tier(), a.tier()), cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+	})
+	incidents, err := f.Incidents()
+	for _, i := range incidents {
+		if i.Start.Before(to) && !cmp.Or(i.End, i.Last).Before(from) {
+			s.Incidents = append(s.Incidents, i)
+		}
+	}
+	return s, err
+}
+
+// Incidents returns those of the host that are kept and can be read, oldest first.
+func (f Folder) Incidents() ([]evidence.Incident, error) {
+	incidents, _, err := evidence.Incidents(string(f)).List()
+	return incidents, err
+}
+
+// tier orders as status does: causes of the host's anomaly, and then by class. What is harmless comes last.
+func (u *Unusual) tier() int {
+	switch {
+	case u.Cause:
+		return len(feed.Suffixes)
+	case u.Harmless:
+		return -1
+	}
+	return feed.Gravity(u.Level)
+}
+
+// gravest returns the gravest class that a sample itself set, from dev2 up, or nothing.
+func gravest(m *timeline.Mark) (suffix, direction string) {
+	if m.Level == "" || m.Trouble.Reason == "" {
+		return "", ""
+	}
+	if feed.Gravity(m.Level) >= feed.Gravity(feed.Dev2) {
+		suffix, direction = m.Level, m.Direction
+	}
+	for _, class := range m.Classes {
+		if !class.Until.IsZero() {
+			continue
+		}
+		if name, _ := feed.ParseClass(class.Name); name.Kind == feed.Limit || name.Kind == feed.Soon && suffix != feed.Limit {
+			suffix, direction = name.Kind, name.Direction
+		}
+	}
+	return suffix, direction
+}
+
+func noteUnusual(all map[string]*Unusual, frame *timeline.Frame) {
+	for i := range frame.Marks {
+		m := &frame.Marks[i]
+		suffix, direction := gravest(m)
+		if suffix == "" {
+			continue
+		}
+		now := Unusual{
+			Name: m.Name, Unit: units.Unit(m.Unit), Level: suffix, Direction: direction, First: frame.Time, Score: m.Score,
+			Harmless: m.Harmless.Has(direction) && suffix == m.Level, Peak: evidence.Sample{Time: frame.Time, Value: m.Trouble.Value},
+		}
+		if m.Band.Known {
+			now.Peak.Expected, now.Peak.Stddev = new(m.Band.Expected), new(m.Band.Stddev(m.Trouble.Value))
+		}
+		u := all[m.Name]
+		if u == nil {
+			u = new(now)
+			all[m.Name] = u
+		}
+		// A cause is named for as long as the class is held, so only the sample that set that counts.
+		h := &frame.Host
+		cause := u.Cause || h.Until.Sub(frame.Time) == feed.Hold && len(h.Causes) > 0 && h.Causes[0] == m.Name
+		seconds := u.Seconds + frame.Interval.Seconds()
+		if u.Cause = false; now.tier() > u.tier() {
+			*u = now
+		} else if now.tier() == u.tier() && now.Score > u.Score {
+			now.First = u.First
+			*u = now
+		}
+		u.Cause, u.Seconds = cause, seconds
+	}
+}

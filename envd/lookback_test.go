@@ -1,0 +1,284 @@
+package envd
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"homeostat/envd/internal/archive"
+	"homeostat/envd/internal/pipeline"
+	"homeostat/envd/internal/timeline"
+	"homeostat/envd/lookback"
+	"homeostat/envd/query"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/series"
+	"homeostat/sensors"
+)
+
+func (s *simulation) past() lookback.Folder { return lookback.Folder(s.dirs.Daemon) }
+
+func (s *simulation) at(t time.Time) lookback.Moment {
+	m, err := s.past().At(s.t.Context(), t)
+	require.NoError(s.t, err)
+	return m
+}
+
+func (s *simulation) between(from, to time.Time) lookback.Span {
+	span, err := s.past().Between(s.t.Context(), from, to)
+	require.NoError(s.t, err)
+	return span
+}
+
+func (s *simulation) timelineFiles() []string {
+	files, err := filepath.Glob(filepath.Join(s.dirs.Daemon, "timeline", "*"))
+	require.NoError(s.t, err)
+	return files
+}
+
+func TestEveryPastMomentIsWhatWasPublishedThen(t *testing.T) {
+	s, random := simulate(t, 10*time.Minute, "[observable.c]\nlimit_above = 130\n"), rand.New(rand.NewPCG(1, 2))
+	var published []feed.Feed
+	for i := range 330 {
+		values := map[string]float64{}
+		for _, name := range []string{"a", "b", "c", "d"} {
+			values[name] = 100 + 10*random.NormFloat64() + 20*math.Sin(float64(i)/23)
+		}
+		switch {
+		case i >= 250 && i < 256:
+			values["b"], values["a"] = 900, 400
+		case i%50 == 7:
+			delete(values, "d")
+		case i%50 == 9:
+			values["a"] = math.NaN()
+		case i%100 == 11:
+			s.crash()
+			s.start()
+		}
+		s.sample(values)
+		published = append(published, s.feed.latest)
+	}
+	require.Len(t, s.timelineFiles(), 3, "a restart goes on with the day's file")
+	copied := t.TempDir()
+	require.NoError(t, os.Remove(filepath.Join(s.dirs.Daemon, "socket")))
+	require.NoError(t, os.CopyFS(copied, os.DirFS(s.dirs.Daemon)))
+
+	for i, f := range published {
+		m, err := lookback.Folder(copied).At(t.Context(), f.Time.Add(time.Duration(i%10)*time.Minute))
+		require.NoError(t, err)
+		require.True(t, m.Judged && m.Time.Equal(f.Time))
+		require.Equal(t, i > 0, m.Previous.Equal(f.Time.Add(-s.interval)))
+		require.Equal(t, i < len(published)-1, m.Next.Equal(f.Time.Add(s.interval)))
+		want, got := query.StatusOf(f, f.Time), query.StatusOf(m.Feed(), m.Time)
+		require.Equal(t, want.Classes, got.Classes, i)
+		require.Equal(t, fmt.Sprint(f.Host.Level, f.Host.Causes, f.Host.Summary, f.Host.Incident), fmt.Sprint(m.Host.Level, m.Host.Causes, m.Host.Summary, m.Host.Incident))
+		require.Len(t, m.Observables, len(want.Observables))
+		for n, then := range want.Observables {
+			o := m.Observables[n]
+			require.Equal(t, []any{then.Name, then.Value, then.Level, then.Direction, then.Reason, then.Incident}, []any{o.Name, o.Value, o.Level, o.Direction, o.Reason, o.Incident}, i)
+			if then.Level == feed.Learning || then.Level == feed.Unknown {
+				continue
+			}
+			tolerance := 0.26 * *then.Stddev
+			if then.Reason != "" {
+				tolerance = *then.Stddev / 1000
+				require.InDelta(t, *then.Stddev, *o.Stddev, tolerance)
+			}
+			require.InDelta(t, *then.Expected, *o.Expected, tolerance)
+			if then.Level != feed.Normal {
+				require.InDelta(t, then.Score, o.Score, then.Score/1000)
+			}
+		}
+	}
+	_, err := s.past().At(t.Context(), monday.Add(-time.Second))
+	require.ErrorIs(t, err, lookback.ErrNoSample)
+
+	surge := published[250].Time
+	span := s.between(surge, surge.Add(time.Hour))
+	require.Equal(t, 6, span.Judged)
+	require.Equal(t, []any{"b", feed.Anomalous, feed.High, 900.0}, []any{span.Unusual[0].Name, span.Unusual[0].Level, span.Unusual[0].Direction, span.Unusual[0].Peak.Value})
+	require.NotEmpty(t, span.Incidents)
+
+	charts, err := s.past().Charts(t.Context(), []string{"b", "none"}, surge, surge.Add(time.Hour-time.Millisecond), 6)
+	require.NoError(t, err)
+	require.Empty(t, charts["none"].Points)
+	require.Len(t, charts["b"].Bands, 6)
+	require.InDelta(t, 900, charts["b"].Points[0].Most, 0)
+	require.InDelta(t, *published[250].Observables[1].Expected, charts["b"].Bands[0].Expected, 0.001)
+}
+
+func TestDamageToTheTimelineCostsOnlyVerdictsUpToTheNextStart(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 60)
+	s.crash()
+	path := s.timelineFiles()[0]
+	whole, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for cut := 0; cut < len(whole); cut += 13 {
+		flipped := slices.Clone(whole)
+		flipped[cut] ^= 0x55
+		for _, damaged := range [][]byte{whole[:cut], flipped, append(whole[:cut:cut], make([]byte, 99)...)} {
+			require.NoError(t, os.WriteFile(path, damaged, 0o600))
+			m := s.at(s.clock)
+			require.False(t, m.Judged)
+			require.Equal(t, lookback.Unjudged, m.Observables[0].Level)
+			require.InDelta(t, 100, *m.Observables[0].Value, 2)
+			require.Nil(t, m.Observables[0].Expected, "no other time's band stands in")
+		}
+	}
+	s.start()
+	s.x(100, 2)
+	require.True(t, s.at(s.clock).Judged)
+	require.True(t, s.at(monday).Judged)
+
+	require.NoError(t, os.RemoveAll(filepath.Dir(path)))
+	s.x(100, 2)
+	require.True(t, s.at(s.clock).Judged)
+	info, err := os.Stat(s.timelineFiles()[0])
+	require.NoError(t, err)
+	require.EqualValues(t, 0o600, info.Mode().Perm())
+}
+
+func TestTheTimelineFollowsRetentionAndTheClock(t *testing.T) {
+	s := simulate(t, time.Hour, "retention = '2d'\n")
+	s.x(100, 8*24)
+	oldest, _, err := s.past().Bounds(t.Context())
+	require.NoError(t, err)
+	require.True(t, oldest.After(monday) && s.at(oldest).Judged)
+	require.LessOrEqual(t, len(s.timelineFiles()), 5)
+
+	right := s.clock
+	s.clock = right.Add(50*time.Hour + time.Second)
+	s.sample(map[string]float64{"stray": 1})
+	s.clock = right
+	for range 60 {
+		s.x(100, 1)
+		m := s.at(s.clock)
+		require.True(t, m.Judged)
+		require.Equal(t, "x", m.Observables[0].Name)
+	}
+	require.True(t, s.at(right.Add(-day)).Judged)
+}
+
+func TestVerdictsWaitInMemoryWhileTheDiskIsFull(t *testing.T) {
+	dir, full := t.TempDir(), error(nil)
+	w, p := timeline.NewWriter(dir, func() error { return full }), pipeline.New(simulate(t, time.Minute, "").config.Pipeline())
+	for i := range 6 {
+		if full = nil; i > 1 && i < 5 {
+			full = os.ErrInvalid
+		}
+		w.Add(p.Step(&pipeline.Input{Time: monday.Add(time.Duration(i) * time.Minute), Interval: time.Minute}), timeline.Notes{Processes: []series.Process{{Command: fmt.Sprint("c", i)}}})
+		require.Equal(t, full, w.Flush())
+	}
+	var commands []string
+	require.NoError(t, timeline.Scan(t.Context(), dir, monday, func(f *timeline.Frame) bool { commands = append(commands, f.Processes[0].Command); return true }))
+	require.Equal(t, []string{"c0", "c1", "c2", "c3", "c4", "c5"}, commands)
+}
+
+func TestWhatChangedIsListedOnce(t *testing.T) {
+	s, web := simulate(t, time.Minute, ""), sensors.ServiceObservables("web")
+	sample := func(up, starts float64, listeners ...string) {
+		ports := series.Observable{Name: "new_ports", Resource: series.Listeners}
+		s.readings = []series.Reading{web[series.ServiceUp].Is(up), web[series.ServiceRestarts].Is(starts), ports.Is(float64(len(listeners))).With(listeners...)}
+		s.tick()
+	}
+	sample(1, 0)
+	sample(1, 1)
+	sample(0, 1, "tcp 4444")
+	require.NoError(t, repairs.Publish(s.dirs.Run, s.clock, []repairs.Repair{{Time: s.clock.Add(-time.Second), Run: s.clock, What: "run /bin/start", Rule: "cf:3"}}))
+	sample(1, 2, "tcp 4444")
+	sample(1, 0)
+	s.crash()
+	s.clock = s.clock.Add(29 * time.Minute)
+	s.boot = s.clock.Add(-time.Minute)
+	s.start()
+	sample(1, 0)
+
+	var told []string
+	for _, c := range s.between(monday, s.clock).Changes {
+		told = append(told, c.Time.UTC().Format("15:04 ")+c.Text)
+	}
+	require.Equal(t, []string{
+		"00:01 web restarted", "00:02 new listener: tcp 4444", "00:02 web stopped", "00:02 the agent: run /bin/start (cf:3)", "00:03 web started",
+		"00:04 nothing was recorded for 30m", "00:33 the host booted",
+	}, told)
+	require.Equal(t, "svc_up_web", s.at(s.clock).Services[0].Observables[series.ServiceUp])
+}
+
+func TestAProcessIsComparedWithTheSameTimeOfDayAcrossAChangeOfClocks(t *testing.T) {
+	zone, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	s := simulate(t, time.Hour, "")
+	s.clock = time.Date(2026, 3, 22, 0, 0, 0, 0, zone)
+	night := time.Date(2026, 3, 30, 4, 0, 0, 0, zone)
+	for !s.clock.After(night) {
+		s.processes = []series.Process{{Command: "db", User: "db", Usage: series.Usage{CPU: float64(s.clock.Hour())}}}
+		if s.clock.Equal(night) {
+			s.processes = append(s.processes, series.Process{Command: "miner", User: "www", Usage: series.Usage{CPU: 400}})
+		}
+		s.x(100, 1)
+	}
+	m := s.at(night)
+	require.Equal(t, "this time of the week", m.UsualFrom)
+	require.Equal(t, "miner", m.Processes[0].Command)
+	require.Nil(t, m.Processes[0].Usual)
+	require.Equal(t, &series.Usage{CPU: 4}, m.Processes[1].Usual)
+	require.Equal(t, "this time of day", s.at(night.AddDate(0, 0, -6)).UsualFrom)
+}
+
+// BenchmarkLookingBack builds a past of 500 noisy series and 30 busy commands, sampled each minute, and times the
+// queries on it. It is ten weeks long, and takes minutes to build, unless HOMEOSTAT_BENCH_DAYS says otherwise.
+func BenchmarkLookingBack(b *testing.B) {
+	days := 70
+	_, _ = fmt.Sscan(os.Getenv("HOMEOSTAT_BENCH_DAYS"), &days)
+	s, random := simulate(b, time.Minute, ""), rand.New(rand.NewPCG(1, 2))
+	s.archive.CheckpointEvery = math.MaxInt64
+	s.readings, s.processes = make([]series.Reading, 500), make([]series.Process, 30)
+	for i := range s.readings {
+		s.readings[i] = series.Observable{Name: fmt.Sprintf("series_%03d", i), MinChange: 5}.Is(0)
+	}
+	for end := monday.Add(time.Duration(days) * day); s.clock.Before(end); s.clock = s.clock.Add(s.interval) {
+		level := 100 + 50*math.Sin(2*math.Pi*float64(s.clock.Unix())/day.Seconds())
+		for i := range s.readings {
+			s.readings[i].Value = level + 10*random.NormFloat64()
+		}
+		for i := range s.processes {
+			n := random.IntN(200)
+			s.processes[i] = series.Process{
+				Command: fmt.Sprint("command", n), User: fmt.Sprint("user", n%20), Service: fmt.Sprint("service", n%50), Count: n, PID: random.IntN(1 << 22),
+				Usage: series.Usage{CPU: 100 * random.Float64(), Memory: 1e9 * random.Float64(), IO: 1e6 * random.Float64()},
+			}
+		}
+		s.archive.Step(&archive.Sample{Time: s.clock, Sample: s.Sample(b.Context()), BootTime: s.BootTime})
+	}
+	files := s.timelineFiles()
+	info, err := os.Stat(files[len(files)-1])
+	require.NoError(b, err)
+	b.Logf("%d files; the last has %d bytes", len(files), info.Size())
+
+	timed := func(name string, query func()) {
+		b.Run(name, func(b *testing.B) {
+			var slowest time.Duration
+			for b.Loop() {
+				began := time.Now()
+				query()
+				slowest = max(slowest, time.Since(began))
+			}
+			b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")
+		})
+	}
+	timed("any moment", func() { s.at(monday.Add(time.Duration(random.Int64N(int64(s.clock.Sub(monday)))))) })
+	timed("the newest moment", func() { s.at(s.clock) })
+	timed("a day's ranking", func() { s.between(s.clock.Add(-day), s.clock) })
+	timed("a week's chart", func() {
+		_, err := s.past().Charts(b.Context(), []string{"series_007"}, s.clock.Add(-7*day), s.clock, 672)
+		require.NoError(b, err)
+	})
+}
