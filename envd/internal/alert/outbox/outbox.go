@@ -135,7 +135,12 @@ func bounded(queue []*Item) []*Item {
 	if i := slices.IndexFunc(queue, func(item *Item) bool { return len(item.Reached) > 0 }); i >= 0 {
 		return slices.Delete(queue, i, i+1)
 	}
-	foldable := func(item *Item) bool { return !item.Notice.Closes } // A pager's incident would stay open.
+	// A pager takes no digest, so it would never ring for an incident that goes on, or never resolve one that is over.
+	foldable := func(item *Item) bool {
+		n := &item.Notice
+		over := slices.ContainsFunc(queue, func(other *Item) bool { return other.Notice.Closes && other.Notice.Incident == n.Incident })
+		return !n.Closes && (over || n.Kind != incident.Opened && n.Kind != incident.Escalated)
+	}
 	first := max(0, slices.IndexFunc(queue[:len(queue)-1], foldable))
 	second := first + 1 + max(0, slices.IndexFunc(queue[first+1:], foldable))
 	queue[first] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[first].Notice), queue[second].Notice)}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/alert"
+	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/mail"
 )
@@ -56,6 +58,20 @@ func TestFullOutboxAccountsForEveryNoticeAcrossARestart(t *testing.T) {
 	require.Len(t, queue, Capacity)
 	require.Equal(t, 500, len(queue[0].Notice.Entries)+queue[0].Notice.More+len(queue[1:]))
 	require.Equal(t, "held-436", queue[0].Notice.ID, "it becomes a header, so it must not grow")
+}
+
+func TestFullOutboxKeepsTheStartOfWhatGoesOnAndTheEndOfWhatIsOver(t *testing.T) {
+	b, _, _ := Open(t.TempDir())
+	notices := []alert.Notice{{ID: "open", Incident: "open", Kind: incident.Opened}}
+	for i := range 50 {
+		id := fmt.Sprint(i)
+		notices = append(notices, alert.Notice{Incident: id, Kind: incident.Opened}, alert.Notice{Incident: id, Kind: incident.Recovered, Closes: true})
+	}
+	require.NoError(t, b.Put(State{}, map[string][]alert.Notice{"pager": notices}))
+	queue := b.Queues["pager"]
+	require.Len(t, queue, Capacity)
+	require.Equal(t, "open", queue[0].Notice.ID)
+	require.Len(t, slices.DeleteFunc(queue, func(item *Item) bool { return !item.Notice.Closes }), 50)
 }
 
 func TestDamagedFileIsSetAside(t *testing.T) {
