@@ -129,7 +129,11 @@ func (o Origin) explain(ctx context.Context, n alert.Notice, l *letter) {
 		l.facts = append(l.facts, row{change.Text + ", at " + change.Time.In(o.Zone).Format("15:04"), "Just before"})
 	}
 	if earlier := o.Past.Earlier(n.Incident); len(earlier) > 0 {
-		l.facts = append(l.facts, row{o.precedent(earlier), "Seen before"})
+		text := o.precedent(earlier)
+		if name, ok := evidence.ObservableOf(n.Incident); ok && len(lasting) > 0 && lasting[0].Name != name { // Another leads by now.
+			text = name + ", " + text
+		}
+		l.facts = append(l.facts, row{text, "Seen before"})
 	}
 }
 

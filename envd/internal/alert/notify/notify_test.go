@@ -196,4 +196,7 @@ Runbook: https://wiki.example.org/disks`, opening)
 	assert.Contains(t, rest, "* 2 more back to normal\n")
 	assert.NotContains(t, rest, "old1")
 	assert.Contains(t, l.html(""), `<a href="https://wiki.example.org/disks">`)
+
+	n.Incident = evidence.NewID("old1", start)
+	assert.Contains(t, o.compose(t.Context(), n).text(), "Seen before: old1, once,")
 }
