@@ -190,6 +190,9 @@ func (e *Episode) absorb(f *Finding, now time.Time) {
 	if e.addDetails(f.Details) || further || graver || higher || !e.End.IsZero() {
 		e.Revision++
 	}
+	if f.Subject.Kind == series.Service {
+		e.Service = f.Subject.Name
+	}
 	e.Series, e.Last, e.End = f.Observable, now, time.Time{}
 	e.Limit, e.Soon, e.Score = e.Limit || sample.Limit, e.Soon || f.Soon, max(e.Score, finite(v.Score))
 }

@@ -182,4 +182,8 @@ func TestEvidenceNamesTheServiceThatDepartedAndNotTheBiggest(t *testing.T) {
 	require.Len(t, e.Services, 2)
 	assert.Equal(t, evidence.Service{Name: "shop", Observable: "svc_mem_shop", Unit: units.Bytes, Value: 3300 << 20, Expected: 300 << 20}, e.Services[0])
 	assert.Equal(t, "shop", e.Culprit())
+
+	own := b.Episode(t.Context(), p.Series("svc_mem_cron").Episode.ID)
+	own.Processes = &evidence.Processes{By: evidence.Memory, Changes: []evidence.Change{{Name: "shop", Before: 300 << 20, Now: 3300 << 20}}}
+	assert.Equal(t, "cron", own.Culprit(), "one service's memory is not another's doing")
 }

@@ -42,6 +42,8 @@ type Episode struct {
 	// Traffic is that of the peak. Processes are from a look taken at or near it.
 	Traffic   *Traffic   `json:"traffic,omitempty"`
 	Processes *Processes `json:"processes,omitempty"`
+	// Service is the one that the observable belongs to, if any.
+	Service string `json:"service,omitempty"`
 	// Services are those that were furthest from their own normal at or near the peak, furthest first.
 	Services []Service `json:"services,omitempty"`
 	// Details are the latest lines of text that came with its readings, oldest first. They are data.

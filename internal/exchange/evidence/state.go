@@ -123,8 +123,11 @@ func (i *Episode) Culprit() string {
 		}
 		return units.Format(t.Distinct, units.Count) + " addresses"
 	}
-	if i.Processes == nil && len(i.Details) > 0 {
+	if (i.Processes == nil || i.Service != "") && len(i.Details) > 0 {
 		return fmt.Sprintf("%.60s", i.Details[len(i.Details)-1])
+	}
+	if i.Service != "" && i.Processes != nil { // A look ranks the whole host, whose heaviest may be another's.
+		return i.Service
 	}
 	// The busiest of idle commands is not to blame: the cause had ended, or was out of sight.
 	p, least := i.Processes, map[Measure]float64{CPU: 10, Disk: 1 << 20}
