@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/envd/config"
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/query"
 	"homeostat/internal/exchange/feed"
@@ -346,6 +347,12 @@ limit_severity = "warning"
 		tried = append(tried, fmt.Sprint(n.Kind, len(n.Destinations)))
 	}
 	require.Equal(t, []string{"opened3", "eased3", "recovered2"}, tried)
+
+	draft, err := config.Parse("draft.toml", []byte("[observable.'*']\nlimit_above = 5\n[observable.disk]\noff = true"))
+	require.NoError(t, err)
+	trial, err = s.query().BacktestAlerts(t.Context(), query.Range{}, draft)
+	require.NoError(t, err)
+	require.Equal(t, "queue at 9, over the limit of 5", trial.Notices[0].Text, "what the draft switches off says nothing")
 }
 
 func TestHeartbeatThatFailedIsTriedAgainLongBeforeItsPeriodEnds(t *testing.T) {

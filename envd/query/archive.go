@@ -170,7 +170,11 @@ func (a *Archive) replay(ctx context.Context, names []string, until time.Time, b
 	r := pipeline.NewReplay(p, a.config.Interval)
 	r.Periods, r.Visit = a.overview.Periods, func(round *pipeline.Round) error { visit(round); return ctx.Err() }
 	r.Silenced = func(t time.Time) func(string) bool { return silence.Covering(a.config.Alerts.OpenWindows(t)) }
-	if err := a.history(ctx, names, Range{To: until}, r.Add); err != nil {
+	switchedOff := func(h series.History) bool { // It is judged only if it is asked for by name.
+		return len(names) == 0 && a.config.RulesFor(series.Named(h.Name)).Off
+	}
+	add := func(page []series.History) error { return r.Add(slices.DeleteFunc(page, switchedOff)) }
+	if err := a.history(ctx, names, Range{To: until}, add); err != nil {
 		return p, err
 	}
 	return p, r.Flush()
