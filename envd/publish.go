@@ -2,6 +2,7 @@ package envd
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"homeostat/envd/config"
@@ -9,6 +10,7 @@ import (
 	"homeostat/envd/internal/cfengine"
 	"homeostat/envd/internal/diagnostics"
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 	"homeostat/internal/state/statedir"
 )
 
@@ -48,9 +50,28 @@ func (p *publisher) publish(f feed.Feed, settings *config.Config) {
 	}
 }
 
+// holding is not true for a workload's lesser classes, of which a host with many services always has some.
 func holding(f feed.Feed) bool {
-	isHeld := func(c feed.Class) bool { return !c.Until.IsZero() }
-	return !f.Host.Until.IsZero() || slices.ContainsFunc(f.Observables, func(o feed.Observable) bool { return slices.ContainsFunc(o.Classes, isHeld) })
+	return !f.Host.Until.IsZero() || slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
+		return slices.ContainsFunc(o.Classes, func(c feed.Class) bool {
+			return isHeld(c) && (!o.Kind.Workload() || strings.HasSuffix(c.Name, feed.Anomalous))
+		})
+	})
+}
+
+func isHeld(c feed.Class) bool { return !c.Until.IsZero() }
+
+// worthKeeping leaves out the series of services that have nothing to remember, which are most of a feed.
+func worthKeeping(f feed.Feed) feed.Feed {
+	kept := make([]feed.Observable, 0, 128)
+	for _, o := range f.Observables {
+		if o.Kind != series.Service || o.Name == series.ServiceUp+"_"+o.Label || o.Incident != "" || slices.ContainsFunc(o.Classes, isHeld) ||
+			!o.Watch.Anomaly.First.IsZero() || !o.Watch.Breach.First.IsZero() {
+			kept = append(kept, o)
+		}
+	}
+	f.Observables = kept
+	return f
 }
 
 // republish first brings the private copy's details up to date, so that whoever sees a diagnostic finds its cause.
@@ -73,7 +94,7 @@ func (p *publisher) republish(f feed.Feed) {
 
 // copy can fail only as history does, which is reported.
 func (p *publisher) copy() {
-	if p.archive.WithReserve(func() error { return feed.WritePrivate(p.dirs.Daemon, p.latest) }) == nil {
+	if p.archive.WithReserve(func() error { return feed.WritePrivate(p.dirs.Daemon, worthKeeping(p.latest)) }) == nil {
 		p.copiedDetails = details(p.latest.Diagnostics)
 	}
 }
