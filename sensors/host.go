@@ -26,6 +26,8 @@ type Host struct {
 	round     probe.Round
 	active    []*runner
 	entropies entropies
+	// expected is how many readings the last sample had.
+	expected int
 	// claims maps each name that the settings have chosen to its sensor.
 	claims map[string]string
 	// runners also holds those no longer wanted whose call is outstanding, in case they return.
@@ -113,8 +115,8 @@ func (h *Host) Sample(ctx context.Context) Sample {
 	for _, r := range h.active {
 		r.begin(h.round)
 	}
-	sample.Readings = make([]series.Reading, 0, 128)
-	given := make(map[string]bool, 128)
+	sample.Readings = make([]series.Reading, 0, h.expected)
+	given := make(map[string]bool, h.expected)
 	for _, r := range h.active {
 		report, health := r.collect(ctx)
 		sample.Processes = append(sample.Processes, report.Processes...)
@@ -132,6 +134,7 @@ func (h *Host) Sample(ctx context.Context) Sample {
 		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)
 	}
 	sample.Readings = slices.DeleteFunc(h.entropies.extend(sample.Readings), off)
+	h.expected = max(len(given), len(sample.Readings))
 	return sample
 }
 

@@ -39,9 +39,16 @@ func Write(runDir string, f Feed) error {
 func WritePrivate(daemonDir string, f Feed) error { return write(daemonDir, f, false) }
 
 func write(dir string, f Feed, public bool) error {
-	f.Observables = slices.Clone(f.Observables)
-	for i := range f.Observables {
-		o := &f.Observables[i]
+	given, copied := f.Observables, false
+	for i := range given {
+		o := &given[i]
+		if finite(o.Value) == o.Value && finite(o.Expected) == o.Expected && finite(o.Stddev) == o.Stddev && finite(&o.Score) != nil {
+			continue
+		}
+		if !copied { // Others may be reading the caller's.
+			f.Observables, copied = slices.Clone(given), true
+		}
+		o = &f.Observables[i]
 		o.Value, o.Expected, o.Stddev = finite(o.Value), finite(o.Expected), finite(o.Stddev)
 		if math.IsNaN(o.Score) {
 			o.Score = 0

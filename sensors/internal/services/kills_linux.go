@@ -43,7 +43,7 @@ func (l killLog) read(f *files) (kills []kill) {
 	const mostRecords = 20_000
 	for range mostRecords {
 		n, err := unix.Read(l.fd, f.space())
-		if n <= 0 && err != unix.EPIPE { //nolint:errorlint // System calls return bare numbers. This one says that records were overwritten.
+		if n <= 0 && err != unix.EPIPE { // That says that records were overwritten.
 			break
 		}
 		for line := range bytes.Lines(f.buffer[:max(n, 0)]) {

@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// MaxServices is how many services have a place at one time, and MaxNewcomers how many of
-	// those may be newcomers. A newcomer keeps its place for a day after it has gone, so
-	// short-lived things add at most MaxNewcomers names a day, however many there are.
-	MaxServices   = 256
+	// MaxServices is how many services have a place at one time.
+	MaxServices = 256
+	// MaxNewcomers is how many of those may be newcomers. A newcomer keeps its place for a day after it has
+	// gone, so short-lived things add at most so many names a day, however many there are.
 	MaxNewcomers  = 64
 	newcomerPlace = 24 * time.Hour
 	// probation is how long a newcomer must exist to be established.

@@ -90,7 +90,7 @@ func (t *tree) walk(f *files, root, folder string, budget *int) {
 	watch, err := unix.InotifyAddWatch(t.notify, root+folder, unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE|unix.IN_ONLYDIR)
 	if err == nil {
 		t.watched[int32(watch)] = folder
-	} else if err != unix.ENOENT { //nolint:errorlint // System calls return bare numbers.
+	} else if err != unix.ENOENT {
 		t.blind = true
 	}
 	for _, name := range f.folders(root + folder) {
