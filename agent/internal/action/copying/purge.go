@@ -30,8 +30,8 @@ func (p purger) spares(found selection.Found) bool {
 	unexcluded := selection.Selection{Exclude: p.selection.Exclude}
 	// A pattern with slashes may name the object by its path in the source.
 	inSource := filepath.Join(p.from, found.Relative)
-	return found.Ignored || p.selection.Ignores(p.Host, inSource) || !unexcluded.Names(found.Path) || !unexcluded.Names(inSource) ||
-		placing.IsKept(found.Path) || found.Type == safefs.Plain && !p.sizes.Holds(found.Size)
+	return found.Ignored || p.selection.Ignores(p.Host, inSource) || !unexcluded.Names(inSource) ||
+		selection.Spares(p.selection.Exclude, found.Entry) || placing.IsKept(found.Path) || found.Type == safefs.Plain && !p.sizes.Holds(found.Size)
 }
 
 func (p purger) visit(found selection.Found) error {

@@ -61,7 +61,7 @@ func (p Placer) MakeFolder(at safefs.Entry, access plan.Access, first []plan.Cha
 
 // Selects is true if a rule's own choice of entries takes in the one object that it names.
 func Selects(host *rule.Host, s selection.Selection, e safefs.Entry) bool {
-	return selection.Selection{Exclude: s.Ignore}.Names(e.Path) && s.Chooses(host, e)
+	return !selection.Spares(s.Ignore, e) && s.Chooses(host, e)
 }
 
 // Absolute is the path that a link's text spells.

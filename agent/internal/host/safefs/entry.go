@@ -20,6 +20,8 @@ type Entry struct {
 	FS FS
 	// Path is absolute and clean, and leads through no link.
 	Path string
+	// Alias is the path that Stat or Lstat was asked for, if that led through a link.
+	Alias string
 	Info
 	// Parent is the folder that holds the name. It is zero if that was missing.
 	Parent Holder

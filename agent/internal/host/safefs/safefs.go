@@ -48,7 +48,11 @@ func (f FS) resolve(path string, followLast bool) (Entry, error) {
 			return e, nil
 		}
 	}
-	return f.follow(path, followLast)
+	e, err := f.follow(path, followLast)
+	if asked := filepath.Clean(path); err == nil && asked != e.Path {
+		e.Alias = asked
+	}
+	return e, err
 }
 
 // look describes a clean path that leads through no link.

@@ -47,7 +47,7 @@ func TestLinksStayBelowTheRoot(t *testing.T) {
 	require.NoError(t, os.Symlink("/../../etc", root+"/open/link"))
 	e, err := fs.Stat("/open/link/new/file")
 	require.NoError(t, err)
-	assert.Equal(t, safefs.Entry{FS: fs, Path: "/etc/new/file"}, e)
+	assert.Equal(t, safefs.Entry{FS: fs, Path: "/etc/new/file", Alias: "/open/link/new/file"}, e)
 }
 
 func TestOnlyLinksThatNobodyElseCouldPlantAreFollowed(t *testing.T) {

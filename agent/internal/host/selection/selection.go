@@ -40,6 +40,11 @@ func Read(r *rule.Reader) Selection {
 		Include: Patterns(r, "include"), Exclude: Patterns(r, "exclude"), Ignore: Patterns(r, "ignore"),
 		OneDevice: !r.Bool("xdev", true),
 	}
+	for _, patterns := range [][]string{s.Exclude, s.Ignore} {
+		for i, pattern := range patterns {
+			patterns[i] = path.Clean(pattern) // As in ./cache, or $(dir)/cache where dir ends in a slash.
+		}
+	}
 	if v, ok := r.Value("recurse"); ok {
 		s.Depth = Depth(r, v)
 	}
@@ -113,7 +118,7 @@ func (s Selection) Chooses(host *rule.Host, e safefs.Entry) bool {
 }
 
 func (s Selection) chooses(ctx context.Context, host *rule.Host, e safefs.Entry) bool {
-	if !s.Names(e.Path) {
+	if !s.Names(e.Path) || e.Alias != "" && matchesAny(s.Exclude, e.Alias) {
 		return false
 	}
 	for _, f := range s.filters {
@@ -122,6 +127,11 @@ func (s Selection) chooses(ctx context.Context, host *rule.Host, e safefs.Entry)
 		}
 	}
 	return true
+}
+
+// Spares is true if a pattern of exclude= or ignore= names an object, by its real path or as the rule reached it.
+func Spares(patterns []string, e safefs.Entry) bool {
+	return matchesAny(patterns, e.Path) || e.Alias != "" && matchesAny(patterns, e.Alias)
 }
 
 // matchesAny compares each pattern with as many names, from the end of the path, as it has itself.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 
 	"homeostat/agent/internal/host/safefs"
@@ -12,7 +13,7 @@ import (
 	"homeostat/agent/internal/rule"
 )
 
-// Found is an object below the root of a walk.
+// Found is an object below the root of a walk. It has an Alias if the root has one.
 type Found struct {
 	safefs.Entry
 	// Relative is the path from the root, and Depth the number of names in it.
@@ -42,7 +43,7 @@ func (s Selection) Walk(ctx context.Context, host *rule.Host, root safefs.Entry,
 		return nil
 	}
 	s.Ignore = append(s.Ignore[:len(s.Ignore):len(s.Ignore)], host.Policy.Ignored()...)
-	w := walker{Selection: s, Visitor: v, host: host, device: root.Device, prefix: len(strings.TrimSuffix(root.Path, "/")) + 1}
+	w := walker{Selection: s, Visitor: v, host: host, alias: root.Alias, device: root.Device, prefix: len(strings.TrimSuffix(root.Path, "/")) + 1}
 	return w.list(ctx, root, 1)
 }
 
@@ -50,6 +51,7 @@ type walker struct {
 	Selection
 	Visitor
 	host   *rule.Host
+	alias  string
 	device uint64
 	prefix int
 }
@@ -71,8 +73,11 @@ func (w *walker) object(ctx context.Context, e safefs.Entry, depth int) error {
 		return nil
 	}
 	found := Found{Entry: e, Relative: e.Path[w.prefix:], Depth: depth}
-	found.Ignored = matchesAny(w.Ignore, e.Path) || w.OneDevice && e.Device != w.device || w.isAgents(w.host, e)
-	found.Chosen = !found.Ignored && w.chooses(ctx, w.host, e)
+	if w.alias != "" {
+		found.Alias = path.Join(w.alias, found.Relative)
+	}
+	found.Ignored = Spares(w.Ignore, found.Entry) || w.OneDevice && e.Device != w.device || w.isAgents(w.host, e)
+	found.Chosen = !found.Ignored && w.chooses(ctx, w.host, found.Entry)
 	visit := w.Pass
 	if found.Chosen {
 		visit = w.Visit
