@@ -58,7 +58,7 @@ type Policy interface {
 	// Protecting returns the rules of records that have protect=, and whose guards hold now.
 	Protecting() []Rule
 	// Ignored returns the patterns of the ignore section.
-	Ignored() []string
+	Ignored() ([]string, error)
 	// Holds evaluates a class expression now.
 	Holds(expression string) (bool, error)
 	// Expand replaces the variables in text that did not stand in the policy, such as a file's.

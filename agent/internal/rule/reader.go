@@ -58,10 +58,13 @@ func (r *Reader) Advise(place Place, problem, remedy string) {
 	r.problems = append(r.problems, Problem{Place: place, Problem: problem, Remedy: remedy, Warning: true, Advice: true})
 }
 
-// Defined returns a value's text, and stops the rule if that holds an undefined variable. what names it in a message.
+// Defined returns a value's text, and stops the rule if that holds an undefined or unread variable. what names it
+// in a message.
 func (r *Reader) Defined(v Value, what string) string {
 	if gap, ok := v.Undefined(); ok {
 		r.Stop(v, fmt.Sprintf("%s holds the undefined variable %q, so the rule fails", what, gap.Name), "define it in control")
+	} else if err := v.Unread(); err != nil {
+		r.Stop(v, fmt.Sprintf("in %s, %v", what, err), UnreadRemedy)
 	}
 	return v.Text
 }

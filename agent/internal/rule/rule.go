@@ -49,6 +49,8 @@ type Value struct {
 type Gap struct {
 	Name      string
 	Undefined bool
+	// Unread is true for one that is empty because its function failed, as on a missing file.
+	Unread bool
 	// LastName is true for an empty one that is all of a path's last name, as in /home/$(user).
 	LastName bool
 	// Meant is a variable of the policy that is spelt nearly alike. It is looked for only in text for a file.
@@ -62,6 +64,17 @@ func (v Value) Undefined() (Gap, bool) {
 	}
 	return Gap{}, false
 }
+
+// Unread returns an error if a variable in the value is empty because its function failed.
+func (v Value) Unread() error {
+	if i := slices.IndexFunc(v.Gaps, func(g Gap) bool { return g.Unread }); i >= 0 {
+		return fmt.Errorf("the variable %q is empty because its function failed", v.Gaps[i].Name)
+	}
+	return nil
+}
+
+// UnreadRemedy goes with the error of Value.Unread.
+const UnreadRemedy = "mend what the function reads or runs, or guard the rule"
 
 // Line is the value as a command line.
 func (v Value) Line() command.Line { return command.Line{Text: v.Text, Data: v.Data} }

@@ -26,7 +26,7 @@ func (barePolicy) Setting(string) (rule.Value, bool) { return rule.Value{}, fals
 func (barePolicy) Format(string) (rule.Filter, bool) { return rule.Filter{}, false }
 func (barePolicy) Protecting() []rule.Rule           { return nil }
 func (barePolicy) Filter(string) (rule.Filter, bool) { return rule.Filter{}, false }
-func (barePolicy) Ignored() []string                 { return nil }
+func (barePolicy) Ignored() ([]string, error)        { return nil, nil }
 func (barePolicy) Holds(class string) (bool, error)  { return class == "any", nil }
 func (barePolicy) Expand(text string) rule.Value {
 	return rule.Value{Text: strings.ReplaceAll(text, "$(site)", "home")}

@@ -32,14 +32,28 @@ func (c *compiler) guardGaps(edit rule.Edit, do operation) operation {
 	named := instruction{command: edit.Command, place: edit.Place}
 	return func(e *editor) error {
 		gap, ok := c.action.misspelt(edit, shell.File{Path: e.file.object, Content: e.String})
+		err := unread(edit.Arguments...)
+		if ok {
+			err = undefined(gap, argumentRemedy)
+		}
 		switch {
-		case !ok:
+		case err == nil:
 			return do(e)
 		case encloses(edit.Command):
-			return named.failed(undefined(gap, argumentRemedy))
+			return named.failed(err)
 		}
-		return undefined(gap, argumentRemedy)
+		return err
 	}
+}
+
+// unread refuses text that lacks what a function should have given.
+func unread(values ...rule.Value) error {
+	for _, v := range values {
+		if err := v.Unread(); err != nil {
+			return fmt.Errorf("%w; %s", err, rule.UnreadRemedy)
+		}
+	}
+	return nil
 }
 
 // blockText is the arguments of the block's commands, one on each line.
@@ -135,6 +149,8 @@ func (c *compiler) expandVariables() operation {
 			expanded := t.expand(line, e.file.host.Policy.Expand)
 			if gap, ok := file.Misspelt(expanded); ok && err == nil {
 				err = undefined(gap, templateRemedy)
+			} else if err == nil {
+				err = unread(expanded)
 			}
 			return expanded.Text
 		})

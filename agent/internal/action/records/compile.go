@@ -104,6 +104,10 @@ func (a *action) readClaim(r *rule.Reader, verb recordfile.Verb, v rule.Value) (
 	if v.Pending {
 		return recordfile.Claim{}, false
 	}
+	if err := v.Unread(); err != nil {
+		r.Stop(v, fmt.Sprintf("in %s=, %v", verb, err), rule.UnreadRemedy)
+		return recordfile.Claim{}, false
+	}
 	// Without its variable, a key would stand for other records.
 	if i := slices.IndexFunc(v.Gaps, func(g rule.Gap) bool { return g.Undefined || verb != recordfile.Assert }); i >= 0 {
 		r.Fail(v, fmt.Sprintf("%s= holds the empty or undefined variable %q", verb, v.Gaps[i].Name),

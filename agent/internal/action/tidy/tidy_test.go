@@ -19,7 +19,7 @@ import (
 
 type barePolicy struct{ rule.Policy }
 
-func (barePolicy) Ignored() []string { return nil }
+func (barePolicy) Ignored() ([]string, error) { return nil, nil }
 
 // No time of birth can be set, so the clock is put where a day's age falls between the births and the move.
 func TestWhatWasMovedInLatelyIsNotOld(t *testing.T) {

@@ -104,7 +104,8 @@ func (s Selection) Defines() []string {
 
 // Ignores is true for a path that ignore= or the ignore section names.
 func (s Selection) Ignores(host *rule.Host, path string) bool {
-	return matchesAny(s.Ignore, path) || matchesAny(host.Policy.Ignored(), path)
+	ignored, _ := host.Policy.Ignored() // Walk and Roots refuse to go on after an error.
+	return matchesAny(s.Ignore, path) || matchesAny(ignored, path)
 }
 
 // Names is true for a path that include= and exclude= let through.

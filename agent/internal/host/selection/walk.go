@@ -37,12 +37,16 @@ type Visitor struct {
 }
 
 // Walk visits what lies below root, which itself is left to the caller. It follows no link, takes constant
-// memory, and returns an error only if root cannot be listed or ctx ends.
+// memory, and returns an error only if root cannot be listed, the ignore section cannot be read, or ctx ends.
 func (s Selection) Walk(ctx context.Context, host *rule.Host, root safefs.Entry, v Visitor) error {
 	if root.Type != safefs.Folder || s.Depth < 1 {
 		return nil
 	}
-	s.Ignore = append(s.Ignore[:len(s.Ignore):len(s.Ignore)], host.Policy.Ignored()...)
+	ignored, err := host.Policy.Ignored()
+	if err != nil {
+		return err
+	}
+	s.Ignore = append(s.Ignore[:len(s.Ignore):len(s.Ignore)], ignored...)
 	w := walker{Selection: s, Visitor: v, host: host, alias: root.Alias, device: root.Device, prefix: len(strings.TrimSuffix(root.Path, "/")) + 1}
 	return w.list(ctx, root, 1)
 }

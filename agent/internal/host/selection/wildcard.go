@@ -55,6 +55,11 @@ func Glob(fs safefs.FS, pattern string) ([]string, error) {
 
 // Roots is Glob, without the paths in which a wildcard stands for something that a walk would ignore.
 func (s Selection) Roots(host *rule.Host, pattern string) ([]string, error) {
+	if HasWildcard(pattern) {
+		if _, err := host.Policy.Ignored(); err != nil {
+			return nil, err
+		}
+	}
 	paths, err := Glob(host.FS, pattern)
 	return slices.DeleteFunc(paths, func(found string) bool {
 		for written := pattern; written != found; written, found = path.Dir(written), path.Dir(found) {

@@ -59,6 +59,8 @@ type Result struct {
 	Values []rule.Value
 	// Elements are to be set as the assigned name plus their Name, which is like "[key]" or "[1][2]".
 	Elements []Variable
+	// Failed is true after trouble with the host, or a command's exit status other than 0.
+	Failed bool
 	// Effects come only from PrepModule.
 	Effects Effects
 }
@@ -109,6 +111,7 @@ func (f Function) Call(ctx context.Context, host *Host, scope Scope, place rule.
 		result.Values[i].Place = place
 	}
 	if err != nil {
+		result.Failed = true
 		problems = append(problems, rule.Problem{
 			Place: place, Problem: fmt.Sprintf("%s: %v", f.Name, err), Warning: ctx.Err() == nil,
 			Remedy: "if this is expected on some hosts, guard the call with a class",

@@ -156,6 +156,6 @@ func execResult(r *rule.Reader, arguments []rule.Value) call {
 			return Result{}, err
 		}
 		oneLine := strings.NewReplacer("\r\n", " ", "\n", " ").Replace(strings.TrimSpace(ended.Stdout))
-		return Result{Values: []rule.Value{data(oneLine)}}, nil
+		return Result{Values: []rule.Value{data(oneLine)}, Failed: ended.ExitCode != 0}, nil
 	}
 }

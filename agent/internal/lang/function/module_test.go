@@ -34,7 +34,7 @@ func TestAModuleThatFailsStillCounts(t *testing.T) {
 	w.write("my modules/half", "#!/bin/sh\necho +begun; exit 3\n")
 	w.scope["ModuleDirectory"] = w.dir + "/my modules"
 	result, warning := w.try("PrepModule(module:half)")
-	assert.Equal(t, function.Result{Effects: function.Effects{Define: []string{"begun"}}}, result)
+	assert.Equal(t, function.Result{Failed: true, Effects: function.Effects{Define: []string{"begun"}}}, result)
 	assert.Contains(t, warning, "exit status 3")
 
 	_, warning = w.try("PrepModule(module:other)")

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 
 	"homeostat/agent/internal/lang/parse"
@@ -32,19 +33,21 @@ func (s *Scope) block(section *rule.Section, name string) (rule.Filter, bool) {
 	return filter, found
 }
 
-// Ignored returns the patterns of the ignore section.
-func (s *Scope) Ignored() []string {
+// Ignored returns the patterns of the ignore section, and an error if one of them could not be read.
+func (s *Scope) Ignored() (patterns []string, err error) {
 	defer func(before int) { s.work = before }(s.work) // Every rule may ask, and none is to pay.
-	var patterns []string
 	for _, item := range s.items[sections.Ignore] {
 		x := s.expanderAt(item.in.file, item.moment)
 		if node, ok := item.node.(*parse.Rule); ok && x.applies(node.Guard) {
 			for _, pattern := range x.members(node.Subject) {
 				patterns = append(patterns, pattern.Text)
+				if unread := pattern.Unread(); unread != nil {
+					err = fmt.Errorf("in the ignore section, %w; %s", unread, rule.UnreadRemedy)
+				}
 			}
 		}
 	}
-	return patterns
+	return patterns, err
 }
 
 // Format returns a block of the formats section. Blocks of one name add up.

@@ -81,5 +81,8 @@ func (x *expander) result(call *parse.Call, array string) text {
 		}
 		t = append(t, fromValue(v)...)
 	}
+	if result.Failed && t.isEmpty() {
+		return textOf("", failure)
+	}
 	return t
 }

@@ -146,7 +146,7 @@ func (x *expander) reference(p piece) text {
 		}
 	}
 	if t.isEmpty() {
-		return append(slices.Clone(t), piece{variable: p.variable, origin: empty})
+		return append(slices.Clone(t), piece{variable: p.variable, origin: empty, unread: t.has(failure)})
 	}
 	return t
 }

@@ -87,7 +87,8 @@ func OutlineOf(src *Source, env Env) *Outline {
 	for _, name := range []string{"addinstallable", "addinstallables"} {
 		o.Installable = append(o.Installable, s.classNames(s.lists[name]...)...)
 	}
-	o.Ignored, o.Open, o.OpenSequence = s.Ignored(), o.Open || s.survey.anything, s.survey.unknownSteps
+	o.Ignored, _ = s.Ignored() // Checking calls no function.
+	o.Open, o.OpenSequence = o.Open || s.survey.anything, s.survey.unknownSteps
 	return o
 }
 

@@ -26,6 +26,8 @@ const (
 	undefined
 	// empty stands where a variable gave no text.
 	empty
+	// failure stands where a function failed, and gave no text.
+	failure
 	// pending stands, while checking, for what only a run can know.
 	pending
 )
@@ -37,6 +39,8 @@ type piece struct {
 	origin   origin
 	// listed marks the divider of a function that gives a list, whatever Split says.
 	listed bool
+	// unread marks an empty piece whose variable holds a failure.
+	unread bool
 }
 
 // text is an expanded string that remembers where each piece of it came from.
@@ -57,7 +61,7 @@ func fromValue(v rule.Value) text {
 	}
 	t = append(t, piece{text: v.Text[taken:], origin: character})
 	for _, gap := range v.Gaps {
-		p := piece{variable: gap.Name, origin: empty}
+		p := piece{variable: gap.Name, origin: empty, unread: gap.Unread}
 		if gap.Undefined {
 			p.origin = undefined
 		}
@@ -109,7 +113,8 @@ func (t text) value(place rule.Place, separator string) rule.Value {
 			v.Data = append(v.Data, command.Span{Start: joined.Len(), End: joined.Len() + len(p.text)})
 		case undefined, empty:
 			v.Gaps = append(v.Gaps, rule.Gap{
-				Name: p.variable, Undefined: p.origin == undefined, LastName: p.origin == empty && isLastName(joined.String(), t[i+1:]),
+				Name: p.variable, Undefined: p.origin == undefined, Unread: p.unread,
+				LastName: p.origin == empty && isLastName(joined.String(), t[i+1:]),
 			})
 		case pending:
 			v.Pending = true
