@@ -97,10 +97,24 @@ func (c *compiler) warnOfGrowth(edits []rule.Edit) {
 // firstOutcome settles the file as it was read, and refuses a result that rests on a doubtful reading.
 func (t *target) firstOutcome() (outcome, error) {
 	out, err := t.settleLineEnds()
-	if err == nil && t.emptyInput != "" && strings.TrimSpace(out.content) == "" && strings.TrimSpace(t.content) != "" {
-		err = fmt.Errorf("%s is empty, so nothing would be left of the file; if that is meant, put a comment line in it", t.emptyInput)
+	if err == nil && t.emptyInput != "" && substance(out.content) < substance(t.content) {
+		err = fmt.Errorf("%s is empty, so nothing but comments would be left of the file; if that is meant, put a comment line in it", t.emptyInput)
 	}
 	return out, err
+}
+
+// substance ranks a text: 0 if it is blank, 1 if it has only comments, such as a header, and otherwise 2.
+func substance(text string) (rank int) {
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		if !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, ";") && !strings.HasPrefix(line, "//") {
+			return 2
+		}
+		rank = 1
+	}
+	return rank
 }
 
 // settleLineEnds deals with a CR that no LF follows. It may end a line, or be a character within one, and the
