@@ -12,6 +12,9 @@ import (
 // object copies anything but a folder.
 func (c copier) object(ctx context.Context, o original, at safefs.Entry) error {
 	switch {
+	case o.Type == safefs.Link && at.Type == safefs.Plain && !mayBeStale(c.comparison, o.Info, at.Info):
+		c.Submit(plan.Step{Object: at.Path, Wrong: "its source is a link, but it is a newer file and so is left alone; type=checksum would replace it"})
+		return nil
 	case o.Type == safefs.Link:
 		return c.link(o, at, o.target)
 	case o.Type != safefs.Plain || !c.sizes.Holds(o.Size):

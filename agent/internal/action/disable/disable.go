@@ -38,6 +38,9 @@ type action struct {
 	// generations is how many old copies a rotation keeps.
 	generations int
 
+	// toFolder is true if destination was written with a slash at its end.
+	toFolder bool
+
 	rotate, warnOnly bool
 }
 
@@ -74,7 +77,7 @@ func (a *action) readDestination(r *rule.Reader, v rule.Value) {
 	if v.Text != "" && !filepath.IsAbs(v.Text) {
 		v.Text = filepath.Dir(a.path) + "/" + v.Text
 	}
-	a.destination = placing.ConfinedPath(r, v)
+	a.destination, a.toFolder = placing.ConfinedPath(r, v), strings.HasSuffix(v.Text, "/")
 	switch {
 	case r.Rule.Subject.Pending:
 	case a.rotate:
@@ -145,6 +148,8 @@ func (a action) renaming(e safefs.Entry) ([]plan.Change, error) {
 		return nil, errors.New("dest leads to the file itself; choose another dest")
 	case to.Type == safefs.Folder:
 		return nil, errors.New(a.destination + " is a folder; give the whole new name in dest=")
+	case a.toFolder && e.Type != safefs.Folder:
+		return nil, errors.New("dest ends in /, and so names a folder; give the whole new name in dest=")
 	case to.Exists() && (to.Type != safefs.Plain || e.Type == safefs.Folder):
 		aside, err := a.repository.Aside(to, backup.Displaced, placing.BackupSuffix)
 		return []plan.Change{aside, plan.Rename{File: e, To: to.Path}}, err
