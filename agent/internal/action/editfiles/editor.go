@@ -47,6 +47,8 @@ type editor struct {
 	live, scripted bool
 	// cumulative is the last command to change the text, of those for which isCumulative is true.
 	cumulative *instruction
+	// locatedWithout is an empty variable in the pattern of a LocateLineMatching that found a line.
+	locatedWithout string
 	// aborted tells of an abort that nothing caught.
 	aborted string
 
@@ -96,7 +98,11 @@ func (e *editor) step(in *instruction) error {
 	if watched {
 		before = e.String()
 	}
-	err := in.do(e)
+	do := in.do
+	if e.locatedWithout != "" && !encloses(in.command) {
+		do = refuseChange(do, e.locatedWithout)
+	}
+	err := do(e)
 	if watched && e.String() != before {
 		e.cumulative = in
 	}

@@ -28,6 +28,8 @@ func (c *compiler) guardGaps(edit rule.Edit, do operation) operation {
 	}
 	if i := slices.IndexFunc(argument(edit).Gaps, func(g rule.Gap) bool { return !g.Undefined }); i >= 0 && choosesLines(edit.Command) {
 		do = refuseChange(do, argument(edit).Gaps[i].Name)
+	} else if i >= 0 && edit.Command == "LocateLineMatching" {
+		do = doubtPosition(do, argument(edit).Gaps[i].Name)
 	}
 	named := instruction{command: edit.Command, place: edit.Place}
 	return func(e *editor) error {
@@ -94,7 +96,7 @@ func remedyFor(gap rule.Gap, otherwise string) string {
 // choosesLines is true for a command whose first argument says which lines to delete or rewrite.
 func choosesLines(command string) bool {
 	return strings.HasPrefix(command, "DeleteLines") || strings.Contains(command, "CommentLines") ||
-		command == "ReplaceAll" || command == "ReplaceFirst"
+		strings.HasSuffix(command, "ToLineMatching") || command == "ReplaceAll" || command == "ReplaceFirst"
 }
 
 // refuseChange is for a pattern that lacks a variable's value, and so fits other lines than it was written for.
@@ -105,6 +107,17 @@ func refuseChange(do operation, variable string) operation {
 			return err
 		}
 		return fmt.Errorf("the variable %q is empty, so other lines would be changed than were meant; give it a value, or guard the command", variable)
+	}
+}
+
+// doubtPosition is refuseChange for a search. It changes nothing itself, so the commands after it are refused.
+func doubtPosition(do operation, variable string) operation {
+	return func(e *editor) error {
+		err := do(e)
+		if err == nil {
+			e.locatedWithout = variable
+		}
+		return err
 	}
 }
 
