@@ -54,11 +54,11 @@ func TestOldStateOpensWhole(t *testing.T) {
 
 		const samples, forgotten = 448, 6
 		next := monday
-		require.NoError(t, s.page.Scan(t.Context(), nil, monday, oldStateFuture, func(name string, at time.Time, value float64) {
+		s.scan(oldStateFuture, func(name string, at time.Time, value float64) {
 			level := map[bool]float64{true: 100, false: 900}[at.Before(old.Written.Add(-4*s.interval))]
 			require.Equal(t, fmt.Sprint("x", next, level+float64(next.Unix()/60*7919%5-2)), fmt.Sprint(name, at.UTC(), value))
 			next = next.Add(s.interval)
-		}))
+		})
 		assert.Equal(t, monday.Add(samples*s.interval), next)
 		assert.Equal(t, series.Periods{{From: monday.Add(day), To: monday.Add(day + time.Hour), Observables: []string{"x"}, Reason: "forgotten"}},
 			s.overview().Periods)

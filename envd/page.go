@@ -14,6 +14,7 @@ import (
 	"homeostat/envd/internal/pipeline"
 	"homeostat/envd/internal/web"
 	"homeostat/envd/internal/web/metrics"
+	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/internal/cli"
 	"homeostat/internal/exchange/evidence"
@@ -58,7 +59,7 @@ func newPage(d *daemon, serving func(link string)) *page {
 	if d.simulated {
 		p.host = demo.Name
 	}
-	p.site = web.Site{Source: p, Evidence: evidence.Episodes(d.dirs.Daemon), Hostname: hostname, Metrics: metrics.Handler(cli.Version(), d.simulated, p.sample)}
+	p.site = web.Site{Source: p, Past: lookback.Folder(d.dirs.Daemon), Hostname: hostname, Metrics: metrics.Handler(cli.Version(), d.simulated, p.sample)}
 	return p
 }
 
@@ -131,23 +132,12 @@ func (p *page) Now() web.Now {
 	now := web.Now{
 		Host: p.host, Simulated: p.d.simulated, Time: status.Time, Oldest: latest.oldest, Fresh: status.Fresh,
 		IntervalSeconds: status.IntervalSeconds, Verdict: status.Host, Diagnostics: status.Notices, Zone: latest.zone,
-		Observables: make([]web.Observable, 0, len(status.Observables)),
+		Observables: make([]lookback.Observable, 0, len(status.Observables)),
 	}
 	for _, o := range status.Observables {
-		now.Observables = append(now.Observables, web.Observable{Observable: o, Description: latest.descriptions[o.Name]})
+		now.Observables = append(now.Observables, lookback.Observable{Observable: o, Description: latest.descriptions[o.Name]})
 	}
 	return now
-}
-
-func (p *page) Scan(ctx context.Context, names []string, from, to time.Time, visit func(string, time.Time, float64)) error {
-	return p.d.archive.Read(ctx, names, from.Add(-time.Millisecond), to, func(page archive.Page) error {
-		for _, h := range page.Series {
-			for i, t := range h.Times {
-				visit(h.Name, time.UnixMilli(t), h.Values[i])
-			}
-		}
-		return nil
-	})
 }
 
 func (p *page) Expect(name string, times []time.Time) ([]learn.Band, error) {

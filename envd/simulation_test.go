@@ -183,8 +183,20 @@ func (s *simulation) notice(source string) string {
 	return ""
 }
 
+// scan visits the stored samples up to a time, or with a zero one all.
+func (s *simulation) scan(through time.Time, visit func(name string, at time.Time, value float64)) {
+	require.NoError(s.t, s.archive.Read(s.t.Context(), nil, time.Time{}, through, func(page archive.Page) error {
+		for _, h := range page.Series {
+			for i, t := range h.Times {
+				visit(h.Name, time.UnixMilli(t), h.Values[i])
+			}
+		}
+		return nil
+	}))
+}
+
 func (s *simulation) stored() (count int) {
-	require.NoError(s.t, s.page.Scan(s.t.Context(), nil, time.Unix(0, 0), time.Time{}, func(string, time.Time, float64) { count++ }))
+	s.scan(time.Time{}, func(string, time.Time, float64) { count++ })
 	return count
 }
 

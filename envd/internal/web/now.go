@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"homeostat/internal/exchange/evidence"
+	"homeostat/envd/lookback"
 	"homeostat/internal/exchange/feed"
 	"homeostat/learn"
 )
@@ -20,16 +20,10 @@ type Now struct {
 	IntervalSeconds float64   `json:"interval_seconds"`
 	Verdict         feed.Host `json:"verdict"`
 	// Observables are in the order of status.
-	Observables []Observable      `json:"observables"`
+	Observables []lookback.Observable `json:"observables"`
 	Diagnostics []feed.Diagnostic `json:"notices"`
 	// Zone is where the week is counted. The page tells all times in it.
 	Zone *time.Location `json:"-"`
-}
-
-// Observable is a verdict and what it is about.
-type Observable struct {
-	feed.Observable
-	Description string `json:"description"`
 }
 
 // offset is a zone's distance from UTC from one moment on. A browser knows no zone called "Local".
@@ -41,11 +35,15 @@ type offset struct {
 
 func (s *Server) now(*http.Request) (any, error) {
 	now := s.site.Source.Now()
+	from := now.Time.AddDate(-1, 0, 0)
+	if !now.Oldest.IsZero() && now.Oldest.Before(from) {
+		from = now.Oldest.Add(-maxSpan)
+	}
 	return struct {
 		Now
 		Offsets []offset `json:"offsets"`
 		WarmUp  int      `json:"warm_up"`
-	}{now, offsets(now.Time.AddDate(-1, 0, 0).In(now.Zone), now.Time.Add(maxSpan)), learn.WarmUp}, nil
+	}{now, offsets(from.In(now.Zone), now.Time.Add(maxSpan)), learn.WarmUp}, nil
 }
 
 func offsets(from, to time.Time) (list []offset) {
@@ -56,30 +54,28 @@ func offsets(from, to time.Time) (list []offset) {
 	return list
 }
 
-// incident is the stored one, with the few words that name its cause.
-type incident struct {
-	evidence.Episode
-	Culprit string `json:"culprit"`
-}
-
-// incidents lists all that are kept, oldest first, without their evidence.
-func (s *Server) incidents(r *http.Request) (any, error) {
-	ids, err := s.site.Evidence.IDs()
-	list := make([]incident, 0, len(ids))
-	for _, id := range ids {
-		if err := r.Context().Err(); err != nil {
-			return nil, err
-		}
-		if i, err := s.site.Evidence.Read(id); err == nil { // The daemon logs those that are damaged.
-			culprit := i.Culprit()
-			i.Traffic, i.Processes, i.Services, i.Details, i.Repairs = nil, nil, nil, nil, nil
-			list = append(list, incident{i, culprit})
-		}
+// moment is the host at the latest sample that is no later than a time, or at its first.
+func (s *Server) moment(r *http.Request) (any, error) {
+	at, err := parseTime(r, "at")
+	if err != nil {
+		return nil, err
 	}
-	return list, err
+	zone := s.site.Source.Now().Zone
+	m, err := s.site.Past.At(r.Context(), at.In(zone))
+	if errors.Is(err, lookback.ErrNoSample) && !m.Next.IsZero() {
+		return s.site.Past.At(r.Context(), m.Next.In(zone))
+	}
+	if errors.Is(err, lookback.ErrNoSample) {
+		return nil, fs.ErrNotExist
+	}
+	return m, err
 }
 
-func (s *Server) incident(r *http.Request) (any, error) {
-	i, err := s.site.Evidence.Read(r.URL.Query().Get("id"))
-	return incident{i, i.Culprit()}, err
+// span ranks what was unusual between two times, and lists what changed.
+func (s *Server) span(r *http.Request) (any, error) {
+	from, to, err := parseSpan(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.site.Past.Between(r.Context(), from, to)
 }

@@ -1,15 +1,16 @@
 package web
 
 import (
-	"context"
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"homeostat/envd/lookback"
 	"homeostat/internal/exchange/feed"
-	"homeostat/internal/series"
 )
 
 const (
@@ -18,6 +19,9 @@ const (
 	// chartBuckets give a week its quarters of an hour.
 	chartBuckets  = 672
 	glanceBuckets = 72
+	// maxCharts and maxGlances bound those of one request.
+	maxCharts  = 16
+	maxGlances = 200
 )
 
 // chart is one observable over a span. Its size does not depend on how many samples that holds.
@@ -26,7 +30,7 @@ type chart struct {
 	Step int64 `json:"step"`
 	// Points are time, mean, least and most, for each bucket that has samples.
 	Points []row `json:"points"`
-	// Band is time, expected value, and the deviations below and above, wherever the model knows them.
+	// Band is time, expected value, and the deviations below and above.
 	Band []row `json:"band"`
 }
 
@@ -46,97 +50,84 @@ func (r row) MarshalJSON() ([]byte, error) {
 	return append(text, ']'), nil
 }
 
-type bucket struct{ count, time, mean, least, most float64 }
-
-func (b *bucket) add(unixMilli int64, v float64) {
-	if b.count++; b.count == 1 {
-		b.least, b.most = v, v
-	}
-	b.time += (float64(unixMilli) - b.time) / b.count
-	b.mean += v/b.count - b.mean/b.count
-	b.least, b.most = min(b.least, v), max(b.most, v)
-}
-
-func (s *Server) series(r *http.Request) (any, error) {
-	name := r.URL.Query().Get("name")
-	if err := feed.ValidName(name); err != nil {
-		return nil, badRequestError{err}
-	}
-	charts, err := s.charts(r, []string{name}, chartBuckets)
-	return charts[name], err
-}
-
-// glance gives a small chart of each observable of the host itself, or with a label of that service, from one pass over history.
-func (s *Server) glance(r *http.Request) (any, error) {
-	var names []string
-	for _, o := range s.site.Source.Now().Observables {
-		ofService := o.Kind == series.Service
-		// The host's view has a card for a service's observable that is odd.
-		if label := r.URL.Query().Get("service"); ofService && o.Label == label || label == "" && (!ofService || o.Incident != "") {
-			names = append(names, o.Name)
-		}
-	}
-	return s.charts(r, names, glanceBuckets)
-}
-
-// grid cuts a span into buckets. They lie on multiples of their width, so that a chart which moves
-// along in time keeps its shape.
-type grid struct{ first, step, count int64 }
-
-func parseGrid(r *http.Request, buckets int64) (grid, error) {
-	from, fromErr := strconv.ParseInt(r.URL.Query().Get("from"), 10, 48)
-	to, toErr := strconv.ParseInt(r.URL.Query().Get("to"), 10, 48)
-	if fromErr != nil || toErr != nil || from < 0 || to <= from || to-from > maxSpan.Milliseconds() {
-		return grid{}, badRequestError{errors.New("give from and to in Unix milliseconds, at most 8 days apart")}
-	}
-	step := (to - from + buckets - 1) / buckets
-	return grid{first: from / step * step, step: step, count: to/step - from/step + 1}, nil
-}
-
-func (s *Server) charts(r *http.Request, names []string, buckets int64) (map[string]chart, error) {
-	g, err := parseGrid(r, buckets)
+// parseTime reads a parameter in Unix milliseconds.
+func parseTime(r *http.Request, key string) (time.Time, error) {
+	milli, err := strconv.ParseUint(r.URL.Query().Get(key), 10, 47)
 	if err != nil {
-		return nil, err
+		return time.Time{}, badRequestError{errors.New("give " + key + " in Unix milliseconds")}
 	}
-	filled, err := s.fill(r.Context(), names, g)
-	if err != nil {
-		return nil, err
+	return time.UnixMilli(int64(milli)), nil
+}
+
+func parseSpan(r *http.Request) (from, to time.Time, err error) {
+	from, fromErr := parseTime(r, "from")
+	to, toErr := parseTime(r, "to")
+	if fromErr != nil || toErr != nil || !to.After(from) || to.Sub(from) > maxSpan {
+		err = badRequestError{errors.New("give from and to in Unix milliseconds, at most 8 days apart")}
 	}
-	times := make([]time.Time, g.count+1)
-	for i := range times {
-		times[i] = time.UnixMilli(g.first + int64(i)*g.step)
-	}
-	charts := make(map[string]chart, len(names))
-	for _, name := range names {
-		bands, err := s.site.Source.Expect(name, times)
+	return from, to, err
+}
+
+// charts answers with the named observables, each against the bands that its samples were judged by. With the parameter
+// normal, the model's present band stands wherever none was stored, as in the rest of this week.
+func (s *Server) charts(buckets, most int) reader {
+	return func(r *http.Request) (any, error) {
+		from, to, err := parseSpan(r)
 		if err != nil {
 			return nil, err
 		}
-		c := chart{Step: g.step, Points: make([]row, 0, g.count), Band: make([]row, 0, len(bands))}
-		for _, b := range filled[name] {
-			if b.count > 0 {
-				c.Points = append(c.Points, row{b.time, b.mean, b.least, b.most})
+		names := strings.SplitN(r.URL.Query().Get("names"), ",", most+1)
+		for _, name := range names {
+			if err := feed.ValidName(name); err != nil {
+				return nil, badRequestError{err}
 			}
 		}
-		for i, b := range bands {
-			if b.Known {
-				c.Band = append(c.Band, row{float64(times[i].UnixMilli()), b.Expected, b.Below, b.Above})
-			}
+		stored, err := s.site.Past.Charts(r.Context(), names, from, to, buckets)
+		if err != nil {
+			return nil, err
 		}
-		charts[name] = c
+		charts := make(map[string]chart, len(stored))
+		for name, c := range stored {
+			if r.URL.Query().Has("normal") {
+				if c.Bands, err = s.withNormal(name, c, from, to); err != nil {
+					return nil, err
+				}
+			}
+			charts[name] = inRows(c)
+		}
+		return charts, nil
 	}
-	return charts, nil
 }
 
-func (s *Server) fill(ctx context.Context, names []string, g grid) (map[string][]bucket, error) {
-	filled := make(map[string][]bucket, len(names))
-	for _, name := range names {
-		filled[name] = make([]bucket, g.count)
+func (s *Server) withNormal(name string, c lookback.Chart, from, to time.Time) ([]lookback.Band, error) {
+	step := c.Step.Milliseconds()
+	stored := map[int64]bool{}
+	for _, b := range c.Bands {
+		stored[b.Time.UnixMilli()/step] = true
 	}
-	from, to := time.UnixMilli(g.first), time.UnixMilli(g.first+g.count*g.step-1)
-	return filled, s.site.Source.Scan(ctx, names, from, to, func(name string, t time.Time, v float64) {
-		if i := (t.UnixMilli() - g.first) / g.step; i >= 0 && i < int64(len(filled[name])) {
-			filled[name][i].add(t.UnixMilli(), v)
+	var times []time.Time
+	for bucket := from.UnixMilli() / step; bucket <= to.UnixMilli()/step; bucket++ {
+		if !stored[bucket] {
+			times = append(times, time.UnixMilli(bucket*step+step/2))
 		}
-	})
+	}
+	expected, err := s.site.Source.Expect(name, times)
+	for i, b := range expected {
+		if b.Known {
+			c.Bands = append(c.Bands, lookback.Band{Time: times[i], Expected: b.Expected, Below: b.Below, Above: b.Above})
+		}
+	}
+	slices.SortFunc(c.Bands, func(a, b lookback.Band) int { return a.Time.Compare(b.Time) })
+	return c.Bands, err
+}
+
+func inRows(c lookback.Chart) chart {
+	rows := chart{Step: c.Step.Milliseconds(), Points: make([]row, len(c.Points)), Band: make([]row, len(c.Bands))}
+	for i, p := range c.Points {
+		rows.Points[i] = row{float64(p.Time.UnixMilli()), p.Mean, p.Least, p.Most}
+	}
+	for i, b := range c.Bands {
+		rows.Band[i] = row{float64(b.Time.UnixMilli()), b.Expected, b.Below, b.Above}
+	}
+	return rows
 }

@@ -16,13 +16,13 @@ import (
 	"time"
 
 	"homeostat/internal/connlimit"
-	"homeostat/internal/exchange/evidence"
+	"homeostat/envd/lookback"
 	"homeostat/learn"
 )
 
 const (
 	maxConnections = 64
-	maxHeaderBytes = 16 << 10
+	maxHeaderBytes = 64 << 10
 	readTime       = 5 * time.Second
 	// workTime is how long a request may wait for its turn and read history.
 	workTime  = 20 * time.Second
@@ -37,8 +37,6 @@ var assets embed.FS
 type Source interface {
 	// Now must not wait for the sampling loop.
 	Now() Now
-	// Scan visits the samples of the named observables, or of all, each one's oldest first.
-	Scan(ctx context.Context, names []string, from, to time.Time, visit func(name string, t time.Time, value float64)) error
 	// Expect gives a band for each time, or none if there is no model.
 	Expect(name string, times []time.Time) ([]learn.Band, error)
 }
@@ -46,7 +44,7 @@ type Source interface {
 // Site is what a Server serves.
 type Site struct {
 	Source   Source
-	Evidence evidence.Folder[evidence.Episode]
+	Past lookback.Folder
 	Metrics  http.Handler
 	Token    string
 	// Hostname is the machine's name, by which a browser may ask for the page.
@@ -109,11 +107,15 @@ func (s *Server) Link() string {
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.site.Metrics)
-	mux.Handle("GET /assets/{file}", http.FileServerFS(assets)) // The same in every copy of envd, and so no secret.
-	mux.Handle("GET /{$}", s.private(func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/page.html") }))
+	// The page and its files are the same in every copy of envd, and so no secret.
+	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/page.html") })
 	mux.HandleFunc("GET /nonce", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, s.nonce) })
 	mux.Handle("GET /api/now", s.private(answer(s.now)))
-	for path, read := range map[string]reader{"series": s.series, "glance": s.glance, "incidents": s.incidents, "incident": s.incident} {
+	for path, read := range map[string]reader{
+		"charts": s.charts(chartBuckets, maxCharts), "glance": s.charts(glanceBuckets, maxGlances),
+		"moment": s.moment, "span": s.span, "incidents": s.incidents, "incident": s.incident,
+	} {
 		mux.Handle("GET /api/"+path, s.private(answer(s.inTurn(read))))
 	}
 	return s.guard(mux)

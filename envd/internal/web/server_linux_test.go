@@ -32,7 +32,7 @@ func TestOnlyTheLinkOpensThePage(t *testing.T) {
 	link := daemon.link()
 	origin, token := split(link)
 
-	for _, path := range []string{"/", "/api/now", "/api/series", "/api/glance", "/api/incidents", "/api/incident"} {
+	for _, path := range []string{"/api/now", "/api/charts", "/api/glance", "/api/moment", "/api/span", "/api/incidents", "/api/incident"} {
 		for _, query := range []string{"", "?token=", "?token=" + token[1:], "?token=" + token + "A"} {
 			assert.Equal(t, http.StatusUnauthorized, get(t, origin+path+query).status, path+query)
 		}
@@ -43,11 +43,13 @@ func TestOnlyTheLinkOpensThePage(t *testing.T) {
 		assert.Equal(t, status, ask(t, http.MethodGet, origin+"/metrics", name).status, name)
 	}
 	page := get(t, link)
+	assert.Equal(t, page.body, get(t, origin).body, "the page itself holds nothing of the host")
 	assert.Equal(t, "no-referrer", page.header.Get("Referrer-Policy"))
 	assert.Contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
 	for query, status := range map[string]int{
-		"series?name=cpu&from=0&to=1": 200, "series?name=cpu&from=5&to=5": 400, "series?name=cpu&from=0&to=99999999999": 400,
-		"series?name=A/b&from=0&to=1": 400, "glance?from=x": 400, "incident?id=../link": 404,
+		"charts?names=cpu&from=0&to=1": 200, "charts?names=cpu&from=5&to=5": 400, "charts?names=cpu&from=0&to=99999999999": 400,
+		"charts?names=A/b&from=0&to=1": 400, "glance?from=x": 400, "incident?id=../link": 404, "moment?at=-1": 400, "span?from=2&to=1": 400,
+		"charts?from=0&to=1&names=cpu" + strings.Repeat(",cpu", 16): 400,
 	} {
 		assert.Equal(t, status, get(t, origin+"/api/"+query+"&token="+token).status, query)
 	}
@@ -119,13 +121,13 @@ func TestChartsHoldWhatWasMeasuredAndLeaveGapsEmpty(t *testing.T) {
 	h := newHost(t, "listen = '127.0.0.1:0'\n[[measure]]\nname = 'dial'\ncommand = 'echo 42.5'")
 	began := time.Now()
 	origin, token := split(h.run(nil).link())
-	var chart struct{ Points [][4]float64 }
+	var chart struct{ Dial struct{ Points [][4]float64 } }
 	testenv.Eventually(t, "three points", func() bool {
-		url := fmt.Sprintf("%s/api/series?token=%s&name=dial&from=%d&to=%d", origin, token, began.Add(-time.Minute).UnixMilli(), time.Now().UnixMilli())
+		url := fmt.Sprintf("%s/api/charts?token=%s&names=dial&from=%d&to=%d", origin, token, began.Add(-time.Minute).UnixMilli(), time.Now().UnixMilli())
 		require.NoError(t, json.Unmarshal([]byte(get(t, url).body), &chart))
-		return len(chart.Points) >= 3
+		return len(chart.Dial.Points) >= 3
 	})
-	for _, point := range chart.Points {
+	for _, point := range chart.Dial.Points {
 		assert.GreaterOrEqual(t, int64(point[0]), began.UnixMilli())
 		assert.Equal(t, []float64{42.5, 42.5, 42.5}, point[1:])
 	}

@@ -31,8 +31,8 @@ export function amount(value, unit) {
   }
 }
 
-export const expectation = ({ expected, stddev }, unit) =>
-  expected == null ? 'not learned yet' : `${amount(expected, unit)} ± ${amount(stddev, unit)}`;
+export const expectation = ({ expected, stddev, level }, unit) =>
+  expected == null ? (level === 'unjudged' ? 'not kept' : 'not learned yet') : `${amount(expected, unit)} ± ${amount(stddev, unit)}`;
 
 export function duration(ms) {
   if (ms < 1000) return figures(ms) + 'ms';
@@ -42,6 +42,9 @@ export function duration(ms) {
   const rest = Math.floor(ms % large / small);
   return Math.floor(ms / large) + largeName + (rest ? ` ${rest}${smallName}` : '');
 }
+
+// length is a duration to the second.
+export const length = ms => duration(Math.max(1000, Math.round(ms / 1000) * 1000));
 
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 export const sentence = text => text && text[0].toUpperCase() + text.slice(1);

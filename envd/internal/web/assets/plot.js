@@ -14,6 +14,7 @@ export function extent(chart) {
   const values = [
     ...chart.points.flatMap(point => [point[2], point[3]]),
     ...chart.band.flatMap(row => [edge(row, -2, chart), edge(row, 2, chart)]),
+    ...chart.limit == null ? [] : [chart.limit],
   ];
   if (values.length === 0) return [0, 1];
   let low = Math.min(...values), high = Math.max(...values);
@@ -26,9 +27,9 @@ export function extent(chart) {
 }
 
 // valueTicks gives round values that enclose the extent; for bytes, round in powers of 1024.
-export function valueTicks([low, high], unit) {
+export function valueTicks([low, high], unit, most) {
   const scale = unit?.startsWith('bytes') ? 1024 ** Math.max(0, Math.floor(Math.log2(Math.abs(high) || 1) / 10)) : 1;
-  const rough = Math.max((high - low) / 5, Math.abs(high) / 100) / scale, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = Math.max((high - low) / most, Math.abs(high) / 100) / scale, power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find(factor => factor * power >= rough) * power * scale;
   const first = Math.floor(low / step), last = Math.ceil(high / step);
   return Array.from({ length: last - first + 1 }, (_, i) => (first + i) * step);
@@ -41,6 +42,7 @@ export function timeTicks({ from, to }, most) {
   const ticks = [];
   for (let wall = Math.floor(toWall(from) / step) * step; wall <= toWall(to); wall += step) {
     const t = fromWall(wall);
+    if (toWall(t) !== wall && step < DAY) continue; // Daylight saving skipped it.
     if (step === DAY) ticks.push({ t, at: t + DAY / 2, label: most >= 8 ? date(t) : dayName(t) });
     else ticks.push({ t, at: t, label: wall % DAY === 0 ? dayName(t) : clock(t, step < MINUTE) });
   }
@@ -59,12 +61,15 @@ function runs(rows, widest) {
   return all;
 }
 
+// lines are the runs of a chart's points that are drawn joined.
+export const lines = chart => runs(chart.points, 2.5 * Math.max(chart.step, chart.interval));
+
 // layers draws the bands and the values, given the scales x and y.
 export function layers(chart, x, y, deviations) {
   const trace = (rows, value) => rows.map(row => `${x(row[0]).toFixed(1)} ${y(value(row)).toFixed(1)}`).join('L');
   const line = (all, value) => all.map(run => `M${trace(run, value)}h0`).join('');
   const area = (all, low, high) => all.map(run => `M${trace(run, high)}L${trace([...run].reverse(), low)}Z`).join('');
-  const band = runs(chart.band, 1.5 * chart.step), points = runs(chart.points, 2.5 * Math.max(chart.step, chart.interval));
+  const band = runs(chart.band, 2.5 * Math.max(chart.step, chart.interval)), points = lines(chart);
   return [
     deviations.map(n => svg('path', { class: 'band', d: area(band, row => edge(row, -n, chart), row => edge(row, n, chart)) })),
     deviations.length > 1 && svg('path', { class: 'expected', d: line(band, row => row[1]) }),

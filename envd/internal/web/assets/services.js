@@ -1,7 +1,9 @@
 // The host by service: a table of all, and a view of each.
+import { link } from './address.js';
+import { api } from './api.js';
 import { h } from './dom.js';
 import { amount, plural, visible } from './format.js';
-import { back, badge, glanceSpan, section, standing, tile } from './parts.js';
+import { back, badge, folded, glanceSpan, section, standing, table, tile, whenLine } from './parts.js';
 
 const COLUMNS = [['cpu', 'CPU'], ['mem', 'Memory'], ['io', 'Disk I/O'], ['tasks', 'Tasks'], ['restarts', 'Starts']];
 const TONES = ['critical', 'odd'], MOST_ROWS = 12;
@@ -18,36 +20,34 @@ function services(now) {
   }).sort((a, b) => !!b.worst - !!a.worst || (a.label < b.label ? -1 : 1));
 }
 
-const table = list => h('div', { class: 'panel services' }, h('table', {},
-  h('thead', {}, h('tr', {}, ['Service', ...COLUMNS.map(([, title]) => title), 'State'].map(title => h('th', { scope: 'col' }, title)))),
-  h('tbody', {}, list.map(s => h('tr', { 'data-key': s.label },
-    h('th', { scope: 'row' }, h('a', { href: `#/service/${s.label}` }, s.label)),
-    COLUMNS.map(([what]) => h('td', {}, s.of(what) && amount(s.of(what).value, s.of(what).unit))),
-    h('td', {}, badge(s.state)))))));
+const rows = list => table(['Service', ...COLUMNS.map(([, title]) => title), 'State'], list.map(s => [
+  s.label, h('a', { href: link(`service/${s.label}`) }, s.label),
+  ...COLUMNS.map(([what]) => s.of(what) && amount(s.of(what).value, s.of(what).unit)), badge(s.state),
+]));
 
 export function serviceList(now) {
   const all = services(now), shown = Math.max(MOST_ROWS, all.filter(s => s.worst).length);
-  return all.length > 0 && section('services', 'Services', null, table(all.slice(0, shown)),
-    all.length > shown && h('details', {}, h('summary', {}, plural(all.length - shown, 'other service')), table(all.slice(shown))));
+  return all.length > 0 && section('services', 'Services', null, folded(all, shown, rows, count => plural(count, 'other service')));
 }
 
 // departures is the evidence of which services had left their own normal.
 export const departures = list => h('div', { class: 'panel', 'data-key': 'services' }, h('h3', {}, 'Services furthest from their own normal'),
   h('table', { class: 'bars' }, h('tbody', {}, list.map(s => h('tr', {},
-    h('th', { scope: 'row' }, h('a', { href: `#/observable/${s.observable}` }, h('code', {}, visible(s.name)))),
+    h('th', { scope: 'row' }, h('a', { href: link(`observable/${s.observable}`) }, h('code', {}, visible(s.name)))),
     h('td', {}, `${amount(s.value, s.unit)}, expected ${amount(s.expected, s.unit)}`))))));
 
 export const serviceView = label => ({
   title: label,
 
-  read: async (api, { now }) => ({ charts: await api.glance(now.observables, glanceSpan(now), label) }),
+  read: async ({ now, address }) => ({ charts: await api.glance(services(now).find(s => s.label === label)?.observables ?? [], glanceSpan(now, address)) }),
 
-  render({ now, data: { charts } }) {
-    const service = services(now).find(s => s.label === label);
-    if (!service) return [back(), h('h1', {}, 'There is no such service now')];
+  render(state) {
+    const { now, data: { charts } } = state, service = services(now).find(s => s.label === label);
+    if (!service) return [back(), h('h1', {}, 'There is no such service at this time')];
     return [
       back(),
       h('div', { class: 'title' }, h('h1', {}, label), badge(service.state)),
+      whenLine(state),
       h('div', { class: 'tiles' }, service.observables.toSorted((a, b) => a.name < b.name ? -1 : 1).map(o => tile(o, charts?.[o.name]))),
     ];
   },
