@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"homeostat/envd/config"
-	"homeostat/envd/internal/archive"
 	"homeostat/envd/internal/demo"
 	"homeostat/envd/internal/pipeline"
 	"homeostat/envd/internal/web"
@@ -17,7 +16,6 @@ import (
 	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/internal/cli"
-	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/learn"
 )

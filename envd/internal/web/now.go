@@ -1,6 +1,8 @@
 package web
 
 import (
+	"errors"
+	"io/fs"
 	"net/http"
 	"time"
 
@@ -21,7 +23,7 @@ type Now struct {
 	Verdict         feed.Host `json:"verdict"`
 	// Observables are in the order of status.
 	Observables []lookback.Observable `json:"observables"`
-	Diagnostics []feed.Diagnostic `json:"notices"`
+	Diagnostics []feed.Diagnostic     `json:"notices"`
 	// Zone is where the week is counted. The page tells all times in it.
 	Zone *time.Location `json:"-"`
 }

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"homeostat/internal/connlimit"
 	"homeostat/envd/lookback"
+	"homeostat/internal/connlimit"
 	"homeostat/learn"
 )
 
@@ -43,10 +43,10 @@ type Source interface {
 
 // Site is what a Server serves.
 type Site struct {
-	Source   Source
-	Past lookback.Folder
-	Metrics  http.Handler
-	Token    string
+	Source  Source
+	Past    lookback.Folder
+	Metrics http.Handler
+	Token   string
 	// Hostname is the machine's name, by which a browser may ask for the page.
 	Hostname string
 }
