@@ -18,6 +18,7 @@ import (
 	"homeostat/envd/internal/alert/outbox"
 	"homeostat/envd/internal/archive"
 	"homeostat/envd/internal/recorder"
+	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/graph"
 	"homeostat/internal/exchange/evidence"
@@ -58,7 +59,14 @@ func (p past) Earlier(id string) []evidence.Incident {
 	return slices.DeleteFunc(kept, func(i evidence.Incident) bool { return i.ID >= id })
 }
 
-func (p past) Changes(_ context.Context, from, to time.Time) (changes []alert.Entry) {
+// Changes takes repairs from the agent's own file, which has them up to a sample sooner than the timeline.
+func (p past) Changes(ctx context.Context, from, to time.Time) (changes []alert.Entry) {
+	span, _ := lookback.Folder(p.dirs.Daemon).Between(ctx, from, to.Add(time.Millisecond)) // What could be read is still worth telling.
+	for _, c := range span.Changes {
+		if c.Kind != "repair" {
+			changes = append(changes, alert.Entry{Time: c.Time, Text: c.Text})
+		}
+	}
 	all, _ := repairs.Read(p.dirs.Run)
 	made, _ := repairs.Before(all, to)
 	for _, r := range made {
@@ -66,6 +74,7 @@ func (p past) Changes(_ context.Context, from, to time.Time) (changes []alert.En
 			changes = append(changes, alert.Entry{Time: r.Time, Text: "envagent: " + r.What})
 		}
 	}
+	slices.SortStableFunc(changes, func(a, b alert.Entry) int { return a.Time.Compare(b.Time) })
 	return changes
 }
 

@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 	"homeostat/internal/state/filelock"
 	"homeostat/internal/state/statedir"
 )
@@ -43,8 +45,7 @@ type message struct {
 	Date    time.Time `json:"date"`
 	Subject string    `json:"subject"`
 	Text    string    `json:"text"`
-	// Reached are the addresses that have it already.
-	Reached []string `json:"reached,omitempty"`
+	retry.Progress
 }
 
 func compose(run Run, host string, maxLines int) message {
@@ -91,8 +92,13 @@ const (
 // outbox is what is stored between runs.
 type outbox struct {
 	// Last is the SHA-256 of the last run's output, or empty if there was nobody to send it to.
-	Last     string    `json:"last"`
-	Messages []message `json:"letters,omitempty"`
+	Last     string                `json:"last"`
+	Messages retry.Queue[*message] `json:"letters,omitempty"`
+}
+
+func (o outbox) text() string {
+	data, _ := json.Marshal(o) // It has only strings and times.
+	return string(data)
 }
 
 // mailer mails each output that differs from the one before, and keeps trying while the server is away.
@@ -118,11 +124,11 @@ func (p *mailer) submit(ctx context.Context, s mail.Settings, output string, l m
 		case digest == box.Last:
 			status = "unchanged"
 		default:
-			box.Last, box.Messages, status = digest, append(box.Messages, l), "queued"
+			box.Last, box.Messages, status = digest, append(box.Messages, &l), "queued"
 			save()
 		}
 		err := p.deliver(ctx, s, box)
-		if status == "queued" && !slices.ContainsFunc(box.Messages, func(waiting message) bool { return waiting.Date.Equal(l.Date) }) {
+		if status == "queued" && !slices.Contains(box.Messages, &l) {
 			status = "sent"
 		}
 		return err
@@ -138,42 +144,30 @@ func (p *mailer) retry(ctx context.Context, s mail.Settings) error {
 // deliver leaves in the box the messages that should be tried again.
 func (p *mailer) deliver(ctx context.Context, s mail.Settings, box *outbox) (err error) {
 	waiting := box.Messages[max(0, len(box.Messages)-maxMessages):]
-	waiting = slices.DeleteFunc(slices.Clone(waiting), func(l message) bool { return p.now().Sub(l.Date) > messageLife })
+	waiting = slices.DeleteFunc(slices.Clone(waiting), func(l *message) bool { return l == nil || p.now().Sub(l.Date) > messageLife })
 	if dropped := len(box.Messages) - len(waiting); dropped > 0 {
 		err = fmt.Errorf("gave up on %d of the mails that were waiting; the runs' output is still in %s/outputs", dropped, p.dirs.Agent)
 	}
 	if box.Messages = waiting; !s.Configured() || len(waiting) == 0 {
 		return err
 	}
-	gap := retryGap
-	if errors.Is(p.failure, mail.ErrDenied) {
-		gap = time.Hour // Servers ban a client that keeps trying a wrong password.
-	}
-	if p.failure != nil && p.now().Sub(p.failedAt).Abs() < gap {
+	backoff := retry.Backoff{First: retryGap, Last: retryGap}
+	if p.now().Sub(p.failedAt).Abs() < backoff.After(p.failure) {
 		return errors.Join(err, p.failure)
 	}
-	box.Messages, p.failure = nil, nil
-	for i, l := range waiting {
+	p.failure = nil
+	for i, l := range slices.Clone(waiting) {
 		reached, failure := SendMail(ctx, s, mail.Message{
 			To: s.To, Reached: l.Reached, Subject: l.Subject, Text: l.Text, Date: l.Date, ID: fmt.Sprintf("run.%d", l.Date.UnixNano()),
 		})
-		if failure == nil {
-			continue
-		}
-		if errors.Is(failure, mail.ErrRefused) {
+		switch left := box.Messages.Settle(l, reached, failure); {
+		case left && failure != nil:
 			err = errors.Join(err, fmt.Errorf("mail was refused for good; the run's output is still in %s/outputs: %w", p.dirs.Agent, failure))
-			continue
-		}
-		l.Reached = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Reached, reached))))
-		box.Messages = append(box.Messages, l)
-		failure = fmt.Errorf("mail is not sent yet, and will be tried again: %w", failure)
-		if !errors.Is(failure, mail.ErrRecipient) {
-			box.Messages = append(box.Messages, waiting[i+1:]...)
-			p.failure, p.failedAt = failure, p.now()
-			return errors.Join(err, failure)
-		}
-		if i == len(waiting)-1 {
-			err = errors.Join(err, failure)
+		case !left && !l.BadAddress:
+			p.failure, p.failedAt = fmt.Errorf("mail is not sent yet, and will be tried again: %w", failure), p.now()
+			return errors.Join(err, p.failure)
+		case !left && i == len(waiting)-1:
+			err = errors.Join(err, fmt.Errorf("mail is not sent yet, and will be tried again: %w", failure))
 		}
 	}
 	return err
@@ -192,7 +186,7 @@ func (p *mailer) update(change func(box *outbox, save func()) error) error {
 	}
 	file := state.File[outbox]{Dirs: p.dirs, Name: p.name, Version: 1, MaxBytes: 64 << 20}
 	box, unread := file.Load()
-	stored := fmt.Sprint(box)
+	stored := box.text()
 	if unread != nil {
 		stored, unread = "", fmt.Errorf("mail that was waiting may be lost, and the last may come again: %w", unread)
 	}
@@ -201,14 +195,14 @@ func (p *mailer) update(change func(box *outbox, save func()) error) error {
 	}
 	var unwritten error
 	save := func() {
-		if p.unsaved, unwritten = nil, nil; fmt.Sprint(box) == stored {
+		if p.unsaved, unwritten = nil, nil; box.text() == stored {
 			return
 		}
 		if unwritten = file.Write(box); unwritten != nil {
 			p.unsaved = &box
 			return
 		}
-		stored = fmt.Sprint(box)
+		stored = box.text()
 	}
 	err := change(&box, save)
 	save()

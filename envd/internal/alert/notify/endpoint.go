@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"homeostat/envd/internal/alert/notify/relay"
-	"homeostat/envd/internal/alert/outbox"
 	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 	"homeostat/internal/text/plaintext"
 )
 
@@ -151,9 +151,9 @@ func failureOf(a relay.Answer, secretURL string) error {
 		return mail.Classify(err, mail.ErrRefused)
 	}
 	if seconds, notNumber := strconv.ParseFloat(a.RetryAfter, 64); notNumber == nil && seconds > 0 {
-		return outbox.LaterError{Err: err, Wait: time.Duration(min(seconds, 1e6) * float64(time.Second))}
+		return retry.LaterError{Err: err, Wait: time.Duration(min(seconds, 1e6) * float64(time.Second))}
 	} else if when, notDate := http.ParseTime(a.RetryAfter); notDate == nil {
-		return outbox.LaterError{Err: err, Wait: time.Until(when)}
+		return retry.LaterError{Err: err, Wait: time.Until(when)}
 	}
 	return err
 }

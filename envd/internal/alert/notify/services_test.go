@@ -28,10 +28,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/alert/notify/relay"
-	"homeostat/envd/internal/alert/outbox"
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 )
 
 func TestMain(m *testing.M) {
@@ -192,7 +192,7 @@ func TestEachServiceGetsItsOwnFormWithinItsLengthAndNoMentionOrMarkup(t *testing
 			assert.NotRegexp(t, markup, text)
 
 			_, err = to.Deliver(t.Context(), item)
-			later, ok := errors.AsType[outbox.LaterError](err)
+			later, ok := errors.AsType[retry.LaterError](err)
 			require.True(t, ok, err)
 			assert.Equal(t, 7*time.Second, later.Wait)
 			assert.ErrorContains(t, err, "the server says no")

@@ -17,6 +17,7 @@ import (
 
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/incident"
+	"homeostat/internal/mail/retry"
 	"homeostat/internal/state/statefile"
 )
 
@@ -29,11 +30,7 @@ const (
 // Item is a notice that waits.
 type Item struct {
 	Notice alert.Notice `json:"notice"`
-	// Reached are the recipients who have it already.
-	Reached []string `json:"reached,omitempty"`
-	tries   int
-	// badAddress is true if the latest try failed only for a recipient.
-	badAddress bool
+	retry.Progress
 }
 
 // State is what decides which notices are sent.
@@ -49,15 +46,13 @@ func NewState() State { return State{new(incident.Tracker), new(alert.Limiter), 
 type contents struct {
 	State json.RawMessage `json:"state,omitempty"`
 	// Routed is true if the state says who has been told of what.
-	Routed bool               `json:"routed,omitempty"`
-	Queues map[string][]*Item `json:"queues,omitempty"`
+	Routed bool                          `json:"routed,omitempty"`
+	Queues map[string]retry.Queue[*Item] `json:"queues,omitempty"`
 }
 
 // Box is safe for concurrent use. It works from memory while its file cannot be written.
 type Box struct {
 	file statefile.File[contents]
-	// firstRetry is the wait after one failure, which doubles up to lastRetry.
-	firstRetry, lastRetry time.Duration
 
 	mutex sync.Mutex
 	contents
@@ -98,13 +93,13 @@ func ReadState(daemonDir string) (State, error) {
 
 // Open always returns a box that works. With an error it is empty, and the old file is set aside.
 func Open(daemonDir string) (*Box, State, error) {
-	b := &Box{file: fileIn(daemonDir), firstRetry: time.Second, lastRetry: 5 * time.Minute, senders: map[string]*sender{}}
+	b := &Box{file: fileIn(daemonDir), senders: map[string]*sender{}}
 	c, state, err := read(b.file)
 	if err != nil {
 		err = errors.Join(err, os.Rename(b.file.Path, b.file.Path+".damaged"))
 	}
 	if b.contents = c; b.Queues == nil {
-		b.Queues = map[string][]*Item{}
+		b.Queues = map[string]retry.Queue[*Item]{}
 	}
 	return b, state, err
 }

@@ -17,6 +17,7 @@ import (
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 )
 
 func put(t *testing.T, b *Box, ids ...string) {
@@ -167,7 +168,7 @@ func TestNothingIsSentBeforeRetryAfterAndNoOtherDestinationWaits(t *testing.T) {
 		b.Connect(map[string]Deliver{
 			"mail": func(context.Context, Item) ([]string, error) {
 				if busy = append(busy, time.Since(start)); len(busy) == 1 {
-					return nil, LaterError{errors.New("429"), time.Minute}
+					return nil, retry.LaterError{Err: errors.New("429"), Wait: time.Minute}
 				}
 				return nil, nil
 			},

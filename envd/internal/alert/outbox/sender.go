@@ -3,30 +3,17 @@ package outbox
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 )
 
-const (
-	// closeGrace lets a delivery under way finish, so that a restart does not repeat it.
-	closeGrace = 2 * time.Second
-	// deniedRetry is the wait after a refused login, unless a reload or a new notice comes first.
-	// Servers ban a client that keeps trying.
-	deniedRetry = time.Hour
-)
+// closeGrace lets a delivery under way finish, so that a restart does not repeat it.
+const closeGrace = 2 * time.Second
 
 // Deliver tries once, within a deadline of its own. With an error it may still have reached some recipients.
 type Deliver func(ctx context.Context, item Item) (reached []string, err error)
-
-// LaterError is the failure of a server that has said when to try again. Nothing is sent to it before that, or an hour.
-type LaterError struct {
-	Err  error
-	Wait time.Duration
-}
-
-func (e LaterError) Error() string { return e.Err.Error() }
 
 // Refusal is the latest notice that a destination refused for good, and that was given up.
 type Refusal struct {
@@ -74,31 +61,25 @@ func (b *Box) Connect(destinations map[string]Deliver) {
 	}
 }
 
+// run tries again early for a reload or a new notice, unless the server has asked it to wait.
 func (b *Box) run(ctx context.Context, destination string, s *sender) {
 	defer close(s.done)
-	var retry <-chan time.Time
-	for wait := b.firstRetry; ; {
+	backoff := retry.Backoff{First: time.Second, Last: 5 * time.Minute}
+	var due <-chan time.Time
+	for woken := s.woken; ; {
 		select {
 		case <-s.stopping:
 			return
-		case <-s.woken:
-		case <-retry:
+		case <-woken:
+		case <-due:
 		}
-		retry = nil
 		err := b.tryNext(ctx, destination, s)
-		switch later, throttled := errors.AsType[LaterError](err); {
-		case throttled:
-			select {
-			case <-s.stopping:
-			case <-time.After(min(max(later.Wait, b.firstRetry), deniedRetry)):
-				s.wake()
-			}
-		case err == nil:
-			wait = b.firstRetry
-		case errors.Is(err, mail.ErrDenied):
-			retry = time.After(deniedRetry)
-		default:
-			retry, wait = time.After(wait), min(2*wait, b.lastRetry)
+		due, woken = nil, s.woken
+		if wait := backoff.After(err); wait > 0 {
+			due = time.After(wait)
+		}
+		if errors.As(err, new(retry.LaterError)) {
+			woken = nil
 		}
 	}
 }
@@ -106,7 +87,7 @@ func (b *Box) run(ctx context.Context, destination string, s *sender) {
 // tryNext makes one try, and wakes the sender again unless it should back off.
 func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error {
 	b.mutex.Lock()
-	item, deliver := next(b.Queues[destination]), s.deliver
+	item, deliver := b.Queues[destination].Next((*Item).waitsFor), s.deliver
 	select {
 	case <-s.woken: // This try answers what has woken it meanwhile.
 	default:
@@ -118,17 +99,17 @@ func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error 
 	reached, err := deliver(ctx, *item) // Only this goroutine changes an item.
 
 	b.mutex.Lock()
-	item.tries, item.Reached, item.badAddress = item.tries+1, append(item.Reached, reached...), errors.Is(err, mail.ErrRecipient)
+	queue := b.Queues[destination]
+	queue.Settle(item, reached, err)
+	b.Queues[destination] = queue
 	if err == nil {
 		s.refusal.Standing = false
 	} else if errors.Is(err, mail.ErrRefused) {
 		s.refusal, err = Refusal{Count: s.refusal.Count + 1, Time: item.Notice.Time, Err: err, Standing: true}, nil
 	}
-	if s.failure = err; err == nil {
-		b.Queues[destination] = slices.DeleteFunc(b.Queues[destination], func(other *Item) bool { return other == item })
-	}
+	s.failure = err
 	progress := err == nil || len(reached) > 0
-	if progress || item.badAddress && next(b.Queues[destination]).tries == 0 {
+	if progress || item.BadAddress && queue.Next((*Item).waitsFor).Tries == 0 {
 		s.wake()
 	}
 	b.unsaved = b.unsaved || progress
@@ -139,22 +120,12 @@ func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error 
 	return err
 }
 
-// next is the least tried item that waits for no other, so that one which is always refused holds up only its incident.
-func next(queue []*Item) (best *Item) {
-	for i, item := range queue {
-		if (best == nil || item.tries < best.tries) && !slices.ContainsFunc(queue[:i], item.waitsFor) {
-			best = item
-		}
-	}
-	return best
-}
-
 // waitsFor keeps an incident's notices in order until the earlier has reached someone. Another
 // severity may have other recipients, so it does not wait for a bad address.
 func (item *Item) waitsFor(earlier *Item) bool {
 	n, before := &item.Notice, &earlier.Notice
 	return n.Incident != "" && n.Incident == before.Incident && len(earlier.Reached) == 0 &&
-		(n.Severity == before.Severity || !earlier.badAddress)
+		(n.Severity == before.Severity || !earlier.BadAddress)
 }
 
 // Close stops the senders. Call it once, not beside Connect, and Save after it.
