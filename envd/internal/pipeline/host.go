@@ -81,6 +81,7 @@ func (p *Pipeline) blame() {
 	h := &p.host
 	causes := h.model.Causes(evidence.MaxConcerns)
 	causes = append(causes[:min(1, len(causes))], slices.DeleteFunc(causes[min(1, len(causes)):], func(c learn.Cause) bool { return c.Onset.IsZero() })...)
+	causes = p.floodFirst(causes)
 	h.published.Causes, h.published.Summary = nil, learn.Summarize(causes, p.settings.Incidents.Zone)
 	for i, c := range causes {
 		s := p.series[c.Name]
