@@ -22,7 +22,7 @@ func rootCommand() *cobra.Command {
 	}
 	stateDir := cli.StateDirFlag(root)
 	cli.AddGroup(root, "Running", runCommand(stateDir), demoCommand(stateDir), checkConfigCommand())
-	cli.AddGroup(root, "Looking", statusCommand(stateDir), classesCommand(stateDir), takingObservables(showCommand(stateDir), stateDir), linkCommand(stateDir),
+	cli.AddGroup(root, "Looking", statusCommand(stateDir), topCommand(stateDir), classesCommand(stateDir), takingObservables(showCommand(stateDir), stateDir), linkCommand(stateDir),
 		takingObservables(graphCommand(stateDir), stateDir), quietCommand(stateDir))
 	cli.AddGroup(root, "Alerts", takingObservables(silenceCommand(stateDir), stateDir), takingObservables(ackCommand(stateDir), stateDir), testAlertCommand())
 	cli.AddGroup(root, "History", importCommand(stateDir), takingObservables(exportCommand(stateDir), stateDir), takingObservables(forgetCommand(stateDir), stateDir),

@@ -34,17 +34,25 @@ func showCommand(stateDir *string) *cobra.Command {
 		Short: "Say why an observable is odd and who was behind it, or list past incidents",
 		Long: `Show an observable's value, what was expected, its recent peak, and the addresses or processes behind
 its latest incident. With no observable, list past incidents. The daemon need not be running.
+With --from or --to, rank what was most unusual in that time, and list what changed. It ends now, and is a day long, by default.
 OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a class, or an ID from the list or an alert.`,
 		Example: `  envd show
   envd show cpu
+  envd show --from 'yesterday 22:00' --to 07:00
   envd show incoming.icmp --resolve`,
 		Args: cli.Args(0, 1),
 	}
-	archive := addArchiveFlags(cmd, stateDir)
+	archive, span := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, or every incident with its evidence, as JSON")
-	cmd.Flags().BoolVar(&all, "all", false, "list every incident that is kept")
+	cmd.Flags().BoolVar(&all, "all", false, "list every incident that is kept, or all that a span has")
 	cmd.Flags().BoolVar(&resolve, "resolve", false, "look up the names of addresses in DNS, which their owners may notice")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if within := span.within(); !within.From.IsZero() || !within.To.IsZero() {
+			if len(args) > 0 {
+				return cli.BadInput(errors.New("--from and --to look at the whole host; leave out the observable, or use `envd export` for its values"))
+			}
+			return showSpan(cmd, *stateDir, within, all, asJSON)
+		}
 		settings, err := config.Load(config.Flags{Path: archive.config})
 		if err != nil && archive.config == "" { // A running daemon has its own, and evidence needs none.
 			cli.Warnf(cmd, "warning: %v", err)

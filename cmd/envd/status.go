@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"homeostat/internal/cli"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/state/statedir"
+	"homeostat/internal/text/moment"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/learn"
@@ -22,6 +24,7 @@ import (
 
 func statusCommand(stateDir *string) *cobra.Command {
 	var asJSON, all, byService bool
+	var at moment.Flag
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show now against normal, strangest first",
@@ -29,14 +32,16 @@ func statusCommand(stateDir *string) *cobra.Command {
 			"For one observable in full, use `envd show`.",
 		Example: `  envd status
   envd status --services
+  envd status --at 03:12
   envd status --json | jq '.observables[] | select(.level == "anomalous")'`,
 		Args: cli.Args(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := readStatus(*stateDir)
+			status, err := readStatusAt(cmd.Context(), *stateDir, at.Time)
 			if err != nil {
 				return err
 			}
-			if asJSON && !status.Fresh {
+			stale := !status.Fresh && status.Past == nil
+			if asJSON && stale {
 				cli.Warnf(cmd, "%s", headline(status))
 			}
 			colour := cli.Colour(cmd.OutOrStdout())
@@ -45,7 +50,7 @@ func statusCommand(stateDir *string) *cobra.Command {
 				text = formatServices(status, colour)
 			}
 			err = printReport(cmd, asJSON, status, text)
-			if err == nil && !status.Fresh {
+			if err == nil && stale {
 				return cli.Exit(cli.ExitFailure, nil)
 			}
 			return err
@@ -54,6 +59,7 @@ func statusCommand(stateDir *string) *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print every observable as JSON")
 	cmd.Flags().BoolVar(&all, "all", false, "also show observables that are idle at zero, and those of services and scrapes")
 	cmd.Flags().BoolVar(&byService, "services", false, "show a line for every service")
+	cmd.Flags().Var(&at, "at", "show the host as it was then, such as "+pastExamples)
 	cmd.MarkFlagsMutuallyExclusive("services", "all")
 	return cmd
 }
@@ -64,6 +70,16 @@ func readStatus(stateDir string) (query.Status, error) {
 		return query.Status{}, cli.BadInput(err)
 	}
 	return query.ReadStatus(dirs, time.Now())
+}
+
+// readStatusAt takes a zero time for now.
+func readStatusAt(ctx context.Context, stateDir string, at time.Time) (query.Status, error) {
+	dirs, err := readerDirs(stateDir)
+	if at.IsZero() || err != nil {
+		return readStatus(stateDir)
+	}
+	status, err := query.StatusAt(ctx, dirs, at, time.Now())
+	return status, markMistake(err)
 }
 
 func readerDirs(stateDir string) (statedir.Dirs, error) {
@@ -84,7 +100,9 @@ func formatStatus(s query.Status, all, colour bool) string {
 	if s.Time.IsZero() {
 		return out.String()
 	}
-	fmt.Fprintln(&out, progress(s))
+	if s.Past == nil {
+		fmt.Fprintln(&out, progress(s))
+	}
 	fmt.Fprint(&out, hostLine(s))
 	writeNotices(&out, s.Notices, true)
 	if s.Limited && slices.ContainsFunc(s.Notices, func(n feed.Diagnostic) bool { return n.Failing }) {
@@ -95,7 +113,7 @@ func formatStatus(s query.Status, all, colour bool) string {
 		shown = slices.DeleteFunc(slices.Clone(shown), func(o feed.Observable) bool { return idle(o) || o.Kind.Workload() })
 	}
 	fmt.Fprintln(&out)
-	writeTable(&out, shown, s.Time, colour)
+	writeTable(&out, shown, s, colour)
 	if hidden := count(s.Observables, func(o feed.Observable) bool { return idle(o) && !o.Kind.Workload() }); hidden > 0 && !all {
 		fmt.Fprintf(&out, "(%d more idle at zero; --all shows them)\n", hidden)
 	}
@@ -103,7 +121,13 @@ func formatStatus(s query.Status, all, colour bool) string {
 		writeWorkloads(&out, s, colour)
 	}
 	if i := slices.IndexFunc(s.Observables, func(o feed.Observable) bool { return paint(o) == red && (!o.Kind.Workload() || inTrouble(o)) }); i >= 0 {
-		fmt.Fprintf(&out, "`envd show %s` says what is behind it.\n", s.Observables[i].Name)
+		subject := s.Observables[i].Name
+		if s.Past != nil {
+			subject = s.Observables[i].Incident
+		}
+		if subject != "" && subject != s.Host.Incident {
+			fmt.Fprintf(&out, "`envd show %s` says what is behind it.\n", plaintext.Safe(subject))
+		}
 	}
 	writeNotices(&out, s.Notices, false)
 	return out.String()
@@ -113,6 +137,8 @@ func formatStatus(s query.Status, all, colour bool) string {
 func headline(s query.Status) string {
 	age := formatSeconds(float64(int64(s.AgeSeconds)))
 	switch {
+	case s.Past != nil:
+		return pastHeadline(s, age)
 	case s.Time.IsZero():
 		return "The daemon is not running, and no sample was found. Start it with `envd run`, or name its folder with --state-dir."
 	case s.Fresh:
@@ -121,6 +147,17 @@ func headline(s query.Status) string {
 		return fmt.Sprintf("The daemon is not running: it was stopped. Its last sample, now stale, was %s ago.", age)
 	}
 	return fmt.Sprintf("The daemon is not running, or is stuck. Its last sample, now stale, was %s ago.", age)
+}
+
+func pastHeadline(s query.Status, age string) string {
+	text := fmt.Sprintf("As it was at %s, %s ago.", s.Time.Local().Format("Mon 2006-01-02 15:04:05 MST"), age)
+	if s.Past.Missed {
+		text = fmt.Sprintf("No sample is stored for %s; this is the one before.\n%s", localTime(s.Past.Asked), text)
+	}
+	if !s.Past.Judged {
+		text += "\nOnly values were kept for that time: it has no bands and no verdict."
+	}
+	return text
 }
 
 // hostLine gives the verdict on the whole host, and the likely cause of any trouble.

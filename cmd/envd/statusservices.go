@@ -92,7 +92,7 @@ func writeWorkloads(out io.Writer, s query.Status, colour bool) {
 		worst = append(worst, *w.trouble())
 	}
 	if len(worst) > 0 {
-		writeTable(out, worst[:min(len(worst), mostInTrouble)], s.Time, colour)
+		writeTable(out, worst[:min(len(worst), mostInTrouble)], s, colour)
 	}
 }
 

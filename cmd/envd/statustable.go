@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"homeostat/envd/query"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
@@ -19,8 +20,11 @@ const (
 	reset  = "\x1b[0m"
 )
 
-func writeTable(out io.Writer, observables []feed.Observable, sampled time.Time, colour bool) {
+func writeTable(out io.Writer, observables []feed.Observable, s query.Status, colour bool) {
 	rows := []row{{text: "OBSERVABLE\tNOW\tEXPECTED\tSTATE"}}
+	if s.Past != nil {
+		rows[0].text = "OBSERVABLE\tTHEN\tEXPECTED\tSTATE"
+	}
 	for _, o := range observables {
 		now, expected := "-", "-"
 		if o.Value != nil {
@@ -29,7 +33,7 @@ func writeTable(out io.Writer, observables []feed.Observable, sampled time.Time,
 		if o.Expected != nil && o.Stddev != nil {
 			expected = units.Format(*o.Expected, o.Unit) + " ± " + units.Format(*o.Stddev, o.Unit)
 		}
-		rows = append(rows, rowOf(paint(o), o.Name, now, expected, state(o, sampled)))
+		rows = append(rows, rowOf(paint(o), o.Name, now, expected, state(o, s.Time)))
 	}
 	writeRows(out, rows, colour)
 }

@@ -154,3 +154,11 @@ func (m *Moment) Feed() feed.Feed {
 	}
 	return f
 }
+
+// Misses reports whether the moment is too long before t to stand for it, as when the daemon was down.
+func (m *Moment) Misses(t time.Time) bool {
+	if !m.Judged {
+		return t.Sub(m.Time) > lingering
+	}
+	return t.Sub(m.Time).Seconds() > 2*m.IntervalSeconds+1
+}

@@ -27,6 +27,8 @@ type Status struct {
 	Notices     []feed.Diagnostic `json:"notices"`
 	// Classes are those in force now.
 	Classes []string `json:"classes"`
+	// Past is set for the status of an earlier time. Classes are then those of that time.
+	Past *PastStatus `json:"past,omitempty"`
 	// Limited is true if the caller may not read the notices' details.
 	Limited bool `json:"-"`
 }
