@@ -113,9 +113,12 @@ type Unusual struct {
 	// First is when it first reached Level, and Seconds for how long in all it was unusual.
 	First   time.Time `json:"first"`
 	Seconds float64   `json:"seconds"`
-	// Peak is the sample with the highest Score at that level.
+	// Peak is the sample furthest in Direction, and Score the highest, at that level.
 	Peak  evidence.Sample `json:"peak"`
 	Score float64         `json:"score"`
+
+	// blamed is for how long it was the likeliest cause.
+	blamed time.Duration
 }
 
 // Change is something that happened to the host.

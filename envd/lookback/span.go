@@ -50,7 +50,7 @@ func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 		s.Unusual = append(s.Unusual, *u)
 	}
 	slices.SortFunc(s.Unusual, func(a, b Unusual) int {
-		return cmp.Or(cmp.Compare(b.tier(), a.tier()), cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.blamed, a.blamed), cmp.Compare(b.tier(), a.tier()), cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
 	})
 	incidents, err := f.Incidents()
 	for _, i := range incidents {
@@ -67,12 +67,9 @@ func (f Folder) Incidents() ([]evidence.Incident, error) {
 	return incidents, err
 }
 
-// tier orders as status does: causes of the host's anomaly, and then by class. What is harmless comes last.
+// tier orders by class. What is harmless comes last.
 func (u *Unusual) tier() int {
-	switch {
-	case u.Cause:
-		return len(feed.Suffixes)
-	case u.Harmless:
+	if u.Harmless {
 		return -1
 	}
 	return feed.Gravity(u.Level)
@@ -116,16 +113,26 @@ func noteUnusual(all map[string]*Unusual, frame *timeline.Frame) {
 			u = new(now)
 			all[m.Name] = u
 		}
-		// A cause is named for as long as the class is held, so only the sample that set that counts.
-		h := &frame.Host
-		cause := u.Cause || h.Until.Sub(frame.Time) == feed.Hold && len(h.Causes) > 0 && h.Causes[0] == m.Name
-		seconds := u.Seconds + frame.Interval.Seconds()
-		if u.Cause = false; now.tier() > u.tier() {
-			*u = now
-		} else if now.tier() == u.tier() && now.Score > u.Score {
-			now.First = u.First
-			*u = now
+		u.merge(now)
+		u.Seconds += frame.Interval.Seconds()
+		// A cause is named for as long as the class is held, so only a sample that set that counts.
+		if h := &frame.Host; h.Until.Sub(frame.Time) == feed.Hold && len(h.Causes) > 0 && h.Causes[0] == m.Name {
+			u.Cause, u.blamed = true, u.blamed+frame.Interval
 		}
-		u.Cause, u.Seconds = cause, seconds
+	}
+}
+
+// merge takes in a later sample.
+func (u *Unusual) merge(later Unusual) {
+	switch {
+	case later.tier() < u.tier():
+	case later.tier() > u.tier() || later.Direction != u.Direction && later.Score > u.Score:
+		later.Cause, later.blamed, later.Seconds = u.Cause, u.blamed, u.Seconds
+		*u = later
+	case later.Direction == u.Direction:
+		u.Score = max(u.Score, later.Score)
+		if further := later.Peak.Value - u.Peak.Value; further != 0 && further > 0 == (u.Direction == feed.High) {
+			u.Peak = later.Peak
+		}
 	}
 }

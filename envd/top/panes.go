@@ -72,6 +72,8 @@ func state(o *feed.Observable) (string, tone) {
 		}
 	}
 	switch {
+	case gravity < feed.Gravity(feed.Dev2) && o.Level == feed.Normal:
+		return o.Level, plain
 	case gravity < feed.Gravity(feed.Dev2):
 		return strings.TrimSpace(o.Direction + " " + o.Level), plain
 	case held:
@@ -82,14 +84,19 @@ func state(o *feed.Observable) (string, tone) {
 	return words, grave
 }
 
+// idle is true for an observable that is zero, as it should be, and has nothing to say.
+func idle(o *feed.Observable) bool {
+	return o.Dormant() || o.Strangeness() == 0 && amount(o.Value, "") == "0" && (o.Expected == nil || amount(o.Expected, "") == "0")
+}
+
 func (v *View) observables(graphColumns int, reasons bool) table {
 	t := table{columns: []column{
-		{title: "OBSERVABLE", least: 18}, {title: "VALUE", number: true}, {title: " EXPECTED", least: 12},
+		{title: "OBSERVABLE", usual: 18, least: 18}, {title: "VALUE", usual: 10, number: true}, {title: " EXPECTED", usual: 20, least: 12},
 		{title: "LAST " + units.FormatDuration(v.graphSpan(graphColumns))}, {title: "STATE", least: 18},
 	}}
 	for i := range v.Moment.Observables {
 		o := &v.Moment.Observables[i].Observable
-		if o.Dormant() {
+		if v.filter == "" && (idle(o) || v.pane == overview && o.Kind.Workload() && o.Strangeness() == 0) {
 			continue
 		}
 		expected := amount(o.Expected, o.Unit)
@@ -109,7 +116,7 @@ func (v *View) observables(graphColumns int, reasons bool) table {
 // usageColumns set each of CPU, memory and I/O beside what is usual.
 func usageColumns() (columns []column) {
 	for _, title := range []string{"CPU", "MEMORY", "I/O"} {
-		columns = append(columns, column{title: " " + title, number: true}, column{title: "usual", number: true})
+		columns = append(columns, column{title: " " + title, usual: 6, number: true}, column{title: "usual", number: true})
 	}
 	return columns
 }
@@ -123,7 +130,7 @@ func brief(value *float64, unit units.Unit) string {
 }
 
 func (v *View) services(graphColumns int) table {
-	t := table{columns: slices.Concat([]column{{title: "SERVICE", least: 12}}, usageColumns(), []column{{title: " STATE", least: 16}})}
+	t := table{columns: slices.Concat([]column{{title: "SERVICE", usual: 15, least: 12}}, usageColumns(), []column{{title: " STATE", least: 16}})}
 	if graphColumns > 0 {
 		t.columns = slices.Insert(t.columns, len(t.columns)-1, column{title: "CPU, LAST " + units.FormatDuration(v.graphSpan(graphColumns))})
 	}
@@ -181,7 +188,7 @@ func excess(p *lookback.Process) float64 {
 }
 
 func (v *View) processes(pids bool) table {
-	t := table{columns: slices.Concat([]column{{title: "COMMAND", least: 15}, {title: "USER", least: 6}, {title: "SERVICE", least: 8}, {title: "N", number: true}}, usageColumns())}
+	t := table{columns: slices.Concat([]column{{title: "COMMAND", usual: 15, least: 12}, {title: "USER", least: 6}, {title: "SERVICE", least: 8}, {title: "N", number: true}}, usageColumns())}
 	if pids {
 		t.columns = append(t.columns, column{title: " PID", number: true})
 	}

@@ -51,6 +51,8 @@ type column struct {
 	// A number is set to the right. A column of text may be cut down to least, unless that is zero.
 	number bool
 	least  int
+	// usual is a width that most cells fit, so that columns stay in place from one moment to the next.
+	usual int
 }
 
 type row struct {
@@ -70,7 +72,7 @@ type table struct {
 func (t *table) widths(total int) []int {
 	widths, excess := make([]int, len(t.columns)), len(t.columns)-1-total
 	for i, c := range t.columns {
-		widths[i] = uniseg.StringWidth(c.title)
+		widths[i] = max(c.usual, uniseg.StringWidth(c.title))
 		for _, r := range t.rows {
 			widths[i] = max(widths[i], uniseg.StringWidth(plaintext.Safe(r.cells[i])))
 		}

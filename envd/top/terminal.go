@@ -29,7 +29,8 @@ s             Sort by strangeness, CPU, memory, I/O or name
 q             Quit
 
 CPU is in percent of one processor, and I/O in bytes a second.
-N processes with the same command, user and service share a line.`) {
+N processes with the same command, user and service share a line.
+Observables that are idle at zero are shown only by /.`) {
 		lines = append(lines, line{text: strings.TrimSuffix(text, "\n")})
 	}
 	return lines
