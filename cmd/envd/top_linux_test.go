@@ -59,15 +59,21 @@ func (term *terminal) await(texts ...string) (screen string) {
 func TestLookingBackInATerminalAndByCommands(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[observable.dial]\nlimit_above = 100\n")
+	s.interval = "300ms"
 	s.start()
-	s.await("some history", func(status query.Status) bool { return dialSamples(status) > 5 })
-	calm := s.status().Time
-	s.write("dial", "4242")
-	s.awaitClass("dial_high_limit")
-	s.await("an incident", func(status query.Status) bool { return status.Host.Incident != "" })
-	surge := s.status().Time
-	s.write("dial", "11")
-	s.await("calm", func(status query.Status) bool { return status.Time.Sub(surge) > time.Second })
+	// On a busy machine, some samples lack the answers of some sensors.
+	sampleOf := func(value float64) (found time.Time) {
+		s.write("dial", fmt.Sprint(value))
+		s.await("a whole sample", func(status query.Status) bool {
+			m, _ := lookback.Folder(s.state+"/envd").At(t.Context(), status.Time)
+			found = m.Time
+			return len(m.Processes) > 0 && (value <= 100 || m.Host.Incident != "") &&
+				count(m.Observables, func(o lookback.Observable) bool { return o.Name == "dial" && o.Value != nil && *o.Value == value }) == 1
+		})
+		return found
+	}
+	calm, surge := sampleOf(10), sampleOf(4242)
+	sampleOf(11)
 	stamp := func(t time.Time) string { return strconv.FormatInt(t.UnixMilli(), 10) }
 
 	term, pidFile := newTerminal(t), filepath.Join(s.files, "pid")
