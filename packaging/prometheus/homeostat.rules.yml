@@ -44,6 +44,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is anomalous; `envd status` there gives the likely cause"
 
+      # The class leaves out jobs, which are meant to end. It is held after a service is back, which the value is not.
+      - alert: HomeostatServiceDown
+        expr: >-
+          label_replace(homeostat_anomalous{kind="service", observable=~"svc_up_.+", harmless="false"}
+          and ignoring (direction, harmless, kind, unit) homeostat_value == 0, "service", "$1", "observable", "svc_up_(.+)")
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} is down on {{ $labels.instance }}"
+
       - alert: HomeostatFailing
         expr: homeostat_failing == 1
         for: 15m

@@ -3,6 +3,7 @@ package web_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -14,6 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/envd/internal/web/metrics"
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/series"
 	"homeostat/internal/testutil/testenv"
 )
 
@@ -24,7 +28,18 @@ func TestAlertRules(t *testing.T) {
 	output(t, testenv.NeedProgram(t, "promtool"), "test", "rules", packaging+"prometheus/testdata/rules.test.yml")
 }
 
-// The fleet is a real daemon, which is past a limit and has a failing sensor, and the demo, which is anomalous.
+// troubledHost serves the metrics of what cannot be brought about quickly: a forecast, and a service that died.
+func troubledHost(t *testing.T) (origin string) {
+	sample := metrics.Sample{Feed: feed.Feed{Observables: []feed.Observable{
+		{Name: "diskfree", Value: new(9.0), TimeLeft: new(7200.0)},
+		{Name: "svc_up_shop", Kind: series.Service, Value: new(0.0), Classes: []feed.Class{{Name: "svc_up_shop_low_anomalous"}}},
+	}}}
+	server := httptest.NewServer(metrics.Handler("test", true, func() metrics.Sample { return sample }))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// The fleet is a real daemon, which is past a limit and has a failing sensor; the demo, which is anomalous; and troubledHost.
 func isWatchedInAFleet(t *testing.T, demoLink string) {
 	h := newHost(t, `listen = '127.0.0.1:0'
 		[[measure]]
@@ -37,7 +52,7 @@ func isWatchedInAFleet(t *testing.T, demoLink string) {
 		limit_above = 5`)
 	actual, _ := split(h.run(nil).link())
 	demo, _ := split(demoLink)
-	prometheus, alertmanager := startPrometheus(t, actual, demo)
+	prometheus, alertmanager := startPrometheus(t, actual, demo, troubledHost(t))
 	for origin, lines := range map[string][]string{
 		actual: {`homeostat_value{observable="dial",unit=""} 7`, `homeostat_level{observable="broken"} -2`, `homeostat_failing{source="measure broken"} 1`},
 		demo:   {`homeostat_anomalous{direction="high",harmless="false",kind="",observable="wwws_in"} 1`, `simulated="true"`},
@@ -45,10 +60,10 @@ func isWatchedInAFleet(t *testing.T, demoLink string) {
 		for _, line := range lines {
 			testenv.Eventually(t, line, func() bool { return strings.Contains(get(t, origin+"/metrics").body, line) })
 		}
-		metrics := get(t, origin+"/metrics").body
-		assert.NotRegexp(t, `203\.0\.113|php-fpm`, metrics, "metrics must hold no evidence")
+		text := get(t, origin+"/metrics").body
+		assert.NotRegexp(t, `203\.0\.113|php-fpm`, text, "metrics must hold no evidence")
 		check := exec.Command(testenv.NeedProgram(t, "promtool"), "check", "metrics")
-		check.Stdin = strings.NewReader(metrics)
+		check.Stdin = strings.NewReader(text)
 		complaints, err := check.CombinedOutput()
 		assert.NoError(t, err, "%s", complaints)
 	}
@@ -56,7 +71,7 @@ func isWatchedInAFleet(t *testing.T, demoLink string) {
 	testenv.Eventually(t, "the alert", func() bool {
 		return regexp.MustCompile(`dial on \S+ is past its high limit`).MatchString(get(t, alertmanager+"/api/v2/alerts").body)
 	})
-	for _, query := range dashboardQueries(t) {
+	for _, query := range append(dashboardQueries(t), `ALERTS{alertname="HomeostatServiceDown", service="shop"}`, `ALERTS{alertname="HomeostatRunningOut"}`) {
 		testenv.Eventually(t, "a result of "+query, func() bool {
 			answer := get(t, prometheus+"/api/v1/query?query="+url.QueryEscape(query)).body
 			require.NotContains(t, answer, `"status":"error"`, query)

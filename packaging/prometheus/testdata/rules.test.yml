@@ -60,20 +60,44 @@ tests:
           - exp_labels: {severity: warning, instance: a, source: history}
             exp_annotations: {summary: "history is failing on a; `envd status` there says why"}
 
-  # A host gets one alert, and none for one held sample or a harmless direction.
+  # A host gets one alert though its cause changes, and none for one held sample.
   - interval: 1m
     input_series:
-      - {series: 'homeostat_anomalous{instance="busy", observable="cpu", direction="high", harmless="false"}', values: "1x30"}
-      - {series: 'homeostat_anomalous{instance="busy", observable="www_in", direction="high", harmless="false"}', values: "1x30"}
-      - {series: 'homeostat_anomalous{instance="blip", observable="cpu", direction="high", harmless="false"}', values: "1x15 stale"}
-      - {series: 'homeostat_anomalous{instance="tidied", observable="diskfree", direction="high", harmless="true"}', values: "1x30"}
+      - {series: 'homeostat_host_anomalous{instance="busy", cause="cpu"}', values: "1x9 stale"}
+      - {series: 'homeostat_host_anomalous{instance="busy", cause="www_in"}', values: "_x10 1x20"}
+      - {series: 'homeostat_host_anomalous{instance="blip", cause="cpu"}', values: "1x15 stale"}
+      - {series: 'homeostat_host_anomalous{instance="calm"}', values: "0x30"}
     alert_rule_test:
       - {eval_time: 15m, alertname: HomeostatAnomalous}
       - eval_time: 21m
         alertname: HomeostatAnomalous
         exp_alerts:
           - exp_labels: {severity: warning, instance: busy}
-            exp_annotations: {summary: "busy is anomalous in 2 of its observables; `envd show` there says why"}
+            exp_annotations: {summary: "busy is anomalous; `envd status` there gives the likely cause"}
+
+  # "web" came back while its class was held, and "backup" is a job.
+  - interval: 1m
+    input_series:
+      - {series: 'homeostat_anomalous{instance="a", observable="svc_up_shop", direction="low", harmless="false", kind="service"}', values: "1x10"}
+      - {series: 'homeostat_value{instance="a", observable="svc_up_shop", unit="count"}', values: "0x10"}
+      - {series: 'homeostat_anomalous{instance="a", observable="svc_up_web", direction="low", harmless="false", kind="service"}', values: "1x10"}
+      - {series: 'homeostat_value{instance="a", observable="svc_up_web", unit="count"}', values: "0 0 1x8"}
+      - {series: 'homeostat_anomalous{instance="a", observable="svc_up_backup", direction="low", harmless="true", kind="service"}', values: "1x10"}
+      - {series: 'homeostat_value{instance="a", observable="svc_up_backup", unit="count"}', values: "0x10"}
+      - {series: 'homeostat_time_left_seconds{instance="a", observable="diskfree"}', values: "7200 stale"}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: HomeostatServiceDown}
+      - eval_time: 6m
+        alertname: HomeostatServiceDown
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, service: shop, observable: svc_up_shop, direction: low, harmless: "false", kind: service}
+            exp_annotations: {summary: "shop is down on a"}
+      - eval_time: 0m
+        alertname: HomeostatRunningOut
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, observable: diskfree}
+            exp_annotations: {summary: "diskfree on a runs out in 2h 0m 0s"}
+      - {eval_time: 2m, alertname: HomeostatRunningOut}
 
   # "moved" still reports to its other hub, where it is current. "dead" was behind when it fell silent.
   - interval: 1m
