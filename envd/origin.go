@@ -89,18 +89,19 @@ func (p past) Link(id string) string {
 // Relay sends one message to a chat or pager service. `envd relay` calls it, in a process that the daemon starts for that.
 func Relay(in io.Reader, out io.Writer) error { return relay.Serve(in, out) }
 
-// relayCommand goes on working after the program's file has been replaced, where the system allows that.
-func relayCommand() []string {
+// Program is a path that starts this program again. Where the system allows, it works even if the file
+// has been replaced, or lies outside the process's root.
+func Program() string {
 	program := "/proc/self/exe"
 	if _, err := os.Stat(program); err != nil {
 		program, _ = os.Executable() // Starting it then says what is wrong.
 	}
-	return []string{program, "relay"}
+	return program
 }
 
 // newOrigin leaves out the evidence. dirs may be zero.
 func newOrigin(settings *config.Config, dirs statedir.Dirs, points pointSource) notify.Origin {
-	o := notify.Origin{Zone: settings.Alerts.Zone, Command: envdCommand(dirs), Relay: relayCommand(), Runbook: settings.Runbook}
+	o := notify.Origin{Zone: settings.Alerts.Zone, Command: envdCommand(dirs), Relay: []string{Program(), "relay"}, Runbook: settings.Runbook}
 	o.Host, _ = os.Hostname()
 	interval := settings.Interval
 	o.Graph = func(ctx context.Context, c evidence.Concern, until time.Time) []byte {

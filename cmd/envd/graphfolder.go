@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"homeostat/envd"
 	"homeostat/graph"
 	"homeostat/internal/state/atomicfile"
 )
@@ -29,12 +30,8 @@ func openFolder(folder string) (save func(graph.File) error, finish func() error
 	if os.Geteuid() != 0 {
 		return saverIn(folder), func() error { return nil }, nil
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, nil, err
-	}
 	var complaint strings.Builder
-	writer := exec.Command(self, "graph", "--out="+folder)
+	writer := exec.Command(envd.Program(), "graph", "--out="+folder)
 	writer.Env, writer.Stderr = append(os.Environ(), writerVariable+"=1"), &complaint
 	pipe, err := writer.StdinPipe()
 	if err != nil {

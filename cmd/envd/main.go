@@ -2,6 +2,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	_ "time/tzdata" // Zones must work on a host that has no zone files.
 
@@ -11,7 +12,13 @@ import (
 	"homeostat/internal/cli"
 )
 
-func main() { os.Exit(cli.Execute(rootCommand())) }
+func main() {
+	if err := enterHostRoot(); err != nil {
+		fmt.Fprintln(os.Stderr, "envd:", err)
+		os.Exit(2)
+	}
+	os.Exit(cli.Execute(rootCommand()))
+}
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{

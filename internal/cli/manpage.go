@@ -39,6 +39,7 @@ func (p *manPage) program(root *cobra.Command) {
 		"and 2 is a wrong call or bad input.\n")
 	p.WriteString(".SH ENVIRONMENT\n")
 	p.entry("HOMEOSTAT_STATE_DIR", "The folder that holds all state, unless --state-dir is given.")
+	p.entry("HOMEOSTAT_HOST_ROOT", "Where a container has the host's /. envd makes that its root as it starts.")
 	p.entry("CFINPUTS", "The folder of envagent's policy, unless -f is given.")
 	p.entry("TZ", "The zone of local time.")
 	p.entry("NO_COLOR", "If set, output has no colour.")

@@ -45,7 +45,9 @@ func (m mount) real() bool {
 	}
 	// One that is made for a session, a service or a container comes and goes with it.
 	if m.kind == "tmpfs" {
-		return !m.readOnly && !m.unlimited && !m.partial && m.point != "/dev" && (m.point == "/dev/shm" || !m.forContainers())
+		// A daemon in a container sees that container's own /dev, wherever the engine keeps its root.
+		devices := strings.HasSuffix(strings.TrimSuffix(m.point, "/shm"), "/dev")
+		return !m.readOnly && !m.unlimited && !m.partial && (m.point == "/dev/shm" || !devices && !m.forContainers())
 	}
 	// Docker's devicemapper driver makes a thin device for each container.
 	if strings.HasPrefix(m.source, "/dev/mapper/docker-") && strings.Contains(m.point, "/devicemapper/mnt/") {
