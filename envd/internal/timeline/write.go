@@ -214,21 +214,20 @@ func (w *Writer) Flush() error {
 	if err := w.room(); err != nil {
 		return err
 	}
-	flags := os.O_WRONLY | os.O_CREATE | unix.O_NOFOLLOW
+	flags := os.O_WRONLY | unix.O_NOFOLLOW
 	if w.written == 0 {
-		flags |= os.O_TRUNC
-	}
-	if err := atomicfile.Mkdir(filepath.Dir(w.path), 0o700); err != nil {
-		return err
+		flags |= os.O_CREATE | os.O_TRUNC
+		if err := atomicfile.Mkdir(filepath.Dir(w.path), 0o700); err != nil {
+			return err
+		}
+	} else if info, err := os.Lstat(w.path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() < w.written {
+		lost := w.path
+		w.path, w.backlog = "", nil
+		return fmt.Errorf("%s was removed or cut short", lost)
 	}
 	out, err := os.OpenFile(w.path, flags, 0o600)
 	if err != nil {
 		return err
-	}
-	if info, err := out.Stat(); err == nil && info.Size() < w.written {
-		lost := w.path
-		w.path, w.backlog = "", nil
-		return errors.Join(fmt.Errorf("%s was removed or cut short", lost), out.Close())
 	}
 	// A write that failed half way is made again in the same place.
 	_, err = out.WriteAt(w.backlog, w.written)
