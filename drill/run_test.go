@@ -161,7 +161,8 @@ func (s scenario) play(h *host) {
 		require.Empty(h, h.subjects())
 		return
 	}
-	require.Regexp(h, `^[A-Z]+: (`+s.first+`) `, result.Subject)
+	// A headline starts with the observable, or with words that have it in brackets.
+	require.Regexp(h, `^[A-Z]+: ([^;,(]* \()?(`+s.first+`)[ )]`, result.Subject)
 	text := h.mail.Mails()[0].Parts["text/plain"]
 	for _, wanted := range s.says {
 		assert.Regexp(h, wanted, text)
