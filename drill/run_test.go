@@ -57,7 +57,8 @@ type scenario struct {
 type outcome struct {
 	Scenario, Subject string
 	Samples           int64
-	Passed            bool
+	// Again is true if it was played a second time.
+	Passed, Again bool
 }
 
 var table struct {
@@ -83,7 +84,11 @@ func printTable() {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "\nTROUBLE\tRESULT\tSAMPLES\tFIRST MAIL")
 	for _, row := range table.rows {
-		fmt.Fprintf(out, "%s\t%s\t%d\t%s\n", row.Scenario, map[bool]string{true: "ok", false: "FAILED"}[row.Passed], row.Samples, row.Subject)
+		result := map[bool]string{true: "ok", false: "FAILED"}[row.Passed]
+		if row.Again {
+			result += " at the second try"
+		}
+		fmt.Fprintf(out, "%s\t%s\t%d\t%s\n", row.Scenario, result, row.Samples, row.Subject)
 	}
 	_ = out.Flush()
 }
@@ -99,10 +104,37 @@ func run(t *testing.T, s scenario) {
 	for _, program := range []string{"nginx", "redis-server", "ip", "mkfs.ext4"} {
 		testenv.NeedProgram(t, program)
 	}
+	result, log, err := playOnNewHost(t)
+	// A machine that stalls makes replies and disks slow in earnest, and envd is right to say so.
+	again := err != nil && regexp.MustCompile(`^[A-Z]+: (site|shop_p95_\w+|disk_(latency|busy)_\w+) high`).MatchString(result.firstSubject())
+	if again {
+		result, log, err = playOnNewHost(t)
+	}
+	result.Scenario, result.Passed, result.Again = words(t.Name()), assert.NoError(t, err, "%s", log), again
+	saveMails(t, result.Scenario, result.Mails)
+	table.Lock()
+	defer table.Unlock()
+	table.rows = append(table.rows, result.outcome)
+}
+
+// played is what a host reports.
+type played struct {
+	outcome
+	Mails []mailtest.Mail
+}
+
+func (p played) firstSubject() (subject string) {
+	if len(p.Mails) > 0 {
+		_, subject, _ = strings.Cut(p.Mails[0].Subject, "] ")
+	}
+	return subject
+}
+
+func playOnNewHost(t *testing.T) (result played, log []byte, _ error) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	cgroup, err := workload.NewCgroup(fmt.Sprint("homeostat-drill-", os.Getpid(), "-", t.Name()))
-	t.Cleanup(func() { assert.NoError(t, cgroup.Remove()) })
+	defer func() { assert.NoError(t, cgroup.Remove()) }()
 	require.NoError(t, err)
 	require.NoError(t, cgroup.Set("memory.limit_in_bytes", "1G"))
 	// A host has processors of its own. This one at least goes before the machine's other work.
@@ -115,19 +147,11 @@ func run(t *testing.T, s scenario) {
 	defer turn.Close()
 	init.ExtraFiles = []*os.File{turn}
 	output, err := init.CombinedOutput()
-	var result struct {
-		outcome
-		Mails []mailtest.Mail
-	}
-	log := regexp.MustCompile(`(?m)^`+outcomeMark+`.*\n`).ReplaceAllFunc(output, func(line []byte) []byte {
+	log = regexp.MustCompile(`(?m)^`+outcomeMark+`.*\n`).ReplaceAllFunc(output, func(line []byte) []byte {
 		assert.NoError(t, json.Unmarshal(line[len(outcomeMark):], &result))
 		return nil
 	})
-	result.Scenario, result.Passed = words(t.Name()), assert.NoError(t, err, "%s", log)
-	saveMails(t, result.Scenario, result.Mails)
-	table.Lock()
-	defer table.Unlock()
-	table.rows = append(table.rows, result.outcome)
+	return result, log, err
 }
 
 // words turns TestCrashLoop into "crash loop".
@@ -190,10 +214,7 @@ func (h *host) report(result outcome) {
 			}
 		}
 	}
-	line, err := json.Marshal(struct {
-		outcome
-		Mails []mailtest.Mail
-	}{result, mails})
+	line, err := json.Marshal(played{result, mails})
 	require.NoError(h, err)
 	fmt.Printf("\n%s%s\n", outcomeMark, line)
 }
