@@ -233,6 +233,32 @@ func TestAProcessIsComparedWithTheSameTimeOfDayAcrossAChangeOfClocks(t *testing.
 	require.Equal(t, "this time of day", s.at(night.AddDate(0, 0, -6)).UsualFrom)
 }
 
+// busyProcesses fills a sample's record with ever different ones of 200 commands.
+func busyProcesses(random *rand.Rand) []series.Process {
+	processes := make([]series.Process, 30)
+	for i := range processes {
+		n := random.IntN(200)
+		processes[i] = series.Process{
+			Command: fmt.Sprint("command", n), User: fmt.Sprint("user", n%20), Service: fmt.Sprint("service", n%50), Count: n, PID: random.IntN(1 << 22),
+			Usage: series.Usage{CPU: 100 * random.Float64(), Memory: 1e9 * random.Float64(), IO: 1e6 * random.Float64()},
+		}
+	}
+	return processes
+}
+
+func TestABusyDaysProcessesTakeUnderAMegabyte(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	w, p := timeline.NewWriter(dir, func() error { return nil }), pipeline.New(pipeline.Settings{SeriesOnly: true})
+	for now := monday; now.Sub(monday) < day; now = now.Add(time.Minute) {
+		w.Add(p.Step(&pipeline.Input{Time: now, Interval: time.Minute}), timeline.Notes{Processes: busyProcesses(random)})
+	}
+	require.NoError(t, w.Flush())
+	info, err := os.Stat(filepath.Join(dir, "timeline", "20260302T000000.000Z"))
+	require.NoError(t, err)
+	t.Logf("%d bytes", info.Size())
+	require.Less(t, info.Size(), int64(1e6))
+}
+
 // BenchmarkLookingBack builds a past of 500 noisy series and 30 busy commands, sampled each minute, and times the
 // queries on it. It is ten weeks long, and takes minutes to build, unless HOMEOSTAT_BENCH_DAYS says otherwise.
 func BenchmarkLookingBack(b *testing.B) {
@@ -240,7 +266,7 @@ func BenchmarkLookingBack(b *testing.B) {
 	_, _ = fmt.Sscan(os.Getenv("HOMEOSTAT_BENCH_DAYS"), &days)
 	s, random := simulate(b, time.Minute, ""), rand.New(rand.NewPCG(1, 2))
 	s.archive.CheckpointEvery = math.MaxInt64
-	s.readings, s.processes = make([]series.Reading, 500), make([]series.Process, 30)
+	s.readings = make([]series.Reading, 500)
 	for i := range s.readings {
 		s.readings[i] = series.Observable{Name: fmt.Sprintf("series_%03d", i), MinChange: 5}.Is(0)
 	}
@@ -249,19 +275,14 @@ func BenchmarkLookingBack(b *testing.B) {
 		for i := range s.readings {
 			s.readings[i].Value = level + 10*random.NormFloat64()
 		}
-		for i := range s.processes {
-			n := random.IntN(200)
-			s.processes[i] = series.Process{
-				Command: fmt.Sprint("command", n), User: fmt.Sprint("user", n%20), Service: fmt.Sprint("service", n%50), Count: n, PID: random.IntN(1 << 22),
-				Usage: series.Usage{CPU: 100 * random.Float64(), Memory: 1e9 * random.Float64(), IO: 1e6 * random.Float64()},
-			}
-		}
+		s.processes = busyProcesses(random)
 		s.archive.Step(&archive.Sample{Time: s.clock, Sample: s.Sample(b.Context()), BootTime: s.BootTime})
 	}
-	files := s.timelineFiles()
-	info, err := os.Stat(files[len(files)-1])
-	require.NoError(b, err)
-	b.Logf("%d files; the last has %d bytes", len(files), info.Size())
+	for _, path := range s.timelineFiles() {
+		info, err := os.Stat(path)
+		require.NoError(b, err)
+		b.Logf("%s has %d bytes", info.Name(), info.Size())
+	}
 
 	timed := func(name string, query func()) {
 		b.Run(name, func(b *testing.B) {

@@ -88,7 +88,7 @@ func TestLookingBackInATerminalAndByCommands(t *testing.T) {
 	term.tmux("resize-window", "-x", "140", "-y", "10")
 	term.await("4242 is over the limit of 100", "q quit")
 	term.tmux("resize-window", "-x", "9", "-y", "2")
-	term.await("step")
+	term.await("arrows s…")
 	term.tmux("resize-window", "-x", "80", "-y", "24")
 	term.press("g", "teatime", "Enter")
 	term.await(`"teatime" is not a time`)

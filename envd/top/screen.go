@@ -140,5 +140,5 @@ func (v *View) footer() line {
 	case v.message != "":
 		return line{v.message, odd}
 	}
-	return line{"←→ step  g go to  i incident  l live  Tab pane  s sort  / filter  ? keys  q quit", heading}
+	return line{"arrows step  g go to  i incident  l live  Tab pane  / filter  ? keys  q quit", heading}
 }

@@ -53,8 +53,8 @@ func (v *View) Run(ctx context.Context, colour bool) error {
 		return fmt.Errorf("cannot use this terminal: %w; set TERM, or print once with `envd top | cat`", err)
 	}
 	defer screen.Fini()
-	for i, r := range []rune(bars + "±…←→") { // For a terminal that has only ASCII.
-		screen.RegisterRuneFallback(r, "__.-=+*#~><>"[i:i+1])
+	for i, r := range []rune(bars + "±…") { // For a terminal that has only ASCII.
+		screen.RegisterRuneFallback(r, "__.-=+*#~>"[i:i+1])
 	}
 	events := make(chan tcell.Event, 16)
 	go screen.ChannelEvents(events, ctx.Done())
