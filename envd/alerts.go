@@ -17,6 +17,7 @@ import (
 	"homeostat/envd/internal/diagnostics"
 	"homeostat/envd/internal/incident"
 	"homeostat/envd/internal/pipeline"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/mail"
 )
 
@@ -38,6 +39,8 @@ type alerter struct {
 	connected    *config.Config
 	destinations []destination
 	heart        heart
+	// silenced reports whether an observable or sensor is so at this sample.
+	silenced func(name string) bool
 	// untilSave counts sampling time.
 	untilSave time.Duration
 }
@@ -77,6 +80,7 @@ func (a *alerter) wishes(now time.Time) (scopes []silence.Scope, wishes incident
 	a.d.board.RemarkIf(len(named) > 0, "silence", "no alerts for "+strings.Join(slices.Compact(named), "; ")+
 		"; `envd silence --list` has the silences, and "+cmp.Or(settings.Path, "envd.toml")+" the maintenance windows")
 	wishes.Silenced = silence.Covering(scopes)
+	a.silenced = wishes.Silenced
 	return scopes, wishes
 }
 
@@ -112,9 +116,13 @@ func (a *alerter) observe(round *pipeline.Round) {
 		"mail cap", fmt.Sprintf("alerts.max_per_hour is reached, and holds back %d for a digest", held))
 
 	queued, open := map[string][]alert.Notice{}, a.state.Open(now)
+	// A destination that is new hears of what is open, but not during a silence.
+	unsilenced := slices.DeleteFunc(slices.Clone(open), func(u incident.Update) bool {
+		return a.silenced != nil && !slices.ContainsFunc(u.Concerns, func(c evidence.Concern) bool { return !a.silenced(c.Subject()) })
+	})
 	for i := range a.destinations {
 		to := &a.destinations[i]
-		list := a.state.Route(to.Name, to.Filter, notices, open)
+		list := a.state.Route(to.Name, to.Filter, notices, unsilenced)
 		to.untilRefresh -= round.Interval
 		if waiting, _ := a.box.Backlog(to.Name); to.RefreshEvery > 0 && to.untilRefresh <= 0 && waiting+len(list) == 0 {
 			for _, u := range open {

@@ -249,6 +249,20 @@ func TestDestinationThatIsAddedDuringAnIncidentIsToldOfItOnce(t *testing.T) {
 	require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
 }
 
+func TestDestinationThatIsAddedDuringASilenceWaitsForItsEnd(t *testing.T) {
+	const limit = "[observable.disk]\nlimit_below = 5\n"
+	m := mailed{simulate(t, time.Minute, limit), mailtest.Start(t, mail.StartTLS)}
+	m.disk(1, 3)
+	_, _, err := query.Silences{Dirs: m.dirs}.Add(query.Silence{Since: m.clock, Until: m.clock.Add(10 * time.Minute)})
+	require.NoError(t, err)
+	m.writeSettings(m.server.Table() + limit)
+	m.reload()
+	m.disk(1, 5)
+	require.Empty(t, m.badges())
+	m.disk(1, 10)
+	require.Equal(t, []string{"CRITICAL"}, m.badges())
+}
+
 func TestIncidentHasOneIDEverywhereWithOrWithoutAlerts(t *testing.T) {
 	const limits = "[observable.'disk*']\nlimit_below = 5\n"
 	server := mailtest.Start(t, mail.StartTLS)
@@ -277,6 +291,9 @@ func TestIncidentHasOneIDEverywhereWithOrWithoutAlerts(t *testing.T) {
 			require.Equal(t, []string{"CRITICAL", "RECOVERED"}, m.badges())
 			require.Contains(t, server.Mails()[0].Parts["text/plain"], "ack "+id)
 		}
+		m.sample(map[string]float64{"disk1": 1, "disk2": 50})
+		_, err = query.Silences{Dirs: m.dirs}.Acknowledge(id, m.clock)
+		require.ErrorContains(t, err, "is over", "an old mail's command must not acknowledge later trouble")
 	}
 }
 

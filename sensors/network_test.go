@@ -123,6 +123,7 @@ func TestClientLibrarysMetricsBecomeRatesAndQuantiles(t *testing.T) {
 	for n, name := range []string{"high", "a-b", "a/b", strings.Repeat("x", 300)} {
 		queue.WithLabelValues(name).Set(float64(n))
 	}
+	with.NewGaugeVec(prometheus.GaugeOpts{Name: "resets"}, []string{"path"}).WithLabelValues("/hunter2").Set(1)
 	server := serve(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{EnableOpenMetrics: true}).ServeHTTP)
 	f := newFixture(t).scrape(Scrape{Name: "app", URL: server.URL})
 
@@ -137,6 +138,7 @@ func TestClientLibrarysMetricsBecomeRatesAndQuantiles(t *testing.T) {
 	for _, r := range first.Readings {
 		if r.Sensor == "scrape app" {
 			require.NoError(t, feed.ValidName(r.Name))
+			require.NotContains(t, r.Name, "hunter2", "names are public")
 			require.Equal(t, series.Subject{Kind: series.Job, Name: "app"}, r.Subject)
 			names[r.Name] = true
 		}

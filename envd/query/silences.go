@@ -127,6 +127,9 @@ func (s Silences) Acknowledge(name string, now time.Time) (Silence, error) {
 	}
 	open, list := state.Open(now), ""
 	if observable, isEpisode := evidence.ObservableOf(name); isEpisode && !slices.ContainsFunc(open, func(u incident.Update) bool { return u.ID == name }) {
+		if findIncident(s.Dirs, name) != nil {
+			return Silence{}, BadInput("incident %s is over; `envd show` lists those that go on", name)
+		}
 		name = observable
 	}
 	var matches []incident.Update

@@ -30,7 +30,7 @@ func openBrowser(t *testing.T, link string) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.NeedProgram(t, "chromium")),
 		chromedp.WSURLReadTimeout(2*time.Minute), chromedp.DisableGPU, chromedp.WindowSize(1200, 700), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
 	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
@@ -134,9 +134,8 @@ func TestThePageFollowsALiveDaemon(t *testing.T) {
 
 	address := b.eval("location.href")
 	assert.Regexp(t, `^http://[\d.:]+/#/\?filter=e$`, address, "the address holds the view, and not the token")
-	passedOn := b.tab(address)
-	passedOn.await("$('main input')?.value === 'e' && $('.tile')")
-	passedOn.eval("localStorage.clear()")
+	b.tab(address).await("$('main input')?.value === 'e' && $('.tile')")
+	passedOn := b.tab(strings.Replace(address, "127.0.0.1", "localhost", 1)) // Another origin has never seen the link.
 	passedOn.awaitText("main", "envd link")
 	passedOn.eval("$('#link').focus()")
 	passedOn.do(chromedp.KeyEvent(daemon.link()))

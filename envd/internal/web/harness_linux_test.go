@@ -32,7 +32,7 @@ func start(t *testing.T, env []string, program string, args ...string) *process 
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append(os.Environ(), env...)
 	require.NoError(t, p.cmd.Start())
 	t.Cleanup(func() {
-		if _, _ = p.cmd.Process.Kill(), p.cmd.Wait(); t.Failed() {
+		if _, _ = p.cmd.Process.Kill(), p.cmd.Wait(); t.Failed() && p.log() != "" {
 			t.Logf("%s wrote:\n%s", program, p.log())
 		}
 	})

@@ -76,7 +76,7 @@ func (s *Server) charts(buckets, most int) reader {
 		if err != nil {
 			return nil, err
 		}
-		names := strings.SplitN(r.URL.Query().Get("names"), ",", most+1)
+		names := strings.SplitN(r.URL.Query().Get("names"), ",", most) // The last of too many is no valid name.
 		for _, name := range names {
 			if err := feed.ValidName(name); err != nil {
 				return nil, badRequestError{err}

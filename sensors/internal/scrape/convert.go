@@ -27,6 +27,10 @@ const (
 // statusLabels are the usual names of the label that has an HTTP status.
 var statusLabels = []string{"code", "status", "status_code", "http_status", "http_response_status_code"}
 
+// publicLabels have values that a program or its settings choose. Others, such as path or user, may hold what a client sent.
+var publicLabels = slices.Concat(statusLabels, strings.Fields(`backend cache class cpu database db device endpoint grpc_code grpc_method
+	grpc_service handler job kind level method mode name op operation outcome phase pool queue result route service state topic type`))
+
 // stream is what is remembered of one metric with one set of labels.
 type stream struct {
 	observables []series.Observable
@@ -177,18 +181,22 @@ func (c *converter) stream(key string, family *dto.MetricFamily, labels []*dto.L
 	return s
 }
 
-// newName is the job, the view's word, the metric and the labels' values. One that is taken or too long
-// ends in a checksum of the key, and so is the same after a restart.
+// newName is the job, the view's word, the metric and the values of public labels, since everyone can read it. One that
+// leaves out a value, is taken or is too long ends in a checksum of the key, and so is the same after a restart.
 func (c *converter) newName(key, word, metric string, labels []*dto.LabelPair) string {
-	parts := []string{word, metric}
+	parts, hides := []string{word, metric}, false
 	for _, label := range labels {
-		parts = append(parts, label.GetValue())
+		if slices.Contains(publicLabels, label.GetName()) {
+			parts = append(parts, label.GetValue())
+		} else {
+			hides = hides || label.GetValue() != ""
+		}
 	}
 	name := c.job.Name + "_" + probe.Words(strings.Join(parts, " "))
 	if len(name) <= feed.MaxNameLength && feed.ValidName(name) != nil {
 		name += "_value" // It ends as a class does.
 	}
-	if c.names[name] || len(name) > feed.MaxNameLength {
+	if hides || c.names[name] || len(name) > feed.MaxNameLength {
 		name = fmt.Sprintf("%.*s_%08x", feed.MaxNameLength-9, name, crc32.ChecksumIEEE([]byte(word+key)))
 	}
 	c.names[name] = true

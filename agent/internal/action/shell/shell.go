@@ -76,6 +76,8 @@ type Command struct {
 	run plan.Run
 	// undefined names a variable without which the command must not run.
 	undefined string
+	// unread is for a variable whose function failed, which could turn a path into its parent.
+	unread error
 }
 
 // Read reads the options timeout, useshell, noabspath, owner, group, chdir, chroot and umask.
@@ -106,7 +108,7 @@ func Read(r *rule.Reader, line rule.Value, timeout time.Duration) Command {
 		r.Warn(line.Place, fmt.Sprintf("%q is not an absolute path, so what runs depends on PATH", words[0].Text),
 			"give the program's whole path, or add noabspath=true")
 	}
-	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: UndefinedIn(line, spec.Shell)}
+	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: UndefinedIn(line, spec.Shell), unread: line.Unread()}
 	if c.undefined != "" && !line.Pending {
 		r.Warn(line.Place, fmt.Sprintf("the command will fail while the variable %q is undefined", c.undefined), defineOrEscape)
 	}
@@ -117,6 +119,9 @@ func Read(r *rule.Reader, line rule.Value, timeout time.Duration) Command {
 func (c Command) Change() (plan.Run, error) {
 	if c.undefined != "" {
 		return plan.Run{}, fmt.Errorf("the command holds the undefined variable %q: %s", c.undefined, defineOrEscape)
+	}
+	if c.unread != nil {
+		return plan.Run{}, fmt.Errorf("%w: %s", c.unread, rule.UnreadRemedy)
 	}
 	return c.run, nil
 }
