@@ -136,8 +136,21 @@ func bounded(queue []*Item) []*Item {
 		over := slices.ContainsFunc(queue, func(other *Item) bool { return other.Notice.Closes && other.Notice.Incident == n.Incident })
 		return !n.Closes && (over || n.Kind != incident.Opened && n.Kind != incident.Escalated)
 	}
-	first := max(0, slices.IndexFunc(queue[:len(queue)-1], foldable))
-	second := first + 1 + max(0, slices.IndexFunc(queue[first+1:], foldable))
+	// Failing that, the newest closes go: their openings were folded, while the oldest end what the pager has heard of.
+	var order []int
+	for i, item := range queue {
+		if foldable(item) {
+			order = append(order, i)
+		}
+	}
+	for _, closes := range []bool{true, false} {
+		for i, item := range slices.Backward(queue) {
+			if !foldable(item) && item.Notice.Closes == closes {
+				order = append(order, i)
+			}
+		}
+	}
+	first, second := min(order[0], order[1]), max(order[0], order[1])
 	queue[first] = &Item{Notice: alert.Fold(alert.Fold(alert.Notice{}, queue[first].Notice), queue[second].Notice)}
 	return slices.Delete(queue, second, second+1)
 }

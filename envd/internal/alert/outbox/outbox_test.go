@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -185,4 +186,16 @@ func TestNothingIsSentBeforeRetryAfterAndNoOtherDestinationWaits(t *testing.T) {
 		require.Equal(t, []time.Duration{0, time.Minute, time.Minute}, busy)
 		require.Equal(t, []time.Duration{time.Second}, other)
 	})
+}
+
+func TestFullQueueKeepsTheCloseOfWhatAPagerHasHeardOf(t *testing.T) {
+	heard := &Item{Notice: alert.Notice{Incident: "heard", Kind: incident.Recovered, Closes: true}}
+	queue := []*Item{heard}
+	for n := range 3 * Capacity {
+		id := strconv.Itoa(n)
+		queue = bounded(append(queue, &Item{Notice: alert.Notice{Incident: id, Kind: incident.Opened}}))
+		queue = bounded(append(queue, &Item{Notice: alert.Notice{Incident: id, Kind: incident.Recovered, Closes: true}}))
+	}
+	require.Len(t, queue, Capacity)
+	require.Contains(t, queue, heard)
 }
