@@ -56,11 +56,23 @@ func (f Folder) Charts(ctx context.Context, names []string, from, to time.Time, 
 		}
 		c.least, c.most = min(c.least, value), max(c.most, value)
 	})
+	// wanted are the places of the named marks among the first so many of a file, so that no frame looks through all.
+	var wanted []int
+	var file *timeline.Frame
+	looked := 0
 	err = timeline.Scan(ctx, string(f), from, func(frame *timeline.Frame) bool {
 		if frame.Time.After(to) {
 			return false
 		}
-		for i := range frame.Marks {
+		if frame != file {
+			file, wanted, looked = frame, nil, 0
+		}
+		for ; looked < len(frame.Marks); looked++ {
+			if columns[frame.Marks[looked].Name] != nil {
+				wanted = append(wanted, looked)
+			}
+		}
+		for _, i := range wanted {
 			if m := &frame.Marks[i]; m.Level != "" && m.Band.Known && columns[m.Name] != nil {
 				columns[m.Name][place(frame.Time)].band.add(frame.Time, [3]float64{m.Band.Expected, m.Band.Below, m.Band.Above})
 			}

@@ -20,7 +20,7 @@ import (
 
 const header = "homeostat timeline 1\n"
 
-// Frame is one sample. It and all that it holds are valid until the next is read.
+// Frame is one sample. It and all that it holds are valid until the next is read: each file has one Frame, which is used again.
 type Frame struct {
 	Time     time.Time
 	Interval time.Duration
@@ -109,6 +109,8 @@ type coder struct {
 	damaged bool
 
 	texts []string
+	// sentence is room for the words of one.
+	sentence []string
 	// numbers finds a text's place, when writing.
 	numbers map[string]int
 	Frame
@@ -306,11 +308,10 @@ func (c *coder) text(texts ...*string) {
 
 // words is a list of texts. Sentences seldom come again, but their words do.
 func (c *coder) words(sentence *string) {
-	var words []string
-	if !c.reading && *sentence != "" {
-		words = strings.Split(*sentence, " ")
+	if c.sentence = c.sentence[:0]; !c.reading && *sentence != "" {
+		c.sentence = slices.AppendSeq(c.sentence, strings.SplitSeq(*sentence, " "))
 	}
-	if list(c, &words, func(word *string) { c.text(word) }); c.reading {
-		*sentence = strings.Join(words, " ")
+	if list(c, &c.sentence, func(word *string) { c.text(word) }); c.reading {
+		*sentence = strings.Join(c.sentence, " ")
 	}
 }
