@@ -173,6 +173,9 @@ func (d *daemon) logTrouble(round *pipeline.Round) {
 func (d *daemon) record(round *pipeline.Round, made []repairs.Repair) {
 	d.recorder.Observe(round, d.alerts.state.Open(round.Time))
 	d.recorder.NoteRepairs(made)
+	actions, err := repairs.ReadActions(d.dirs.Run)
+	d.board.Warn("countermeasures", "left out of incidents", err)
+	d.recorder.NoteActions(actions)
 	d.saveEvidence()
 }
 

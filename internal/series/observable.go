@@ -65,6 +65,8 @@ type Subject struct {
 	Name string `json:"name"`
 	// Label ends the names of its series, as var_log does. The root filesystem has none.
 	Label string `json:"label,omitempty"`
+	// Unit is the whole name of a service that is one of systemd's.
+	Unit string `json:"unit,omitempty"`
 }
 
 // Kind is a kind of subject.

@@ -55,6 +55,8 @@ func (o Observable) Unknown() Reading { return Reading{Observable: o} }
 type Sources struct {
 	// Events is the number of connections or packets.
 	Events int64
+	// Handshakes is how many of them are TCP connections that were completed, whose addresses cannot be forged.
+	Handshakes int64
 	// Entropy is over remote addresses, in percent.
 	Entropy float64
 	// Distinct is the number of remote addresses, estimated beyond 1,536.

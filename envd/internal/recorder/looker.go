@@ -60,7 +60,9 @@ type looker struct {
 type look struct {
 	// departures are those of the records in the sample that began the look.
 	departures map[*record]float64
-	payer      *allowance
+	// followed are looked at only for their present suspects, and keep the evidence of their peaks.
+	followed []*record
+	payer    *allowance
 
 	found map[string]*evidence.Processes
 	busy  time.Duration
@@ -82,6 +84,8 @@ func (l *looker) consider(now time.Time, interval time.Duration, odd []*record, 
 	case calm && l.untilNormal <= 0:
 		l.untilNormal = normalEvery
 		l.run(func() { l.inspector.NoteNormal(l.ctx, now) })
+	default:
+		l.follow(now, odd)
 	}
 	for _, rec := range asked {
 		if rec.Processes == nil && rec.Missing == "" && !rec.Looking {
@@ -149,6 +153,22 @@ func (l *looker) start(now time.Time, odd []*record, payer *allowance) (sharing 
 	return sharing
 }
 
+// follow looks again while serious trouble lasts, since its culprit may change. It leaves half of the allowance for
+// new trouble, and does not repeat the costly look at a filesystem or a disk.
+func (l *looker) follow(now time.Time, odd []*record) {
+	next := &look{payer: &l.serious}
+	var observables []series.Observable
+	for _, rec := range odd {
+		if p := rec.Processes; p != nil && p.By != "" && p.On == "" && rec.Serious() && !rec.Harmless {
+			next.followed, observables = append(next.followed, rec), append(observables, rec.Series)
+		}
+	}
+	if len(observables) > 0 && l.serious.spent < l.serious.most/2 {
+		l.look = next
+		l.run(func() { next.found, next.busy, next.err = l.inspector.Look(l.ctx, now, observables) })
+	}
+}
+
 func (l *looker) run(job func()) {
 	done := make(chan struct{})
 	l.done = done
@@ -170,10 +190,13 @@ func (l *looker) collect() (changed []*record) {
 		return l.startQueued()
 	}
 	finished.payer.spent += max(finished.busy, leastCharge)
+	for _, rec := range finished.followed {
+		rec.latest = finished.found[rec.Observable]
+	}
 	for rec, departure := range finished.departures {
 		switch found := finished.found[rec.Observable]; {
 		case found != nil:
-			rec.Processes, rec.looked, rec.Missing = found, departure, ""
+			rec.Processes, rec.latest, rec.looked, rec.Missing = found, found, departure, ""
 		case rec.Processes != nil:
 		case l.ctx.Err() != nil:
 			rec.Missing = interrupted

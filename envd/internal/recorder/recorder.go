@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/series"
+	"homeostat/internal/state/statefile"
 	"homeostat/learn"
 	"homeostat/sensors"
 )
@@ -32,6 +35,11 @@ type Recorder struct {
 	episodes  shelf[evidence.Episode]
 	incidents shelf[evidence.Incident]
 	peaks     map[string]*peaks
+	// troubled are the series of the latest round whose suspects belong in present.
+	troubled []trouble
+	present  statefile.File[evidence.Present]
+	// actions are the agent's, as last noted.
+	actions []repairs.Action
 	// flushed is closed and replaced at each Flush.
 	flushed chan struct{}
 }
@@ -41,6 +49,8 @@ type record struct {
 	*incident.Episode
 	// looked is the departure of the sample whose processes are kept.
 	looked float64
+	// latest is the newest look since it was last calm, or nil.
+	latest *evidence.Processes
 	// savedLast and savedRevision are the episode's when it was last given to the shelf.
 	savedLast     time.Time
 	savedRevision int
@@ -53,6 +63,7 @@ func Open(daemonDir string, room func() error, inspector Inspector, damaged func
 	r := &Recorder{
 		looker:  looker{inspector: inspector, ctx: ctx, cancel: cancel, slight: slightAllowance, serious: seriousAllowance},
 		records: map[string]*record{}, open: map[string]*evidence.Incident{}, peaks: map[string]*peaks{}, flushed: make(chan struct{}),
+		present: evidence.PresentFile(daemonDir),
 		episodes: shelf[evidence.Episode]{folder: evidence.Episodes(daemonDir), room: room, sort: func(e evidence.Episode) entry {
 			return entry{e.ID, e.Observable, e.Serious(), e.End.IsZero()}
 		}},
@@ -100,9 +111,12 @@ func (r *Recorder) Observe(round *pipeline.Round, open []incident.Update) {
 		}
 		if e.Last.Equal(round.Time) && e.End.IsZero() && sensors.RankedBy(e.Series) != "" {
 			odd = append(odd, rec)
+		} else {
+			rec.latest = nil
 		}
 	}
 	r.records = records
+	r.noteSuspects(round)
 	for _, rec := range r.looker.consider(round.Time, round.Interval, odd, calm(round)) {
 		r.save(rec)
 	}
@@ -115,7 +129,7 @@ func calm(round *pipeline.Round) (calm bool) {
 		if sensors.RankedBy(s.Observable) == "" || s.Subject.Kind.Workload() {
 			continue
 		}
-		if s.Episode != nil && s.Episode.Level == feed.Anomalous || s.Verdict.Level >= learn.Dev2 && s.PastLimit == 0 {
+		if s.Soon && s.Resource == series.Memory || s.Episode != nil && s.Episode.Level == feed.Anomalous || s.Verdict.Level >= learn.Dev2 && s.PastLimit == 0 {
 			return false
 		}
 		calm = calm || s.Known
@@ -173,6 +187,39 @@ func sameRepair(a, b repairs.Repair) bool {
 	return a.Time.Equal(b.Time) && a.What == b.What && a.More == b.More && a.Failed == b.Failed
 }
 
+// NoteActions gives each incident what the agent did about it, even if it has been closed since.
+func (r *Recorder) NoteActions(all []repairs.Action) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, action := range all {
+		for n, id := range action.Incidents { // The agent may have acted on an episode before that joined an incident.
+			if rec := r.records[id]; rec != nil && rec.Incident != "" {
+				action.Incidents[n] = rec.Incident
+			}
+		}
+		if slices.ContainsFunc(r.actions, func(noted repairs.Action) bool { return reflect.DeepEqual(noted, action) }) {
+			continue
+		}
+		for _, id := range action.Incidents {
+			if i, err := r.incidents.get(id); err == nil {
+				i.Actions = repairs.WithAction(i.Actions, action)
+				if r.incidents.put(i); r.open[id] != nil {
+					r.open[id].Actions = i.Actions
+				}
+			}
+		}
+	}
+	r.actions = all
+}
+
+// Actions returns what the agent did about an incident.
+func (r *Recorder) Actions(id string) []repairs.Action {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	i, _ := r.incidents.get(id) // One that cannot be read has none.
+	return i.Actions
+}
+
 // Looked is ready when a look has ended, and Flush has something to save.
 func (r *Recorder) Looked() <-chan struct{} { return r.looker.done }
 
@@ -185,7 +232,7 @@ func (r *Recorder) Flush() error {
 	}
 	close(r.flushed)
 	r.flushed = make(chan struct{})
-	return errors.Join(r.episodes.flush(), r.incidents.flush())
+	return errors.Join(r.episodes.flush(), r.incidents.flush(), r.saveSuspects())
 }
 
 // Episode returns the one with this ID, even if the disk has refused it, or nil. Until ctx ends,

@@ -194,6 +194,8 @@ type Processes struct {
 	Folders []Grown `json:"folders,omitempty"`
 	// Unseen says what the look lacked the privilege or the time to see.
 	Unseen []string `json:"unseen,omitempty"`
+	// Suspects is nil unless the look could tell what is above normal. It is not kept with an episode.
+	Suspects *Suspects `json:"-"`
 }
 
 // Change is a command's resident bytes, for Memory, or else its number of processes.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/series"
 	"homeostat/internal/units"
 )
@@ -28,6 +29,8 @@ type Incident struct {
 	// Concerns have the likeliest cause first, and More counts those that are left out.
 	Concerns []Concern `json:"concerns"`
 	More     int       `json:"more,omitempty"`
+	// Actions are the agent's latest countermeasures, oldest first.
+	Actions []repairs.Action `json:"actions,omitempty"`
 }
 
 // MaxConcerns bounds the concerns that an incident or a notice lists.
@@ -165,6 +168,7 @@ func (i *Incident) Headline() string { return Headline(i.Concerns, i.More) }
 // Updated returns the incident as it is later, with the highest severity and all the concerns that it has had.
 func (i Incident) Updated(later Incident) Incident {
 	all := slices.Clone(i.Concerns)
+	later.Actions = i.Actions
 	for _, c := range later.Concerns {
 		if n := slices.IndexFunc(all, func(old Concern) bool { return old.Name == c.Name && old.Cause == c.Cause }); n >= 0 {
 			all[n] = c
@@ -205,6 +209,12 @@ func (i *Incident) Text(watched bool) string {
 	}
 	if i.More > 0 {
 		p.linef("  and %d more", i.More)
+	}
+	if len(i.Actions) > 0 {
+		p.heading("What envagent did")
+	}
+	for _, a := range i.Actions {
+		p.linef("  %s  %s", clock(a.Time), a.Text(time.Local))
 	}
 	return p.String()
 }

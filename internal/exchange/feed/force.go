@@ -108,3 +108,24 @@ func (f Feed) IncidentOf(class string) string {
 	}
 	return ""
 }
+
+// Current is Classes without those that are merely held: it has what the latest sample showed.
+func (f Feed) Current(now time.Time) []string {
+	if !f.Fresh(now) {
+		return nil
+	}
+	held := func(until time.Time) bool { return !until.IsZero() && until.Sub(f.Time) < Hold-time.Millisecond }
+	if held(f.Host.Until) {
+		f.Host.Until = time.Time{}
+	}
+	f.Observables = slices.Clone(f.Observables)
+	for i, o := range f.Observables {
+		f.Observables[i].Classes = slices.DeleteFunc(slices.Clone(o.Classes), func(c Class) bool { return held(c.Until) })
+	}
+	return f.Classes(now)
+}
+
+// Recent reports whether evidence from a sample at that time still speaks for now.
+func (f Feed) Recent(sampled, now time.Time) bool {
+	return f.Fresh(now) && now.Sub(sampled).Abs() <= freshFor(f.IntervalSeconds)
+}

@@ -49,12 +49,14 @@ type document struct {
 func Path(runDir string) string { return filepath.Join(runDir, "repairs.json") }
 
 func file(runDir string) statefile.File[document] {
-	return statefile.File[document]{Path: Path(runDir), Version: 1, MaxBytes: maxBytes, Trust: func(info fs.FileInfo) error {
-		if info.Mode()&0o022 != 0 {
-			return errors.New("others can write to it; the next repair replaces it")
-		}
-		return nil
-	}}
+	return statefile.File[document]{Path: Path(runDir), Version: 1, MaxBytes: maxBytes, Trust: trusted}
+}
+
+func trusted(info fs.FileInfo) error {
+	if info.Mode()&0o022 != 0 {
+		return errors.New("others can write to it; the next repair replaces it")
+	}
+	return nil
 }
 
 // Read returns the summary, which is empty if there is no file. Its texts are data.

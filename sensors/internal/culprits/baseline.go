@@ -18,6 +18,9 @@ const leastMemoryChange = 8 << 20
 type Baseline struct {
 	Time time.Time
 	use  map[use]amount
+	// processes and services have what each used.
+	processes map[evidence.Process]usage
+	services  map[string]usage
 }
 
 // use is a command, as far as an observable can select it.
@@ -31,9 +34,13 @@ type amount struct{ processes, resident float64 }
 // TakeBaseline reads each process once.
 func TakeBaseline(ctx context.Context, proc string, now time.Time) (*Baseline, error) {
 	d, b := &procDir{path: proc}, &Baseline{Time: now, use: map[use]amount{}}
+	b.processes, b.services = map[evidence.Process]usage{}, map[string]usage{}
+	uptime := d.uptime()
 	whole, err := d.each(ctx, func(p *process) {
-		if d.addOwner(p) {
+		if d.identify(p) {
+			d.addDiskBytes(p)
 			b.add(p)
+			b.addUsage(p, uptime)
 		}
 	})
 	if err == nil && !whole {

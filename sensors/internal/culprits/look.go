@@ -110,7 +110,7 @@ func (l *Look) scan(ctx context.Context, d *procDir, earlier table) (table, erro
 	found, denied := table{}, 0
 	whole, err := d.each(ctx, func(p *process) {
 		if old := earlier.same(p); old != nil {
-			p.uid, p.unit = old.uid, old.unit
+			p.uid, p.unit, p.service = old.uid, old.unit, old.service
 		} else if !d.identify(p) {
 			return
 		}

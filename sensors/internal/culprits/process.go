@@ -18,9 +18,9 @@ const ticksPerSecond = 100
 
 // process is what /proc says of one process. Its counters run from its start.
 type process struct {
-	pid, parent int
-	name        string
-	zombie      bool
+	pid, parent, group int
+	name               string
+	zombie             bool
 	// started tells a process from an earlier one with the same ID.
 	started  uint64
 	resident uint64
@@ -30,7 +30,8 @@ type process struct {
 	written              uint64
 	threads, descriptors int
 	uid                  uint32
-	unit                 string
+	// unit is its container or innermost unit, and service the system's service that it belongs to. Either may be empty.
+	unit, service string
 }
 
 // procDir reads a /proc into one buffer. It is not safe for concurrent use.
@@ -66,7 +67,7 @@ func parseStat(pid int, text []byte) (*process, error) {
 		return nil, fmt.Errorf("process %d: %w", pid, err)
 	}
 	p := &process{
-		pid: pid, parent: stat.Parent, name: stat.Command(), zombie: stat.State == 'Z', started: stat.Started,
+		pid: pid, parent: stat.Parent, group: stat.Group, name: stat.Command(), zombie: stat.State == 'Z', started: stat.Started,
 		resident: stat.ResidentPages * uint64(os.Getpagesize()), ticks: stat.Ticks + stat.ChildTicks, childFaults: stat.ChildFaults,
 		threads: stat.Threads,
 	}
@@ -87,7 +88,7 @@ func (d *procDir) identify(p *process) bool {
 		return false
 	}
 	if text, err := d.read(p.pid, "/cgroup"); err == nil {
-		p.unit = proc.UnitOf(string(text))
+		p.unit, p.service = proc.UnitOf(string(text)), proc.ServiceOf(string(text))
 	}
 	return true
 }

@@ -88,6 +88,7 @@ func (l *Look) Rank(f Focus, normal *Baseline, now time.Time) *evidence.Processe
 	if f.By == evidence.Count || f.By == evidence.Threads || f.By == evidence.CPU {
 		report.Forkers = l.forkers()
 	}
+	report.Suspects = l.suspects(f, values, normal, now)
 	if f.onStorage() {
 		l.files.describe(report, l, f)
 	} else if normal != nil && !l.cut {

@@ -40,12 +40,16 @@ func Describe(name string) map[string]series.Observable {
 
 // observablesOf returns the series of a service. What a restart lowers, such as memory, is harmless when low.
 func observablesOf(k *record) observables {
+	subject := series.Subject{Kind: series.Service, Name: k.Name, Label: k.Label}
+	if k.Origin == unit {
+		subject.Unit = k.Name + ".service"
+	}
 	of := func(family, what string, o series.Observable) series.Observable {
 		o.Name, o.Description = family, plaintext.Safe(k.Name)+": "+what
 		if !k.Established {
 			o.Lifetime = newcomerPlace
 		}
-		return o.Of(series.Subject{Kind: series.Service, Name: k.Name, Label: k.Label})
+		return o.Of(subject)
 	}
 	low := series.Directions{Low: true}
 	return observables{

@@ -24,6 +24,8 @@ const (
 	stateListen = 10
 	// connectedStates is every state from ESTABLISHED (1) to NEW_SYN_RECV (12) that has a peer.
 	connectedStates uint32 = (1<<13 - 2) &^ (1<<stateClosed | 1<<stateListen)
+	// openingStates are SYN_SENT, SYN_RECV and NEW_SYN_RECV.
+	openingStates uint32 = 1<<2 | 1<<3 | 1<<12
 )
 
 var (
@@ -158,7 +160,7 @@ func decode(p protocol, message []byte) connection {
 		}
 		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(address)).Unmap(), binary.BigEndian.Uint16(port))
 	}
-	return connection{p, end(message[4:], message[8:]), end(message[6:], message[24:])}
+	return connection{p, end(message[4:], message[8:]), end(message[6:], message[24:]), openingStates>>message[1]&1 == 1}
 }
 
 // readListeners lists those of our own namespace. The kernel keeps them apart, so connections add nothing to the cost.

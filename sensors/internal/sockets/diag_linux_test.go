@@ -27,7 +27,7 @@ func TestKernelFiltersByPortAndAgreesWithProcNet(t *testing.T) {
 		client, err := net.Dial("tcp", listener.Addr().String())
 		require.NoError(t, err)
 		defer client.Close()
-		wanted = append(wanted, connection{tcp, netip.MustParseAddrPort(client.LocalAddr().String()), netip.MustParseAddrPort(listener.Addr().String())})
+		wanted = append(wanted, connection{tcp, netip.MustParseAddrPort(client.LocalAddr().String()), netip.MustParseAddrPort(listener.Addr().String()), false})
 	}
 	var byDiag, byProc []connection
 	buffer := make([]byte, diagBufferSize)

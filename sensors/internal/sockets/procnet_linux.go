@@ -67,7 +67,7 @@ func scanRows(ctx context.Context, table io.Reader, p protocol, buffer []byte, v
 			return fmt.Errorf("cannot understand row %d", number)
 		}
 		if connectedStates>>state[0]&1 == 1 {
-			visit(connection{p, local, remote})
+			visit(connection{p, local, remote, openingStates>>state[0]&1 == 1})
 		}
 	}
 	return rows.Err()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"strings"
 	"syscall"
 
 	"github.com/shirou/gopsutil/v4/net"
@@ -24,7 +25,7 @@ func (source) scan(ctx context.Context, _ probe.Round, found *tally, report *pro
 		if socket.Raddr.Port == 0 {
 			continue
 		}
-		c := connection{tcp, endpoint(socket.Laddr), endpoint(socket.Raddr)}
+		c := connection{tcp, endpoint(socket.Laddr), endpoint(socket.Raddr), strings.HasPrefix(socket.Status, "SYN")}
 		if socket.Type == syscall.SOCK_DGRAM {
 			c.protocol = udp
 		}

@@ -19,15 +19,22 @@ const (
 type connection struct {
 	protocol      protocol
 	local, remote netip.AddrPort
+	// opening is true until TCP's handshake is complete.
+	opening bool
 }
 
 // flow is what is known of the connections of one service in one direction.
 type flow struct {
 	peers.Tally
+	handshakes int64
 }
 
 func (f *flow) reading(o series.Observable) series.Reading {
-	return o.From(float64(f.Events()), f.Sources(1))
+	sources := f.Sources(1)
+	if sources != nil {
+		sources.Handshakes = f.handshakes
+	}
+	return o.From(float64(f.Events()), sources)
 }
 
 // tally sorts connections into flows. Its size does not depend on their number.
@@ -60,7 +67,9 @@ func (t *tally) addTo(flows []flow, port uint16, c connection) {
 	for i, _ := slices.BinarySearch(t.ports, port); i < len(t.ports) && t.ports[i] == port; i++ {
 		if c.protocol == tcp || t.services[i].UDP {
 			remote := c.remote.Addr().As16()
-			flows[i].Add(&remote, port)
+			if flows[i].Add(&remote, port); c.protocol == tcp && !c.opening {
+				flows[i].handshakes++
+			}
 		}
 	}
 }
