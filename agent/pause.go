@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"homeostat/agent/internal/engine/breaker"
+	"homeostat/agent/internal/engine/response"
+	"homeostat/agent/internal/runlog/page"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/state/statefile"
@@ -49,6 +52,8 @@ type PauseStatus struct {
 	Reason    string          `json:"reason,omitempty"`
 	By        string          `json:"by,omitempty"`
 	Suspended []SuspendedRule `json:"suspended"`
+	// InForce are the countermeasures that are still to be taken back.
+	InForce []Countermeasure `json:"in_force"`
 }
 
 // PauseStatusAt reads the status, and writes nothing.
@@ -56,8 +61,10 @@ func PauseStatusAt(dirs statedir.Dirs, now time.Time) (PauseStatus, error) {
 	p, paused, pauseErr := state.CurrentPause(dirs, now)
 	entries, err := breaker.Breaker{Dirs: dirs}.Suspended()
 	status := PauseStatus{Paused: paused, Since: p.Since, Until: p.Until, Reason: p.Reason, By: p.By, Suspended: suspendedRules(entries)}
-	if pauseErr != nil {
-		return status, pauseErr
+	all, ledgerErr := response.Ledger{Dirs: dirs}.List()
+	status.InForce = countermeasures(all, (*response.Response).InForce)
+	if failure := cmp.Or(pauseErr, ledgerErr); failure != nil {
+		return status, failure
 	}
 	if errors.Is(err, statefile.ErrDamaged) {
 		err = fmt.Errorf("%w; the next run replaces it", err)
@@ -73,6 +80,13 @@ func (s PauseStatus) String() string {
 	}
 	for _, r := range s.Suspended {
 		lines = append(lines, "suspended since "+r.Since.Local().Format("2006-01-02 15:04")+": "+plaintext.Safe(r.Rule))
+	}
+	for _, c := range s.InForce {
+		line := fmt.Sprintf("countermeasure %d, since %s: %s", c.ID, page.Moment(c.Time), c.Text(time.Local))
+		if c.Tries > 0 {
+			line += "; " + page.Count(c.Tries, "attempt") + " to take it back did not succeed"
+		}
+		lines = append(lines, plaintext.Safe(line))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -17,6 +17,7 @@ import (
 	"homeostat/agent/internal/apply"
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/engine/response"
 	"homeostat/agent/internal/fleet/identity"
 	"homeostat/agent/internal/fleet/peer"
 	"homeostat/agent/internal/fleet/reports"
@@ -92,6 +93,9 @@ func Run(ctx context.Context, o RunOptions) (_ *RunReport, err error) {
 	r.start(path)
 	r.engine.ShowPrivate = o.Dry // A run that a pause or the policy makes dry may well be mailed.
 	defer r.engine.Close()
+	r.engine.Dry = o.Dry // A pause must not make a countermeasure last.
+	r.engine.TakeBack(ctx, func(c *response.Response) bool { return c.Due(time.Now()) }, true)
+	r.engine.Dry = r.Dry
 	if (whole || o.Update) && o.Snapshot == "" {
 		r.update(ctx, filepath.Join(filepath.Dir(path), policy.UpdateName))
 	}

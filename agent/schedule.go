@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/engine/response"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/schedule"
 	"homeostat/internal/class/hostclass"
@@ -65,6 +68,11 @@ func Schedule(ctx context.Context, o ScheduleOptions) error {
 			return around.Observe(now).Env
 		},
 	})
+	if errors.Is(err, ErrNoPolicy) { // The service manager starts it again and again, and countermeasures must still end.
+		u := UndoOptions{Dirs: o.Dirs, Out: io.Discard, Warn: o.Log}
+		_, trouble := u.takeBack(ctx, func(r *response.Response) bool { return r.Due(time.Now()) }, true)
+		err = errors.Join(err, trouble)
+	}
 	if err != nil {
 		return err
 	}

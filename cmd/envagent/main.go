@@ -20,7 +20,7 @@ func main() {
 	stateDir := cli.StateDirFlag(root)
 	cli.AddGroup(root, "Without a policy", whenCommand(stateDir), classesCommand(stateDir))
 	cli.AddGroup(root, "Policy", checkCommand(stateDir), verifyCommand(stateDir), runCommand(stateDir),
-		scheduleCommand(stateDir), pauseCommand(stateDir), historyCommand(stateDir))
+		scheduleCommand(stateDir), pauseCommand(stateDir), historyCommand(stateDir), undoCommand(stateDir))
 	cli.AddGroup(root, "Many hosts", keyCommand(stateDir), joinCommand(stateDir), serveCommand(stateDir),
 		pokeCommand(stateDir), fleetCommand(stateDir))
 	root.AddCommand(verifyInsideCommand())

@@ -25,12 +25,13 @@ const (
 func pauseCommand(stateDir *string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause [--for DURATION --reason TEXT]",
-		Short: "Make every run dry for a while, or show what is paused and suspended",
+		Short: "Make every run dry for a while, or show what is paused, suspended and in force",
 		Long: `Make every run dry for a while, across reboots. A run that is under way goes on.
-With no flags, show whether the agent is paused, and which rules are suspended
-for having answered an anomaly three times in an hour.`,
+With no flags, show whether the agent is paused, which rules are suspended for having
+answered an anomaly too often, and which countermeasures are still to be taken back.`,
 		Example: `  envagent pause --for 2h --reason "moving the database"
   envagent pause
+  envagent pause --lift 192.0.2.66
   envagent pause --resume`,
 		Args: cli.Args(0, 0),
 	}
@@ -40,6 +41,7 @@ for having answered an anomaly three times in an hour.`,
 	reason := flags.String("reason", "", "why, for whoever wonders; every run shows it")
 	resume := flags.Bool("resume", false, "end the pause now")
 	resumeRules := flags.Bool("resume-rules", false, "let suspended rules act again")
+	lift := flags.StringSlice("lift", nil, "take back now the countermeasures with these `numbers` or culprits, or all")
 	asJSON := flags.Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		begin := flags.Changed("for")
@@ -64,6 +66,9 @@ for having answered an anomaly three times in an hour.`,
 		if err == nil && *resumeRules {
 			err = resumeSuspended(cmd, dirs)
 		}
+		if err == nil && len(*lift) > 0 {
+			err = liftCountermeasures(cmd, dirs, *lift)
+		}
 		if err != nil {
 			return err
 		}
@@ -81,6 +86,14 @@ for having answered an anomaly three times in an hour.`,
 		return errors.Join(err, unprinted)
 	}
 	return cmd
+}
+
+func liftCountermeasures(cmd *cobra.Command, dirs statedir.Dirs, words []string) error {
+	err := agent.Lift(cmd.Context(), agent.UndoOptions{Dirs: dirs, Out: cmd.ErrOrStderr(), Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}, words)
+	if errors.Is(err, agent.ErrNotInForce) {
+		return cli.BadInput(err)
+	}
+	return err
 }
 
 func resumeSuspended(cmd *cobra.Command, dirs statedir.Dirs) error {

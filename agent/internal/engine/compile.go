@@ -13,10 +13,12 @@ import (
 	"homeostat/agent/internal/action/alerts"
 	"homeostat/agent/internal/action/methods"
 	"homeostat/agent/internal/action/placing"
+	"homeostat/agent/internal/engine/culprit"
 	"homeostat/agent/internal/engine/lock"
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/state/statedir"
 )
 
 // maxMinutes bounds IfElapsed, ExpireAfter and SplayTime at ten years.
@@ -30,6 +32,7 @@ type common struct {
 	repeat bool
 	limits lock.Limits
 	timing order.Timing
+	responding
 }
 
 // compile reads a rule: the options that all sections share, and then its own.
@@ -53,7 +56,9 @@ func compile(r *rule.Reader, defaults common) (rule.Action, common) {
 	// These two bear on a whole item, so package policy reads them.
 	r.All("id")
 	r.All("after")
-	return r.Rule.Section.Compile(r), options
+	action := r.Rule.Section.Compile(r)
+	options.responding = readResponding(r, action)
+	return action, options
 }
 
 func minutesOption(r *rule.Reader, name string, fallback time.Duration) time.Duration {
@@ -105,6 +110,10 @@ func check(src *policy.Source, env policy.Env, seen map[string]bool) []rule.Prob
 	env.Compile = func(r *rule.Reader) rule.Action {
 		if !settingsRead {
 			_, problems := readSettings(r.Policy)
+			if scope, ok := r.Policy.(*policy.Scope); ok {
+				_, wrong := culprit.ReadProtection(statedir.Dirs{}, scope.List("NeverBlame"))
+				problems = append(problems, wrong...)
+			}
 			inMethods, settingsRead = append(inMethods, problems...), true
 		}
 		action := Compile(r)
@@ -145,6 +154,8 @@ type settings struct {
 	facility     string
 	splay, delay time.Duration
 	order        order.Kind
+	// mostInForce bounds the countermeasures that wait to be taken back.
+	mostInForce int
 }
 
 func readSettings(p rule.Policy) (settings, []rule.Problem) {
@@ -163,7 +174,10 @@ func readSettings(p rule.Policy) (settings, []rule.Problem) {
 	s.inform, s.syslog = truth("Inform"), truth("Syslog")
 	s.facility = alerts.Facility(r)
 	s.limits = lock.Limits{IfElapsed: minutes("IfElapsed", 1), ExpireAfter: minutes("ExpireAfter", 120)}
-	s.order = order.Written
+	s.order, s.mostInForce = order.Written, defaultInForce
+	if v, ok := p.Setting("MaxCountermeasures"); ok {
+		s.mostInForce = r.Number(v, "MaxCountermeasures", defaultInForce, 1, maxInForce)
+	}
 	if v, ok := p.Setting("RuleOrder"); ok {
 		s.order = order.Kind(r.OneOf(v, "RuleOrder", string(s.order), order.Kinds()...))
 	}

@@ -69,6 +69,9 @@ type Engine struct {
 	splayed bool
 	servers map[identity.Fingerprint]fileServer
 	peers   remoteMethods
+	blame   blame
+	// responses are the ledger's entries for this run's rules, by their key and culprit. One that the breaker has admitted is here too.
+	responses map[[2]string]*responseOfRun
 	// shuffles is nil until an order has been drawn.
 	shuffles *rand.Rand
 }
@@ -95,6 +98,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 	e.edition = edition{path: src.Path(), name: runlog.Edition(src)} // Checking has read the imports, under every guard.
 	r, later := e.evaluate(ctx, src, world)
 	if r != nil && e.splay(ctx, r.settings) {
+		e.blame = blame{}
 		r, later = e.evaluate(ctx, src, e.Observe())
 	}
 	if r != nil {
@@ -109,6 +113,7 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 			e.Warn(err.Error())
 		}
 		r.loadTriggers(src.Path())
+		r.loadOutcomes()
 		r.noteMethodPeers(r.scope)
 		r.all(ctx)
 		r.warnOfUninvited()
@@ -121,6 +126,14 @@ func (e *Engine) Run(ctx context.Context, src *policy.Source) []rule.Problem {
 // evaluate returns nil if any of the problems is an error.
 func (e *Engine) evaluate(ctx context.Context, src *policy.Source, world World) (*policyRun, []rule.Problem) {
 	world.Env.Compile = Compile
+	world.Env.Culprit = func(name rule.CulpritVariable, neverBlame []rule.Value) []string {
+		if c, err := e.findCulprit(name); err == nil {
+			if c, err = e.admitCulprit(ctx, c, neverBlame, false); err == nil {
+				return c.Values()
+			}
+		}
+		return nil
+	}
 	scope, problems := policy.Evaluate(ctx, src, world.Env)
 	if policy.HasErrors(problems) {
 		return nil, problems

@@ -115,6 +115,7 @@ func (m *methodCall) enter(ctx context.Context, arguments []rule.Value, classes 
 	// Each call has triggers of its own. A repair that the caller passes on counts as one here too.
 	call := new(ruleNames).next(rule.Rule{Subject: rule.Value{Text: src.Path()}, Arguments: withoutMarks(arguments)})
 	inner.loadTriggers(outer.triggers.policy + " " + m.Name + " " + call)
+	inner.loadOutcomes()
 	for _, class := range classes {
 		inner.triggers.repaired[class] = outer.triggers.repaired[class]
 	}

@@ -185,7 +185,7 @@ func readPartOf(r *rule.Reader) {
 		r.Fail(service, "partof= is empty", "name a unit of services")
 	}
 	for _, option := range r.Rule.Options {
-		if slices.Contains([]string{"ifelapsed", "expireafter", "id", "after", "every", "at", "jitter", "spread"}, option.Name) {
+		if slices.Contains([]string{"ifelapsed", "expireafter", "id", "after", "every", "at", "jitter", "spread", "undo", "within", "cured", "uncured"}, option.Name) {
 			r.Fail(rule.Value{Place: option.Place}, "a part runs when its service does, so it takes no "+option.Name+"=",
 				"give the option to the rule of services")
 		}

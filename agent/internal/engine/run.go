@@ -14,6 +14,7 @@ import (
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
+	"homeostat/agent/internal/state/backup"
 )
 
 // ruleRun is one rule being carried out.
@@ -45,6 +46,9 @@ type ruleRun struct {
 	// defined are the classes that it has set, and method counts the outcomes in the method that it called.
 	defined []string
 	method  report.Counts
+	// target is empty unless it is aimed at a culprit, and response nil until it has begun a countermeasure.
+	target   target
+	response *responseOfRun
 	// before, for a part of a service, sees each step's changes first and may refuse them.
 	before func([]plan.Change) error
 }
@@ -70,7 +74,7 @@ func (t *ruleRun) perform(ctx context.Context, defaults common) {
 		t.skipped, t.quiet = t.guard.Text+" does not hold", true
 		return
 	}
-	held, err := r.acquireForRule(ctx, t.rule, t.name, limitsOfRule(action, options.limits))
+	held, err := r.acquireForRule(ctx, t.rule, t.name+t.target.id(), limitsOfRule(action, options.limits))
 	if t.skipped = held.Refused; err != nil || t.skipped != "" {
 		t.postponed = true
 		t.submit(ctx, plan.Step{Err: err})
@@ -126,6 +130,7 @@ func (t *ruleRun) define(classes []string) {
 // end settles the outcome, and reports it.
 func (t *ruleRun) end() {
 	t.updateTriggers()
+	t.endResponse()
 	switch record := &t.record; {
 	case t.failures > 0:
 		record.Outcome = report.Failed
@@ -155,7 +160,7 @@ func firstError(problems []rule.Problem) error {
 	return nil
 }
 
-// submit reports a step and, unless this is a dry run, applies it. Nothing else calls the Applier.
+// submit reports a step and, unless this is a dry run, applies it.
 func (t *ruleRun) submit(ctx context.Context, step plan.Step) plan.Result {
 	if t.withholds(&step) {
 		return plan.Result{}
@@ -170,20 +175,12 @@ func (t *ruleRun) submit(ctx context.Context, step plan.Step) plan.Result {
 	}
 	result := plan.Result{Err: step.Err}
 	if len(step.Changes) > 0 && step.Err == nil {
-		if !t.admit(step.Changes) {
+		if !t.hasRoom(step) || !t.admit(step.Changes) {
 			return plan.Result{}
 		}
-		describe(&shown, step.Changes)
-		if r.Dry {
-			r.dryRun.add(&shown, step.Changes)
-		} else {
-			if r.Applying != nil {
-				r.Applying(&t.record, shown, slices.ContainsFunc(step.Changes, isProcessChange))
-			}
-			t.writeAhead()
-			result = r.Applier.Apply(ctx, step.Changes)
+		if result.Err = t.recordResponse(step, &shown); result.Err == nil {
+			result = r.carryOut(ctx, &t.record, &shown, step.Changes, t.writeAhead)
 		}
-		shown.Applied, shown.Output, shown.Backups = result.Applied, output(step.Changes, result), result.Kept
 		t.attempt.note(step, shown)
 		t.changed = t.changed || result.Err == nil
 	}
@@ -210,6 +207,38 @@ func (t *ruleRun) submit(ctx context.Context, step plan.Step) plan.Result {
 	t.show(shown)
 	t.log(ctx, shown)
 	return result
+}
+
+// carryOut describes changes and, unless this is a dry run, applies them. before is called just ahead of that.
+func (e *Engine) carryOut(ctx context.Context, of *report.Rule, shown *report.Step, changes []plan.Change, before func()) (result plan.Result) {
+	describe(shown, changes)
+	if e.Dry {
+		e.dryRun.add(shown, changes)
+		return result
+	}
+	if e.Applying != nil {
+		e.Applying(of, *shown, slices.ContainsFunc(changes, isProcessChange))
+	}
+	before()
+	result = e.Applier.Apply(ctx, changes)
+	shown.Applied, shown.Output, shown.Backups = result.Applied, output(changes, result), result.Kept
+	if result.Applied && len(of.Steps) < report.MaxSteps {
+		shown.Edits = editsOf(changes)
+	}
+	return result
+}
+
+// editsOf notes what each object was and is now, for envagent undo.
+func editsOf(changes []plan.Change) (edits []backup.Edit) {
+	for _, change := range changes {
+		if was, ok := plan.Reversible(change); ok {
+			if now, err := was.FS.Lstat(was.Path); err == nil {
+				_, accessOnly := change.(plan.SetAccess)
+				edits = append(edits, backup.EditOf(was, now, accessOnly))
+			}
+		}
+	}
+	return edits
 }
 
 func describe(shown *report.Step, changes []plan.Change) {
@@ -262,17 +291,24 @@ func (t *ruleRun) admit(changes []plan.Change) bool {
 	if !acts || t.admitted || t.heldBack {
 		return !acts || t.admitted
 	}
-	r := t.run
+	r, shared, causes := t.run, t.sharedResponse(), t.causes()
+	if shared.admitted { // Another member of the culprit's list.
+		t.admitted = true
+		return true
+	}
 	decision, err := r.breaker().Admit(breaker.Request{
-		Key:    t.name,
-		Name:   fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
-		Causes: breaker.Causes(slices.Concat(t.guard.FeedClasses, r.inherited), r.world.Feed.IsSet),
-		Repeat: t.options.repeat,
+		Key:     t.key(),
+		Name:    fmt.Sprintf("%s %q", t.rule.Section, t.rule.Subject.Text),
+		Causes:  causes,
+		Repeat:  t.options.repeat,
+		Culprit: t.target.id(), Address: t.target.isAddress(),
+		Past: len(causes) > 0 && breaker.Past(causes, r.world.Feed.IsCurrent),
 	}, r.Applier.Now())
 	if err != nil {
 		decision = breaker.Decision{Reason: err.Error(), Warning: err.Error()}
 	}
 	t.show(report.Step{Message: decision.Warning})
 	t.admitted, t.heldBack, t.skipped = decision.Allowed, !decision.Allowed, decision.Reason
+	shared.admitted = t.admitted
 	return t.admitted
 }

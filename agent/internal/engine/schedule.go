@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/engine/response"
 	"homeostat/agent/internal/lang/function"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/plan"
@@ -38,6 +39,8 @@ type policyRun struct {
 	// caller is the rule that called this method, or nil.
 	caller   *ruleRun
 	triggers *triggers
+	// outcomes are the earlier countermeasures whose classes are set in this run, by class.
+	outcomes map[string][]response.Response
 	// edited are the files and folders that the policy edits. It is nil until a rule asks.
 	edited []string
 	// parts are by the name of their service.
@@ -97,9 +100,24 @@ func (r *policyRun) tryRun(ctx context.Context, s slot) {
 
 func (r *policyRun) item(ctx context.Context, item *policy.Item, guard policy.Guard, defaults common) {
 	rules, problems := r.scope.Rules(item)
+	if named := culpritsOf(rules); len(named) > 0 && guard.Err == nil {
+		r.itemAgainst(ctx, item, guard, defaults, rules[0], named)
+	} else {
+		r.rules(ctx, item, guard, defaults, expansion{rules: rules, problems: problems, target: r.callersTarget()})
+	}
+}
+
+// expansion is the rules that an item gives, and the culprits that they are aimed at.
+type expansion struct {
+	rules    []rule.Rule
+	problems []rule.Problem
+	target   target
+}
+
+func (r *policyRun) rules(ctx context.Context, item *policy.Item, guard policy.Guard, defaults common, x expansion) {
 	err := guard.Err
 	if err == nil {
-		err = firstError(problems)
+		err = firstError(x.problems)
 	}
 	if err != nil {
 		t := r.begin(rule.Rule{Section: item.Section, Place: item.Place}, guard)
@@ -107,9 +125,9 @@ func (r *policyRun) item(ctx context.Context, item *policy.Item, guard policy.Gu
 		t.end()
 		return
 	}
-	for _, expanded := range rules {
+	for _, expanded := range x.rules {
 		t := r.begin(expanded, guard)
-		t.oneOfSeveral = len(rules) > 1
+		t.oneOfSeveral, t.target = len(x.rules) > 1, x.target
 		t.perform(ctx, defaults)
 		t.end()
 	}

@@ -83,7 +83,9 @@ func FixedClasses(now time.Time) []string {
 type FeedView struct {
 	Feed feed.Feed
 	// Classes are sorted, and in lower case.
-	Classes        []string
+	Classes []string
+	// Current are those of them that are not merely held.
+	Current        []string
 	Fresh, Missing bool
 	// Warning says why the feed is not fresh.
 	Warning string
@@ -94,7 +96,7 @@ func ReadFeed(runDirs []string, now time.Time) FeedView {
 	const blind = "no anomaly class is set"
 	const heldOnly = "only held classes are set"
 	f, err := feed.ReadBest(runDirs, now)
-	seen := FeedView{Feed: f, Classes: f.Classes(now), Fresh: f.Fresh(now), Missing: errors.Is(err, fs.ErrNotExist)}
+	seen := FeedView{Feed: f, Classes: f.Classes(now), Current: f.Current(now), Fresh: f.Fresh(now), Missing: errors.Is(err, fs.ErrNotExist)}
 	age := units.FormatDuration(f.Age(now).Round(time.Second))
 	switch {
 	case seen.Fresh:
@@ -117,6 +119,9 @@ func (v FeedView) IsSet(class string) bool {
 	_, found := slices.BinarySearch(v.Classes, strings.ToLower(class))
 	return found
 }
+
+// IsCurrent reports whether the latest sample set a class, which is given in lower case.
+func (v FeedView) IsCurrent(class string) bool { return slices.Contains(v.Current, class) }
 
 // Observables names all that the daemon measures.
 func (v FeedView) Observables() []string {

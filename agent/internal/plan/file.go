@@ -243,3 +243,15 @@ func (c Swap) Diff() (text string, private bool) {
 	}
 	return text, private
 }
+
+// Reversible returns the object of a change that envagent undo may be able to reverse, as it was before.
+func Reversible(change Change) (was safefs.Entry, ok bool) {
+	switch c := change.(type) {
+	case SetAccess:
+		return c.File, true
+	case Mkdir:
+		return c.File, true
+	}
+	was, _ = BackupOf(change)
+	return was, was.Path != ""
+}

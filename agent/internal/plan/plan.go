@@ -75,8 +75,17 @@ type Step struct {
 	Restores bool
 	// Retried, unless nil, is asked when the step fails. If the rule will plan the object anew, nothing is reported.
 	Retried func() bool
+	// Undo takes the changes back after the rule's undoafter=. It is recorded before they are made.
+	Undo Undo
 	// Define names classes to set, provided that no change fails.
 	Define []string
+}
+
+// Undo is the way back from a countermeasure. The zero value has none.
+type Undo struct {
+	// Key names what is restored. Countermeasures that share one are taken back when the last ends, by the Commands of the first.
+	Key      string         `json:"key"`
+	Commands []command.Spec `json:"commands"`
 }
 
 // AbsentError says that a user, group or unit is not on the host. An earlier rule may add it, so a dry run cannot

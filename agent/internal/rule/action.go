@@ -25,6 +25,9 @@ type Action interface {
 // Destructive is an Action that may signal processes or delete files.
 type Destructive interface{ Destroys() bool }
 
+// Temporary is an Action that may give each of its steps an Undo, and then needs undoafter=.
+type Temporary interface{ IsTemporary() bool }
+
 // Definer is an Action that may set classes beyond those in define= and elsedefine=.
 type Definer interface{ Defines() []string }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 )
 
 // Place is where something stands in a policy. Line and Column count from 1.
@@ -111,6 +112,8 @@ type Rule struct {
 	Children, Force bool
 	// Restart belongs to processes, and is nil if there is no command.
 	Restart *Value
+	// Processes, unless nil, are a culprit's, which the Subject of a rule of processes stands for.
+	Processes []proctable.ID
 	// IsCall is true in alerts and methods for Name(Arguments). In admit and deny, Arguments are the peers.
 	IsCall    bool
 	Arguments []Value

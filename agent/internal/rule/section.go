@@ -96,7 +96,8 @@ const (
 	SelectOptions  = " include exclude ignore filter recurse"
 	CommandOptions = " owner group chdir chroot"
 	// CommonOptions are the engine's. Every action takes them without saying so.
-	CommonOptions = " define elsedefine inform syslog audit ifelapsed expireafter repeat id after at every jitter"
+	CommonOptions = " define elsedefine inform syslog audit ifelapsed expireafter repeat id after at every jitter" +
+		" undo undoafter within cured uncured handshake"
 )
 
 // String is the name, or empty for no section.

@@ -98,7 +98,7 @@ func (a *Answer) follow(r Record) {
 
 // note returns the place in Wrong of the finding's failure period.
 func (a *Answer) note(policy string, f Finding) int {
-	f.Diff, f.NoDiff, f.Backups = "", "", nil
+	f.Diff, f.NoDiff, f.Backups, f.Edits = "", "", nil, nil
 	key := periodKey{policy, f.key(), f.Since.UnixMilli()}
 	period := FailurePeriod{Policy: policy, Finding: f, Seconds: float64(max(0, f.Time.Sub(f.Since).Milliseconds())) / 1000}
 	if i, ok := a.periods[key]; ok {

@@ -48,7 +48,7 @@ func (s *findingBuilder) findings(run *report.Run) (repairs, wrong []Finding) {
 			planned := changes && !step.Applied && step.Error == ""
 			if changes && !planned {
 				repairs = append(repairs, f)
-				f.Changes, f.Diff, f.NoDiff, f.Backups = nil, "", "", nil
+				f.Changes, f.Diff, f.NoDiff, f.Backups, f.Edits = nil, "", "", nil, nil
 			}
 			if !f.succeeded() || planned {
 				wrong = append(wrong, f)
@@ -83,6 +83,11 @@ func (s *findingBuilder) finding(of *report.Rule, step report.Step) Finding {
 	}
 	for _, change := range step.Changes {
 		f.Changes = append(f.Changes, text(change))
+	}
+	for _, edit := range step.Edits {
+		if text(edit.Path) == edit.Path { // Spelt otherwise, it would name another object.
+			f.Edits = append(f.Edits, edit)
+		}
 	}
 	for _, kept := range step.Backups {
 		f.Backups = append(f.Backups, printable(kept))

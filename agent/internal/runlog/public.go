@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"homeostat/agent/internal/host/safefs"
+	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/internal/exchange/repairs"
@@ -77,7 +78,7 @@ func (r Record) Public() Record {
 }
 
 func (f *Finding) redact() {
-	f.Changes = slices.Clone(f.Changes)
+	f.Changes, f.Edits = slices.Clone(f.Changes), nil
 	var commands []string
 	if f.section().Is(rule.Commands) {
 		commands = append(commands, f.Object)
@@ -171,6 +172,18 @@ func (f Finding) headline() string {
 		return strings.Join(changes, ", ")
 	}
 	return f.Object + ": " + strings.Join(changes, ", ")
+}
+
+// Headline says what a step does, as evidence may have it. A command that the agent has put together itself holds no secret.
+func Headline(step plan.Step) string {
+	f := Finding{Object: step.Object}
+	for _, change := range step.Changes {
+		if run, ok := change.(plan.Run); ok && run.Command.Line.Text == "" {
+			return strings.Replace(run.Command.String(), " --no-ask-password", "", 1)
+		}
+		f.Changes = append(f.Changes, change.Describe())
+	}
+	return text(f.headline())
 }
 
 func (f Finding) isCommand() bool {

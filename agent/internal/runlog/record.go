@@ -28,6 +28,9 @@ type Record struct {
 	Revision Revision `json:"revision,omitzero"`
 	// LastGood is true if the saved copy of the policy stood in for a broken one.
 	LastGood bool `json:"last_good,omitempty"`
+	// Command is set for what a person had the agent do in place of a policy, as in "undo 12". Policy, Revision and
+	// Wrong are then those of the run before.
+	Command string `json:"command,omitempty"`
 	// Defined and Negated are the classes given with -D and -N.
 	Defined []string `json:"defined,omitempty"`
 	Negated []string `json:"negated,omitempty"`
@@ -90,6 +93,8 @@ type Finding struct {
 	NoDiff string `json:"no_diff,omitempty"`
 	// Backups say where a repair put the old objects, and what those were.
 	Backups []backup.Item `json:"backups,omitempty"`
+	// Edits say what it made of each object, so that envagent undo can tell whether that has changed since.
+	Edits []backup.Edit `json:"edits,omitempty"`
 	// Problem is what a rule that only warns found, and Error why a rule failed.
 	Problem string `json:"problem,omitempty"`
 	Error   string `json:"error,omitempty"`

@@ -28,6 +28,9 @@ type Recorder struct {
 	LastGood         bool
 	Warn             func(message string)
 
+	// command is empty for a run of a policy. Otherwise previous is the latest that was.
+	command  string
+	previous Record
 	source   *policy.Source
 	revision Revision
 	served   revision.Stamp
@@ -46,6 +49,11 @@ func (c *Recorder) Use(source *policy.Source) {
 	if source != nil && !c.Off { // Read now, since another run may fetch a newer revision before this one ends.
 		c.served, _ = revision.ReadStamp(filepath.Dir(source.Path()))
 	}
+}
+
+// ByCommand says that the run is no policy's. Its record carries on what the latest one knew.
+func (c *Recorder) ByCommand(command string, latest Record) {
+	c.command, c.previous, c.revision, c.Run.Policy = command, latest, latest.Revision, latest.Policy
 }
 
 // Begin notes a change before it is made, so that it is known even if it ends the agent. slow is
@@ -112,7 +120,7 @@ func (c *Recorder) record(ending Ending, now time.Time) Record {
 	}
 	return Record{
 		Started: instant(c.Run.Started), Seconds: now.Sub(c.Run.Started).Round(time.Millisecond).Seconds(),
-		Policy: absolute(c.Run.Policy), Revision: c.revision, LastGood: c.LastGood, Defined: c.Defined, Negated: c.Negated,
+		Policy: absolute(c.Run.Policy), Revision: c.revision, Command: c.command, LastGood: c.LastGood, Defined: c.Defined, Negated: c.Negated,
 		Order: c.Run.Order, Seed: c.Run.Seed, Dry: c.Run.Dry, Paused: c.Run.Paused, PauseReason: c.Run.PauseReason, Ending: ending,
 	}
 }
@@ -133,8 +141,13 @@ func (c *Recorder) store(r Record) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		c.Warn(fmt.Sprintf("%v, so what is wrong is dated from this run", err))
 	}
-	writable := !errors.Is(err, statefile.ErrNewer)
-	s.advance(&r, c.Run.Rules)
+	writable := !errors.Is(err, statefile.ErrNewer) && c.command == ""
+	if c.command == "" {
+		s.advance(&r, c.Run.Rules)
+	} else {
+		r.Wrong = c.previous.Wrong
+		r.trim()
+	}
 	err = c.Log.append(r)
 	// After a fault that may pass, such as a full disk, the draft stays for a later run to store.
 	if c.draft != nil && (err == nil || errors.Is(err, statefile.ErrNewer)) {

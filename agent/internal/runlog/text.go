@@ -18,6 +18,8 @@ type Style struct {
 	// All lists the runs in which nothing happened too.
 	All     bool
 	NoDiffs bool
+	// Extra goes before the last line.
+	Extra string
 }
 
 type writer struct{ page.Page }
@@ -40,6 +42,7 @@ func (a *Answer) Text(style Style) string {
 	stayed := slices.DeleteFunc(slices.Clone(a.Wrong), func(s FailurePeriod) bool { return s.End == Repaired && s.Since.Equal(s.Time) })
 	p.periods("Was wrong", slices.DeleteFunc(slices.Clone(stayed), func(s FailurePeriod) bool { return s.End == "" }))
 	p.periods("Still wrong", slices.DeleteFunc(stayed, func(s FailurePeriod) bool { return s.End != "" }))
+	p.WriteString(style.Extra)
 	switch {
 	case a.Oldest.IsZero():
 		p.Linef("No run is recorded.")
@@ -92,6 +95,9 @@ func (r Record) heading(revised bool) string {
 	name := "run"
 	if r.Sequence > 0 {
 		name = fmt.Sprintf("run %d", r.Sequence)
+	}
+	if r.Command != "" {
+		return name + ", by envagent " + r.Command
 	}
 	parts := []string{name + " of " + r.Policy}
 	add := func(applies bool, part string) {

@@ -26,6 +26,7 @@ type loaded struct {
 	settings
 	// classes were set when it was evaluated, and named are the feed's classes that it mentions.
 	classes, named []string
+	culprits       []rule.CulpritVariable
 	warnings       string
 	// broken says what is wrong with the policy on disk, and none that no copy stands in for it.
 	broken error
@@ -130,7 +131,7 @@ func (s *Scheduler) load(ctx context.Context, snapshot map[string]string) (*load
 	if len(problems) > 0 && !declines {
 		return &loaded{broken: errors.New(strings.TrimSpace(describe(problems)))}, source.Files()
 	}
-	l := &loaded{classes: scope.Classes(), named: source.FeedClasses()}
+	l := &loaded{classes: scope.Classes(), named: source.FeedClasses(), culprits: source.Culprits()}
 	l.settings, problems = readSettings(scope.List, s.Host)
 	l.warnings = describe(problems)
 	return l, source.Files()

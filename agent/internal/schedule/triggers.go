@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -10,11 +11,14 @@ import (
 
 	"homeostat/agent/internal/engine"
 	"homeostat/agent/internal/engine/breaker"
+	"homeostat/agent/internal/engine/culprit"
 	"homeostat/agent/internal/engine/order"
+	"homeostat/agent/internal/engine/response"
 	"homeostat/agent/internal/state"
 	"homeostat/internal/class/classexpr"
 	"homeostat/internal/class/spelling"
 	"homeostat/internal/class/timeclass"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 )
 
@@ -192,16 +196,51 @@ func anomalies(named []string, holds breaker.Holds) []string {
 	return found
 }
 
-// watchFeed starts a run when an anomaly begins, and tells the circuit breaker when one
-// ends, which may well be between two runs.
+// loop is what the scheduler knows of culprits and countermeasures.
+type loop struct {
+	evidence  culprit.Evidence
+	responses []response.Response
+	current   []string
+}
+
+// reasons returns a word for each thing that calls for a run besides an anomaly's onset: a new culprit, a rule that may
+// try again, a countermeasure that is due to end, and an outcome that sets classes. Each word gets one run.
+func (s *Scheduler) reasons(l *loaded, seen loop, now time.Time) []string {
+	isCurrent := func(class string) bool { return slices.Contains(seen.current, class) }
+	answered, reasons := breaker.Breaker{Dirs: s.Dirs}.Pending(isCurrent, now)
+	for _, name := range l.culprits {
+		if c, err := seen.evidence.Find(name, answered, now); err == nil {
+			// A culprit may stand out before the class that a rule waits for is back.
+			causes := slices.DeleteFunc(slices.Clone(l.named), func(class string) bool {
+				of, _ := feed.ParseClass(class)
+				return !isCurrent(class) || of.Observable != name.Observable() && of.Observable != ""
+			})
+			reasons = append(reasons, fmt.Sprint(name, c.ID(), c.Handshake, causes))
+		}
+	}
+	for _, r := range seen.responses {
+		if r.Due(now) {
+			reasons = append(reasons, fmt.Sprint("undo ", r.ID, r.Tries, now.Unix()/60)) // The minute is for a run that could not note its try.
+		}
+		if !r.Told && len(r.Classes(seen.current)) > 0 {
+			reasons = append(reasons, fmt.Sprint("outcome ", r.ID))
+		}
+	}
+	return reasons
+}
+
+// watchFeed starts a run when an anomaly begins or there is another reason. It tells the circuit breaker when one
+// ends, and the ledger what came of a countermeasure, which may well be between two runs.
 func (s *Scheduler) watchFeed(ctx context.Context) {
-	var paths []string
+	ledger := response.Ledger{Dirs: s.Dirs}
+	paths := []string{ledger.Path(), evidence.PresentFile(s.Dirs.Daemon).Path}
 	for _, dir := range s.Dirs.Feeds() {
 		paths = append(paths, feed.Path(dir))
 	}
 	var (
 		seen    onsets
 		latest  feed.Feed
+		closing loop
 		files   stamps
 		readAt  time.Time
 		circuit = breaker.Breaker{Dirs: s.Dirs}
@@ -212,11 +251,21 @@ func (s *Scheduler) watchFeed(ctx context.Context) {
 		if files.changed() || now.Sub(readAt).Abs() >= rereadInterval {
 			files, readAt = stampAll(paths), now
 			latest, _ = feed.ReadBest(s.Dirs.Feeds(), now) // No feed sets no anomaly, and the runs say why.
+			responses, err := ledger.Settle(latest, now, false)
+			s.logOnce("ledger", err)
+			closing = loop{culprit.Read(s.Dirs, latest), responses, latest.Current(now)}
 		}
 		classes := latest.Classes(now)
 		holds := func(class string) bool { return slices.Contains(classes, class) }
 		s.logOnce("restraint", circuit.Observe(breaker.EndedIn(latest, now), now))
-		seen.note(anomalies(s.current.Load().named, holds))
-		seen.startDue(now, func(anomalies []string) bool { return s.start(ctx, anomalies) })
+		l := s.current.Load()
+		present := anomalies(l.named, holds)
+		seen.note(slices.Concat(present, s.reasons(l, closing, now)))
+		seen.startDue(now, func(news []string) bool {
+			if begun := slices.DeleteFunc(slices.Clone(present), func(class string) bool { return !slices.Contains(news, class) }); len(begun) > 0 {
+				return s.start(ctx, begun)
+			}
+			return s.start(ctx, present)
+		})
 	}
 }

@@ -16,7 +16,9 @@ import (
 
 // selector chooses the processes that a rule is about.
 type selector struct {
-	pattern          rule.Pattern
+	pattern rule.Pattern
+	// only, unless nil, takes the pattern's place.
+	only             []proctable.ID
 	include, exclude []string
 	filters          []filter
 	// zombies is true if the rule asks for them. Otherwise a dead daemon would count as running.
@@ -27,8 +29,13 @@ func readSelector(r *rule.Reader, signals bool) selector {
 	subject := r.Rule.Subject
 	s := selector{
 		pattern: r.Pattern(subject),
+		only:    r.Rule.Processes,
 		include: selection.Patterns(r, "include"),
 		exclude: selection.Patterns(r, "exclude"),
+	}
+	if !subject.IsProcesses() && slices.ContainsFunc(subject.Culprits(), func(v rule.CulpritVariable) bool { return v.Kind() != rule.CulpritAddress }) {
+		r.Fail(rule.Value{Place: subject.Place}, "a pattern that holds a culprit would also match innocent processes",
+			`write "$(culprit_pids_X)" alone, and narrow it with include= or filter=`)
 	}
 	s.zombies = strings.Contains(subject.Text+strings.Join(s.include, " "), "defunct")
 	for _, name := range r.All("filter") {
@@ -84,7 +91,7 @@ func (s selector) choose(host *rule.Host, table []proctable.Process, self int) (
 
 func (s selector) names(r row) bool {
 	inLine := func(text string) bool { return strings.Contains(r.line, text) || wildcard(text, r.line) }
-	return (s.pattern.MatchString(r.line) || s.pattern.MatchString(r.Command)) &&
+	return (slices.Contains(s.only, r.ID) || s.only == nil && (s.pattern.MatchString(r.line) || s.pattern.MatchString(r.Command))) &&
 		(len(s.include) == 0 || slices.ContainsFunc(s.include, inLine)) && !slices.ContainsFunc(s.exclude, inLine)
 }
 

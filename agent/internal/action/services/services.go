@@ -20,7 +20,7 @@ import (
 // Section describes services, for the table of sections.
 var Section = &rule.Section{
 	Name: "services", Syntax: rule.Names, Compile: compile,
-	Options:  "action package port check wait settle onchange restart owner group umask noabspath",
+	Options:  "action package port check wait settle onchange restart owner group umask noabspath cpu memory io disk",
 	HasParts: true, Idempotent: true, QuotesPrograms: true, VerifySkips: "the host's services are not in the view",
 }
 
@@ -40,6 +40,9 @@ func compile(r *rule.Reader) rule.Action {
 	if regexp.MustCompile(`@(\.[a-z]+)?$`).MatchString(unit.Text) && !unit.Pending {
 		r.Warn(unit.Place, unit.Text+" is a template, which has no state, so this rule fails", "name an instance, as in getty@tty1")
 	}
+	if slices.ContainsFunc(r.All("action"), func(v rule.Value) bool { return strings.EqualFold(v.Text, "throttle") }) {
+		return readThrottle(r)
+	}
 	var atBoot, now string
 	values := r.All("action")
 	if len(values) == 0 {
@@ -48,7 +51,10 @@ func compile(r *rule.Reader) rule.Action {
 	for _, v := range values {
 		for word := range strings.SplitSeq(v.Text, ",") {
 			v.Text = word
-			verb := r.OneOf(v, "action", "", "start", "stop", "restart", "reload", "enable", "disable")
+			verb := r.OneOf(v, "action", "", "start", "stop", "restart", "reload", "enable", "disable", "throttle")
+			if verb == "throttle" {
+				r.Fail(v, "throttle cannot be joined to another action", "give it a rule of its own")
+			}
 			slot := &now
 			if verb == "enable" || verb == "disable" {
 				slot = &atBoot

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/plan"
@@ -111,6 +112,27 @@ func Read(r *rule.Reader, line rule.Value, timeout time.Duration) Command {
 	c := Command{run: plan.Run{Command: spec, Quiet: useShell == "dumb"}, undefined: UndefinedIn(line, spec.Shell), unread: line.Unread()}
 	if c.undefined != "" && !line.Pending {
 		r.Warn(line.Place, fmt.Sprintf("the command will fail while the variable %q is undefined", c.undefined), defineOrEscape)
+	}
+	return c
+}
+
+// ReadUndo reads the command of undo=. It is run as the rule's own command is, where the rule has one.
+func ReadUndo(r *rule.Reader, line rule.Value) Command {
+	if !utf8.ValidString(line.Text) {
+		r.Fail(line, "undo= cannot be recorded, since it is not UTF-8", "save the policy as UTF-8")
+	}
+	options := rule.Rule{Place: line.Place}
+	if r.Rule.Section.Is(rule.Commands) || r.Rule.Restart != nil { // Elsewhere, owner= and its like are a file's.
+		options.Options = r.Rule.Options
+	}
+	inner := rule.NewReader(options, r.Policy)
+	c := Read(inner, line, command.DefaultTimeout)
+	for _, p := range inner.Finish() {
+		if p.Place == line.Place && p.Warning {
+			r.Warn(p.Place, p.Problem, p.Remedy)
+		} else if p.Place == line.Place {
+			r.Fail(line, p.Problem, p.Remedy)
+		}
 	}
 	return c
 }

@@ -256,6 +256,11 @@ func (c *classes) stepsOf(entry *policy.Entry) []step {
 func (c *classes) findSetters(entry *policy.Entry) {
 	var ending *logic.Variable
 	for _, option := range entry.Rule.Options {
+		if option.Name == "cured" || option.Name == "uncured" { // An earlier run led to these, whatever holds now.
+			for class := range setOf(option.Value.Classes()) {
+				c.own[class], c.loose[class] = true, true
+			}
+		}
 		way := slices.Index([]string{"define", "elsedefine"}, option.Name)
 		if way < 0 {
 			continue

@@ -1,5 +1,5 @@
 // Package breaker keeps a countermeasure from feeding on itself. A command or signal that answers
-// an anomaly runs once for each incident, and its rule is suspended when it has run three times in
+// an anomaly runs once for each incident and culprit, and its rule is suspended when it has run too often in
 // an hour.
 package breaker
 
@@ -25,6 +25,9 @@ import (
 const (
 	Limit  = 3
 	Window = time.Hour
+	// AddressLimit is for a rule against addresses. A unit or a process that keeps coming back may be the rule's own
+	// doing, while attackers come in numbers, and must not be able to disarm it with three.
+	AddressLimit = 30
 )
 
 // Holds says whether a class of the feed is set. It is asked in lower case.
@@ -68,6 +71,11 @@ type Request struct {
 	Causes []string
 	// Repeat lets the rule run again within one incident. Limit still applies.
 	Repeat bool
+	// Culprit is the ID of what it is aimed at, or empty. Address is true if that is one.
+	Culprit string
+	Address bool
+	// Past is true if the causes are only held, and the latest sample shows none of them.
+	Past bool
 }
 
 // Decision is the answer to a Request.
@@ -84,11 +92,48 @@ type Decision struct {
 // Entry is what is remembered of one rule.
 type Entry struct {
 	Name string `json:"rule"`
-	// Causes are those of its runs that have not been seen to end.
-	Causes []string `json:"causes,omitempty"`
+	// Answer is for its runs without a culprit, and Culprits for the others.
+	Answer
+	Culprits map[string]Answer `json:"culprits,omitempty"`
 	// Runs are its latest runs, oldest first.
 	Runs      []time.Time `json:"runs"`
 	Suspended time.Time   `json:"suspended,omitzero"`
+}
+
+// Answer is what a rule has done in an incident.
+type Answer struct {
+	// Causes are those of its runs that have not been seen to end.
+	Causes []string `json:"causes,omitempty"`
+	// Again is zero, unless the run failed or was taken back and so is not used up. It is when the next is worth starting.
+	Again time.Time `json:"again,omitzero"`
+}
+
+func (e Entry) answer(culprit string) Answer {
+	if culprit == "" {
+		return e.Answer
+	}
+	return e.Culprits[culprit]
+}
+
+func (e Entry) with(culprit string, a Answer) Entry {
+	switch {
+	case culprit == "":
+		e.Answer = a
+	case len(a.Causes) == 0:
+		delete(e.Culprits, culprit)
+	case e.Culprits == nil:
+		e.Culprits = map[string]Answer{culprit: a}
+	default:
+		e.Culprits[culprit] = a
+	}
+	return e
+}
+
+// answers lists them by culprit.
+func (e Entry) answers() map[string]Answer {
+	all := map[string]Answer{"": e.Answer}
+	maps.Copy(all, e.Culprits)
+	return all
 }
 
 // admit decides, and returns the entry as it is if the rule then runs.
@@ -96,12 +141,19 @@ func (e Entry) admit(r Request, now time.Time) (Entry, Decision) {
 	if !e.Suspended.IsZero() {
 		return e, Decision{Reason: "suspended", Suspended: true, Warning: e.suspension()}
 	}
-	if len(e.Causes) > 0 && !r.Repeat && !unrelated(e.Causes, r.Causes) {
-		return e, Decision{Reason: "already ran for this incident of " + strings.Join(e.Causes, ", ")}
+	earlier := e.answer(r.Culprit)
+	again := len(earlier.Causes) > 0 && !unrelated(earlier.Causes, r.Causes)
+	switch {
+	case again && !r.Repeat && earlier.Again.IsZero() && r.Culprit != "":
+		return e, Decision{Reason: "already ran against " + r.Culprit + " in this incident"}
+	case again && !r.Repeat && earlier.Again.IsZero():
+		return e, Decision{Reason: "already ran for this incident of " + strings.Join(earlier.Causes, ", ")}
+	case r.Past && (again || r.Culprit != ""):
+		return e, Decision{Reason: strings.Join(r.Causes, ", ") + " is only held, and its cause has gone"}
 	}
-	causes := slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Causes, r.Causes))))
-	next := Entry{Name: r.Name, Causes: causes, Runs: append(e.recent(now), now)}
-	if len(next.Runs) < Limit {
+	next := e.with(r.Culprit, Answer{Causes: slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Causes, r.Causes))))})
+	next.Name, next.Runs = r.Name, append(e.recent(now), now)
+	if len(next.Runs) < Limit || r.Address && len(next.Runs) < AddressLimit {
 		return next, Decision{Allowed: true}
 	}
 	next.Suspended = now
@@ -115,7 +167,7 @@ func (e Entry) recent(now time.Time) []time.Time {
 
 func (e Entry) suspension() string {
 	return fmt.Sprintf("%s is suspended since %s, after %d runs in an hour; find the cause, then run `envagent pause --resume-rules`",
-		e.Name, e.Suspended.Local().Format("2006-01-02 15:04"), Limit)
+		e.Name, e.Suspended.Local().Format("2006-01-02 15:04"), max(Limit, len(e.Runs)))
 }
 
 const maxNameBytes = 300
@@ -144,7 +196,7 @@ func (l Breaker) Admit(r Request, now time.Time) (Decision, error) {
 		return Decision{Allowed: true}, nil
 	}
 	r.Name = page.Clip(r.Name, maxNameBytes)
-	key := fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.Key)))
+	key := hashOf(r.Key)
 	var decision Decision
 	warning, err := l.update(func(all entries) bool {
 		all[key], decision = all[key].admit(r, now)
@@ -154,6 +206,53 @@ func (l Breaker) Admit(r Request, now time.Time) (Decision, error) {
 		decision.Warning = strings.TrimPrefix(decision.Warning+"; "+warning.Error(), "; ")
 	}
 	return decision, err
+}
+
+func hashOf(key string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(key))) }
+
+// Release lets a rule act again in this incident, since its run failed or has been taken back. The run still counts
+// toward its suspension. again is when the scheduler should try.
+func (l Breaker) Release(key, culprit string, again time.Time) error {
+	return errors.Join(l.update(func(all entries) bool {
+		e := all[hashOf(key)]
+		a := e.answer(culprit)
+		if a.Again = again; len(a.Causes) > 0 {
+			all[hashOf(key)] = e.with(culprit, a)
+		}
+		return len(a.Causes) > 0
+	}))
+}
+
+// Pending returns the culprits that rules have answered in incidents that go on. It also returns a word, new each
+// time, for each released rule that is due and has a cause in the latest sample. Admit tells of a file that cannot be read.
+func (l Breaker) Pending(current Holds, now time.Time) (answered, due []string) {
+	all, _ := l.file().Load()
+	for key, e := range all {
+		for culprit, a := range e.answers() {
+			switch {
+			case a.Again.IsZero() && culprit != "":
+				answered = append(answered, culprit)
+			case !a.Again.IsZero() && !now.Before(a.Again) && e.Suspended.IsZero() && !Past(a.Causes, current):
+				due = append(due, fmt.Sprint(key, culprit, a.Again.UnixNano()))
+			}
+		}
+	}
+	return answered, due
+}
+
+// Past reports whether the latest sample shows none of the causes. current has only the classes that it set.
+func Past(causes []string, current Holds) bool {
+	return !slices.ContainsFunc(causes, func(cause string) bool {
+		class, negated := strings.CutPrefix(cause, "!")
+		if !negated {
+			return current(class)
+		}
+		name, _ := feed.ParseClass(class)
+		return slices.ContainsFunc(feed.PossibleClasses(name.Observable), func(other string) bool {
+			parsed, _ := feed.ParseClass(other)
+			return parsed.Direction != "" && current(other)
+		})
+	})
 }
 
 // Observe ends the incidents whose causes have all ended. Call it at the start of each run, with
@@ -171,11 +270,12 @@ func (all entries) observe(ended Ended, now time.Time) (changed bool) {
 		if len(e.Runs) > 0 && now.Before(e.Runs[len(e.Runs)-1]) && len(e.recent(now)) > 0 {
 			continue // The rule has run since these classes were read.
 		}
-		before := len(e.Causes)
-		e.Causes = slices.DeleteFunc(e.Causes, ended)
-		all[key] = e
-		changed = changed || len(e.Causes) < before
-		if len(e.Causes) == 0 && e.Suspended.IsZero() && len(e.recent(now)) == 0 {
+		for culprit, a := range e.answers() {
+			before := len(a.Causes)
+			a.Causes = slices.DeleteFunc(a.Causes, ended)
+			e, changed = e.with(culprit, a), changed || len(a.Causes) < before
+		}
+		if all[key] = e; len(e.Causes)+len(e.Culprits) == 0 && e.Suspended.IsZero() && len(e.recent(now)) == 0 {
 			delete(all, key)
 			changed = true
 		}

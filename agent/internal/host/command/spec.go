@@ -4,38 +4,43 @@ package command
 import "time"
 
 // Span is the bytes of a text from Start up to End.
-type Span struct{ Start, End int }
+type Span struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
+}
 
 // Line is a command as a policy wrote it. What Data marks is never split, quoted or expanded.
 type Line struct {
-	Text string
-	Data []Span
+	Text string `json:"text,omitzero"`
+	Data []Span `json:"data,omitzero"`
 }
 
 // Spec says what to run, and how.
 type Spec struct {
 	// Line is given to /bin/sh if Shell is true, and otherwise cut into words.
-	Line  Line
-	Shell bool
+	Line  Line `json:"line,omitzero"`
+	Shell bool `json:"shell,omitzero"`
 	// Args follow the words of Line, as they are. If Line is empty, they are the whole command.
-	Args []string
+	Args []string `json:"args,omitzero"`
 	// Env adds NAME=value pairs to the environment.
-	Env []string
+	Env []string `json:"env,omitzero"`
 	// Timeout ends the whole process group. Zero means the runner's default.
-	Timeout time.Duration
+	Timeout time.Duration `json:"timeout_ns,omitzero"`
 	// User and Group are names or numbers, or empty to stay as the agent is.
-	User, Group string
-	Dir, Chroot string
+	User   string `json:"user,omitzero"`
+	Group  string `json:"group,omitzero"`
+	Dir    string `json:"dir,omitzero"`
+	Chroot string `json:"chroot,omitzero"`
 	// Umask is nil to keep the agent's.
-	Umask *int
+	Umask *int `json:"umask,omitzero"`
 	// Detach is for a command that may leave a daemon behind, which must outlive it. Without it, a
 	// command has not ended until all that it started have closed its output.
-	Detach bool
+	Detach bool `json:"detach,omitzero"`
 	// Background starts the command and does not wait. Its output is dropped; its Timeout still holds.
-	Background bool
+	Background bool `json:"background,omitzero"`
 	// Uninterruptible is for a command that does harm if it is ended halfway, such as a package manager. It is
 	// waited for even if the context ends, and runs on if it times out or the agent is killed.
-	Uninterruptible bool
+	Uninterruptible bool `json:"uninterruptible,omitzero"`
 }
 
 // Result is how a command ended.

@@ -10,6 +10,9 @@ import (
 
 // callFunction evaluates a call. known is false while checking, and after a mistake.
 func (x *expander) callFunction(call *parse.Call) (result function.Result, known bool) {
+	if f, ok := function.Lookup(call.Name); ok && f.Kind == function.Test && !f.SetsClasses {
+		defer x.testingCulprits()()
+	}
 	return x.callWith(call.Name, x.file.place(call.Pos), x.arguments(call))
 }
 

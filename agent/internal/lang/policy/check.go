@@ -107,6 +107,7 @@ func (s *Scope) checkRule(item *Item, r rule.Rule, when condition) {
 	if r.Section.Is(rule.Messages) && isAny(item.node.Head().Guard) && (!r.IsCall || !strings.HasPrefix(r.Subject.Text, "Return")) {
 		s.fail(r.Place, "an alert needs a guard other than any, or it would fire on every host in every run", "put a class before it, as in host_anomalous::")
 	}
+	s.checkCulprits(r)
 	reader := rule.NewReader(r, s)
 	action := s.env.Compile(reader)
 	problems := reader.Finish()

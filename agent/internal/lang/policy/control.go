@@ -174,12 +174,12 @@ const (
 func settingKind(name string) kind {
 	switch name {
 	case "actionsequence", "addclasses", "addinstallable", "addinstallables", "abortclasses", "access", "schedule",
-		"methodparameters", "methodpeers", "pokepeers", "pokeclasses", "allowredefinitionof", "maintenancewindows":
+		"methodparameters", "methodpeers", "pokepeers", "pokeclasses", "allowredefinitionof", "maintenancewindows", "neverblame":
 		return listed
 	case "split", "domain", "site", "faculty", "sysadm", "methodname", "moduledirectory", "ifelapsed", "expireafter",
 		"splaytime", "inform", "syslog", "syslogfacility", "dryrun", "verbose", "repository", "writeinplace",
 		"editfilesize", "checksumupdates", "checksumpurge", "sensiblesize", "sensiblecount", "defaultpkgmgr",
-		"defaultcopytype", "compresscommand", "ruleorder", "ruledelay",
+		"defaultcopytype", "compresscommand", "ruleorder", "ruledelay", "maxcountermeasures",
 		"pokepolicy", "smtpserver", "emailto", "emailfrom", "emailmaxlines":
 		return single
 	case "timezone", "netmask", "interfacename", "nfstype", "mountpattern", "homepattern", "checksumdatabase",

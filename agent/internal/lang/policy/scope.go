@@ -24,6 +24,8 @@ type Env struct {
 	// Variables are the feed's, and Observables the names of all that it measures.
 	Variables   map[string]string
 	Observables []string
+	// Culprit, unless nil, gives the values of a culprit that may be blamed, or nil.
+	Culprit func(name rule.CulpritVariable, neverBlame []rule.Value) []string
 	// Compile compiles a rule of any section that is carried out, with its common options.
 	Compile rule.Compiler
 	// Functions is what the policy's functions may use. Check does without.
@@ -72,6 +74,9 @@ type Scope struct {
 	malformed []*Item
 	// nearMisses remembers what an undefined variable may be a slip for.
 	nearMisses map[string]string
+	// culprit is nil while culprits are undefined. culpritSeparator parts the members of one.
+	culprit          func(rule.CulpritVariable) []string
+	culpritSeparator string
 	// protecting is nil until the items with protect= have been looked for.
 	protecting []*Item
 }

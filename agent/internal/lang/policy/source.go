@@ -80,6 +80,7 @@ type Source struct {
 	dynamicImports map[rule.Place]bool
 	// feedClasses and ownClasses are what Check found the policy to name, and to define.
 	feedClasses, ownClasses map[string]bool
+	culprits                []rule.CulpritVariable
 }
 
 type file struct {

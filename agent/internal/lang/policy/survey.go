@@ -140,7 +140,7 @@ func (s *Scope) collect(item *Item) {
 		x.collectCall(item.Section, node)
 	}
 	for _, option := range options {
-		if option.Name == "define" || option.Name == "elsedefine" || option.Name == "failover" {
+		if slices.Contains([]string{"define", "elsedefine", "failover", "cured", "uncured"}, option.Name) {
 			x.allow("", option.Value)
 		}
 	}

@@ -132,6 +132,9 @@ func (s *Scope) outside(name string) (text, bool) {
 	if value, ok := s.builtin(lower); ok {
 		return textOf(value, data), true
 	}
+	if culprit, ok := rule.ParseCulprit(name); ok {
+		return s.culpritText(culprit)
+	}
 	if s.survey != nil && s.survey.mayBeSetLater(name) {
 		return textOf("$("+name+")", pending), true
 	}

@@ -124,6 +124,8 @@ type Step struct {
 	Private bool `json:"private,omitempty"`
 	// Backups say where the old objects went.
 	Backups []backup.Item `json:"backups,omitempty"`
+	// Edits are for the run's record.
+	Edits []backup.Edit `json:"-"`
 	// Wrong is what is amiss and was left so.
 	Wrong   string `json:"problem,omitempty"`
 	Message string `json:"message,omitempty"`
