@@ -49,7 +49,7 @@ func (keys jsonKeys) shape(t reflect.Type) string {
 func TestAKeyHasOneTypeInAllReports(t *testing.T) {
 	keys := jsonKeys{}
 	for _, report := range []any{
-		agent.CheckReport{}, agent.Classes{}, agent.Decision{}, fleet.HostsReport{}, fleet.WrongReport{}, fleet.DigestReport{}, agent.HistoryReport{}, fleet.Invitation{},
+		agent.CheckReport{}, agent.Classes{}, agent.Decision{}, fleet.HostsReport{}, fleet.WrongReport{}, fleet.DigestReport{}, agent.HistoryReport{}, agent.UndoReport{}, fleet.Invitation{},
 		fleet.JoinReport{}, fleet.LeftoversReport{}, agent.PauseStatus{}, fleet.Peer{}, fleet.Poked{}, fleet.RevisionLogReport{}, fleet.RolloutReport{}, agent.RunReport{},
 		agent.ScheduledRun{}, fleet.SwitchReport{}, agent.VerifyReport{},
 	} {

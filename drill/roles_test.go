@@ -25,7 +25,7 @@ const shopAddress = "127.0.0.1:8081"
 
 // roles are the programs that the test binary is when it is started under their names.
 func roles() map[string]func() {
-	return map[string]func(){"shop": serveShop, "uploader": upload, "archiver": archive}
+	return map[string]func(){"shop": serveShop, "uploader": upload, "archiver": archive, "systemctl": systemctl}
 }
 
 // shop is the application. It counts visits in redis, and has bugs that can be set off.
@@ -50,8 +50,13 @@ func (s *shop) bugs() map[string]func() {
 		"leak":        keep(interval, func() any { return bytes.Repeat([]byte{1}, 3<<20) }),
 		"gorge":       keep(time.Millisecond, func() any { return bytes.Repeat([]byte{1}, 16<<20) }),
 		"descriptors": keep(20*time.Millisecond, func() any { file, _ := os.Open(os.DevNull); return file }),
-		"errors":      func() { s.failing.Store(true) },
-		"slow":        func() { s.slow.Store(true) },
+		"spin": func() {
+			for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
+				_ = rand.Int()
+			}
+		},
+		"errors": func() { s.failing.Store(true) },
+		"slow":   func() { s.slow.Store(true) },
 	}
 }
 

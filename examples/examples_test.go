@@ -27,6 +27,9 @@ func TestExamples(t *testing.T) {
 		"backup-when-quiet.cf":       backupWhenQuiet,
 		"tidy-when-disk-falls.cf":    tidyWhenDiskFalls,
 		"restart-leaking-service.cf": restartLeakingService,
+		"block-flooder.cf":           blockFlooder,
+		"throttle-cpu-hog.cf":        throttleCPUHog,
+		"tidy-before-disk-fills.cf":  tidyBeforeDiskFills,
 		"keep-ssh-safe.cf":           keepSSHSafe,
 		"audit-before-enforcing.cf":  auditBeforeEnforcing,
 		"unpredictable-upkeep.cf":    unpredictableUpkeep,
@@ -85,26 +88,16 @@ func restartLeakingService(t *testing.T, h host) {
 	syslog, err := net.ListenPacket("unixgram", h.dir+"/log")
 	require.NoError(t, err)
 	defer syslog.Close()
-	h.write("bin/systemctl", `#!/bin/sh
-case "$*" in
-*MemoryCurrent*) cat "$HOME/size" ;;
-show*) printf 'LoadState=loaded\nActiveState=active\nUnitFileState=enabled\n' ;;
-*) echo "$*" >>"$HOME/calls" ;;
-esac
-`, 0)
-	h.write("size", "3000000000\n", 0)
-	h.publish()
-	assert.Empty(t, h.run())
-	h.publish("mem_used_high_anomalous")
-	for _, innocent := range []string{"900000000\n", "[not set]\n"} {
-		h.write("size", innocent, 0)
-		assert.Contains(t, h.run(), "mem_used_high_anomalous")
-	}
+	h.fakeSystemd()
+	h.publish("mem_used_high_soon")
+	assert.Empty(t, h.run(), "with no culprit, nothing is restarted")
+	h.suspect("mem_used", "postgresql@15-main.service")
+	assert.Contains(t, h.run(), "is in NeverBlame")
 	assert.NoFileExists(t, h.dir+"/calls")
 
-	h.write("size", "3000000000\n", 0)
-	assert.Contains(t, h.run(), "Restarted shop.service, which held 3000000000 bytes.")
-	assert.NotContains(t, h.run(), "Restarted", "once for each incident")
+	h.suspect("mem_used", "shop.service")
+	assert.Contains(t, h.run(), "Restarted shop.service")
+	assert.NotContains(t, h.run(), "Restarted", "once for each culprit")
 	assert.Regexp(t, `^[^\n]*restart shop.service\n$`, h.read("calls"))
 
 	entry := make([]byte, 2048)
@@ -171,7 +164,7 @@ func (h host) read(name string) string {
 // publish writes a fresh feed in which only these classes are set.
 func (h host) publish(classes ...string) {
 	f := feed.Feed{Time: time.Now(), IntervalSeconds: 60, Host: feed.Host{Level: feed.Normal}}
-	for name := range strings.FieldsSeq("cpu loadavg rootprocs otherprocs www_in wwws_in smtp_in smtp_out diskfree mem_used pressure_memory") {
+	for name := range strings.FieldsSeq("cpu loadavg rootprocs otherprocs www_in wwws_in smtp_in smtp_out diskfree diskfree_var mem_used pressure_memory") {
 		o := feed.Observable{Name: name, Value: new(42.0), Level: feed.Normal}
 		for _, class := range classes {
 			if parsed, _ := feed.ParseClass(class); parsed.Observable == name {

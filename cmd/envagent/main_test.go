@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/agent"
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/proc"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/testutil/testenv"
 )
@@ -31,21 +35,28 @@ func TestScripts(t *testing.T) {
 			env.Setenv(statedir.EnvVar, env.WorkDir+"/state")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits, "kept": kept},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits, "kept": kept, "suspects": suspects, "pids": pids},
 	})
 }
 
-// publish AGE CLASS... writes a feed of that age. Classes from dev2 up are held.
+// publish AGE CLASS... writes a feed of that age. Classes from dev2 up are held, and those after "held:" no more than that.
 func publish(ts *testscript.TestScript, _ bool, args []string) {
 	age, err := time.ParseDuration(args[0])
 	ts.Check(err)
 	f := feed.Feed{Time: time.Now().Add(-age), IntervalSeconds: 60}
 	f.Host.Watch.Until = f.Time
+	if seconds, err := strconv.ParseFloat(ts.Getenv("INTERVAL"), 64); err == nil {
+		f.IntervalSeconds = seconds
+	}
 	for _, name := range args[1:] {
+		name, onlyHeld := strings.CutPrefix(name, "held:")
 		parsed, _ := feed.ParseClass(name)
 		class := feed.Class{Name: name}
 		if slices.Contains([]string{feed.Dev2, feed.Dev3, feed.Anomalous}, parsed.Kind) {
 			class.Until = f.Time.Add(feed.Hold)
+		}
+		if onlyHeld {
+			class.Until = class.Until.Add(-time.Minute)
 		}
 		o := feed.Observable{Name: parsed.Observable, Value: new(42.0), Classes: []feed.Class{class}}
 		if parsed.Kind == feed.Unknown { // It was past a limit when it fell silent, a minute ago.
@@ -57,7 +68,7 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		f.Host.Incident = o.Incident
 		if name == feed.HostAnomalous {
-			f.Host.Until = f.Time.Add(feed.Hold)
+			f.Host.Until, f.Host.Causes = f.Time.Add(feed.Hold), []string{"cpu", "www_in"}
 			continue
 		}
 		f.Observables = append(f.Observables, o)
@@ -65,6 +76,38 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 	dirs := statedir.Under(ts.Getenv(statedir.EnvVar))
 	ts.Check(dirs.MakeForDaemon())
 	ts.Check(feed.Write(dirs.Run, f))
+}
+
+// suspects AGE OBSERVABLE NAME=PERCENT... says who has how much of the excess. An address after "forged:" has no
+// handshake, and a number is a PID.
+func suspects(ts *testscript.TestScript, _ bool, args []string) {
+	age, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	ranking := evidence.Ranking{Time: time.Now().Add(-age), Excess: 100}
+	for _, arg := range args[2:] {
+		name, percent, _ := strings.Cut(arg, "=")
+		name, forged := strings.CutPrefix(name, "forged:")
+		s := evidence.Suspect{Name: name, Handshake: !forged}
+		s.Excess, err = strconv.ParseFloat(percent, 64)
+		ts.Check(err)
+		for word := range strings.SplitSeq(name, ",") {
+			if pid, err := strconv.Atoi(word); err == nil {
+				stat, err := proc.ParseStat([]byte(ts.ReadFile("/proc/" + word + "/stat")))
+				ts.Check(err)
+				s.Processes = append(s.Processes, evidence.Process{PID: pid, Started: stat.Started})
+			}
+		}
+		ranking.Top = append(ranking.Top, s)
+	}
+	file := evidence.PresentFile(statedir.Under(ts.Getenv(statedir.EnvVar)).Daemon)
+	ts.Check(file.Replace(evidence.Present{Observables: map[string]evidence.Suspects{args[1]: {Addresses: ranking, Units: ranking, Processes: ranking}}}))
+}
+
+// pids sets $PID0 and so on to those of the commands in the background.
+func pids(ts *testscript.TestScript, _ bool, _ []string) {
+	for i, cmd := range ts.BackgroundCmds() {
+		ts.Setenv(fmt.Sprint("PID", i), strconv.Itoa(cmd.Process.Pid))
+	}
 }
 
 // kept PATH sets $KEPT to where, by envagent history, the latest old object of that path lies.

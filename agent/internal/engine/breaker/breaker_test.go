@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -72,6 +73,24 @@ func TestThirdRunInAnHourSuspendsUntilResumed(t *testing.T) {
 	require.Len(t, resumed, 1)
 	assert.Equal(t, "restart web", resumed[0].Name)
 	assert.Equal(t, Decision{Allowed: true}, admit(t, l, restart, 2000))
+}
+
+func TestThreeAttackersDoNotDisarmARuleButRespawningProcessesDo(t *testing.T) {
+	for address, want := range map[bool]int{true: AddressLimit, false: Limit} {
+		var e Entry
+		allowed := 0
+		for i := range 2 * AddressLimit {
+			r := restart
+			r.Culprit, r.Address = fmt.Sprint(i), address
+			for range 2 {
+				var d Decision
+				if e, d = e.admit(r, noon); d.Allowed {
+					allowed++
+				}
+			}
+		}
+		assert.Equal(t, want, allowed)
+	}
 }
 
 func TestNoHistoryPassesTheLimit(t *testing.T) {

@@ -64,6 +64,10 @@ func (o Origin) compose(ctx context.Context, n alert.Notice) letter {
 	}
 	if o.Past != nil {
 		l.link = o.Past.Link(n.Incident)
+		actions := o.Past.Actions(n.Incident)
+		for _, a := range actions[max(0, len(actions)-maxChanges):] {
+			l.facts = append(l.facts, row{plaintext.Safe(a.Time.In(o.Zone).Format("15:04") + " " + a.Text(o.Zone)), "The agent"})
+		}
 	}
 	if n.Kind != incident.Recovered {
 		o.explain(ctx, n, &l)

@@ -10,6 +10,7 @@ import (
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/alert/outbox"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/repairs"
 )
 
 // Settings are the tables of envd.toml that say where notices go. Each field is a Table or a list of them, and
@@ -99,6 +100,8 @@ type Past interface {
 	Earlier(id string) []evidence.Incident
 	// Changes returns what was done to the host in a span, oldest first.
 	Changes(ctx context.Context, from, to time.Time) []alert.Entry
+	// Actions returns what the agent has done about an incident.
+	Actions(id string) []repairs.Action
 	// Link returns the address of an incident on the page, without the token, or nothing.
 	Link(id string) string
 }

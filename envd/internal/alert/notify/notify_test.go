@@ -166,6 +166,7 @@ func (k kept) Episode(_ context.Context, id string) *evidence.Episode {
 	return &k.episode
 }
 
+func (kept) Actions(string) []repairs.Action                               { return nil }
 func (k kept) Earlier(string) []evidence.Incident                          { return k.earlier }
 func (k kept) Changes(context.Context, time.Time, time.Time) []alert.Entry { return k.changes }
 func (kept) Link(id string) string                                         { return "http://127.0.0.1:7309/#/incident/" + id }

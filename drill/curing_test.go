@@ -1,0 +1,73 @@
+//go:build drill
+
+package drill
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"homeostat/internal/mail/mailtest"
+)
+
+func TestLeakCured(t *testing.T) {
+	policy := example(t, "restart-leaking-service.cf", "SysLog(", "# SysLog(")
+	run(t, scenario{
+		prepare: func(h *host) {
+			h.services["shop"].restart = true
+			h.schedule(policy)
+		},
+		cause: func(h *host) { h.setOff("leak") },
+		first: "svc_mem_shop",
+		then: func(h *host) {
+			h.incidentSays(`systemctl restart shop.service .*worked within`)
+			assert.Contains(h, h.try("envagent", "history"), "worked 1 of 1 time")
+			h.until("a mail with the outcome", func() bool {
+				return slices.ContainsFunc(h.mail.Mails(), func(m mailtest.Mail) bool { return strings.Contains(m.Parts["text/plain"], "worked within") })
+			})
+		},
+	})
+}
+
+func TestHogThrottledThenRestarted(t *testing.T) {
+	// Three quarters of a processor are still too much for this host.
+	policy := example(t, "throttle-cpu-hog.cf", "cpu=50% undoafter=30m within=5m", "cpu=75% undoafter=12s within=2s")
+	quota := func(h *host) string {
+		return h.sh("cat /sys/fs/cgroup/cpu/system.slice/shop.service/cpu.cfs_quota_us || true")
+	}
+	run(t, scenario{
+		prepare: func(h *host) {
+			h.services["shop"].restart = true
+			h.showOwnCPU()
+			h.schedule(policy)
+		},
+		cause: func(h *host) {
+			h.setOff("spin")
+			h.until("the throttle", func() bool { return quota(h) == "75000" })
+		},
+		first: "svc_cpu_shop|cpu",
+		then: func(h *host) {
+			h.incidentSays(`(?s)shop.service CPUQuota=75% [^\n]*did not help[^\n]*taken back.*restart shop.service [^\n]*worked within`)
+		},
+	})
+}
+
+func TestFillingDiskTidied(t *testing.T) {
+	policy := example(t, "tidy-before-disk-fills.cf", "diskfree_var", "diskfree_srv_data", "/var/tmp", "/srv/data/tmp")
+	run(t, scenario{
+		prepare: func(h *host) {
+			h.addDisk("/tmp", "/srv/data", "128M")
+			h.sh(`cd /srv/data && mkdir tmp && fallocate -l 50M tmp/old && touch -d '3 days ago' tmp/old && touch tmp/new`)
+			h.schedule(policy)
+		},
+		cause: func(h *host) { h.install("uploader", "uploader", "/srv/data/upload").start() },
+		first: "diskfree_srv_data",
+		then: func(h *host) {
+			h.incidentSays(`/srv/data/tmp/old: remove file`)
+			assert.Equal(h, "new", h.sh("ls /srv/data/tmp"))
+			assert.Empty(h, h.sh("find /srv/data/upload -size +60M"), "it was tidied before the disk was full")
+		},
+	})
+}
