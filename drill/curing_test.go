@@ -17,6 +17,7 @@ func TestLeakCured(t *testing.T) {
 	run(t, scenario{
 		prepare: func(h *host) {
 			h.services["shop"].restart = true
+			h.settings += "\n[alerts]\nrecover_after = \"10s\"\n"
 			h.schedule(policy)
 		},
 		cause: func(h *host) { h.setOff("leak") },

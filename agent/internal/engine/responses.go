@@ -70,8 +70,9 @@ type responseOfRun struct {
 	// id is 0 until it is in the ledger. recorded has the keys of the undos that are.
 	id       int
 	recorded []string
-	what     string
-	steps    int
+	// what tells of the latest step, whose object is the last of so many.
+	what, object   string
+	steps, objects int
 }
 
 func (e *Engine) ledger() response.Ledger { return response.Ledger{Dirs: e.Applier.Dirs} }
@@ -147,7 +148,9 @@ func (t *ruleRun) recordResponse(step plan.Step, shown *report.Step) error {
 			t.attempt.Unverified = cmp.Or(t.attempt.Unverified, "its undo= was not tried")
 		}
 	}
-	shared.what, shared.steps = runlog.Headline(step), shared.steps+1
+	if shared.what, shared.steps = runlog.Headline(step), shared.steps+1; step.Object != shared.object {
+		shared.object, shared.objects = step.Object, shared.objects+1
+	}
 	if r.Dry || r.Sandbox != nil || len(undos) == 0 && shared.steps > 1 {
 		return nil
 	}
@@ -160,7 +163,7 @@ func (t *ruleRun) recordResponse(step plan.Step, shown *report.Step) error {
 		Watched: response.Watched(t.causes(), r.world.Feed.Current), Cured: t.options.cured, Uncured: t.options.uncured, Undo: undos,
 	}
 	if len(undos) > 0 {
-		entry.Until = shown.Time.Add(t.options.undoAfter)
+		entry.Until, entry.Unlocked = shown.Time.Add(t.options.undoAfter), shown.Time.Add(t.options.limits.IfElapsed+leastRetry)
 	} else if len(entry.Watched) == 0 {
 		return nil
 	}
@@ -189,8 +192,8 @@ func (t *ruleRun) endResponse() {
 	}
 	if shared.id != 0 && (failed || shared.steps > 1) {
 		what := shared.what
-		if shared.steps > 1 {
-			what += fmt.Sprintf(", and %d more", shared.steps-1)
+		if shared.objects > 1 {
+			what += fmt.Sprintf(", and %d more", shared.objects-1)
 		}
 		err = errors.Join(err, r.ledger().Finish(shared.id, r.Applier.Started, what, failed && !t.changed))
 	}
@@ -258,7 +261,7 @@ func (e *Engine) takeBack(ctx context.Context, r *response.Response, again bool)
 	ended, err := e.ledger().Release(r.ID, undone, e.Applier.Now())
 	switch {
 	case undone && again && r.Outcome != repairs.Failed:
-		err = errors.Join(err, e.breaker().Release(r.Key, r.CulpritID, e.Applier.Now()))
+		err = errors.Join(err, e.breaker().Release(r.Key, r.CulpritID, r.Unlocked))
 	case ended && !undone && r.Outcome != repairs.Failed:
 		e.Warn(fmt.Sprintf("gave up taking back %s (%s); see to it by hand", r.What, r.Rule))
 	}

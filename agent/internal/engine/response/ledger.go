@@ -49,6 +49,8 @@ type Response struct {
 	Over bool `json:"over,omitempty"`
 	// Undo is empty unless it is in force.
 	Undo []plan.Undo `json:"undo,omitempty"`
+	// Unlocked is when its rule's lock lets that act again.
+	Unlocked time.Time `json:"unlocked,omitzero"`
 	// Tries counts the attempts to take it back. Agent is at the latest, and Retry is the time of the next.
 	Tries int          `json:"tries,omitempty"`
 	Agent proctable.ID `json:"agent,omitzero"`

@@ -155,6 +155,7 @@ type kept struct {
 	episode evidence.Episode
 	earlier []evidence.Incident
 	changes []alert.Entry
+	actions []repairs.Action
 }
 
 func only(e evidence.Episode) Past { return kept{episode: e} }
@@ -166,7 +167,7 @@ func (k kept) Episode(_ context.Context, id string) *evidence.Episode {
 	return &k.episode
 }
 
-func (kept) Actions(string) []repairs.Action                               { return nil }
+func (k kept) Actions(string) []repairs.Action                             { return k.actions }
 func (k kept) Earlier(string) []evidence.Incident                          { return k.earlier }
 func (k kept) Changes(context.Context, time.Time, time.Time) []alert.Entry { return k.changes }
 func (kept) Link(id string) string                                         { return "http://127.0.0.1:7309/#/incident/" + id }
@@ -200,4 +201,13 @@ Runbook: https://wiki.example.org/disks`, opening)
 
 	n.Incident = evidence.NewID("old1", start)
 	assert.Contains(t, o.compose(t.Context(), n).text(), "Seen before: old1, once,")
+}
+
+func TestRecoverySaysWhatTheAgentDidAndWhatCameOfIt(t *testing.T) {
+	o, at := origin(), time.Date(2026, 3, 2, 5, 45, 0, 0, time.UTC)
+	o.Past = kept{actions: []repairs.Action{{
+		Time: at, What: "run /usr/sbin/nft", Culprit: "192.0.2.66", Rule: "site.cf:9", Outcome: repairs.Cured, Seconds: 120, Undone: at.Add(10 * time.Minute),
+	}}}
+	assert.Contains(t, o.compose(t.Context(), flood(incident.Recovered, evidence.Warning).Notice).text(),
+		"The agent: 05:45 run /usr/sbin/nft, against 192.0.2.66 (site.cf:9): worked within 2m; taken back at 05:55:00\n")
 }
