@@ -189,3 +189,14 @@ func TestVerifyRefusesBadInput(t *testing.T) {
 	setpriv := testenv.NeedProgram(t, "setpriv")
 	refuses("cannot isolate", append([]string{setpriv, "--bounding-set=-sys_admin"}, s.verifyArgs()...)...)
 }
+
+func TestVerifySaysWhatItCannotKnowOfACountermeasure(t *testing.T) {
+	testenv.NeedRoot(t)
+	s := newSite(t, testenv.Binary(t, "envagent"))
+	s.setPolicy(`control: actionsequence = ( directories shellcommands )
+		directories: ROOT/a undo="/bin/rmdir ROOT/a" undoafter=1m
+		shellcommands: "/bin/echo $(culprit_unit_cpu)"`)
+	_, output := s.call(s.verifyArgs("--orders=0", "--run-commands")...)
+	assert.Contains(t, output, "directories ROOT/a: its undo= was not tried\n")
+	assert.Contains(t, output, "it acts on a culprit, and the view has none\n")
+}
