@@ -154,12 +154,12 @@ func (l *looker) start(now time.Time, odd []*record, payer *allowance) (sharing 
 }
 
 // follow looks again while serious trouble lasts, since its culprit may change. It leaves half of the allowance for
-// new trouble, and does not repeat the costly look at a filesystem or a disk.
+// new trouble, and does not repeat the costly looks at open files.
 func (l *looker) follow(now time.Time, odd []*record) {
 	next := &look{payer: &l.serious}
 	var observables []series.Observable
 	for _, rec := range odd {
-		if p := rec.Processes; p != nil && p.By != "" && p.On == "" && rec.Serious() && !rec.Harmless {
+		if p := rec.Processes; p != nil && p.By != "" && p.By != evidence.Descriptors && p.On == "" && rec.Serious() && !rec.Harmless {
 			next.followed, observables = append(next.followed, rec), append(observables, rec.Series)
 		}
 	}

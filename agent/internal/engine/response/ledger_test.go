@@ -1,6 +1,7 @@
 package response
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 // However throttles of one unit overlap, it ends with what it had at first, and not before the last has run out.
 func TestOverlappingCountermeasuresRestoreWhatWasThereAtFirst(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.checks", "20")) // Each case waits for the disk a dozen times.
 	rapid.Check(t, func(rt *rapid.T) {
 		l, now := Ledger{statedir.Under(t.TempDir())}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 		value, until := "original", now
