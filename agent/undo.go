@@ -37,7 +37,7 @@ type UndoOptions struct {
 type UndoReport struct {
 	report.Run
 	// NotUndone are the changes that cannot be taken back, each with the reason.
-	NotUndone []string `json:"not_undone"`
+	NotUndone []string `json:"cannot_undo"`
 }
 
 // ErrNoSuchRun means that the history has no stored run of that number.

@@ -84,7 +84,7 @@ const (
 )
 
 // listsOfText are the keys of a Report's lists of strings.
-var listsOfText = []string{"classes", "names", "anomalous", "anomalies", "changes", "defined", "negated"}
+var listsOfText = []string{"classes", "names", "anomalous", "anomalies", "incidents", "changes", "defined", "negated"}
 
 // sentReport is a Report that is weighed before it is decoded: 3 MiB of empty findings would take 300.
 type sentReport Report

@@ -23,7 +23,7 @@ type Edit struct {
 type State struct {
 	Type string `json:"type"`
 	// Mode is in Unix's own numbering.
-	Mode uint32 `json:"mode,omitempty"`
+	Mode uint32 `json:"mode_bits,omitempty"`
 	UID  int    `json:"uid,omitempty"`
 	GID  int    `json:"gid,omitempty"`
 	// Content stands for a file's bytes or a link's target. It is empty where they do not matter.
