@@ -66,7 +66,7 @@ answered an anomaly too often, and which countermeasures are still to be taken b
 		if err == nil && *resumeRules {
 			err = resumeSuspended(cmd, dirs)
 		}
-		if err == nil && len(*lift) > 0 {
+		if err == nil {
 			err = liftCountermeasures(cmd, dirs, *lift)
 		}
 		if err != nil {
@@ -75,20 +75,27 @@ answered an anomaly too often, and which countermeasures are still to be taken b
 		if begin && dirs.Fallback != "" {
 			cli.Warnf(cmd, "warning: this pauses only your own runs; use sudo to pause the system's")
 		}
-		status, err := agent.PauseStatusAt(dirs, now)
-		if err != nil && status.Until.IsZero() { // Trouble with the suspensions must not hide a pause.
-			return err
-		}
-		if *asJSON {
-			return errors.Join(err, cli.PrintJSON(cmd.OutOrStdout(), status))
-		}
-		_, unprinted := fmt.Fprintln(cmd.OutOrStdout(), status)
-		return errors.Join(err, unprinted)
+		return printPause(cmd, dirs, now, *asJSON)
 	}
 	return cmd
 }
 
+func printPause(cmd *cobra.Command, dirs statedir.Dirs, now time.Time, asJSON bool) error {
+	status, err := agent.PauseStatusAt(dirs, now)
+	if err != nil && status.Until.IsZero() { // Trouble with the suspensions must not hide a pause.
+		return err
+	}
+	if asJSON {
+		return errors.Join(err, cli.PrintJSON(cmd.OutOrStdout(), status))
+	}
+	_, unprinted := fmt.Fprintln(cmd.OutOrStdout(), status)
+	return errors.Join(err, unprinted)
+}
+
 func liftCountermeasures(cmd *cobra.Command, dirs statedir.Dirs, words []string) error {
+	if len(words) == 0 {
+		return nil
+	}
 	err := agent.Lift(cmd.Context(), agent.UndoOptions{Dirs: dirs, Out: cmd.ErrOrStderr(), Warn: func(message string) { cli.Warnf(cmd, "warning: %s", message) }}, words)
 	if errors.Is(err, agent.ErrNotInForce) {
 		return cli.BadInput(err)

@@ -140,7 +140,8 @@ var unitName = regexp.MustCompile(`^\w[\w:.@\\-]{0,247}\.service$`)
 
 // culpritOf takes nothing on trust, since the agent has more rights than the daemon.
 func culpritOf(kind string, s evidence.Suspect) (Culprit, error) {
-	c, sound := Culprit{Kind: kind, Name: s.Name, Handshake: s.Handshake}, false
+	c := Culprit{Kind: kind, Name: s.Name, Handshake: s.Handshake}
+	var sound bool
 	switch kind {
 	case rule.CulpritAddress:
 		address, err := netip.ParseAddr(s.Name)

@@ -97,7 +97,7 @@ func sshClients() (found []netip.Addr, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, read := range []func() (procfs.NetTCP, error){kernel.NetTCP, kernel.NetTCP6} {
+	for _, read := range []func() (procfs.NetTCP, error){kernel.NetTCP, kernel.NetTCP6} { //nolint:staticcheck // It is slower than netlink, but is read only before a countermeasure.
 		sockets, err := read()
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
