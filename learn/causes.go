@@ -23,7 +23,7 @@ type Cause struct {
 // them. Muted series are left out. Unlike Observe, it allocates.
 func (h *Host) Causes(limit int) []Cause {
 	causes := make([]Cause, 0, len(h.round))
-	groups := map[string]float64{}
+	groups := map[string][2]float64{} // the sum of the weights, and the greatest
 	var strangest *member
 	for _, m := range h.round {
 		if !m.muted && (strangest == nil || m.strangeness > strangest.strangeness) {
@@ -40,13 +40,15 @@ func (h *Host) Causes(limit int) []Cause {
 		}
 		causes = append(causes, c)
 		if c.Group != "" {
-			groups[c.Group] += c.Weight * c.Weight
+			g := groups[c.Group]
+			groups[c.Group] = [2]float64{g[0] + c.Weight, max(g[1], c.Weight)}
 		}
 	}
 	// A service with several strange series is likelier to be at fault than one with a single one.
 	for i := range causes {
 		if c := &causes[i]; c.Group != "" && c.Weight > 0 {
-			c.Weight += groupShare * (math.Sqrt(groups[c.Group]) - c.Weight)
+			g := groups[c.Group]
+			c.Weight *= g[0] / g[1]
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Weight, a.Weight) })
@@ -56,20 +58,29 @@ func (h *Host) Causes(limit int) []Cause {
 // leadRounds is the most that moving early counts for.
 const leadRounds = 3
 
-// weight is how likely a series is to be the cause: by how strange it is, by how long before the
-// strangest series' onset it moved, and by its role. What was news before counts less than what is now.
-func (h *Host) weight(m *member, onset int64) float64 {
-	weight := math.Log1p(m.strangeness)
-	if h.pace.last < m.toldUntil && m.toldFrom < h.lastNews {
+// weight is how likely a series is to be the cause: by how strange it is, how recently it became
+// so, whether that was before the strangest series did, whether it has stayed anomalous, and its role.
+func (h *Host) weight(m *member, strangestOnset int64) float64 {
+	rounds := func(milliseconds int64) float64 { return float64(milliseconds) / 1000 / max(h.pace.cadence, 1e-3) }
+	weight := math.Log1p(m.strangeness * m.strangeness)
+	switch {
+	case h.pace.last < m.told.until && m.told.from < h.lastNews: // It was news before the latest news.
 		weight *= olderWeight
-	} else if m.onset != 0 && m.onset < onset {
-		weight *= 1 + onsetBonus*min(leadRounds, float64(onset-m.onset)/1000/h.pace.cadence)
+	case m.onset != 0:
+		recent := math.Exp(-rounds(abs(h.pace.last-m.onset)) / recentRounds)
+		if m.anomalous >= 3 {
+			recent *= lastingWeight
+		}
+		weight *= olderWeight + recent
+		if lead := rounds(strangestOnset - m.onset); lead > 0 && lead < recentRounds {
+			weight *= 1 + onsetBonus*min(lead, leadRounds)
+		}
 	}
 	switch {
 	case m.role == Symptom: // A probe that fails is a symptom still, and goes behind the service that died.
 		return symptomWeight * weight
 	case m.failures > 0:
-		return 10 * weight
+		return failureWeight * weight
 	case m.role == Demand:
 		return demandWeight * weight
 	}

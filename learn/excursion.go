@@ -47,7 +47,7 @@ func (e *excursion) isGross(s *sample, span float64) bool {
 	if math.Abs(s.value) < grossLoss*expected {
 		return true
 	}
-	return size > grossRise*expected && (size > grossRanges*span || e.gross && e.direction == s.direction)
+	return size > grossTimes*expected && (size > grossTimes*span || e.gross && e.direction == s.direction)
 }
 
 func (m *Model) beginExcursion(d Direction) {
@@ -149,7 +149,7 @@ func (m *Model) rescale(gain float64) {
 
 // moveLevel sets the level, and drops what was measured against the old one.
 func (m *Model) moveLevel(shift, minSpread float64) {
-	m.records.roughness.raise(roughAfter * minSpread)
+	m.records.roughness.raise(2 * minSpread)
 	m.level = level{shift: shift, latest: m.recent.latest(), minSpread: minSpread}
 	m.smoothed.lasting, m.visits.count = 0, 0
 }
@@ -172,7 +172,7 @@ func (f *fit) add(t *tick, x, y, noise float64) {
 		miss = math.Abs(y - f.recentY - f.slope()*(x-f.recentX))
 	}
 	f.samples++
-	gain, dx, dy := max(1/f.samples, t.gain(fitSeconds, residualSamples)), x-f.x, y-f.y
+	gain, dx, dy := max(1/f.samples, t.gain(meanSeconds, residualSamples)), x-f.x, y-f.y
 	f.spread += gain * (fitSpreads*miss - f.spread)
 	f.x, f.y, f.noise = f.x+gain*dx, f.y+gain*dy, f.noise+gain*(noise-f.noise)
 	f.xx, f.xy = (1-gain)*(f.xx+gain*dx*dx), (1-gain)*(f.xy+gain*dx*dy)

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -118,53 +117,78 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 	h.pace.advance(tick)
 	h.lookUp(inputs)
 	r := round{
-		tick: tick, baseGain: tick.gain(baseSeconds, baseSamples),
-		joining:   h.lastNews != 0 && abs(now-h.lastNews) < tick.window(joinSeconds),
+		tick: tick, baseGain: tick.gain(baseSeconds, baseSamples), unrestGain: tick.gain(unrestSeconds, unrestSamples),
+		slowGain: tick.gain(leanSeconds, leanSamples), joinWindow: tick.window(joinSeconds),
 		toldUntil: now + tick.window(toldSeconds),
 	}
+	r.joining = h.lastNews != 0 && abs(now-h.lastNews) < r.joinWindow
 	for i, m := range h.round {
 		m.observe(&inputs[i], &r)
 	}
 
-	raw := r.raw.total()
-	raw[singleView] = r.all[singleView]
-	young := hostLimit
-	var limits evidence
-	margins, floors := evidence{shiftMargin, changeMargin, driftMargin, singleMargin}, evidence{shiftFloor, changeFloor, driftFloor, singleFloor}
-	all, untold := r.all.total(), r.untold.total()
-	for view := range limits {
-		limits[view] = young * (margins[view]*h.peaks[view].usual + floors[view])
-		h.peaks[view].add(all[view] + rawShare*(raw[view]-all[view]))
-	}
-	if r.judged && h.blocks.add(tick.step, hostBlock) {
-		for view := range h.peaks {
-			h.peaks[view].endBlock(hostShare)
-		}
-	}
-
 	var v HostVerdict
-	var fresh float64
+	var untold float64
 	if tick.samples >= HostWarmUp {
-		v.Level, v.Score, fresh = Normal, all.score(&limits), untold.score(&limits)
+		limits := h.limits()
+		v.Level, v.Score, untold = Normal, r.counted.score(&limits), r.untold.score(&limits)
 	}
 	if r.failed {
 		v.Score = max(v.Score, failureScore)
 	}
 	if v.Score >= 1 {
 		v.Level = Anomalous
-	}
-	if v.Level != Anomalous {
+	} else {
 		h.learnCompany(&r)
 	}
-	need := newsEvidence * h.settings.Strength / DefaultStrength
-	h.pending = max(0, min(need, h.pending+min(fresh, newsCap)-newsFrom))
-	if v.News = r.newFailure || fresh >= 1 && h.pending >= need && !r.joining; v.News {
-		h.pending, h.lastNews = 0, now
-		for _, m := range h.round {
-			m.tell(&r)
+	h.learnPeaks(&r)
+	v.News = h.news(&r, untold)
+	return v
+}
+
+// limits says where each view is anomalous: somewhat beyond the peak that it reaches on most days.
+func (h *Host) limits() evidence {
+	limits := evidence{shiftFloor, changeFloor, unrestFloor, leanFloor, spikeFloor, singleFloor}
+	for view, margin := range (evidence{shiftMargin, changeMargin, unrestMargin, 0, spikeMargin, singleMargin}) {
+		usual := h.peaks[view].usual
+		limits[view] = max(limits[view]+margin*usual, usual+minGap)
+	}
+	return limits
+}
+
+// learnPeaks learns from all series, whether or not they count. So a minimum change or a harmless
+// direction only ever makes the host quieter.
+func (h *Host) learnPeaks(r *round) {
+	r.all[singleView] = r.counted[singleView]
+	for view, measure := range r.all.measures() {
+		h.peaks[view].add(measure)
+	}
+	if r.judged && h.blocks.add(r.tick.step, hostBlock) {
+		for view := range h.peaks {
+			h.peaks[view].endBlock(hostShare)
 		}
 	}
-	return v
+}
+
+// news adds up the score of the series that nobody has been told of, and reports when it is enough.
+func (h *Host) news(r *round, untold float64) bool {
+	enough := newsEvidence * h.settings.Strength / DefaultStrength
+	h.pending = max(0, min(enough, h.pending+min(untold, newsCap)-newsFrom))
+	if !r.newFailure && (untold < 1 || h.pending < enough || r.joining) {
+		return false
+	}
+	h.pending, h.lastNews = 0, r.tick.time
+	// Trouble that is spread thin may have no series that is strange by itself. The strangest then stand for it.
+	var most float64
+	for _, m := range h.round {
+		most = max(most, m.strangeness)
+	}
+	for _, m := range h.round {
+		if m.onset == 0 && m.strangeness > most/2 {
+			m.onset = r.tick.time
+		}
+		m.tell(r)
+	}
+	return true
 }
 
 // learnCompany regresses the sum of all series' moves on each one's own, in ordinary rounds. The
@@ -175,7 +199,7 @@ func (h *Host) learnCompany(r *round) {
 	for _, m := range h.round {
 		m.variance += gain * (m.moved*m.moved - m.variance)
 		m.covariance += gain * (m.moved*(r.moved-h.moved) - m.covariance)
-		m.share = 1 / max(1, companyPower*m.covariance/(m.variance+companyRidge))
+		m.share = 1 / max(1, m.covariance/(m.variance+companyRidge))
 	}
 }
 
@@ -199,63 +223,20 @@ func (h *Host) lookUp(inputs []Input) {
 	}
 }
 
-// The ways in which a host can be strange. The first three add up over the series.
-const (
-	shiftView  = iota // series are far from their forecasts
-	changeView        // series have moved suddenly
-	driftView         // series lean to one side, each within its band
-	singleView        // one series is anomalous, and stays so
-	hostViews
-)
-
-// evidence holds a measure for each view.
-type evidence [hostViews]float64
-
-// add enters one series' evidence. In the views that add up, it counts by its square, from a
-// threshold under which it is noise, and levels off, so that no one series outweighs the rest.
-func (e *evidence) add(series *evidence, share float64) {
-	e[shiftView] += share * saturate(series[shiftView]-shiftFrom, shiftCap)
-	e[changeView] += share * saturate(series[changeView]-changeFrom, changeCap)
-	e[driftView] += share * saturate(series[driftView]-driftFrom, driftCap)
-	e[singleView] = max(e[singleView], series[singleView])
-}
-
-func saturate(x, limit float64) float64 {
-	if x <= 0 {
-		return 0
-	}
-	return x * x * limit * limit / (x*x + limit*limit)
-}
-
-// total takes the roots of the sums.
-func (e evidence) total() evidence {
-	for view := range singleView {
-		e[view] = math.Sqrt(e[view])
-	}
-	return e
-}
-
-// score is a little more than the strongest view's measure over its limit.
-func (e *evidence) score(limits *evidence) float64 {
-	var sum float64
-	for view, measure := range e {
-		sum += math.Pow(measure/limits[view], viewPower)
-	}
-	return math.Pow(sum, 1/viewPower)
-}
-
 // round is what the members of one round share, and what they add up to.
 type round struct {
-	tick     tick
-	baseGain float64
-	// joining is true just after news, when further series are taken as part of the same trouble.
-	joining bool
+	tick                           tick
+	baseGain, unrestGain, slowGain float64
+	// joining is true for joinWindow milliseconds after news, when further series are taken as part of the same trouble.
+	joining    bool
+	joinWindow int64
 	// toldUntil is how long a series that is part of known trouble now will stay so, in Unix milliseconds.
 	toldUntil int64
 
-	// untold is the evidence of the series that have not been part of any news.
-	all, untold, raw evidence
-	moved            float64
+	// The evidence of all series; of those that count; and of those that also have not been news.
+	all, counted, untold evidence
+	// moved is the sum of the members' own.
+	moved float64
 	// judged is true if any series is past its warm-up.
 	judged bool
 	// failed is true if something is down or has crashed, and newFailure if that is news.

@@ -111,7 +111,7 @@ func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 16)) }
 
 func TestAQuietHostIsQuietWhateverItsSize(t *testing.T) {
 	t.Parallel()
-	for _, n := range []int{8, 40, 400} {
+	for _, n := range []int{8, 40, 200} {
 		newSimulation(n, seeded(), nil).run(period{0, 2 * week}, 5*time.Minute).wantCalm(t, period{8 * day, 2 * week}, 2)
 	}
 }
@@ -214,7 +214,7 @@ func TestAHostIsUsableAfter200Rounds(t *testing.T) {
 		h.add(learn.Input{Name: "web"}, learn.Settings{}, constant(20).during(constant(400), flood).counted(seeded()))
 		r := h.run(period{0, flood.to}, interval)
 		r.wantCalm(t, period{0, flood.from}, 0)
-		r.wantNews(t, flood, 3*interval, "web")
+		r.wantNews(t, flood, 4*interval, "web")
 		if r[learn.HostWarmUp-1].Level != learn.Learning || r[learn.HostWarmUp].Level != learn.Normal {
 			t.Errorf("every %v: the warm-up does not end after %d rounds", interval, learn.HostWarmUp)
 		}

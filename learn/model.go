@@ -144,8 +144,10 @@ type sample struct {
 
 	// rare is true for what is kept out of learning: anything that is anomalous, or would be
 	// but for the user's minimum change or direction.
-	rare, gross, tolerated bool
-	verdict                Verdict
+	rare bool
+	// tolerated is true for what would be rare if its excursion were new, and gross as excursion.isGross says.
+	tolerated, gross bool
+	verdict          Verdict
 }
 
 func (m *Model) assess(s *sample, t time.Time, value float64) {
@@ -178,7 +180,7 @@ func (m *Model) assess(s *sample, t time.Time, value float64) {
 	stddev := m.deviation.at(s.forecast, s.direction)
 	s.verdict = Verdict{
 		Value: value, Expected: s.forecast.expected, Stddev: stddev, Z: s.residual / stddev,
-		allowance: math.Abs(s.residual - s.departure), span: span, gross: s.gross,
+		allowance: math.Abs(s.residual - s.departure), span: span, hasMinimum: m.settings.MinChange > 0,
 		guessed: (!s.outlook.known || s.outlook.borrowed) && s.tick.age > hour,
 	}
 	if s.tick.samples >= WarmUp {
@@ -219,7 +221,7 @@ func (m *Model) grade(s *sample) {
 	if m.excursion.staysGross(s) {
 		v.Score = max(v.Score, weight*s.departureZ/grossScales)
 	}
-	s.tolerated = v.Score*m.excursion.tolerance(s) >= toleratedFrom
+	s.tolerated = v.Score*m.excursion.tolerance(s) >= 1
 	leap := weight*max(strengths[jumpView], strengths[slowView]) >= leapShare
 	if frozen := m.settings.Sensitivity * s.freeze.strength(s); frozen > v.Score {
 		v.Score, v.view = frozen, frozenView
@@ -265,7 +267,7 @@ func (m *Model) classify(s *sample, rare bool) {
 	v := &s.verdict
 	direction := directionOf(v.Z)
 	small, watched := math.Abs(s.value-v.Expected) < m.settings.MinChange, m.settings.Direction != -direction
-	v.Level, v.ignored = levelOf(v.Z), v.ignored || small || !watched
+	v.Level, v.ignored = levelOf(v.Z), v.ignored || small || !watched || v.Z > 3 && m.schedule.cameLastWeek(s, &m.calendar)
 	switch {
 	case small:
 		v.Level, v.Micro = min(v.Level, Dev1), rare && watched

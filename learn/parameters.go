@@ -15,7 +15,7 @@ const (
 	// meanPull is the most, in scales, that one sample counts against a slow mean.
 	meanPull = 20.0
 	// A layer's offset d is shrunk by the factor d² / (d² + shrink·spread²/visits).
-	dayShrink  = 0.13
+	dayShrink  = 0.15
 	kindShrink = 7.0
 	weekShrink = 4.0
 	// Ageing leaves about these many effective visits in a cell.
@@ -27,9 +27,11 @@ const (
 	meanClip = 4.0
 	// A slot seen once, or twice, has a band that is wider by these shares of its offset.
 	uncertaintyOnce  = 0.45
-	uncertaintyTwice = 0.085
+	uncertaintyTwice = 0.1
 	// outlierNoises is how far, in noise widths, a visit's mean must be from its forecast to be an outlier.
-	outlierNoises = 13.0
+	outlierNoises = 12.0
+	// A first visit did not come again if the second is onceTimes nearer to the series' mean.
+	onceTimes = 4.0
 	// burstSpread is about what a short burst adds to a slot's spread, over what it adds to its mean.
 	burstSpread = 1.6
 )
@@ -60,8 +62,8 @@ const (
 const (
 	// How long the level and its slope take to follow a change. A young series' slope takes
 	// youngSlope of its age.
-	levelSeconds = 8.3 * hour
-	slopeSeconds = 4.6 * day
+	levelSeconds = 8.0 * hour
+	slopeSeconds = 5.0 * day
 	youngSlope   = 0.7
 	// Slots whose noise is over levelCalm times the series' spread count by its inverse square.
 	levelCalm = 3.0
@@ -71,15 +73,18 @@ const (
 	// No scale is under these shares of the resolution, or of the series' range.
 	resolutionFloor = 0.5
 	rangeFloor      = 0.007
+	// A series that never moves has stillFloor more of its range.
+	stillFloor = 0.3
 	// Where the series holds a level clearSpreads spreads clear of zero, the floor from the range
-	// is at most that level, or a few giant spikes would hide a hundredfold rise.
+	// is at most clearShare of that level, or a few giant spikes would hide an outage.
 	clearSpreads = 6.0
+	clearShare   = 0.1
 	// The deviation that users see is calibrated. A sample beyond dev2 costs 1 and one beyond dev3
 	// costs dev3Cost, and each side's factor is steered to a mean cost of targetCost.
 	dev3Cost   = 5.0
 	targetCost = 0.06
 	// The span over which the factors move, and how far one unit of cost moves them over it.
-	calibrationSeconds = 2.3 * day
+	calibrationSeconds = 2.0 * day
 	calibrationSamples = 100.0
 	calibrationRate    = 4.0
 	// The factors start at firstFactor, and stay above minFactor.
@@ -106,18 +111,18 @@ const (
 	roughFloors = 3.0
 	// The averages' margins are wider by youngMargin / (1 + days learned): they have had few
 	// chances to set a record.
-	youngMargin = 0.85
+	youngMargin = 0.8
 	// A sample is isolated if the one before was within loneScales of the forecast. Heavy tails
 	// throw those up by themselves, so their margins are wider.
 	loneScales = 3.0
 	// A jump or a record counts only as far as it is also too large for white noise. These are
 	// the limits, in widths of that noise.
 	jumpChance      = 4.5
-	sampleChance    = 5.35
-	lastingChance   = 0.69
+	sampleChance    = 5.5
+	lastingChance   = 0.7
 	roughnessChance = 1.4
 	// lastingChance holds for an average of lastingSamples. With fewer, chance moves it further.
-	lastingSamples = 54.0
+	lastingSamples = 50.0
 	// An average counts only while the present sample agrees with it: by agreeChance widths,
 	// and by agreeShare of the average. So it stops as soon as the fault does.
 	agreeChance = 0.6
@@ -129,10 +134,10 @@ const (
 
 	// The span of the local size of jumps.
 	localSeconds = 40.0 * minute
-	localSamples = 140.0
+	localSamples = 150.0
 	// The scale of a jump is a blend of the local and usual jumps and of the slot's own scale.
 	localShare = 0.35
-	usualShare = 0.83
+	usualShare = 0.8
 	slotShare  = 0.1
 	// jumpClip is the most, in scales, that one jump counts toward those means.
 	jumpClip = 4.0
@@ -144,7 +149,7 @@ const (
 	// The spans of the slow mean, the long-run mean and the roughness.
 	slowSeconds   = 4.0 * hour
 	slowSamples   = 4.0
-	centreSeconds = 2.3 * day
+	centreSeconds = 4.0 * day
 	roughSeconds  = 40.0 * minute
 	roughSamples  = 30.0
 )
@@ -166,13 +171,15 @@ const (
 	// lightUpper: a few faults on a tight band do not make it heavy.
 	lightRatio = 1.2
 	lightUpper = 2.7
-	maxHeavy   = 1.27
+	maxHeavy   = 1.25
 	// Records are entered by stages of stageSeconds and minStageSamples, or youngStage of a young series' life.
-	stageSeconds    = 19.6 * hour
+	stageSeconds    = 20.0 * hour
 	minStageSamples = 8.0
 	youngStage      = 0.2
 	// recordMemories is how many of Settings.Memory it takes for a record to fade.
-	recordMemories = 1.4
+	recordMemories = 1.5
+	// A record that only one anomaly has reached falls to onceMargin times further out than the next.
+	onceMargin = 1.0
 	// One sample counts as at most maxPullRanges times the series' range, which is taken as at
 	// least minRangeFloors floors.
 	maxPullRanges  = 3.0
@@ -183,109 +190,172 @@ const (
 const (
 	// stayShare is the score down to which an anomaly goes on, so that it does not flap.
 	stayShare = 0.9
-	// Each doublingSeconds of an excursion double the limit.
-	doublingSeconds = 85.0 * minute
+	// Each doublingSeconds of an excursion double the limit, up to maxTolerance times.
+	doublingSeconds = 90.0 * minute
+	maxTolerance    = 3.0
 	// It ends when the sample and the recent median are both within backScales scales.
 	backScales = 0.4
-	// The span of the mean residual during it.
+	// It is gross if under grossLoss of what was expected is left, or if the residual is over
+	// grossTimes both what was expected and the series' range.
+	grossLoss  = 0.2
+	grossTimes = 2.0
+	// A gross excursion stays anomalous while it is grossScales scales out. After grossSeconds the
+	// level no longer follows it.
+	grossScales  = 5.0
+	grossSeconds = 1.0 * hour
+	// The span over which its present level is measured.
 	residualSeconds = 1.0 * hour
 	residualSamples = 4.0
+	// The profile is scaled again when the fit's slope has moved by refitShare.
+	refitShare = 0.03
+	// At an accepted level the spread is at least fitSpreads times the fit's error. That fades over minSpreadSeconds.
+	fitSpreads       = 1.5
+	minSpreadSeconds = 3.0 * day
+	// A series that is scaled by less than goneGain has all but gone.
+	goneGain = 0.25
+	// A return is within returnShare of the former level, and within returnTimes of the way back to it.
+	returnShare = 0.3
+	returnTimes = 2.0
 )
 
+// Absence (absence.go).
 const (
-	youngBlock       = 0.12
-	fastGain         = 0.27
-	baseSeconds      = 170.0
-	baseSamples      = 4.0
-	driftGain        = 0.3
-	envelopeShare    = 1.0
-	hostDeviations   = 0.5
-	hostRange        = 0.1
-	changeDeviations = 0.23
-	changeRange      = 0.15
-	hostClip         = 20.0
-	changeAway       = 1.6
-	driftClip        = 4.0
-	driftFloor       = 0.63
-	shiftAgree       = 1.3
-	memberBlock      = 28000.0
-	memberShare      = 0.63
-	onsetFrom        = 1.0
-	toldSeconds      = 1.0 * hour
-	joinSeconds      = 30.0 * minute
-	toldFrom         = 1.0
-	shiftFrom        = 0.45
-	shiftCap         = 1.5
-	changeFrom       = 0.17
-	changeCap        = 0.46
-	driftFrom        = 0.5
-	driftCap         = 0.51
-	shiftMargin      = 1.7
-	changeMargin     = 1.0
-	driftMargin      = 2.0
-	singleMargin     = 1.3
-	viewPower        = 5.1
-	hostBlock        = 57000.0
-	hostShare        = 0.6
-	newsCap          = 3.0
-	newsFrom         = 0.76
-	onsetBonus       = 0.5
-	freezeMemories   = 4.0
-	freezeAge        = 3.0 * day
-	freezeMargin     = 3.0
-	freezeSamples    = 12.0
-	dueNoises        = 15.0
-	missedShare      = 0.25
-	missGain         = 0.25
-	firstMissRate    = 0.5
-	reliableRate     = 0.1
-	missedScore      = 2.0
-	maxTolerance     = 3.0
-	grossLoss        = 0.2
-	grossRise        = 2.0
-	grossSeconds     = 1.0 * hour
-	refitShare       = 0.03
-	alikeTimes       = 2.0
-	overrunTimes     = 1.5
-	floodTimes       = 4.0
-	clearShare       = 0.1
-	onceNoises       = 13.0
-	onceTimes        = 4.0
-	returnTimes      = 2.0
-	grossRanges      = 2.0
-	grossScales      = 5.0
-	toleratedFrom    = 1.0
-	leftOut          = 2.0
-	stillFloor       = 0.3
-	minSpreadSeconds = 3.0 * day
-	fitSpreads       = 1.5
-	fitSeconds       = 10.0 * hour
-	goneGain         = 0.25
-	onceMargin       = 1.0
-	roughAfter       = 2.0
-	shiftFloor       = 0.42
-	changeFloor      = 0.21
-	singleFloor      = 3.0
-	leanFloor        = 0.1
-	newsEvidence     = 0.25
-	failureScore     = 2.0
-	singleMix        = 0.77
-	singleGross      = 1.5
-	strangeKeep      = 0.5
-	groupShare       = 0.3
-	symptomWeight    = 0.7
-	demandWeight     = 0.7
-	blameClip        = 100.0
-	companyFrom      = 0.3
-	companyPower     = 1.0
-	hostLimit        = 1.0
-	youngHost        = 0.6
-	youngSeconds     = 86400.0
-	rawShare         = 1.0
-	returnShare      = 0.3
-	olderWeight      = 0.4
-	companySeconds   = 3.0 * day
-	companySamples   = 200.0
-	companyRidge     = 0.0002
-	companyCap       = 0.5
+	// A run of equal values is too long at freezeMargin times the longest before it, plus freezeSamples.
+	freezeMargin  = 3.0
+	freezeSamples = 12.0
+	// Runs are judged from freezeAge on, and fade over freezeMemories of Settings.Memory.
+	freezeAge      = 3.0 * day
+	freezeMemories = 4.0
+	// A job stands dueNoises noise widths above its surroundings, and is missed if under missedShare of that shows.
+	dueNoises   = 15.0
+	missedShare = 0.25
+	// The share of missed jobs starts at firstMissRate and moves by missGain. While it is under
+	// reliableRate, a miss scores missedScore.
+	firstMissRate = 0.5
+	missGain      = 0.25
+	reliableRate  = 0.1
+	missedScore   = 2.0
+)
+
+// Jobs outside the week (schedule.go), the warm-up (warmup.go) and blocks (peaks.go).
+const (
+	// Runs of a job are within alikeTimes of each other in size and length. One may last
+	// overrunTimes as long as the longest.
+	alikeTimes   = 2.0
+	overrunTimes = 1.5
+	// A flood in the warm-up is floodTimes every other value.
+	floodTimes = 4.0
+	// While a series is young, a block is youngBlock of its life.
+	youngBlock = 0.12
+)
+
+// A series as a witness for its host (member.go).
+const (
+	// Its ordinary peak is the memberShare quantile of the maxima of blocks of memberBlock.
+	memberBlock = 8.0 * hour
+	memberShare = 0.6
+	// The unit of each view is that peak, plus deviationShare of the deviation (half of that for
+	// change and unrest), plus a share of the daily range. It is at least levelShare of the level.
+	deviationShare = 0.5
+	shiftRange     = 0.1
+	changeRange    = 0.17
+	unrestRange    = 0.03
+	spikeRange     = 0.07
+	levelShare     = 0.1
+	// maxStrangeness is the most that a residual counts, in units.
+	maxStrangeness = 20.0
+	// fastGain is a sample's weight in the residual's fast mean. The spans of the other means follow.
+	fastGain      = 0.25
+	baseSeconds   = 3.0 * minute
+	baseSamples   = 3.0
+	unrestSeconds = 10.0 * minute
+	unrestSamples = 6.0
+	// A sample leans by at most leanClip deviations, with the weight leanGain. The unit of leaning is its peak plus leanUnit.
+	leanGain = 0.35
+	leanClip = 3.0
+	// It counts for at most leanShifts times its shift.
+	leanShifts = 1.6
+	// It is measured from a mean over this span, so that a slow drift is no leaning.
+	leanSeconds = 30.0 * minute
+	leanSamples = 10.0
+	leanUnit    = 0.1
+	// unrestClip is the most that one sample adds to the unrest, in units of change.
+	unrestClip = 1.5
+	// In each view a series counts from so many units, and levels off so many units further on.
+	shiftFrom  = 0.5
+	shiftCap   = 1.5
+	changeFrom = 0.15
+	changeCap  = 0.5
+	unrestFrom = 0.5
+	unrestCap  = 0.7
+	spikeFrom  = 0.7
+	spikeCap   = 1.5
+	leanFrom   = 0.5
+	leanCap    = 0.5
+	// The single view waits for three anomalous rounds, and for singleSeconds of rounds a minute or more apart.
+	singleSeconds = 5.0 * minute
+	// It takes singleScore times the series' score, but at most
+	// singleSize times its size in units. It grows by lastingBonus over lastingRounds.
+	singleScore   = 1.3
+	singleSize    = 1.3
+	lastingBonus  = 2.0
+	lastingRounds = 20.0
+	// A series' evidence is divided by 1 + youngPenalty / (1 + days learned).
+	youngPenalty = 0.6
+	// strangenessKept is how much of a series' strangeness outlasts a round.
+	strangenessKept = 0.75
+)
+
+// The host's verdict (host.go).
+const (
+	// Its ordinary peak is the hostShare quantile of the maxima of blocks of hostBlock. That is low,
+	// since a host may well have trouble on every other day.
+	hostBlock = 1.0 * day
+	hostShare = 0.3
+	// A view's limit is its margin times that peak, plus its floor, and at least minGap over the peak.
+	// The roots of the sums scatter by about as much whatever the number of series.
+	minGap       = 0.45
+	shiftMargin  = 2.0
+	shiftFloor   = 0.8
+	changeMargin = 0.8
+	changeFloor  = 0.65
+	unrestMargin = 1.8
+	unrestFloor  = 1.0
+	spikeMargin  = 0.85
+	spikeFloor   = 0.75
+	leanFloor    = 1.2
+	singleMargin = 1.5
+	singleFloor  = 4.0
+	// singleCap is the most that the single view scores, and failureScore the least that a failure does.
+	singleCap    = 1.5
+	failureScore = 2.0
+	// Which series move together is learned from moves of over companyFrom units, over this span.
+	// companyRidge leaves a series that seldom moves a whole witness.
+	companyFrom    = 0.3
+	companySeconds = 3.0 * day
+	companySamples = 200.0
+	companyRidge   = 0.0002
+	// Each round adds what its score, at most newsCap, has over newsFrom. newsEvidence makes news at the default strength.
+	newsFrom     = 0.75
+	newsCap      = 3.0
+	newsEvidence = 0.25
+	// Series that become strange within joinSeconds of news are part of it. One that has been calm for as long
+	// is news again after toldSeconds, and any that is worseTimes as strange at once.
+	joinSeconds = 15.0 * minute
+	toldSeconds = 1.0 * hour
+	worseTimes  = 4.0
+)
+
+// The ranking of causes (causes.go). All but recentRounds are factors of a series' weight.
+const (
+	// Over recentRounds from its onset, a series' weight falls toward olderWeight.
+	recentRounds = 10.0
+	olderWeight  = 0.25
+	// onsetBonus is added for each round by which it was ahead of the strangest series.
+	onsetBonus = 0.4
+	// lastingWeight is for one that has been anomalous for three rounds.
+	lastingWeight = 2.5
+	failureWeight = 10.0
+	symptomWeight = 0.8
+	demandWeight  = 0.5
 )

@@ -49,8 +49,8 @@ func (p *peaks) endBlock(share float64) {
 	p.past[0], p.current, p.count = float32(p.current), 0, min(p.count+1, keptBlocks)
 	sorted := p.past
 	slices.Sort(sorted[:p.count])
-	rank := max(0, min(share*float64(p.count-1), float64(p.count-1)-leftOut))
-	below, above := float64(sorted[int(rank)]), float64(sorted[min(keptBlocks-1, int(rank)+1)])
+	rank := max(0, min(share*float64(p.count-1), float64(p.count-3)))
+	below, above := float64(sorted[int(rank)]), float64(sorted[int(rank)+1])
 	p.usual = below + (rank-float64(int(rank)))*(above-below)
 }
 

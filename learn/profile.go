@@ -283,7 +283,7 @@ func (p *profile) learnSlot(slot int, mean float64, l observation) {
 		*own = newCell(mean, l.newSpread)
 		return
 	}
-	if first := math.Abs(float64(own.mean) - p.mean); own.visits == 1 && first > onceNoises*l.noise && math.Abs(mean-p.mean) < first/onceTimes {
+	if first := math.Abs(float64(own.mean) - p.mean); own.visits == 1 && first > outlierNoises*l.noise && math.Abs(mean-p.mean) < first/onceTimes {
 		*own = newCell(mean, l.newSpread) // what was seen on the first visit did not come again
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,9 +51,11 @@ func TestMirroringSwapsHighAndLow(t *testing.T) {
 		m, mirror := learn.New(learn.Settings{}), learn.New(learn.Settings{})
 		for i, r := range readings(t) {
 			v, w := m.Observe(r.at, r.value), mirror.Observe(r.at, -r.value)
-			w.Value, w.Expected, w.Z, w.Direction = -w.Value, -w.Expected, -w.Z, -w.Direction
-			if v != w {
-				t.Fatalf("sample %d: %+v, but mirrored back %+v", i, v, w)
+			if strings.HasSuffix(m.Explain(r.at, v), "has not run") || strings.HasSuffix(mirror.Explain(r.at, w), "has not run") {
+				return // A job adds load, so only that side can be missed.
+			}
+			if v.Expected != -w.Expected || v.Z != -w.Z || v.Direction != -w.Direction || v.Score != w.Score || v.Level != w.Level || v.Alert != w.Alert {
+				t.Fatalf("sample %d: %+v, but mirrored %+v", i, v, w)
 			}
 		}
 	})

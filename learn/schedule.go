@@ -126,6 +126,22 @@ func (q *schedule) explain(s *sample, c *calendar) int {
 	return -1
 }
 
+// cameLastWeek reports whether a sample repeats what the series did at this time last week, and so
+// may be the second run of a weekly job.
+func (q *schedule) cameLastWeek(s *sample, c *calendar) bool {
+	now, slack := s.tick.time/1000, slack(s.tick.cadence)
+	for i := range q.count {
+		e := &q.episodes[i]
+		if size := s.residual / float64(e.peak); size <= 0 || size > alikeTimes || abs(now-e.start-week) > day {
+			continue
+		}
+		if since := c.local(now) - c.local(e.start) - week; -slack <= since && since <= slack+int64(overrunTimes*float64(e.seconds)) {
+			return true
+		}
+	}
+	return false
+}
+
 // ran notes that a sample was part of a run of the i-th job.
 func (q *schedule) ran(i int, s *sample, c *calendar) {
 	e, now, slack := &q.episodes[i], s.tick.time/1000, slack(s.tick.cadence)

@@ -131,8 +131,9 @@ func (m *member) fields(c *codec) {
 	for view := range m.peaks {
 		m.peaks[view].fields(c)
 	}
-	c.floats(&m.fast, &m.base, &m.lean, &m.single[0], &m.single[1], &m.strangeness, &m.age, &m.variance, &m.covariance, &m.share)
-	c.int64s(&m.onset, &m.toldFrom, &m.toldUntil, &m.failures)
+	c.floats(&m.age, &m.fast, &m.base, &m.unrest, &m.slow, &m.lean, &m.single[0], &m.single[1], &m.variance, &m.covariance, &m.share)
+	c.floats(&m.strangeness, &m.told.strangeness)
+	c.int64s(&m.anomalous, &m.failures, &m.onset, &m.told.from, &m.told.until)
 	c.direction(&m.direction)
 	c.bool(&m.sudden)
 }

@@ -89,8 +89,10 @@ type Verdict struct {
 	failure bool
 	// guessed is true if the forecast is for a time of day, or kind of day, that has not been seen yet.
 	guessed bool
-	// sudden is true for a jump, and gross for a fault that does not wear off.
-	sudden, gross bool
+	// hasMinimum is true if the series has a minimum change.
+	hasMinimum bool
+	// sudden is true for a jump.
+	sudden bool
 	// allowance is the part of the residual that the envelope forgives, and span the series' range.
 	allowance, span float64
 }
