@@ -14,7 +14,7 @@ RACE ?= $(shell command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null && echo
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build install uninstall dist try-packages run demo test lint e2e-fleet drill soak state-folder fuzz bench picture clean
+.PHONY: build install uninstall dist try-packages run demo test lint e2e-fleet drill soak state-folder fuzz bench scores picture clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -113,6 +113,10 @@ fuzz:
 # Needs root, for namespaces of its own. See docs/benchmarks.md.
 bench: build
 	CGO_ENABLED=0 $(GO) run ./bench -bin bin $(ARGS)
+
+# The figures of docs/learning.md, from a folder of public data: make scores DATA=dir
+scores:
+	CGO_ENABLED=0 $(GO) run ./bench/scores -data '$(DATA)' $(ARGS)
 
 # The README's picture, from the simulated host.
 picture:

@@ -3,6 +3,7 @@ package datasets
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -51,4 +52,33 @@ func judge(s Series) iter.Seq2[time.Time, learn.Verdict] {
 			}
 		}
 	}
+}
+
+func TestAHostIsScoredOnMailRankingAndCausesFromItsFirstNormalRow(t *testing.T) {
+	table := "timestamp,label,causes,web,db\n"
+	var verdicts []HostVerdict
+	for row := range 100 {
+		at := monday.Add(time.Duration(row) * 10 * time.Minute)
+		label, causes, v := 0, "", HostVerdict{Time: at, Level: learn.Normal, Causes: []string{"web", "db"}}
+		switch {
+		case row < 20:
+			label, v.Level, v.Score, v.Alert = -1, learn.Anomalous, 9, true
+		case row == 30 || row == 31: // Found, and told a row late.
+			label, causes, v.Level, v.Score, v.Alert = 1, "w* cache", learn.Anomalous, 3, row == 31
+		case row == 50:
+			v.Level, v.Score, v.Alert = learn.Anomalous, 2, true
+		case row == 70: // Missed, and the cause is second.
+			label, causes, v.Score = 1, "db", 0.5
+		}
+		table += fmt.Sprintf("%d,%d,%s,1,2\n", at.Unix(), label, causes)
+		verdicts = append(verdicts, v)
+	}
+	host := func(series []Series) iter.Seq[HostVerdict] {
+		require.Len(t, series, 2)
+		return slices.Values(verdicts)
+	}
+	e, err := Evaluate(fstest.MapFS{"h.csv.gz": {Data: []byte(gzipped(table))}}, ReadOptions{}, nil, host, func(_, note string) { t.Error(note) })
+	require.NoError(t, err)
+	require.Equal(t, []int{2, 1, 1, 2}, []int{e.Events, e.Caught, e.FalseAlarms, e.Explained})
+	require.InDeltaSlice(t, []float64{0.5, 7 * 144 / 79.0, (1 + 1 + 0.75) / 3, 0.5}, []float64{e.MailF1, e.FalseMailsPerWeek, e.AveragePrecision, e.FirstCause}, 1e-9)
 }

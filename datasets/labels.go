@@ -1,13 +1,17 @@
 package datasets
 
 import (
+	"bytes"
+	"encoding/csv"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -57,37 +61,79 @@ func findNAB(folder fs.FS) ([]labelled, error) {
 	return files, nil
 }
 
+// labels are what is known of a file's rows.
+type labels struct {
+	Series
+	// causes holds patterns for the series at fault in each row, if the file names them.
+	causes [][]string
+}
+
 // load returns the series, and their labels. Those of a NAB file are made from its windows.
-func (l labelled) load(folder fs.FS, opts ReadOptions, note func(path, text string)) (values []Series, labels Series, _ error) {
+func (l labelled) load(folder fs.FS, opts ReadOptions, note func(path, text string)) (values []Series, known labels, _ error) {
 	source, err := folder.Open(l.path)
 	if err != nil {
-		return nil, labels, err
+		return nil, known, err
 	}
 	defer source.Close()
 	if l.isNAB {
 		opts.Zone = time.UTC // As its windows are read.
 	}
-	// NAB scores by rows, and some of its files repeat a time.
-	file, err := read(source, opts, l.isNAB)
+	table, causes, err := takeCauses(source)
 	if err != nil {
-		return nil, labels, err
+		return nil, known, err
+	}
+	// NAB scores by rows, and some of its files repeat a time.
+	file, err := read(table, opts, l.isNAB)
+	if err != nil {
+		return nil, known, err
 	}
 	for _, text := range file.Notes {
 		note(l.path, text)
 	}
 	isLabel := func(s Series) bool { return labelColumn.MatchString(s.Name) }
 	if values = slices.DeleteFunc(slices.Clone(file.Series), isLabel); len(values) == 0 {
-		return nil, labels, errors.New("no series besides the labels; give each file a time, a value and a label")
+		return nil, known, errors.New("no series besides the labels; give each file a time, a value and a label")
 	}
 	if l.isNAB {
-		labels = Series{Times: values[0].Times, Values: make([]float64, len(values[0].Times))}
-		return values, labels, l.markWindows(labels)
+		known.Series = Series{Times: values[0].Times, Values: make([]float64, len(values[0].Times))}
+		return values, known, l.markWindows(known.Series)
 	}
 	at := slices.IndexFunc(file.Series, isLabel)
 	if at < 0 {
-		return nil, labels, errors.New("no labels; add a column called label, with 0 for a normal sample and 1 in an incident")
+		return nil, known, errors.New("no labels; add a column called label, with 0 for a normal sample and 1 in an incident")
 	}
-	return values, file.Series[at], nil
+	if causes != nil && len(causes) != len(file.Series[at].Times) {
+		return nil, known, errors.New("a file with causes needs a label in every row, and each time once, oldest first")
+	}
+	return values, labels{file.Series[at], causes}, nil
+}
+
+// takeCauses takes the column called causes, if there is one, out of a table with commas. It holds
+// text, which would be read as the names of series.
+func takeCauses(source io.Reader) (rest io.Reader, causes [][]string, _ error) {
+	text, err := openText(source, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	first, _, _ := bytes.Cut(peek(text, text.Size()), []byte("\n"))
+	header, _ := csv.NewReader(bytes.NewReader(first)).Read() // Any other format has no such column.
+	column := slices.Index(header, "causes")
+	if column < 0 {
+		return text, nil, nil
+	}
+	var table bytes.Buffer
+	in, out := csv.NewReader(text), csv.NewWriter(&table)
+	for {
+		row, err := in.Read()
+		if errors.Is(err, io.EOF) {
+			out.Flush()
+			return &table, causes[1:], out.Error()
+		} else if err != nil {
+			return nil, nil, err
+		}
+		causes = append(causes, strings.Fields(strings.Clone(row[column])))
+		_ = out.Write(slices.Delete(row, column, column+1)) // Error reports it.
+	}
 }
 
 func (l labelled) markWindows(labels Series) error {

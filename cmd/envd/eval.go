@@ -48,7 +48,7 @@ It may also be a checkout of the Numenta Anomaly Benchmark.`,
 		reading.options.Zone = zone
 		note := func(path, text string) { cli.Warnf(cmd, "%s: %s", path, text) }
 		replay := query.Replay{Settings: settings}
-		host := func(all []datasets.Series) iter.Seq[datasets.HostVerdict] { return replay.Host(all, 0) }
+		host := func(all []datasets.Series) iter.Seq[datasets.HostVerdict] { return replay.Host(all, 1) }
 		figures, err := datasets.Evaluate(os.DirFS(args[0]), reading.options, replay.Verdicts, host, note)
 		if err != nil {
 			return cli.BadInput(fmt.Errorf("%s: %w", args[0], err))
@@ -67,8 +67,12 @@ func printEvaluation(w io.Writer, e datasets.Evaluation) error {
 	if e.Events > 0 {
 		fmt.Fprintf(table, "Events caught\t%d of %d (recall %.3f)\n", e.Caught, e.Events, e.Recall)
 		fmt.Fprintf(table, "Event F1\t%.3f\nDelay F1\t%.3f\n", e.EventF1, e.DelayF1)
+		fmt.Fprintf(table, "Mail F1\t%.3f, with %.2f false alerts a week\nAverage precision\t%.3f\n", e.MailF1, e.FalseMailsPerWeek, e.AveragePrecision)
 	} else {
 		fmt.Fprintln(table, "Events caught\tnone is labelled after the first three days and 120 samples")
+	}
+	if e.Explained > 0 {
+		fmt.Fprintf(table, "First cause right\t%.2f of %d incidents\n", e.FirstCause, e.Explained)
 	}
 	fmt.Fprintf(table, "NAB score\t%.1f standard, %.1f low false positives, %.1f low false negatives\n", e.NABStandard, e.NABLowFP, e.NABLowFN)
 	fmt.Fprintf(table, "False alarms\t%d (%.2f a week for each series)\n", e.FalseAlarms, e.FalsePerWeek)

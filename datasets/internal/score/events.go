@@ -20,15 +20,23 @@ const (
 // Events counts what an operator would notice, over any number of series.
 type Events struct {
 	Labelled, Caught, FalseAlarms, Alerts int
+	// Told counts the events with an alert in or near them, and FalseAlerts the alerts away from any event.
+	Told, FalseAlerts int
 	// Milli is the time scored.
 	Milli int64
 	// Quiet counts the rows away from any event, by level.
 	Quiet [learn.Anomalous + 1]int
 }
 
-// Add scores a series, which is not empty.
+// Add scores a series, which is not empty, but for its first days.
 func (e *Events) Add(rows []Row) {
-	from := max(rows[0].Milli+warmUp, rows[min(warmUpRows, len(rows)-1)].Milli)
+	e.add(rows, max(rows[0].Milli+warmUp, rows[min(warmUpRows, len(rows)-1)].Milli))
+}
+
+// AddAll scores all of the rows, which follow others that were only learned.
+func (e *Events) AddAll(rows []Row) { e.add(rows, rows[0].Milli) }
+
+func (e *Events) add(rows []Row, from int64) {
 	e.Milli += max(0, rows[len(rows)-1].Milli-from)
 	events := joinNearby(rows)
 	for _, event := range events {
@@ -39,6 +47,11 @@ func (e *Events) Add(rows []Row) {
 		withNeighbours := rows[max(0, event.start-1):min(len(rows), event.end+1)]
 		if slices.ContainsFunc(withNeighbours, func(r Row) bool { return r.Level == learn.Anomalous }) {
 			e.Caught++
+		}
+		first := sort.Search(len(rows), func(i int) bool { return rows[i].Milli >= rows[event.start].Milli-nearby })
+		end := sort.Search(len(rows), func(i int) bool { return rows[i].Milli > rows[event.end-1].Milli+nearby })
+		if slices.ContainsFunc(rows[min(first, max(0, event.start-1)):max(end, min(len(rows), event.end+1))], func(r Row) bool { return r.Alert }) {
+			e.Told++
 		}
 	}
 	var nextAlarm int64
@@ -53,7 +66,9 @@ func (e *Events) Add(rows []Row) {
 		if len(events) > 0 && (i >= events[0].start-1 || row.Milli >= rows[events[0].start].Milli-nearby) {
 			continue
 		}
-		e.Quiet[row.Level]++
+		if e.Quiet[row.Level]++; row.Alert {
+			e.FalseAlerts++
+		}
 		if row.Level == learn.Anomalous && row.Milli >= nextAlarm {
 			e.FalseAlarms++
 			nextAlarm = row.Milli + alarmGap

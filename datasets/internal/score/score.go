@@ -11,6 +11,9 @@ type Row struct {
 	Score float64
 	Level learn.Level
 	Alert bool
+	// Causes are patterns for the series that are known to be at fault, and FirstCause is the one ranked first.
+	Causes     []string
+	FirstCause string
 }
 
 // window is a run of rows, from start until just before end.
