@@ -148,7 +148,7 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 // limits says where each view is anomalous: somewhat beyond the peak that it reaches on most days.
 func (h *Host) limits() evidence {
 	limits := evidence{shiftFloor, changeFloor, unrestFloor, leanFloor, spikeFloor, singleFloor}
-	for view, margin := range (evidence{shiftMargin, changeMargin, unrestMargin, 0, spikeMargin, singleMargin}) {
+	for view, margin := range (evidence{shiftMargin, changeMargin, unrestMargin, leanMargin, spikeMargin, singleMargin}) {
 		usual := h.peaks[view].usual
 		limits[view] = max(limits[view]+margin*usual, usual+minGap)
 	}

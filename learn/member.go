@@ -131,7 +131,7 @@ func (m *member) observe(in *Input, r *round) {
 
 	// A young series has seen little, and counts for less. Until it has seen this time of day, only
 	// what began with a jump counts: the rest is more likely the morning than a fault.
-	trust := 1 / (1 + youngPenalty/(1+m.age/day))
+	trust := 1 / (1 + youngPenalty/(1+m.age*m.age/(youngSeconds*youngSeconds)))
 	m.sudden = v.sudden || m.sudden && m.onset != 0 && direction == m.direction
 	if !counts || v.guessed && !m.sudden {
 		trust, e[singleView] = 0, 0
@@ -146,6 +146,9 @@ func (m *member) observe(in *Input, r *round) {
 
 	e.weigh()
 	r.all.add(&e, m.share, 1)
+	if v.guessed {
+		e[spikeView] = 0 // Every nightly job is a spike on the first night.
+	}
 	r.counted.add(&e, m.share, trust)
 	if !m.followTold(r) {
 		r.untold.add(&e, m.share, trust)
@@ -200,7 +203,7 @@ func (m *member) measure(v *Verdict, r *round) (e evidence) {
 // ordinary peaks, must speak for it. Where a minimum change says that it matters, lasting does too.
 func (m *member) alone(v *Verdict, size float64) float64 {
 	measure := min(singleScore*v.Score, singleSize*size)
-	if v.hasMinimum {
+	if v.hasMinimum && !v.guessed {
 		measure *= 1 + lastingBonus*min(1, float64(m.anomalous)/lastingRounds)
 	}
 	return measure

@@ -258,7 +258,7 @@ const (
 	// change and unrest), plus a share of the daily range. It is at least levelShare of the level.
 	deviationShare = 0.5
 	shiftRange     = 0.1
-	changeRange    = 0.17
+	changeRange    = 0.18
 	unrestRange    = 0.03
 	spikeRange     = 0.07
 	levelShare     = 0.1
@@ -300,8 +300,9 @@ const (
 	singleSize    = 1.3
 	lastingBonus  = 2.0
 	lastingRounds = 20.0
-	// A series' evidence is divided by 1 + youngPenalty / (1 + days learned).
+	// A series' evidence is divided by 1 + youngPenalty / (1 + (age/youngSeconds)²).
 	youngPenalty = 0.6
+	youngSeconds = 3.0 * day
 	// strangenessKept is how much of a series' strangeness outlasts a round.
 	strangenessKept = 0.75
 )
@@ -322,10 +323,11 @@ const (
 	unrestMargin = 1.8
 	unrestFloor  = 1.0
 	spikeMargin  = 0.85
-	spikeFloor   = 0.75
-	leanFloor    = 1.2
+	spikeFloor   = 0.85
+	leanMargin   = 0.9
+	leanFloor    = 1.0
 	singleMargin = 1.5
-	singleFloor  = 4.0
+	singleFloor  = 4.5
 	// singleCap is the most that the single view scores, and failureScore the least that a failure does.
 	singleCap    = 1.5
 	failureScore = 2.0
@@ -338,11 +340,11 @@ const (
 	// Each round adds what its score, at most newsCap, has over newsFrom. newsEvidence makes news at the default strength.
 	newsFrom     = 0.75
 	newsCap      = 3.0
-	newsEvidence = 0.25
+	newsEvidence = 0.27
 	// Series that become strange within joinSeconds of news are part of it. One that has been calm for as long
 	// is news again after toldSeconds, and any that is worseTimes as strange at once.
 	joinSeconds = 15.0 * minute
-	toldSeconds = 1.0 * hour
+	toldSeconds = 2.0 * hour
 	worseTimes  = 4.0
 )
 

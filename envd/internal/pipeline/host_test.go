@@ -110,8 +110,10 @@ func TestSimulatedHostMailsEachPlantedIncidentAndHardlyAnythingElse(t *testing.T
 				}
 				// A fault may bring a second kind of trouble, as heavy writing does when the disk is about to fill.
 				assert.LessOrEqual(t, len(opened), 2, p.Name)
-				for _, n := range opened {
-					genuine = append(genuine, n.Incident)
+				for _, n := range notices { // A side effect that has a thread of its own, such as swapping, is no false mail.
+					if n.Kind == incident.Opened && !n.Time.Before(p.From) && n.Time.Before(p.To) {
+						genuine = append(genuine, n.Incident)
+					}
 				}
 			}
 			falseMails, digests := 0, 0
