@@ -202,7 +202,11 @@ func (m *member) measure(v *Verdict, r *round) (e evidence) {
 // alone is an anomalous series' measure in the single view. Both its own model and its size, in
 // ordinary peaks, must speak for it. Where a minimum change says that it matters, lasting does too.
 func (m *member) alone(v *Verdict, size float64) float64 {
-	measure := min(singleScore*v.Score, singleSize*size)
+	score := singleScore * v.Score
+	if v.gross {
+		score = singleGross * v.Score
+	}
+	measure := min(score, singleSize*size)
 	if v.hasMinimum && !v.guessed {
 		measure *= 1 + lastingBonus*min(1, float64(m.anomalous)/lastingRounds)
 	}

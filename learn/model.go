@@ -180,7 +180,7 @@ func (m *Model) assess(s *sample, t time.Time, value float64) {
 	stddev := m.deviation.at(s.forecast, s.direction)
 	s.verdict = Verdict{
 		Value: value, Expected: s.forecast.expected, Stddev: stddev, Z: s.residual / stddev,
-		allowance: math.Abs(s.residual - s.departure), span: span, hasMinimum: m.settings.MinChange > 0,
+		allowance: math.Abs(s.residual - s.departure), span: span, gross: s.gross, hasMinimum: m.settings.MinChange > 0,
 		guessed: (!s.outlook.known || s.outlook.borrowed) && s.tick.age > hour,
 	}
 	if s.tick.samples >= WarmUp {

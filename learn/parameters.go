@@ -294,9 +294,10 @@ const (
 	leanCap    = 0.5
 	// The single view waits for three anomalous rounds, and for singleSeconds of rounds a minute or more apart.
 	singleSeconds = 5.0 * minute
-	// It takes singleScore times the series' score, but at most
+	// It takes singleScore times the series' score, or singleGross for a gross fault, but at most
 	// singleSize times its size in units. It grows by lastingBonus over lastingRounds.
 	singleScore   = 1.3
+	singleGross   = 2.0
 	singleSize    = 1.3
 	lastingBonus  = 2.0
 	lastingRounds = 20.0

@@ -91,8 +91,8 @@ type Verdict struct {
 	guessed bool
 	// hasMinimum is true if the series has a minimum change.
 	hasMinimum bool
-	// sudden is true for a jump.
-	sudden bool
+	// sudden is true for a jump, and gross for a fault that does not wear off.
+	sudden, gross bool
 	// allowance is the part of the residual that the envelope forgives, and span the series' range.
 	allowance, span float64
 }

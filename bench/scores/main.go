@@ -52,11 +52,9 @@ func tables() []table {
 		{"Microsoft event F1", "microsoft", "%.2f", eventF1},
 	}, ablations: []variant{
 		{"Without the jump view", "jumpTimes=1e9"},
-		{"Without the four record views", "valueMargin=1e9 slowMargin=1e9 residualMargin=1e9 roughnessMargin=1e9"},
 		{"Without the floor from the range", "rangeFloor=0 stillFloor=0"},
 	}}
 	hosts := table{name: "hosts", ablations: []variant{
-		{"Without the change view", "changeFloor=1e9"},
 		{"Without the spike view", "spikeFloor=1e9"},
 	}}
 	for _, set := range []string{"asd", "smd"} {
