@@ -43,11 +43,20 @@ dist: $(NFPM)
 	cd dist && sha256sum homeostat* >SHA256SUMS
 
 # Runs packaging/trials in an emulated Debian guest. See docs/install.md. One part: make try-packages PARTS=units
-PARTS ?= packets packages services units
+PARTS ?= packets upgrade packages services units
+FIRST_RELEASE = 8e9bc89
 try-packages: ARCHES = amd64
-try-packages: build $(if $(filter packages,$(PARTS)),dist)
+try-packages: build $(if $(filter packages upgrade,$(PARTS)),dist) $(if $(filter upgrade,$(PARTS)),.tools/first-release)
 	CGO_ENABLED=0 $(GO) test -tags stacked -c -o .tools/packets.test ./sensors/internal/packets
-	packaging/try '$(PARTS)' bin .tools/packets.test packaging/envd.service packaging/homeostat.sysusers $(if $(filter packages,$(PARTS)),dist)
+	packaging/try '$(PARTS)' bin .tools/packets.test packaging/envd.service packaging/homeostat.sysusers \
+		$(if $(filter packages upgrade,$(PARTS)),dist) $(if $(filter upgrade,$(PARTS)),.tools/first-release)
+
+# That release's deb, made by its own Makefile in a clone, since its version comes from git.
+.tools/first-release: | $(NFPM)
+	set -e; clone=$$(mktemp -d); trap 'rm -rf "$$clone"' EXIT; \
+		git clone -q --no-checkout . "$$clone"; git -C "$$clone" checkout -q $(FIRST_RELEASE); \
+		$(MAKE) -C "$$clone" dist ARCHES=amd64 NFPM='$(abspath $(NFPM))'; \
+		mkdir -p $@; cp "$$clone"/dist/*.deb $@/
 
 .tools/nfpm-$(NFPM_VERSION)/nfpm:
 	CGO_ENABLED=0 GOBIN='$(abspath $(@D))' $(GO) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
