@@ -62,11 +62,7 @@ func (p past) Earlier(id string) []evidence.Incident {
 // Changes takes repairs from the agent's own file, which has them up to a sample sooner than the timeline.
 func (p past) Changes(ctx context.Context, from, to time.Time) (changes []alert.Entry) {
 	span, _ := lookback.Folder(p.dirs.Daemon).Between(ctx, from, to.Add(time.Millisecond)) // What could be read is still worth telling.
-	for _, c := range span.Changes {
-		if c.Kind != "repair" {
-			changes = append(changes, alert.Entry{Time: c.Time, Text: c.Text})
-		}
-	}
+	changes = notable(span.Changes)
 	all, _ := repairs.Read(p.dirs.Run)
 	made, _ := repairs.Before(all, to)
 	for _, r := range made {
@@ -76,6 +72,25 @@ func (p past) Changes(ctx context.Context, from, to time.Time) (changes []alert.
 	}
 	slices.SortStableFunc(changes, func(a, b alert.Entry) int { return a.Time.Compare(b.Time) })
 	return changes
+}
+
+// notable has the last of each change but repairs. A service that keeps starting and stopping is a timer's job, and no news.
+func notable(all []lookback.Change) (entries []alert.Entry) {
+	total, seen := map[string]int{}, map[string]int{}
+	for _, c := range all {
+		total[c.Text]++
+	}
+	for _, c := range all {
+		seen[c.Text]++
+		switch times := total[c.Text]; {
+		case seen[c.Text] < times, c.Kind == "repair", times > 1 && (c.Kind == "start" || c.Kind == "stop"):
+		case times > 1:
+			entries = append(entries, alert.Entry{Time: c.Time, Text: fmt.Sprintf("%s (%d times)", c.Text, times)})
+		default:
+			entries = append(entries, alert.Entry{Time: c.Time, Text: c.Text})
+		}
+	}
+	return entries
 }
 
 func (p past) Link(id string) string {

@@ -124,7 +124,11 @@ func (i *Episode) Culprit() string {
 		return units.Format(t.Distinct, units.Count) + " addresses"
 	}
 	if (i.Processes == nil || i.Service != "") && len(i.Details) > 0 {
-		return fmt.Sprintf("%.60s", i.Details[len(i.Details)-1])
+		latest := i.Details[len(i.Details)-1]
+		if short := fmt.Sprintf("%.90s", latest); short != latest {
+			return short + "..."
+		}
+		return latest
 	}
 	if i.Service != "" && i.Processes != nil { // A look ranks the whole host, whose heaviest may be another's.
 		return i.Service

@@ -117,7 +117,7 @@ func (o Origin) explain(ctx context.Context, n alert.Notice, l *letter) {
 		}
 	}
 	if cause := slices.DeleteFunc([]string{n.Summary, culprit}, func(part string) bool { return part == "" }); len(cause) > 0 {
-		l.lead += " Likely cause: " + strings.Join(cause, "; behind it is ") + "."
+		l.lead += " Likely cause: " + strings.Join(cause, "; behind it: ") + "."
 	}
 	for _, c := range lasting {
 		if c.Cause == evidence.Forecast {

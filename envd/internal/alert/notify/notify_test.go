@@ -189,7 +189,7 @@ func TestNoticeSaysWhatToActOnFirstAndCountsWhatIsOver(t *testing.T) {
 	l := o.compose(t.Context(), n)
 	assert.Equal(t, "[web1] CRITICAL: cpu high at 90, normally 10; diskfree at 20%, runs out in 3h", l.subject)
 	opening, rest, _ := strings.Cut(l.text(), "\n\n")
-	assert.Equal(t, `Since Mon 2 Mar 05:45 UTC, and now worse. Likely cause: cpu rose first, at 05:45; diskfree followed; behind it is miner.
+	assert.Equal(t, `Since Mon 2 Mar 05:45 UTC, and now worse. Likely cause: cpu rose first, at 05:45; diskfree followed; behind it: miner.
 Time left: about 3h for diskfree, until Mon 2 Mar 08:50 UTC
 Just before: nginx restarted, at 05:44
 Seen before: once, on Fri 27 Feb 05:45 UTC, and that was back to normal after 12m
