@@ -56,28 +56,8 @@ func (f Folder) Charts(ctx context.Context, names []string, from, to time.Time, 
 		}
 		c.least, c.most = min(c.least, value), max(c.most, value)
 	})
-	// wanted are the places of the named marks among the first so many of a file, so that no frame looks through all.
-	var wanted []int
-	var file *timeline.Frame
-	looked := 0
-	err = timeline.Scan(ctx, string(f), from, func(frame *timeline.Frame) bool {
-		if frame.Time.After(to) {
-			return false
-		}
-		if frame != file {
-			file, wanted, looked = frame, nil, 0
-		}
-		for ; looked < len(frame.Marks); looked++ {
-			if columns[frame.Marks[looked].Name] != nil {
-				wanted = append(wanted, looked)
-			}
-		}
-		for _, i := range wanted {
-			if m := &frame.Marks[i]; m.Level != "" && m.Band.Known && columns[m.Name] != nil {
-				columns[m.Name][place(frame.Time)].band.add(frame.Time, [3]float64{m.Band.Expected, m.Band.Below, m.Band.Above})
-			}
-		}
-		return true
+	err = f.scanBands(ctx, from, to, func(name string) bool { return columns[name] != nil }, func(t time.Time, m *timeline.Mark) {
+		columns[m.Name][place(t)].band.add(t, [3]float64{m.Band.Expected, m.Band.Below, m.Band.Above})
 	})
 
 	for name, all := range columns {
@@ -93,4 +73,31 @@ func (f Folder) Charts(ctx context.Context, names []string, from, to time.Time, 
 		charts[name] = chart
 	}
 	return charts, cmp.Or(err, ctx.Err())
+}
+
+// scanBands visits the marks that have a band, of the observables that are named.
+func (f Folder) scanBands(ctx context.Context, from, to time.Time, named func(string) bool, visit func(time.Time, *timeline.Mark)) error {
+	// wanted are the places of the named marks among the first so many of a file, so that no frame looks through all.
+	var wanted []int
+	var file *timeline.Frame
+	looked := 0
+	return timeline.Scan(ctx, string(f), from, func(frame *timeline.Frame) bool {
+		if frame.Time.After(to) {
+			return false
+		}
+		if frame != file {
+			file, wanted, looked = frame, nil, 0
+		}
+		for ; looked < len(frame.Marks); looked++ {
+			if named(frame.Marks[looked].Name) {
+				wanted = append(wanted, looked)
+			}
+		}
+		for _, i := range wanted {
+			if m := &frame.Marks[i]; m.Level != "" && m.Band.Known && named(m.Name) {
+				visit(frame.Time, m)
+			}
+		}
+		return true
+	})
 }

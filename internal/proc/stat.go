@@ -41,14 +41,16 @@ func ParseStat(text []byte) (Stat, error) {
 	var field [lastField + 1]int64 // By the manual's numbers.
 	n, sign := firstField, int64(1)
 	for _, c := range text[to+2:] {
-		if c == ' ' || c == '\n' {
-			if n, sign = n+1, 1; n > lastField {
-				break
-			}
-		} else if c == '-' {
+		switch c {
+		case ' ', '\n':
+			n, sign = n+1, 1
+		case '-':
 			sign = -1
-		} else {
+		default:
 			field[n] = 10*field[n] + sign*int64(c-'0')
+		}
+		if n > lastField {
+			break
 		}
 	}
 	if n <= lastField {

@@ -65,9 +65,8 @@ func TestEachOfManyOverlappingFaultsIsToldInTimeAndNoSubjectNamesWhatHasEnded(t 
 				require.True(t, isIt(n.Concerns[0]), "by its own name")
 			}
 			for _, n := range s.notices {
-				if n.Kind != incident.Recovered && strings.Contains(n.Headline(), f.finding.Name+" ") {
-					require.Less(t, minuteOf(n), f.until, n.Headline())
-				}
+				named := n.Kind != incident.Recovered && strings.Contains(n.Headline(), f.finding.Name+" ")
+				require.False(t, named && minuteOf(n) >= f.until, n.Headline())
 			}
 		}
 		require.Empty(t, s.state.Open(s.Time))

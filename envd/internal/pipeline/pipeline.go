@@ -168,7 +168,7 @@ func (p *Pipeline) Define(o *series.Observable, absent time.Duration) *Series {
 		}
 		s = &Series{Model: learn.New(learn.Settings{}), seen: p.elapsed - absent}
 		s.Explain, p.series[o.Name] = s.explain, s
-	} else if s.Observable.Equal(o) {
+	} else if s.Equal(o) {
 		return s
 	}
 	s.Observable = *o

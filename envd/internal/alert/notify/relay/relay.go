@@ -236,7 +236,7 @@ func Serve(in io.Reader, out io.Writer) error {
 		return err
 	}
 	w := &watcher{transport: http.DefaultTransport, failed: make(chan Answer)}
-	http.DefaultTransport = w //nolint:reassign // That is why this is a process of its own.
+	http.DefaultTransport = w // That is why this is a process of its own.
 	go func() {
 		if err := send(m, w); err != nil { // Some services say in a 200 that they refuse.
 			w.latest.Status, w.latest.Reply = 0, err.Error()
