@@ -105,7 +105,7 @@ func TestServiceIsMeasuredFromCgroupV2(t *testing.T) {
 		r.is("svc_"+name+"_web", want)
 	}
 	memory, _ := r.find("svc_mem_web")
-	require.Equal(t, series.Subject{Kind: series.Service, Name: "web", Label: "web"}, memory.Subject)
+	require.Equal(t, series.Subject{Kind: series.Service, Name: "web", Label: "web", Unit: "web.service"}, memory.Subject)
 	require.InDelta(t, 9e8, *memory.LimitAbove, 1)
 	r = h.sample()
 	r.is("svc_cpu_web", 0)
