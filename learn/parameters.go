@@ -341,7 +341,7 @@ const (
 	// Each round adds what its score, at most newsCap, has over newsFrom. newsEvidence makes news at the default strength.
 	newsFrom     = 0.75
 	newsCap      = 3.0
-	newsEvidence = 0.27
+	newsEvidence = 0.26
 	// Series that become strange within joinSeconds of news are part of it. One that has been calm for as long
 	// is news again after toldSeconds, and any that is worseTimes as strange at once.
 	joinSeconds = 15.0 * minute
