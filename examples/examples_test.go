@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,8 +58,8 @@ func backupWhenQuiet(t *testing.T, h host) {
 	h.write("srv/www/shop/index.html", "open", 0)
 	h.publish()
 	assert.Empty(t, h.run("-N", "night"))
-	h.publish("wwws_in_high_dev3")
-	assert.Regexp(t, `(?s)is held back.*wwws_in_high_dev3`, h.run("-D", "night"))
+	h.publish("host_anomalous")
+	assert.Contains(t, h.run("-D", "night"), "is held back")
 	assert.NoDirExists(t, h.dir+"/var/backups")
 
 	require.NoError(t, os.RemoveAll(h.state().Run))
@@ -172,6 +173,9 @@ func (h host) publish(classes ...string) {
 			}
 		}
 		f.Observables = append(f.Observables, o)
+	}
+	if slices.Contains(classes, feed.HostAnomalous) {
+		f.Host = feed.Host{Level: feed.Anomalous, Until: f.Time.Add(time.Hour)}
 	}
 	require.NoError(h.t, h.state().MakeForDaemon())
 	require.NoError(h.t, feed.Write(h.state().Run, f))

@@ -29,10 +29,10 @@ func (b block) isSettings() bool {
 	return (b.language == "toml" || table) && !b.isRollout()
 }
 
-// isServers reports whether a policy is for envagent serve: in the fleet's chapter, one with no rules but admit and deny.
+// isServers reports whether a policy is for envagent serve: on a page about the fleet, one with no rules but admit and deny.
 func (p page) isServers(b block) bool {
 	rest := regexp.MustCompile(`\b(control|admit|deny):`).ReplaceAllString(b.text, "")
-	return strings.Contains(p.path, "/fleet/") && !regexp.MustCompile(`(?m)^\s*[a-z]+:\s`).MatchString(rest)
+	return strings.Contains(p.path, "fleet") && !regexp.MustCompile(`(?m)^\s*[a-z]+:\s`).MatchString(rest)
 }
 
 func TestManualsPoliciesAreValid(t *testing.T) {

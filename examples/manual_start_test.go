@@ -3,10 +3,13 @@ package examples_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,11 +20,26 @@ import (
 // typed is a command of a console block, and the output that the page shows for it.
 type typed struct{ command, shown string }
 
-func TestGettingStartedWorksAsShown(t *testing.T) {
+// A guide's console blocks are one session of a shell, with "..." for any output. What needs an installed host, or the
+// demo's long history, is in other blocks, whose commands, settings and policies are only checked.
+func TestGuidesWorkAsShown(t *testing.T) {
+	t.Parallel()
+	replayed := 0
+	for _, p := range manual(t) {
+		if strings.Contains(p.path, "/guides/") && slices.ContainsFunc(p.blocks, func(b block) bool { return b.language == "console" }) {
+			t.Run(filepath.Base(p.path), func(t *testing.T) { replay(t, p) })
+			replayed++
+		}
+	}
+	assert.NotZero(t, replayed)
+}
+
+func replay(t *testing.T, p page) {
+	t.Parallel()
 	const prompt = "\x1e"
 	var session []typed
 	script := "set -e\n"
-	for _, b := range readPage(t, "../docs/getting-started.md").blocks {
+	for _, b := range p.blocks {
 		if b.file != "" {
 			script += fmt.Sprintf("cat >%s <<'EOF'\n%sEOF\n", b.file, b.text)
 		}
@@ -43,7 +61,9 @@ func TestGettingStartedWorksAsShown(t *testing.T) {
 	shell.Env = append(shell.Env, "TMPDIR="+h.dir, "PATH="+testenv.BinDir(t, "envd", "envagent")+":/usr/bin:/bin")
 	shell.Stdout, shell.Stderr, shell.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, shell.Start())
-	t.Parallel() // Only now, so that the daemon learns while the other tests run.
+	// A guide may wait for something that never comes.
+	timeout := time.AfterFunc(5*time.Minute, func() { _ = shell.Process.Kill() })
+	defer timeout.Stop()
 	if err := shell.Wait(); err != nil {
 		_ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL)
 		require.NoError(t, err, h.read("terminal"))

@@ -42,7 +42,7 @@ Exit status:
   without a command  0 if the expression holds, 1 if not
   255                a wrong call, a misspelt class, or a command that cannot start`,
 		Example: `  envagent when 'Hr06.!(www_in_high_dev3|wwws_in_high_dev3)' -- /usr/local/bin/backup
-  envagent when --wait 2h --then-run '!loadavg_high_dev2' -- updatedb
+  envagent when --wait 2h --then-run '!host_anomalous' -- updatedb
   envagent when 'envd_fresh.!(host_anomalous|any_limit)' && echo all is well`,
 		Args: options.checkArgs,
 		RunE: options.run,
