@@ -72,7 +72,9 @@ func TestManualsPoliciesAreValid(t *testing.T) {
 func TestManualsSettingsAreValid(t *testing.T) {
 	t.Parallel()
 	h, envd, checked := newHost(t), testenv.Binary(t, "envd"), 0
-	h.write("etc/homeostat/mail-password", "secret", 0)
+	for _, named := range []string{"etc/homeostat/mail-password", "usr/bin/logger", "bin/sh"} {
+		h.write(named, "#!/bin/sh\n", 0)
+	}
 	for _, p := range manual(t) {
 		for _, b := range p.blocks {
 			if b.isSettings() {
@@ -107,7 +109,7 @@ func TestManualsRolloutsAreValid(t *testing.T) {
 	}
 }
 
-// newHub serves the revision v42, and has had a report from the host canary.
+// newHub serves a revision that is tagged v2 and v42, and has had a report from the host web1, which has the class canary.
 func newHub(t *testing.T) host {
 	hub, canary, git := newHost(t), newHost(t), testenv.NeedProgram(t, "git")
 	succeed := func(cmd *exec.Cmd) []byte {
@@ -116,7 +118,7 @@ func newHub(t *testing.T) host {
 		return output
 	}
 	hub.write("repository/cfagent.conf", "control: actionsequence = ( files )\n", 0)
-	for _, args := range []string{"init", "add .", "-c user.name=t -c user.email=t@example.org commit -m first", "tag v42"} {
+	for _, args := range []string{"init", "add .", "-c user.name=t -c user.email=t@example.org commit -m first", "tag v2", "tag v42"} {
 		succeed(hub.command(git, strings.Fields("-C repository "+args)...))
 	}
 	hub.write("hub.conf", hub.relocate("control: PolicyRepository = ( /repository )\n")+"admit: /policy *\n", 0)
@@ -133,10 +135,10 @@ func newHub(t *testing.T) host {
 
 	succeed(hub.command(hub.envagent, "fleet", "switch", "v42"))
 	var invitation fleet.Invitation
-	require.NoError(t, json.Unmarshal(succeed(hub.command(hub.envagent, "key", "token", "--json", "--name", "canary")), &invitation))
+	require.NoError(t, json.Unmarshal(succeed(hub.command(hub.envagent, "key", "token", "--json", "--name", "web1")), &invitation))
 	inputs := canary.dir + "/inputs"
 	succeed(canary.command(canary.envagent, "join", address, "--inputs", inputs, "--fingerprint", invitation.Fingerprint, "--token", invitation.Token))
 	canary.publish()
-	succeed(canary.command(canary.envagent, "run", "-q", "-f", inputs))
+	succeed(canary.command(canary.envagent, "run", "-q", "-D", "canary", "-f", inputs))
 	return hub
 }
