@@ -207,3 +207,12 @@ func TestIncidentEndsWhenASensorThatWorksHasNothingLeftToMeasure(t *testing.T) {
 		require.Equal(t, ending, s.last().Concerns[0].Ending)
 	}
 }
+
+func TestForecastThatWasWithdrawnBeforeItWasToldJoinsNoIncident(t *testing.T) {
+	s, filling := newScript(), calm("disk")
+	s.Interval = time.Second
+	filling.Soon, filling.TimeLeft = true, time.Hour
+	require.Empty(t, s.run(1, filling))
+	require.Equal(t, kinds(incident.Opened), s.run(10, calm("disk"), past("probe")))
+	require.Len(t, s.last().Concerns, 1)
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
+	"time"
 
 	"homeostat/internal/exchange/evidence"
 )
@@ -19,6 +20,12 @@ type incident struct {
 	evidence.Incident
 	Headline string    `json:"headline"`
 	Concerns []concern `json:"concerns"`
+	Actions  []action  `json:"actions"`
+}
+
+type action struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
 }
 
 type concern struct {
@@ -26,10 +33,13 @@ type concern struct {
 	Headline string `json:"headline"`
 }
 
-func worded(i evidence.Incident) incident {
+func worded(i evidence.Incident, zone *time.Location) incident {
 	w := incident{Incident: i, Headline: i.Story(), Concerns: []concern{}}
 	for _, c := range evidence.Distinct(i.Concerns) {
 		w.Concerns = append(w.Concerns, concern{c, c.Headline()})
+	}
+	for _, a := range i.Actions {
+		w.Actions = append(w.Actions, action{a.Time, a.Text(zone)})
 	}
 	return w
 }
@@ -47,8 +57,9 @@ func (s *Server) incidents(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	zone := s.site.Source.Now().Zone
 	for _, i := range incidents {
-		all.Incidents = append(all.Incidents, worded(i))
+		all.Incidents = append(all.Incidents, worded(i, zone))
 	}
 	folder := evidence.Episodes(string(s.site.Past))
 	ids, err := folder.IDs()
@@ -73,7 +84,7 @@ func (s *Server) incident(r *http.Request) (any, error) {
 		e, err := folder.Read(id)
 		return records{[]incident{}, []episode{{e, e.Culprit()}}}, err
 	}
-	found := records{[]incident{worded(i)}, []episode{}}
+	found := records{[]incident{worded(i, s.site.Source.Now().Zone)}, []episode{}}
 	for _, c := range found.Incidents[0].Concerns {
 		if e, err := folder.Read(c.Episode); err == nil { // Episodes may be pruned before their incident.
 			found.Episodes = append(found.Episodes, episode{e, e.Culprit()})

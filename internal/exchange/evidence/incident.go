@@ -115,7 +115,7 @@ func (c Concern) Headline() string {
 	case serviceTroubles[c.Family] != "" && (c.Family == "svc_up") == (c.Direction == feed.Low):
 		return fmt.Sprintf("%s %s (%s)", cmp.Or(c.Part.Label, c.Part.Name), serviceTroubles[c.Family], c.Name)
 	case c.Cause == Forecast:
-		return fmt.Sprintf("%s at %s, runs out in %s", c.Name, units.Format(c.Value, c.Unit), Roughly(time.Duration(c.TimeLeft*float64(time.Second))))
+		return fmt.Sprintf("%s at %s, runs out in %s", c.Name, peak, Roughly(time.Duration(c.TimeLeft*float64(time.Second))))
 	case c.Cause == Anomaly:
 		return fmt.Sprintf("%s %s at %s, normally %s", c.Name, c.Direction, peak, reference)
 	case c.Direction == feed.Low:

@@ -49,6 +49,10 @@ func observablesOf(k *record) observables {
 		if !k.Established {
 			o.Lifetime = newcomerPlace
 		}
+		// The agent's work answers trouble. If it counted as trouble too, a countermeasure would feed on itself.
+		if k.Name == "envagent" && (family == series.ServiceCPU || family == series.ServiceIO || family == series.ServiceTasks) {
+			o.Harmless = series.Directions{High: true, Low: true}
+		}
 		return o.Of(subject)
 	}
 	low := series.Directions{Low: true}
