@@ -33,15 +33,15 @@ func (p pinned) setTimes(times []unix.Timespec) error {
 	return unix.UtimesNanoAt(p.dir.FD, p.name, times, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func openNameless(*safefs.Dir) (int, error) { return -1, errors.ErrUnsupported }
+func openUnnamed(*safefs.Dir) (int, error) { return -1, errors.ErrUnsupported }
 
-func nameNameless(int, *safefs.Dir, string) error { return errors.ErrUnsupported }
+func linkUnnamed(int, *safefs.Dir, string) error { return errors.ErrUnsupported }
 
 func exchange(*safefs.Dir, string, string) error { return errors.ErrUnsupported }
 
 func (pinned) setXattr(string, string) error { return errors.ErrUnsupported }
 
-func keepOthersOut(*os.File) bool { return false }
+func takeLease(*os.File) bool { return false }
 
 func canCutStart(*os.File) bool { return false }
 

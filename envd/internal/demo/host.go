@@ -18,8 +18,9 @@ import (
 const (
 	// Name stands for the host's name.
 	Name = "demo"
-	// Interval is the time between live samples.
-	Interval = 15 * time.Second
+	// Interval is the time between live samples. It is not much shorter than that of the history, or the learner
+	// would widen its bands for the finer samples.
+	Interval = 20 * time.Second
 	// Judged is the last part of history, which has incidents.
 	Judged = 4 * 7 * 24 * time.Hour
 
