@@ -143,7 +143,7 @@ func TestClientLibrarysMetricsBecomeRatesAndQuantiles(t *testing.T) {
 			names[r.Name] = true
 		}
 	}
-	require.Len(t, names, 11)
+	require.Len(t, names, 12)
 
 	requests.WithLabelValues("GET", "200").Add(30)
 	requests.WithLabelValues("GET", "503").Inc()

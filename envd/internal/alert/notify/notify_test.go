@@ -177,7 +177,7 @@ func TestNoticeSaysWhatToActOnFirstAndCountsWhatIsOver(t *testing.T) {
 	o, n := origin(), flood(incident.Grew, evidence.Critical).Notice
 	n.Start, n.Time, n.Summary = start, start.Add(5*time.Minute), "cpu rose first, at 05:45; diskfree followed"
 	n.Concerns = append(n.Concerns,
-		evidence.Concern{Name: "diskfree", Cause: evidence.Forecast, Unit: units.Percent, Value: 20, TimeLeft: 3 * 3600},
+		evidence.Concern{Name: "diskfree", Cause: evidence.Forecast, Unit: units.Percent, Value: 20, Peak: 20, TimeLeft: 3 * 3600},
 		evidence.Concern{Name: "diskfree", Cause: evidence.Anomaly},
 		evidence.Concern{Name: "old1", Ending: evidence.Back}, evidence.Concern{Name: "old2", Ending: evidence.Back})
 	o.Runbook = func(name string) string { return map[string]string{"diskfree": "https://wiki.example.org/disks"}[name] }
