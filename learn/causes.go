@@ -67,7 +67,11 @@ func (h *Host) weight(m *member, strangestOnset int64) float64 {
 	case h.pace.last < m.told.until && m.told.from < h.lastNews: // It was news before the latest news.
 		weight *= olderWeight
 	case m.onset != 0:
-		recent := math.Exp(-rounds(abs(h.pace.last-m.onset)) / recentRounds)
+		onset := m.onset
+		if lag := rounds(onset - strangestOnset); lag > 0 && lag <= leadRounds { // Having followed it closely is no merit.
+			onset = strangestOnset
+		}
+		recent := math.Exp(-rounds(abs(h.pace.last-onset)) / recentRounds)
 		if m.anomalous >= 3 {
 			recent *= lastingWeight
 		}
