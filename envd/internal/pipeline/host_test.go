@@ -93,6 +93,17 @@ func openedFor(p datasets.Incident, notices []alert.Notice) (opened []alert.Noti
 	return opened
 }
 
+// openedDuring has the IDs of all incidents that opened while a fault lasted. A side effect with a thread of its own,
+// such as swapping, is no false mail.
+func openedDuring(p datasets.Incident, notices []alert.Notice) (ids []string) {
+	for _, n := range notices {
+		if n.Kind == incident.Opened && !n.Time.Before(p.From) && n.Time.Before(p.To) {
+			ids = append(ids, n.Incident)
+		}
+	}
+	return ids
+}
+
 func TestSimulatedHostMailsEachPlantedIncidentAndHardlyAnythingElse(t *testing.T) {
 	known := defaults(t)
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
@@ -110,11 +121,7 @@ func TestSimulatedHostMailsEachPlantedIncidentAndHardlyAnythingElse(t *testing.T
 				}
 				// A fault may bring a second kind of trouble, as heavy writing does when the disk is about to fill.
 				assert.LessOrEqual(t, len(opened), 2, p.Name)
-				for _, n := range notices { // A side effect that has a thread of its own, such as swapping, is no false mail.
-					if n.Kind == incident.Opened && !n.Time.Before(p.From) && n.Time.Before(p.To) {
-						genuine = append(genuine, n.Incident)
-					}
-				}
+				genuine = append(genuine, openedDuring(p, notices)...)
 			}
 			falseMails, digests := 0, 0
 			for _, n := range notices {
@@ -126,7 +133,7 @@ func TestSimulatedHostMailsEachPlantedIncidentAndHardlyAnythingElse(t *testing.T
 				}
 			}
 			t.Logf("total: %d planted, %d incidents for them, %d false mails, %d digests", len(planted), len(genuine), falseMails, digests)
-			assert.LessOrEqual(t, falseMails, max(2, *weeks/2), "the weekly scrub makes two when it is first seen")
+			assert.LessOrEqual(t, falseMails, max(2, *weeks/2), "one false incident makes two")
 		})
 	}
 }
