@@ -26,7 +26,7 @@ const (
 type Policy struct {
 	// LearnFirst is how long a series must have been learned before its anomalies can open an incident.
 	LearnFirst time.Duration
-	// BackupsFirst is that for disk traffic as a cause, so that the first night's backup is no incident.
+	// BackupsFirst is that for disk traffic as a cause, so that a nightly or weekly job is no incident when it is first seen.
 	BackupsFirst time.Duration
 	// RecoverAfter is how long everything must be calm before an incident is over.
 	RecoverAfter time.Duration
@@ -40,7 +40,7 @@ type Policy struct {
 
 // DefaultPolicy is the policy of a host with no [alerts] table.
 func DefaultPolicy(zone *time.Location) Policy {
-	return Policy{BackupsFirst: 24 * time.Hour, RecoverAfter: 15 * time.Minute, RemindEvery: 4 * time.Hour, DeadAfter: 15 * time.Minute, Zone: zone}
+	return Policy{BackupsFirst: 8 * 24 * time.Hour, RecoverAfter: 15 * time.Minute, RemindEvery: 4 * time.Hour, DeadAfter: 15 * time.Minute, Zone: zone}
 }
 
 // Input is one round of the host.
@@ -232,21 +232,37 @@ func (s *step) outlived(m *member) bool {
 	return m.Incident != "" && !m.lasts() && slices.ContainsFunc(s.membersOf(m.Incident), (*member).lasts)
 }
 
-// takeNews makes the likeliest cause that no earlier news explains the lead of this.
+// takeNews makes the likeliest cause that no earlier news explains the lead of this. If that may be a mere job, only
+// harm that comes with it can lead, such as a slow probe, and not the other resources that a job takes.
 func (s *step) takeNews() {
-	var lead *member
+	var news []*member
 	for _, m := range s.Members {
 		if f := m.finding; m.Cause == evidence.Anomaly && f != nil && f.Cause.Name != "" && !m.Explained {
-			if m.Explained = true; lead == nil || f.Cause.Weight > lead.finding.Cause.Weight {
-				lead = m
-			}
+			m.Explained, news = true, append(news, m)
 		}
 	}
-	if lead != nil {
-		f := lead.finding
-		diskTraffic := f.Resource == series.DiskIO && (f.Unit == units.BytesPerSecond || f.Unit == units.PerSecond)
-		lead.Leads = !diskTraffic || f.Learned >= s.policy.BackupsFirst
+	slices.SortStableFunc(news, func(a, b *member) int { return cmp.Compare(b.finding.Cause.Weight, a.finding.Cause.Weight) })
+	if len(news) > 0 && s.likeAJob(news[0].finding) {
+		taken := []series.Resource{series.CPU, series.Memory, series.Bandwidth, series.Packets}
+		news = slices.DeleteFunc(news, func(m *member) bool { return s.likeAJob(m.finding) || slices.Contains(taken, m.Resource) })
 	}
+	if len(news) > 0 {
+		news[0].Leads = true
+	}
+}
+
+// likeAJob reports whether an anomaly is what backups and scrubs do to disks: traffic that has not been watched for
+// long or is not far above the usual, and the waiting that comes with heavy traffic. Waiting without it is a slow disk.
+func (s *step) likeAJob(f *Finding) bool {
+	const farAbove = 3
+	traffic := func(f *Finding) bool {
+		return f.Resource == series.DiskIO && (f.Unit == units.BytesPerSecond || f.Unit == units.PerSecond)
+	}
+	if traffic(f) {
+		return f.Learned < s.policy.BackupsFirst || f.Value > f.Verdict.Expected && f.Value < farAbove*f.Verdict.Expected
+	}
+	return f.Resource == series.DiskIO && f.Unit == units.Percent &&
+		slices.ContainsFunc(s.in.Findings, func(other *Finding) bool { return traffic(other) && other.Value > other.MinChange })
 }
 
 // slight reports whether a member ended before it became part of an incident.

@@ -13,6 +13,7 @@ import (
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
+	"homeostat/internal/units"
 	"homeostat/learn"
 )
 
@@ -216,4 +217,29 @@ func TestLimitThatIsOverBeforeItsFirstNoticeStillRecovers(t *testing.T) {
 	require.Empty(t, s.run(1, past("a")))
 	require.Equal(t, kinds(incident.Opened, incident.Recovered), s.run(10, calm("a")))
 	require.Empty(t, s.state.Open(s.Time))
+}
+
+func TestWhatAJobDoesToDisksIsNoIncidentUnlessItDoesHarm(t *testing.T) {
+	of := func(f *incident.Finding, resource series.Resource, unit units.Unit, learnedDays time.Duration) *incident.Finding {
+		f.Resource, f.Unit, f.Learned = resource, unit, learnedDays*24*time.Hour
+		return f
+	}
+	reads := func(days time.Duration) *incident.Finding {
+		return of(cause("reads", 3), series.DiskIO, units.PerSecond, days)
+	}
+	waits := func() *incident.Finding { return of(cause("iowait", 2), series.DiskIO, units.Percent, 30) }
+	heavier := reads(30)
+	heavier.Verdict.Expected = heavier.Value / 2
+	for name, c := range map[string]struct {
+		findings []*incident.Finding
+		told     bool
+	}{
+		"a scrub in the first week":   {[]*incident.Finding{reads(6), waits(), of(wild("cpu"), series.CPU, units.Percent, 6)}, false},
+		"a heavier backup than usual": {[]*incident.Finding{heavier, waits()}, false},
+		"one that slows the site":     {[]*incident.Finding{reads(6), of(wild("site"), "", units.Seconds, 6)}, true},
+		"traffic never seen before":   {[]*incident.Finding{reads(30), waits()}, true},
+		"a slow disk":                 {[]*incident.Finding{waits()}, true},
+	} {
+		require.Equal(t, c.told, len(newScript().run(10, c.findings...)) > 0, name)
+	}
 }
