@@ -220,11 +220,11 @@ func TestLimitThatIsOverBeforeItsFirstNoticeStillRecovers(t *testing.T) {
 }
 
 func TestWhatAJobDoesToDisksIsNoIncidentUnlessItDoesHarm(t *testing.T) {
-	of := func(f *incident.Finding, resource series.Resource, unit units.Unit, learnedDays time.Duration) *incident.Finding {
-		f.Resource, f.Unit, f.Learned = resource, unit, learnedDays*24*time.Hour
+	of := func(f *incident.Finding, resource series.Resource, unit units.Unit, learnedDays int) *incident.Finding {
+		f.Resource, f.Unit, f.Learned = resource, unit, time.Duration(learnedDays)*24*time.Hour
 		return f
 	}
-	reads := func(days time.Duration) *incident.Finding {
+	reads := func(days int) *incident.Finding {
 		return of(cause("reads", 3), series.DiskIO, units.PerSecond, days)
 	}
 	waits := func() *incident.Finding { return of(cause("iowait", 2), series.DiskIO, units.Percent, 30) }
