@@ -1,12 +1,13 @@
 package learn
 
 import (
+	"math"
 	"slices"
 	"time"
 )
 
 // HostWarmUp is how many rounds a host learns before it judges its series together. Before that,
-// only the failure of a series that is itself past learning makes it anomalous.
+// only a series that is itself past learning makes it anomalous, by failing or going wild.
 const HostWarmUp = 160
 
 // DefaultStrength is the default of HostSettings.Strength.
@@ -131,6 +132,8 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 	if tick.samples >= HostWarmUp {
 		limits := h.limits()
 		v.Level, v.Score, untold = Normal, r.counted.score(&limits), r.untold.score(&limits)
+	} else if early := r.counted.score(earlyLimits()); early >= 1 {
+		v.Score, untold = early, r.untold.score(earlyLimits())
 	}
 	if r.failed {
 		v.Score = max(v.Score, failureScore)
@@ -153,6 +156,14 @@ func (h *Host) limits() evidence {
 		limits[view] = max(limits[view]+margin*usual, usual+minGap)
 	}
 	return limits
+}
+
+// earlyLimits are for a host that does not yet know its peaks. They leave only the single view, which needs none.
+func earlyLimits() *evidence {
+	never := math.Inf(1)
+	limits := evidence{never, never, never, never, never, never}
+	limits[singleView] = singleFloor
+	return &limits
 }
 
 // learnPeaks learns from all series, whether or not they count. So a minimum change or a harmless

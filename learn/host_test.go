@@ -150,6 +150,18 @@ func TestOneSeriesAmongManyIsSeen(t *testing.T) {
 	}
 }
 
+func TestASeriesThatGoesWildIsNewsWhileTheHostStillLearns(t *testing.T) {
+	t.Parallel()
+	fault := period{(learn.WarmUp + 5) * time.Minute, 5 * time.Hour}
+	h := newSimulation(20, seeded(), func(i int, usual shape) shape {
+		if i == 0 {
+			return usual.during(constant(2000), fault)
+		}
+		return usual
+	})
+	h.run(period{0, fault.to}, time.Minute).wantNews(t, fault, 10*time.Minute, "s0")
+}
+
 func TestManySeriesThatMoveALittleAreSeen(t *testing.T) {
 	t.Parallel()
 	var moved []string

@@ -22,15 +22,17 @@ func TestABackupIsHeldBackByASpikeAndMadeAfterIt(t *testing.T) {
 	me := account{t: t, bin: testenv.BinDir(t, "envd", "envagent"), env: []string{statedir.EnvVar + "=" + dir + "/state"}}
 	example, err := os.ReadFile("../../../examples/backup-when-quiet.cf")
 	require.NoError(t, err)
-	policy := strings.NewReplacer("/srv/www", dir+"/site", "/var/backups/www", dir+"/backup").Replace(string(example))
+	// The machine is shared with other tests, so only this namespace's processes stand for its trouble.
+	policy := strings.NewReplacer("/srv/www", dir+"/site", "/var/backups/www", dir+"/backup", "host_anomalous", "rootprocs_high_anomalous").
+		Replace(string(example) + "ShowState(procs) ifelapsed=240\n")
 	require.Equal(t, 2, strings.Count(policy, dir))
 	require.NoError(t, os.Chmod(dir, 0o700))
 	require.NoError(t, os.WriteFile(dir+"/policy.cf", []byte(policy), 0o600))
 	require.NoError(t, os.Mkdir(dir+"/site", 0o755))
 	require.NoError(t, os.WriteFile(dir+"/site/index.html", []byte("open"), 0o644))
 	run := func() string {
-		// The processors are shared with other tests, so their class is kept out of it. The locks stay on.
-		code, output := me.run("envagent", "run", "-f", dir+"/policy.cf", "-D", "night", "-N", "cpu_high_dev3")
+		// The locks stay on.
+		code, output := me.run("envagent", "run", "-f", dir+"/policy.cf", "-D", "night")
 		require.Zero(t, code, output)
 		return output
 	}
