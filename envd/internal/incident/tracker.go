@@ -271,7 +271,7 @@ func (s *step) slight(m *member) bool {
 	case m.Incident != "":
 		return false
 	case m.Cause != evidence.Anomaly:
-		return !m.lasts() && m.Silenced || m.Calm > 0 && (m.Silenced || m.Cause != evidence.Limit) || m.Ending == evidence.Gone
+		return !m.lasts() && m.Silenced || m.Calm > 0 && (m.Silenced || m.Cause == evidence.DeadSensor) || m.Ending == evidence.Gone
 	case !m.lasts() && !m.Silenced:
 		s.Lesser = append(s.Lesser, m.Concern)
 	}

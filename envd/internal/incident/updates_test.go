@@ -208,11 +208,11 @@ func TestIncidentEndsWhenASensorThatWorksHasNothingLeftToMeasure(t *testing.T) {
 	}
 }
 
-func TestForecastThatWasWithdrawnBeforeItWasToldJoinsNoIncident(t *testing.T) {
+func TestForecastThatWasWithdrawnIsToldWithTheValueThatItWasMadeAt(t *testing.T) {
 	s, filling := newScript(), calm("disk")
 	s.Interval = time.Second
-	filling.Soon, filling.TimeLeft = true, time.Hour
+	filling.Soon, filling.TimeLeft, filling.Value = true, time.Hour, 2
 	require.Empty(t, s.run(1, filling))
-	require.Equal(t, kinds(incident.Opened), s.run(10, calm("disk"), past("probe")))
-	require.Len(t, s.last().Concerns, 1)
+	require.Equal(t, kinds(incident.Opened), s.run(10, calm("disk")))
+	require.Equal(t, "disk at 2, runs out in 1h", s.last().Headline())
 }

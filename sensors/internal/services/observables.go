@@ -55,7 +55,10 @@ func observablesOf(k *record) observables {
 		}
 		return o.Of(subject)
 	}
-	low := series.Directions{Low: true}
+	low, starts := series.Directions{Low: true}, 2.5
+	if k.Job { // Starting is what it does, and a few starts more are no crash loop.
+		starts = 4.5
+	}
 	return observables{
 		up: of(series.ServiceUp, "1 while it runs, and 0 while it does not",
 			series.Observable{Resource: series.Running, Unit: units.Count, MinChange: 0.5, Harmless: series.Directions{High: true, Low: k.Job}}),
@@ -75,7 +78,7 @@ func observablesOf(k *record) observables {
 		throttled: of(series.ServiceThrottled, "periods in which it was held back by its CPU quota",
 			series.Observable{Resource: series.CPU, Unit: units.Percent, MinChange: 20, Harmless: low}),
 		restarts: of(series.ServiceRestarts, "starts in the last ten minutes",
-			series.Observable{Resource: series.Running, Unit: units.Count, MinChange: 2.5, Harmless: low}),
+			series.Observable{Resource: series.Running, Unit: units.Count, MinChange: starts, Harmless: low}),
 		oom: of(series.ServiceOOM, "processes killed for want of memory in the last ten minutes",
 			series.Observable{Resource: series.Memory, Unit: units.Count, MinChange: 0.5, Harmless: low, LimitAbove: new(0.0)}),
 	}
