@@ -19,7 +19,10 @@ func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 	if err != nil {
 		return s, err
 	}
-	history.Close() // It was opened only to explain a folder that is missing or private.
+	// The scan below begins an hour early, and so cannot see where a longer pause began.
+	if before := history.At(ctx, from); !before.Time.IsZero() && from.Sub(before.Time) > time.Hour && !before.Next.IsZero() {
+		s.Changes = append(s.Changes, gap(before.Time, before.Next))
+	}
 	within := func(t time.Time) bool { return !t.Before(from) && t.Before(to) }
 	unusual := map[string]*Unusual{}
 	var last time.Time
@@ -27,7 +30,7 @@ func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 	err = timeline.Scan(ctx, string(f), from.Add(-time.Hour), func(frame *timeline.Frame) bool {
 		// A pause of a minute or two is only a restart.
 		if pause := frame.Time.Sub(last); !last.IsZero() && pause > 2*interval+time.Minute && last.Before(to) && frame.Time.After(from) {
-			s.Changes = append(s.Changes, Change{Time: last, Kind: "gap", Text: "nothing was recorded for " + units.FormatDuration(pause.Round(time.Second))})
+			s.Changes = append(s.Changes, gap(last, frame.Time))
 		}
 		last, interval = frame.Time, frame.Interval
 		for _, change := range frame.Changes {
@@ -59,6 +62,10 @@ func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 		}
 	}
 	return s, err
+}
+
+func gap(from, to time.Time) Change {
+	return Change{Time: from, Kind: "gap", Text: "nothing was recorded for " + units.FormatDuration(to.Sub(from).Round(time.Second))}
 }
 
 // Incidents returns those of the host that are kept and can be read, oldest first.

@@ -78,6 +78,9 @@ func (f *changeFinder) observeServices(round *pipeline.Round) {
 	}
 	for name, now := range services {
 		before := f.services[name]
+		if !now.known { // Its end is then noticed at the next reading.
+			services[name] = before
+		}
 		if !before.known || !now.known {
 			continue
 		}

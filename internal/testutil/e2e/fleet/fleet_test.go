@@ -82,7 +82,7 @@ func (s *site) join(t *testing.T) {
 	s.hub.agent(t, "key")
 	s.hub.serve(t)
 	for _, h := range s.agents {
-		h.write(t, "envd.toml", daemonSettings)
+		h.write(t, "envd.toml", daemonSettings+"\n[observable.new_ports]\noff = true\n") // The test itself opens ports.
 		h.start(t, "envd", "envd", "run", "--config", h.path("envd.toml"))
 		h.agent(t, s.invitation(t, "--name", h.name)...)
 		h.write(t, "serve.conf", "control:\n PokePeers = ( hub )\n PokeClasses = ( urgent )\n")
