@@ -153,7 +153,7 @@ func TestClientLibrarysMetricsBecomeRatesAndQuantiles(t *testing.T) {
 	}
 	got := f.sample()
 	got.is("app_requests_total_200_get", 30)
-	got.is("app_5xx_requests_total", 0)
+	got.is("app_5xx_requests_total", 100.0/31)
 	got.is("app_rate_latency_seconds", 100)
 	got.is("app_p95_latency_seconds", 1.5)
 	got.is("app_mean_size_bytes", 300)

@@ -113,6 +113,7 @@ func (c *converter) addFamily(family *dto.MetricFamily) {
 	}
 	if hasStatus {
 		s := c.stream("5xx "+family.GetName(), family, nil, serverErrors)
+		s.count.Next(0, c.now) // The baseline of counters that first appear in the next answer.
 		c.readings = append(c.readings, s.observables[0].IsIf(100*failed/cmp.Or(all, 1), known))
 	}
 }
@@ -158,6 +159,9 @@ func (c *converter) addMetric(family *dto.MetricFamily, m *dto.Metric) (events s
 		return add(s.observables[0], rate, known), true
 	case kind == dto.MetricType_COUNTER, kind == dto.MetricType_UNTYPED && strings.HasSuffix(name, "_total"):
 		s := c.stream(key, family, m.GetLabel(), rise(name))
+		if share := c.before["5xx "+name]; share != nil && c.before[key] == nil {
+			s.count = share.count // A status that the last answer lacked had no events then.
+		}
 		rate, known := s.count.Next(value, c.now)
 		return add(s.observables[0], rate, known), s.observables[0].Unit == units.PerSecond
 	}
