@@ -10,7 +10,7 @@ import (
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/culprits"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // lookLimit is how long a look at processes may take. One that is stuck in the kernel is left
@@ -27,8 +27,8 @@ var errLookStuck = errors.New("reading /proc did not finish within the time limi
 type Inspector struct {
 	root   string
 	normal *culprits.Baseline
-	looks  probe.Call[findings]
-	notes  probe.Call[*culprits.Baseline]
+	looks  sensing.Call[findings]
+	notes  sensing.Call[*culprits.Baseline]
 }
 
 // NewInspector looks at the /proc under root; empty means "/".
@@ -86,7 +86,7 @@ type findings struct {
 }
 
 // limited runs read within the time limit, unless an earlier run is still stuck.
-func limited[T any](ctx context.Context, call *probe.Call[T], read func(context.Context) (T, error)) (none T, _ error) {
+func limited[T any](ctx context.Context, call *sensing.Call[T], read func(context.Context) (T, error)) (none T, _ error) {
 	if call.Busy() {
 		return none, errLookStuck
 	}

@@ -9,21 +9,21 @@ import (
 	"time"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 	"homeostat/sensors/internal/system"
 )
 
 // Host samples one host. It is safe for concurrent use; samples are taken one at a time.
 type Host struct {
-	names     *probe.Names
+	names     *sensing.Names
 	processes *procs.Table
 	// closed is done once Close is called, which cuts short a sample in progress.
 	closed context.Context
 	close  context.CancelFunc
 
 	mu        sync.Mutex
-	round     probe.Round
+	round     sensing.Round
 	active    []*runner
 	entropies entropies
 	// expected is how many readings the last sample had.
@@ -37,9 +37,9 @@ type Host struct {
 // New checks the settings and prepares the sensors. It measures nothing yet.
 func New(settings Settings) (*Host, error) {
 	h := &Host{
-		names:     probe.NewNames(settings.Names, settings.clock()()),
+		names:     sensing.NewNames(settings.Names, settings.clock()()),
 		processes: new(procs.Table),
-		round:     probe.Round{StateDir: settings.StateDir},
+		round:     sensing.Round{StateDir: settings.StateDir},
 		entropies: entropies{},
 		runners:   map[string]*runner{},
 	}

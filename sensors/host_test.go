@@ -16,7 +16,7 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/internal/testutil/testenv"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 func TestThisHostIsMeasuredWithoutSettings(t *testing.T) {
@@ -51,10 +51,10 @@ type stuck struct {
 
 func (*stuck) Observables() []series.Observable { return []series.Observable{{Name: "stuck"}} }
 
-func (s *stuck) Read(context.Context, probe.Round) (probe.Report, error) {
+func (s *stuck) Read(context.Context, sensing.Round) (sensing.Report, error) {
 	s.calls.Add(1)
 	<-s.release
-	return probe.Report{Readings: []series.Reading{s.Observables()[0].Is(7)}}, nil
+	return sensing.Report{Readings: []series.Reading{s.Observables()[0].Is(7)}}, nil
 }
 
 func TestHungSensorHasOneCallOutstandingAcrossReloads(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
 	"homeostat/sensors/internal/measure"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -74,7 +74,7 @@ func (m Measure) sources() []string {
 }
 
 // sensor builds one even if there are problems, some of which may be nil.
-func (m Measure) sensor(match *regexp.Regexp, processes *procs.Table) (probe.Sensor, []error) {
+func (m Measure) sensor(match *regexp.Regexp, processes *procs.Table) (sensing.Sensor, []error) {
 	if m.isProbe() && len(m.sources()) == 1 {
 		attempt, err := m.attempt(match)
 		seconds := series.Observable{Description: "Time that the server took to answer", Unit: units.Seconds, MinChange: 0.1, Harmless: series.Directions{Low: true}}
@@ -204,9 +204,9 @@ func (m Measure) Try(ctx context.Context, off series.Globs) (never bool, err err
 	case measure.Command:
 		return source.Check(ctx)
 	case measure.File:
-		_, err = source.Number(ctx, probe.Round{}, nil)
+		_, err = source.Number(ctx, sensing.Round{}, nil)
 	case *measure.Log:
-		_, err = source.Number(ctx, probe.Round{}, nil)
+		_, err = source.Number(ctx, sensing.Round{}, nil)
 		err = errors.Join(err, source.Close())
 	}
 	return errors.Is(err, measure.ErrNotAFile), err

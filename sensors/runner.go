@@ -11,7 +11,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -37,7 +37,7 @@ type plan struct {
 	external bool
 	// unobserved marks a sensor that gives no observables.
 	unobserved bool
-	sensor     probe.Sensor
+	sensor     sensing.Sensor
 }
 
 // wanted reports whether any observable that the sensor could give is switched on. One that has none goes by its own name.
@@ -55,9 +55,9 @@ func (p plan) wanted(off series.Globs) bool {
 func (p plan) chosenNames() bool { return p.measure != "" || p.peers }
 
 // idle stands in for a sensor that must not run. Its observables are unknown.
-type idle struct{ probe.Sensor }
+type idle struct{ sensing.Sensor }
 
-func (s idle) Read(context.Context, probe.Round) (report probe.Report, _ error) {
+func (s idle) Read(context.Context, sensing.Round) (report sensing.Report, _ error) {
 	for _, o := range s.Observables() {
 		if !series.IsGlob(o.Name) {
 			report.Add(o.Unknown())
@@ -69,7 +69,7 @@ func (s idle) Read(context.Context, probe.Round) (report probe.Report, _ error) 
 // runner keeps one sensor from delaying or harming the others.
 type runner struct {
 	plan
-	call   probe.Call[probe.Report]
+	call   sensing.Call[sensing.Report]
 	life   context.Context
 	cancel context.CancelFunc
 	// reading is held while the sensor works, so that it is closed only afterwards.
@@ -102,16 +102,16 @@ func (r *runner) stop() {
 	r.plan = plan{}
 }
 
-func (r *runner) begin(round probe.Round) {
+func (r *runner) begin(round sensing.Round) {
 	if r.cancel == nil {
 		r.life, r.cancel = context.WithCancel(context.Background())
 	}
 	life, sensor, timeout, reading := r.life, r.sensor, r.timeout, r.reading
-	r.call.Begin(round.Budget, timeout+stopGrace, func() (probe.Report, error) {
+	r.call.Begin(round.Budget, timeout+stopGrace, func() (sensing.Report, error) {
 		reading.Lock()
 		defer reading.Unlock()
 		if err := life.Err(); err != nil {
-			return probe.Report{}, err
+			return sensing.Report{}, err
 		}
 		ctx, cancel := context.WithTimeout(life, timeout)
 		defer cancel()
@@ -119,16 +119,16 @@ func (r *runner) begin(round probe.Round) {
 	})
 }
 
-func (r *runner) collect(ctx context.Context) (probe.Report, series.Health) {
+func (r *runner) collect(ctx context.Context) (sensing.Report, series.Health) {
 	outcome, answered := r.call.Await(ctx)
 	if !answered {
-		return probe.Report{Readings: r.unknown()}, r.noAnswer()
+		return sensing.Report{Readings: r.unknown()}, r.noAnswer()
 	}
 	report, detail := outcome.Value, plaintext.Safe(outcome.Value.Detail)
 	if outcome.Err != nil {
-		failure := probe.ReadError{Summary: "no reading", Cause: outcome.Err}
+		failure := sensing.ReadError{Summary: "no reading", Cause: outcome.Err}
 		errors.As(outcome.Err, &failure)
-		report, detail = probe.Report{Readings: r.unknown(), Problems: []string{failure.Summary}}, plaintext.Safe(failure.Cause.Error())
+		report, detail = sensing.Report{Readings: r.unknown(), Problems: []string{failure.Summary}}, plaintext.Safe(failure.Cause.Error())
 	}
 	r.last = r.last[:0]
 	for i := range report.Readings {

@@ -10,8 +10,8 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/measure"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/scrape"
+	"homeostat/sensors/internal/sensing"
 )
 
 // maxJobName leaves room in a series' name for the metric's.
@@ -63,7 +63,7 @@ func (p plan) try(ctx context.Context, off series.Globs) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(p.timeout, defaultTimeout))
 	defer cancel()
-	report, err := p.sensor.Read(ctx, probe.Round{Off: off, Now: time.Now})
+	report, err := p.sensor.Read(ctx, sensing.Round{Off: off, Now: time.Now})
 	remarks := slices.Concat(report.Problems, report.Notes)
 	if report.Detail != "" {
 		remarks = append(remarks, report.Detail)

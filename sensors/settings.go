@@ -11,8 +11,8 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/disk"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 	"homeostat/sensors/internal/services"
 	"homeostat/sensors/internal/sockets"
 	"homeostat/sensors/internal/system"
@@ -79,7 +79,7 @@ func (s Settings) Dropped(next Settings) series.Globs {
 }
 
 // plans checks the settings and builds every sensor, none of which has touched the host yet.
-func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, error) {
+func (s Settings) plans(processes *procs.Table, names *sensing.Names) ([]plan, error) {
 	if len(s.Ports) > maxPorts || len(s.Measures) > maxMeasures {
 		return nil, fmt.Errorf("%d ports and %d measures are too many; keep to %d and %d", len(s.Ports), len(s.Measures), maxPorts, maxMeasures)
 	}
@@ -111,7 +111,7 @@ func (s Settings) plans(processes *procs.Table, names *probe.Names) ([]plan, err
 	return plans, errors.Join(append(problems, nameClashes(plans)...)...)
 }
 
-func (s Settings) builtin(processes *procs.Table, names *probe.Names) []plan {
+func (s Settings) builtin(processes *procs.Table, names *sensing.Names) []plan {
 	diskstats := new(system.Diskstats)
 	plans := []plan{
 		{name: "processes", sensor: procs.New(processes)},

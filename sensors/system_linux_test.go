@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 
 	"github.com/stretchr/testify/require"
 )
@@ -292,9 +292,9 @@ func TestNewerBuiltInGivesWayToAMeasureOfItsName(t *testing.T) {
 
 func BenchmarkEachSensorOnThisHost(b *testing.B) {
 	now := time.Now()
-	for _, p := range (Settings{Packets: Packets{Off: true}}).builtin(new(procs.Table), probe.NewNames(nil, now)) {
+	for _, p := range (Settings{Packets: Packets{Off: true}}).builtin(new(procs.Table), sensing.NewNames(nil, now)) {
 		b.Run(p.name, func(b *testing.B) {
-			round := probe.Round{Root: "/", Now: time.Now, Budget: time.Minute}
+			round := sensing.Round{Root: "/", Now: time.Now, Budget: time.Minute}
 			for b.Loop() {
 				round.Number++
 				_, err := p.sensor.Read(b.Context(), round)

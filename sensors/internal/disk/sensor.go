@@ -10,7 +10,7 @@ import (
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // The names of the root filesystem's observables, and the beginnings of all others.
@@ -35,7 +35,7 @@ type Usage struct {
 
 // Sensor asks each filesystem apart, so that one dead server hides only its own mount.
 type Sensor struct {
-	names  *probe.Names
+	names  *sensing.Names
 	statfs func(path string) (Usage, error)
 	// watches is by mount point. One that hangs is kept after unmounting, until it returns.
 	watches map[string]*watch
@@ -44,16 +44,16 @@ type Sensor struct {
 type watch struct {
 	point         string
 	space, inodes series.Observable
-	call          probe.Call[Usage]
+	call          sensing.Call[Usage]
 	noInodes      bool
 }
 
 // New returns a sensor that takes the names of mount points from names. Statfs is the real statfs.
-func New(names *probe.Names, statfs func(path string) (Usage, error)) *Sensor {
+func New(names *sensing.Names, statfs func(path string) (Usage, error)) *Sensor {
 	return &Sensor{names: names, statfs: statfs, watches: map[string]*watch{}}
 }
 
-// Observables implements probe.Sensor. Each other filesystem adds its name to these.
+// Observables implements sensing.Sensor. Each other filesystem adds its name to these.
 func (*Sensor) Observables() []series.Observable {
 	root := newWatch("/", "")
 	return []series.Observable{root.space, root.inodes}
@@ -69,12 +69,12 @@ func newWatch(point, label string) *watch {
 	return &watch{point: point, space: free(SpaceName, series.DiskSpace, "Space left for ordinary users on"), inodes: free(InodesName, series.Inodes, "Inodes left on")}
 }
 
-// Read implements probe.Sensor.
-func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	mounts, err := readMounts(round)
 	if err != nil {
-		return report, probe.Failf("cannot list filesystems", "%w; check that /proc is mounted", err)
+		return report, sensing.Failf("cannot list filesystems", "%w; check that /proc is mounted", err)
 	}
 	watches := s.watch(realMounts(mounts), round, &report)
 	wait := min(round.Budget/2, patience)
@@ -90,13 +90,13 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 }
 
 // watch returns a watch for each mount point that is wanted and has room.
-func (s *Sensor) watch(mounts []mount, round probe.Round, report *probe.Report) []*watch {
+func (s *Sensor) watch(mounts []mount, round sensing.Round, report *sensing.Report) []*watch {
 	var watches []*watch
 	kept, leftOut := map[string]*watch{}, 0
 	for _, m := range mounts {
 		point, label := m.point, ""
 		if point != "/" {
-			if !s.names.Has(point) && newWatch(point, probe.Plain(point)).isOff(round.Off) {
+			if !s.names.Has(point) && newWatch(point, sensing.Plain(point)).isOff(round.Off) {
 				continue // without taking up a name
 			}
 			var ok bool
@@ -124,7 +124,7 @@ func (s *Sensor) watch(mounts []mount, round probe.Round, report *probe.Report) 
 	s.watches = kept
 	if leftOut > 0 {
 		report.Notef("%d filesystems are not watched, as the limit is %d besides /; switch off unwanted ones to make room within a day",
-			leftOut, probe.MaxInstances)
+			leftOut, sensing.MaxInstances)
 	}
 	return watches
 }
@@ -139,7 +139,7 @@ func (w *watch) setLimit(wanted bool) {
 
 func (w *watch) isOff(off series.Globs) bool { return off.Has(w.space.Name) && off.Has(w.inodes.Name) }
 
-func (w *watch) collect(ctx context.Context, report *probe.Report) {
+func (w *watch) collect(ctx context.Context, report *sensing.Report) {
 	outcome, answered := w.call.Await(ctx)
 	switch {
 	case !answered:
@@ -161,7 +161,7 @@ func (w *watch) collect(ctx context.Context, report *probe.Report) {
 	}
 }
 
-func (w *watch) add(usage Usage, report *probe.Report) {
+func (w *watch) add(usage Usage, report *sensing.Report) {
 	// As in df, blocks reserved for root count as neither used nor free.
 	if usable := usage.Blocks - min(usage.Free, usage.Blocks) + usage.Available; usable > 0 {
 		report.Add(w.space.Is(100 * float64(usage.Available) / float64(usable)))

@@ -13,7 +13,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/testutil/testenv"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 func halfFull(string) (Usage, error) {
@@ -21,7 +21,7 @@ func halfFull(string) (Usage, error) {
 }
 
 // read mounts lines of "DEVICE ROOT POINT TYPE SOURCE [OPTIONS]" under root, and returns the readings by name.
-func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]series.Reading, probe.Report) {
+func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string) (map[string]series.Reading, sensing.Report) {
 	var table strings.Builder
 	for _, line := range append([]string{"8:1 / / ext4 /dev/sda1"}, mounts...) {
 		f := append(strings.Fields(line), "rw")
@@ -29,7 +29,7 @@ func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string)
 	}
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "proc/self"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(root, "proc/self/mountinfo"), []byte(table.String()), 0o644))
-	report, err := s.Read(t.Context(), probe.Round{Root: root, Budget: time.Minute, Now: func() time.Time { return now }})
+	report, err := s.Read(t.Context(), sensing.Round{Root: root, Budget: time.Minute, Now: func() time.Time { return now }})
 	require.NoError(t, err)
 	readings := map[string]series.Reading{}
 	for _, reading := range report.Readings {
@@ -41,7 +41,7 @@ func read(t *testing.T, s *Sensor, root string, now time.Time, mounts ...string)
 func TestHungMountHasOneCallOutstandingAndHidesNoOther(t *testing.T) {
 	var calls atomic.Int32
 	release, root, now := make(chan struct{}), t.TempDir(), time.Now()
-	s := New(probe.NewNames(nil, now), func(path string) (Usage, error) {
+	s := New(sensing.NewNames(nil, now), func(path string) (Usage, error) {
 		if strings.HasSuffix(path, "/nfs") {
 			calls.Add(1)
 			<-release
@@ -67,7 +67,7 @@ func TestHungMountHasOneCallOutstandingAndHidesNoOther(t *testing.T) {
 }
 
 func TestReservedBlocksAreNotFreeAsInDf(t *testing.T) {
-	s := New(probe.NewNames(nil, time.Now()), func(string) (Usage, error) { return Usage{Blocks: 100, Free: 5}, nil })
+	s := New(sensing.NewNames(nil, time.Now()), func(string) (Usage, error) { return Usage{Blocks: 100, Free: 5}, nil })
 	got, _ := read(t, s, t.TempDir(), time.Now())
 	require.True(t, got["diskfree"].Known)
 	require.Zero(t, got["diskfree"].Value)
@@ -76,7 +76,7 @@ func TestReservedBlocksAreNotFreeAsInDf(t *testing.T) {
 }
 
 func TestEachRealFilesystemIsWatchedOnce(t *testing.T) {
-	got, _ := read(t, New(probe.NewNames(nil, time.Now()), halfFull), t.TempDir(), time.Now(),
+	got, _ := read(t, New(sensing.NewNames(nil, time.Now()), halfFull), t.TempDir(), time.Now(),
 		"8:2 /www /w xfs /dev/sda2", "8:2 / /var/log xfs /dev/sda2", "8:1 /usr /usr ext4 /dev/sda1", `8:3 / /My\040Disk vfat /dev/sdb1`,
 		"0:9 / /tmp tmpfs tmpfs", "0:10 / /merged overlay overlay", "7:0 / /opt/image squashfs /dev/loop0",
 		"8:4 / /var/lib/kubelet/pods/1 ext4 /dev/sdc", "8:5 / /var/lib/docker ext4 /dev/sdd", "0:11 / /normal zfs tank",
@@ -97,7 +97,7 @@ func TestEachRealFilesystemIsWatchedOnce(t *testing.T) {
 }
 
 func TestFilesystemThatCannotFillHasNoLimit(t *testing.T) {
-	s := New(probe.NewNames(nil, time.Now()), halfFull)
+	s := New(sensing.NewNames(nil, time.Now()), halfFull)
 	for mount, limited := range map[string]bool{
 		"7:0 / / squashfs /dev/loop0": false, "0:9 / / overlay composefs ro,lowerdir=/a": false,
 		"8:2 / / ext4 /dev/sda2 ro": false, "8:2 / / ext4 /dev/sda2 rw,errors=remount-ro": true,
@@ -111,26 +111,26 @@ func TestFilesystemThatCannotFillHasNoLimit(t *testing.T) {
 }
 
 func TestClashingNamesStayNumberedAcrossRestarts(t *testing.T) {
-	names, now := probe.NewNames(nil, time.Now()), time.Now()
+	names, now := sensing.NewNames(nil, time.Now()), time.Now()
 	read(t, New(names, halfFull), t.TempDir(), now, "8:2 / /a-b ext4 /dev/b", "8:3 / /a/b ext4 /dev/c")
-	got, _ := read(t, New(probe.NewNames(names.All(), now), halfFull), t.TempDir(), now, "8:3 / /a/b ext4 /dev/c")
+	got, _ := read(t, New(sensing.NewNames(names.All(), now), halfFull), t.TempDir(), now, "8:3 / /a/b ext4 /dev/c")
 	require.Contains(t, got["diskfree_a_b_2"].Description, "/a/b")
 	require.NotContains(t, got, "diskfree_a_b")
 }
 
 func TestMountsThatComeAndGoCannotGrowTheSeries(t *testing.T) {
 	root, now := t.TempDir(), time.Now()
-	names := probe.NewNames(nil, now)
+	names := sensing.NewNames(nil, now)
 	s, series := New(names, halfFull), map[string]bool{}
 	for i := range 300 {
 		got, report := read(t, s, root, now, fmt.Sprintf("8:2 / /mnt/%d ext4 /dev/sdb", i))
 		for name := range got {
 			series[name] = true
 		}
-		require.Equal(t, i >= probe.MaxInstances, len(report.Notes) == 1)
+		require.Equal(t, i >= sensing.MaxInstances, len(report.Notes) == 1)
 	}
-	require.Len(t, series, 2*(probe.MaxInstances+1))
+	require.Len(t, series, 2*(sensing.MaxInstances+1))
 	got, _ := read(t, s, root, now.Add(25*time.Hour), "8:2 / /data ext4 /dev/sdb")
 	require.Contains(t, got, "diskfree_data", "a name long unused makes room")
-	require.Len(t, names.All(), probe.MaxInstances)
+	require.Len(t, names.All(), sensing.MaxInstances)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Statfs asks the filesystem that holds path. It may block for ever.
@@ -24,7 +24,7 @@ func Statfs(path string) (Usage, error) {
 var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
 // readMounts reads mountinfo, described in proc_pid_mountinfo(5). It touches no filesystem.
-func readMounts(round probe.Round) ([]mount, error) {
+func readMounts(round sensing.Round) ([]mount, error) {
 	text, err := os.ReadFile(round.Path("proc/self/mountinfo"))
 	var mounts []mount
 	for line := range strings.Lines(string(text)) {

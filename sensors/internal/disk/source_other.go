@@ -7,7 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Statfs asks the filesystem that holds path. It may block for ever.
@@ -23,7 +23,7 @@ func Statfs(path string) (Usage, error) {
 	return Usage{Blocks: s.Total, Free: s.Total - s.Used, Available: available, Inodes: s.InodesTotal, FreeInodes: s.InodesFree}, nil
 }
 
-func readMounts(probe.Round) ([]mount, error) {
+func readMounts(sensing.Round) ([]mount, error) {
 	partitions, err := disk.Partitions(true)
 	var mounts []mount
 	for _, p := range partitions {

@@ -9,7 +9,7 @@ import (
 
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/unprivileged"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Command is the number that a shell command prints. Nothing of its process group outlives it.
@@ -19,31 +19,31 @@ type Command struct {
 }
 
 // Number implements Source.
-func (c Command) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
+func (c Command) Number(ctx context.Context, _ sensing.Round, _ *sensing.Report) (float64, error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	output, complaints := &plaintext.Capped{Limit: maxText, Full: stop}, &plaintext.Capped{Limit: 1024}
 	cmd := unprivileged.Command(running, "/bin/sh", "-c", c.Line)
 	cmd.Stdout, cmd.Stderr, cmd.Env = output, complaints, append(cmd.Env, "LC_NUMERIC=C")
 	if err := unprivileged.Start(cmd); err != nil {
-		return 0, probe.Failf("cannot start the command", "%w", err)
+		return 0, sensing.Failf("cannot start the command", "%w", err)
 	}
 	err := unprivileged.Wait(cmd)
 	switch {
 	case output.Cut:
-		return 0, probe.Failf("the command printed too much", "it is more than %d KiB; have it print only the number", maxText>>10)
+		return 0, sensing.Failf("the command printed too much", "it is more than %d KiB; have it print only the number", maxText>>10)
 	case err != nil && ctx.Err() != nil:
-		return 0, probe.Failf("the command was ended at its timeout", "make it quicker, or raise timeout")
+		return 0, sensing.Failf("the command was ended at its timeout", "make it quicker, or raise timeout")
 	case err != nil:
 		failed := "the command failed with " + err.Error()
 		if complaint, _, _ := bytes.Cut(bytes.TrimSpace(complaints.Text), []byte("\n")); len(complaint) > 0 {
-			return 0, probe.Failf(failed, "%.200s; try it as the daemon's user", complaint)
+			return 0, sensing.Failf(failed, "%.200s; try it as the daemon's user", complaint)
 		}
-		return 0, probe.Failf(failed, `if that is normal, as for grep -c, end it with "|| true"`)
+		return 0, sensing.Failf(failed, `if that is normal, as for grep -c, end it with "|| true"`)
 	}
 	value, err := numberIn(output.Text, c.Match)
 	if err != nil {
-		return 0, probe.Failf("no number in the command's output", "%w", err)
+		return 0, sensing.Failf("no number in the command's output", "%w", err)
 	}
 	return value, nil
 }

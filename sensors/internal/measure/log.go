@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // maxRenamed is how many renamed logs are followed, for writers that have not opened the new one.
@@ -23,14 +23,14 @@ type Log struct {
 	// tails are the file that Path names, last, and before it those that it named earlier.
 	tails  []*tail
 	total  float64
-	latest probe.Lines
+	latest sensing.Lines
 }
 
 // Details returns the latest lines that have matched since it was last called.
 func (l *Log) Details() []string { return l.latest.Take() }
 
 // Number implements Source.
-func (l *Log) Number(ctx context.Context, _ probe.Round, _ *probe.Report) (float64, error) {
+func (l *Log) Number(ctx context.Context, _ sensing.Round, _ *sensing.Report) (float64, error) {
 	err := l.advance(ctx)
 	if err != nil {
 		l.closeFirst(len(l.tails))
@@ -67,7 +67,7 @@ func (l *Log) count(ctx context.Context, t *tail) error {
 	}
 	added, err := t.advance(ctx, match)
 	if l.total += added; err != nil {
-		return probe.Failf("cannot search the log", "%s: %w", l.Path, err)
+		return sensing.Failf("cannot search the log", "%s: %w", l.Path, err)
 	}
 	return nil
 }

@@ -12,13 +12,13 @@ import (
 	"syscall"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Source gives a number each time it is asked. It may add notes to the report.
 type Source interface {
-	Number(ctx context.Context, round probe.Round, report *probe.Report) (float64, error)
+	Number(ctx context.Context, round sensing.Round, report *sensing.Report) (float64, error)
 }
 
 // Sensor makes an observable of a source.
@@ -27,18 +27,18 @@ type Sensor struct {
 	Source     Source
 	// Counter asks for the number's rise per second.
 	Counter bool
-	rate    probe.Rate
+	rate    sensing.Rate
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (s *Sensor) Observables() []series.Observable { return []series.Observable{s.Observable} }
 
-// Read implements probe.Sensor.
-func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	value, err := s.Source.Number(ctx, round, &report)
 	if err != nil {
-		s.rate = probe.Rate{}
+		s.rate = sensing.Rate{}
 		return report, err
 	}
 	known := true
@@ -68,7 +68,7 @@ type File struct {
 }
 
 // Number implements Source.
-func (f File) Number(context.Context, probe.Round, *probe.Report) (float64, error) {
+func (f File) Number(context.Context, sensing.Round, *sensing.Report) (float64, error) {
 	file, _, err := openRegular(f.Path)
 	if err != nil {
 		return 0, err
@@ -83,7 +83,7 @@ func (f File) Number(context.Context, probe.Round, *probe.Report) (float64, erro
 	}
 	value, err := numberIn(text, f.Match)
 	if err != nil {
-		return 0, probe.Failf("no number in the file", "%s: %w", f.Path, err)
+		return 0, sensing.Failf("no number in the file", "%s: %w", f.Path, err)
 	}
 	return value, nil
 }
@@ -95,7 +95,7 @@ var ErrNotAFile = errors.New("not an ordinary file")
 func openRegular(path string) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
-		return nil, nil, probe.Failf("cannot open the file", "%w; check the path, and that the daemon's user may read it", err)
+		return nil, nil, sensing.Failf("cannot open the file", "%w; check the path, and that the daemon's user may read it", err)
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
@@ -115,7 +115,7 @@ type Process struct {
 }
 
 // Number implements Source.
-func (p Process) Number(_ context.Context, round probe.Round, report *probe.Report) (float64, error) {
+func (p Process) Number(_ context.Context, round sensing.Round, report *sensing.Report) (float64, error) {
 	count, restricted, err := p.Table.Named(round, p.Name)
 	if restricted {
 		report.Notef("other users' processes are hidden (hidepid) and not counted")

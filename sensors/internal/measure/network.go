@@ -14,7 +14,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -37,18 +37,18 @@ func Up(name string) series.Observable {
 	}
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (p Probe) Observables() []series.Observable {
 	return []series.Observable{p.Seconds, Up(p.Seconds.Name)}
 }
 
-// Read implements probe.Sensor.
-func (p Probe) Read(ctx context.Context, _ probe.Round) (probe.Report, error) {
+// Read implements sensing.Sensor.
+func (p Probe) Read(ctx context.Context, _ sensing.Round) (sensing.Report, error) {
 	start, up := time.Now(), Up(p.Seconds.Name)
 	if err := p.Attempt(ctx); err != nil {
-		return probe.Report{Readings: []series.Reading{p.Seconds.Unknown(), up.Is(0).With(Explain(err))}}, nil
+		return sensing.Report{Readings: []series.Reading{p.Seconds.Unknown(), up.Is(0).With(Explain(err))}}, nil
 	}
-	return probe.Report{Readings: []series.Reading{p.Seconds.Is(time.Since(start).Seconds()), up.Is(1)}}, nil
+	return sensing.Report{Readings: []series.Reading{p.Seconds.Is(time.Since(start).Seconds()), up.Is(1)}}, nil
 }
 
 // Explain says why a server was not reached, without the URL, which may hold a secret.

@@ -11,7 +11,7 @@ import (
 	"os"
 	"regexp"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +26,7 @@ const (
 // matcher selects lines, and keeps the latest as evidence.
 type matcher struct {
 	expression *regexp.Regexp
-	latest     *probe.Lines
+	latest     *sensing.Lines
 }
 
 // tail is a place in an open file.

@@ -16,7 +16,7 @@ import (
 
 	"homeostat/internal/testutil/testenv"
 	"homeostat/internal/testutil/workload"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 	"homeostat/sensors/internal/sockets"
 )
 
@@ -88,11 +88,11 @@ func (l *lab) send(times int, frame []byte) {
 	}
 }
 
-func (l *lab) sample() (counts map[string]float64, report probe.Report) {
+func (l *lab) sample() (counts map[string]float64, report sensing.Report) {
 	l.seconds++
 	ctx, cancel := context.WithTimeout(l.Context(), time.Minute)
 	defer cancel()
-	report, err := l.sensor.Read(ctx, probe.Round{Budget: 90 * time.Millisecond, Now: func() time.Time { return time.Unix(l.seconds, 0) }})
+	report, err := l.sensor.Read(ctx, sensing.Round{Budget: 90 * time.Millisecond, Now: func() time.Time { return time.Unix(l.seconds, 0) }})
 	require.NoError(l, err)
 	counts = map[string]float64{}
 	for _, r := range report.Readings {
@@ -104,7 +104,7 @@ func (l *lab) sample() (counts map[string]float64, report probe.Report) {
 }
 
 // expect repeats traffic until one sample has just these counts, since links take a moment to come up.
-func (l *lab) expect(want map[string]float64, traffic func()) (report probe.Report) {
+func (l *lab) expect(want map[string]float64, traffic func()) (report sensing.Report) {
 	l.Helper()
 	testenv.Eventually(l, fmt.Sprint(want), func() bool {
 		var got map[string]float64

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 	"homeostat/sensors/internal/sockets"
 )
 
@@ -55,7 +55,7 @@ func New(services []sockets.Service, options Options) *Sensor {
 	return &Sensor{services: services, observables: observables(services), options: options}
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (s *Sensor) Observables() []series.Observable { return s.observables }
 
 // delayFor is long where a sample has time to wait, since each delay ends in a wake-up.
@@ -66,8 +66,8 @@ func delayFor(budget time.Duration) time.Duration {
 	return 100 * time.Millisecond
 }
 
-// Read implements probe.Sensor. A host that does not allow capture has no readings, and no fault.
-func (s *Sensor) Read(ctx context.Context, round probe.Round) (report probe.Report, err error) {
+// Read implements sensing.Sensor. A host that does not allow capture has no readings, and no fault.
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (report sensing.Report, err error) {
 	delay := delayFor(round.Budget)
 	if delay < s.delay {
 		s.stop()
@@ -86,7 +86,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (report probe.Repo
 		report.Notef("not captured, as this system does not offer Linux's packet sockets")
 	case err != nil:
 		s.stop()
-		return report, probe.Failf("cannot capture", "%w; it is tried again at each sample, unless you set off = true under [packets]", err)
+		return report, sensing.Failf("cannot capture", "%w; it is tried again at each sample, unless you set off = true under [packets]", err)
 	default:
 		s.addReadings(&report, p)
 		s.addNotes(&report, p)
@@ -94,7 +94,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (report probe.Repo
 	return report, nil
 }
 
-func (s *Sensor) addReadings(report *probe.Report, p period) {
+func (s *Sensor) addReadings(report *sensing.Report, p period) {
 	s.forwards = s.forwards || p.topology.routes || p.topology.bridges
 	known := p.span > 0 && p.topology.watched > 0 && (p.read > 0 || p.dropped == 0)
 	for i, observable := range s.observables {
@@ -110,7 +110,7 @@ func (s *Sensor) addReadings(report *probe.Report, p period) {
 	}
 }
 
-func (s *Sensor) addNotes(report *probe.Report, p period) {
+func (s *Sensor) addNotes(report *sensing.Report, p period) {
 	if p.topology.watched == 0 && len(s.options.Interfaces) > 0 {
 		report.Problemf("no interface matches %q; see `ip link` for their names", s.options.Interfaces)
 	} else if p.topology.watched == 0 {

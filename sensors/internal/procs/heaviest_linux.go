@@ -13,7 +13,7 @@ import (
 
 	"homeostat/internal/proc"
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -59,15 +59,15 @@ type tracked struct {
 }
 
 // NewHeaviest returns a sensor that has no observables, and reports processes from its second sample on.
-func NewHeaviest(table *Table) probe.Sensor {
+func NewHeaviest(table *Table) sensing.Sensor {
 	return &heaviest{table: table, processes: map[int32]*tracked{}, users: map[uint32]string{}}
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*heaviest) Observables() []series.Observable { return nil }
 
-// Read implements probe.Sensor.
-func (h *heaviest) Read(_ context.Context, round probe.Round) (report probe.Report, _ error) {
+// Read implements sensing.Sensor.
+func (h *heaviest) Read(_ context.Context, round sensing.Round) (report sensing.Report, _ error) {
 	source, err := h.table.Open(round)
 	if err != nil {
 		return report, nil //nolint:nilerr // The sensor that counts processes reports it.
@@ -107,7 +107,7 @@ func (h *heaviest) Read(_ context.Context, round probe.Round) (report probe.Repo
 }
 
 // look brings p up to date. It returns a new one for a new process, and nil if the process has ended.
-func (h *heaviest) look(source *Source, round probe.Round, pid int32, p *tracked) *tracked {
+func (h *heaviest) look(source *Source, round sensing.Round, pid int32, p *tracked) *tracked {
 	cpu, timed := time.Duration(0), false
 	if round.Live() {
 		cpu, timed = proc.CPUTime(pid)

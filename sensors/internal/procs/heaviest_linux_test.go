@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/testutil/workload"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // BenchmarkHeaviest reports the processor time of a sample with 2,000 sleeping processes, apart from their
@@ -22,7 +22,7 @@ func BenchmarkHeaviest(b *testing.B) {
 		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	table, round := new(Table), probe.Round{Root: "/", Now: time.Now}
+	table, round := new(Table), sensing.Round{Root: "/", Now: time.Now}
 	sensor := NewHeaviest(table)
 	sample := func() time.Duration {
 		round.Number++

@@ -2,7 +2,7 @@
 
 package procs
 
-import "homeostat/sensors/internal/probe"
+import "homeostat/sensors/internal/sensing"
 
 // NewHeaviest returns nil: only Linux says cheaply which processes have run.
-func NewHeaviest(*Table) probe.Sensor { return nil }
+func NewHeaviest(*Table) sensing.Sensor { return nil }

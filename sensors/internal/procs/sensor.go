@@ -7,7 +7,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -27,14 +27,14 @@ type Sensor struct {
 // New returns a sensor that reads table.
 func New(table *Table) *Sensor { return &Sensor{table: table} }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*Sensor) Observables() []series.Observable {
 	return []series.Observable{users, rootProcs, otherProcs, zombies}
 }
 
-// Read implements probe.Sensor.
-func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	source, err := s.table.Open(round)
 	if err != nil {
 		return report, err

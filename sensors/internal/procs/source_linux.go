@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"homeostat/internal/proc"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // keptNameLength is how much of a program's name the kernel keeps.
@@ -27,7 +27,7 @@ type Source struct {
 	text      [4096]byte
 }
 
-func openSource(round probe.Round) (*Source, error) {
+func openSource(round sensing.Round) (*Source, error) {
 	path := round.Path("proc")
 	dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

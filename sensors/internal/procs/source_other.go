@@ -8,7 +8,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // keptNameLength is how much of a program's name the kernel is sure to keep.
@@ -20,7 +20,7 @@ type Source struct {
 	processes []Process
 }
 
-func openSource(probe.Round) (*Source, error) { return &Source{}, nil }
+func openSource(sensing.Round) (*Source, error) { return &Source{}, nil }
 
 // Close releases the source.
 func (*Source) Close() {}

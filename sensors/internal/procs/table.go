@@ -10,7 +10,7 @@ import (
 	"sync"
 	"syscall"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Table lets the sensors of one round share one listing of processes, and one reading
@@ -35,10 +35,10 @@ type state struct {
 }
 
 // Open returns this round's processes. The caller closes the source.
-func (t *Table) Open(round probe.Round) (*Source, error) {
+func (t *Table) Open(round sensing.Round) (*Source, error) {
 	source, err := openSource(round)
 	if err != nil {
-		return nil, probe.Failf("cannot list processes", "%w; check that /proc is mounted", err)
+		return nil, sensing.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 	}
 	t.listing.Lock()
 	defer t.listing.Unlock()
@@ -49,7 +49,7 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 		}
 		if err != nil {
 			source.Close()
-			return nil, probe.Failf("cannot list processes", "%w; check that /proc is mounted", err)
+			return nil, sensing.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 		}
 		slices.SortFunc(listed, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 		t.listed, t.listedRound = listed, round.Number
@@ -62,7 +62,7 @@ func (t *Table) Open(round probe.Round) (*Source, error) {
 func (s *Source) Processes() []Process { return s.processes }
 
 // Named counts the living processes with this name, and reports whether some are hidden.
-func (t *Table) Named(round probe.Round, name string) (count int, restricted bool, err error) {
+func (t *Table) Named(round sensing.Round, name string) (count int, restricted bool, err error) {
 	source, err := t.Open(round)
 	if err != nil {
 		return 0, false, err

@@ -15,7 +15,7 @@ import (
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -34,7 +34,7 @@ var publicLabels = slices.Concat(statusLabels, strings.Fields(`backend cache cla
 // stream is what is remembered of one metric with one set of labels.
 type stream struct {
 	observables []series.Observable
-	count, sum  probe.Rate
+	count, sum  sensing.Rate
 	buckets     []bucket
 }
 
@@ -196,7 +196,7 @@ func (c *converter) newName(key, word, metric string, labels []*dto.LabelPair) s
 			hides = hides || label.GetValue() != ""
 		}
 	}
-	name := c.job.Name + "_" + probe.Words(strings.Join(parts, " "))
+	name := c.job.Name + "_" + sensing.Words(strings.Join(parts, " "))
 	if len(name) <= feed.MaxNameLength && feed.ValidName(name) != nil {
 		name += "_value" // It ends as a class does.
 	}

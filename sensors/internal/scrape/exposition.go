@@ -17,7 +17,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -36,7 +36,7 @@ var unwanted = series.Globs{
 	"*_timestamp_seconds", "*_start_time_seconds", "*_boot_time_seconds", "*uptime*",
 }
 
-// parse reads the chosen metrics from Prometheus's text format. An error that is no probe.ReadError is the reader's.
+// parse reads the chosen metrics from Prometheus's text format. An error that is no sensing.ReadError is the reader's.
 func parse(body io.Reader, chosen series.Globs) (map[string]*dto.MetricFamily, error) {
 	text, err := selectLines(body, chosen)
 	if err != nil {
@@ -49,7 +49,7 @@ func parse(body io.Reader, chosen series.Globs) (map[string]*dto.MetricFamily, e
 		err = fmt.Errorf("%.200s, in %.200q", failure.Msg, lines[min(max(failure.Line, 1), len(lines))-1])
 	}
 	if err != nil {
-		return nil, probe.Failf("the answer is not in Prometheus's text format", "%w; check the url, or leave that metric out", err)
+		return nil, sensing.Failf("the answer is not in Prometheus's text format", "%w; check the url, or leave that metric out", err)
 	}
 	return families, nil
 }
@@ -84,9 +84,9 @@ func selectLines(body io.Reader, chosen series.Globs) ([]byte, error) {
 	}
 	switch err := lines.Err(); {
 	case limited.N == 0:
-		return nil, probe.Failf("the answer is too large", "it is over %d MiB; have the server give less", maxBodyBytes>>20)
+		return nil, sensing.Failf("the answer is too large", "it is over %d MiB; have the server give less", maxBodyBytes>>20)
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, probe.Failf("the answer is not in Prometheus's text format", "a line is over %d KiB; check the url", maxLineBytes>>10)
+		return nil, sensing.Failf("the answer is not in Prometheus's text format", "a line is over %d KiB; check the url", maxLineBytes>>10)
 	case err != nil:
 		return nil, err
 	case cut:
@@ -131,5 +131,5 @@ func tooMany(what string, sizes map[string]int) error {
 	if len(names) > shown {
 		list = append(list, fmt.Sprintf("and %d smaller", len(names)-shown))
 	}
-	return probe.Failf(what+`; choose fewer, with metrics = ["name", "prefix_*"]`, "it has %s", strings.Join(list, ", "))
+	return sensing.Failf(what+`; choose fewer, with metrics = ["name", "prefix_*"]`, "it has %s", strings.Join(list, ", "))
 }

@@ -10,7 +10,7 @@ import (
 
 	"homeostat/internal/exchange/feed"
 	"homeostat/sensors/internal/measure"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 func FuzzTwoAnswersGiveFiniteReadingsWithDistinctValidNames(f *testing.F) {
@@ -25,7 +25,7 @@ func FuzzTwoAnswersGiveFiniteReadingsWithDistinctValidNames(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			readings, _ := s.convert(families, probe.Round{Now: func() time.Time { return time.Unix(int64(1+n), 0) }})
+			readings, _ := s.convert(families, sensing.Round{Now: func() time.Time { return time.Unix(int64(1+n), 0) }})
 			names := map[string]bool{"app_up": true}
 			for _, r := range readings {
 				require.NoError(t, feed.ValidName(r.Name))

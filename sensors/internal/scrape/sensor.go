@@ -13,7 +13,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/measure"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // MaxSeries is the most that one endpoint may give.
@@ -41,14 +41,14 @@ func (s *Sensor) up() series.Observable {
 	return up
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (s *Sensor) Observables() []series.Observable {
 	return []series.Observable{s.up(), {Name: s.job.Name + "_*"}}
 }
 
-// Read implements probe.Sensor. A server that does not answer is down. One whose answer cannot be used is up, with a problem.
-func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor. A server that does not answer is down. One whose answer cannot be used is up, with a problem.
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	var readings []series.Reading
 	families, err := s.fetch(ctx)
 	if err == nil {
@@ -68,7 +68,7 @@ func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, err
 	for _, o := range s.last {
 		report.Add(o.Unknown())
 	}
-	if unusable, ok := errors.AsType[probe.ReadError](err); ok {
+	if unusable, ok := errors.AsType[sensing.ReadError](err); ok {
 		report.Problems, report.Detail = []string{unusable.Summary}, unusable.Cause.Error()
 		report.Add(s.up().Is(1))
 	} else {
@@ -84,13 +84,13 @@ func (s *Sensor) fetch(ctx context.Context) (map[string]*dto.MetricFamily, error
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, probe.Failf("the endpoint redirects to another address", "that is not followed; give it as the url")
+		return nil, sensing.Failf("the endpoint redirects to another address", "that is not followed; give it as the url")
 	}
 	return parse(response.Body, s.metrics)
 }
 
 // convert gives the readings of all metrics, or of none if they are too many.
-func (s *Sensor) convert(families map[string]*dto.MetricFamily, round probe.Round) ([]series.Reading, error) {
+func (s *Sensor) convert(families map[string]*dto.MetricFamily, round sensing.Round) ([]series.Reading, error) {
 	c := converter{job: s.job, now: round.Now(), before: s.streams, streams: map[string]*stream{}, names: map[string]bool{s.up().Name: true}}
 	for _, old := range s.streams {
 		for _, o := range old.observables {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // amount is a quantity that the host may not show.
@@ -54,7 +54,7 @@ type group struct {
 	counter int
 	// The totals are in seconds, bytes and events.
 	cpuTotal, ioTotal, ioOfProcesses, killTotal, periods, throttles float64
-	cpuRate, ioRate                                                 probe.Rate
+	cpuRate, ioRate                                                 sensing.Rate
 	measured                                                        bool
 	// sightings counts samples, up to a few.
 	sightings int

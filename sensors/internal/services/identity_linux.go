@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"homeostat/internal/text/plaintext"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -80,7 +80,7 @@ type identity struct {
 
 // namer names cgroups from the files that the runtimes keep. It serves one sample.
 type namer struct {
-	round probe.Round
+	round sensing.Round
 	files *files
 	// podLogs has the names of the kubelet's links, by container ID, once they are needed.
 	podLogs map[string]string
@@ -195,7 +195,7 @@ var unitFolders = []string{
 
 // unitAnchor returns the link that enables a unit, so that disabling it counts as removal, or else its file.
 // installed is false for what may be made by the thousand: transient units, and instances that nobody enabled.
-func unitAnchor(round probe.Round, cgroup string) (anchor string, installed bool) {
+func unitAnchor(round sensing.Round, cgroup string) (anchor string, installed bool) {
 	name := strings.TrimPrefix(path.Base(cgroup), "_")
 	if script, ok := strings.CutPrefix(name, "openrc."); ok {
 		return "/etc/init.d/" + script, true
@@ -218,7 +218,7 @@ func unitAnchor(round probe.Round, cgroup string) (anchor string, installed bool
 var onDemand = regexp.MustCompile(`(?m)^\s*(Type\s*=\s*(oneshot|dbus)\s*$|BusName\s*=)`)
 
 // isJob reports whether a unit that nobody enabled is started by a timer or a call, and so is meant to end.
-func isJob(round probe.Round, cgroup, anchor string) bool {
+func isJob(round sensing.Round, cgroup, anchor string) bool {
 	if path.Ext(path.Dir(anchor)) == ".wants" {
 		return false
 	}
@@ -233,7 +233,7 @@ func isJob(round probe.Round, cgroup, anchor string) bool {
 }
 
 // anchored reports whether an anchor is still there. A link to a unit whose package has gone is not.
-func anchored(round probe.Round, anchor string) bool {
+func anchored(round sensing.Round, anchor string) bool {
 	_, err := os.Stat(round.Path(anchor))
 	masked, _ := os.Readlink(round.Path("etc/systemd/system", path.Base(anchor)))
 	return !os.IsNotExist(err) && masked != os.DevNull

@@ -8,7 +8,7 @@ import (
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -32,7 +32,7 @@ func (o *observables) all() []series.Observable {
 // Describe returns the series of a service, by family.
 func Describe(name string) map[string]series.Observable {
 	byFamily := map[string]series.Observable{}
-	for _, o := range new(observablesOf(&record{Name: name, Label: probe.Plain(name), Established: true})).all() {
+	for _, o := range new(observablesOf(&record{Name: name, Label: sensing.Plain(name), Established: true})).all() {
 		byFamily[o.Family] = o
 	}
 	return byFamily

@@ -12,7 +12,7 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/internal/state/statefile"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -102,9 +102,9 @@ func (r roster) admit(id key, established bool, memory float64, now time.Time) *
 	if !established && r.newcomers() >= MaxNewcomers || len(r) >= MaxServices && (!established || !r.evict(memory)) {
 		return nil
 	}
-	label := probe.Plain(id.name)
+	label := sensing.Plain(id.name)
 	for number := 2; !r.usable(label); number++ {
-		label = probe.Plain(id.name) + "_" + strconv.Itoa(number)
+		label = sensing.Plain(id.name) + "_" + strconv.Itoa(number)
 	}
 	r[id] = &place{memory: memory, record: record{
 		Name: id.name, Label: label, Origin: id.origin, Established: established, LastUp: hourOf(now),

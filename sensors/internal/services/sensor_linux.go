@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -60,7 +60,7 @@ func New(table *procs.Table) *Sensor {
 	return &Sensor{table: table, cgroups: map[string]*group{}, services: map[key]*service{}, waiting: map[key]*candidate{}}
 }
 
-// Observables implements probe.Sensor. An asterisk stands for each service's label.
+// Observables implements sensing.Sensor. An asterisk stands for each service's label.
 func (*Sensor) Observables() []series.Observable {
 	return new(observablesOf(&record{Name: "A service", Label: "*", Established: true})).all()
 }
@@ -77,8 +77,8 @@ func (s *Sensor) Close() error {
 	return nil
 }
 
-// Read implements probe.Sensor.
-func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+// Read implements sensing.Sensor.
+func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
 	if s.samples++; s.tree == nil {
 		s.roster, s.file = loadRoster(round.StateDir)
 		s.tree, s.log = newTree(round.Path("sys/fs/cgroup")), openKillLog(round.Path("dev/kmsg"))
@@ -92,14 +92,14 @@ func (s *Sensor) Read(_ context.Context, round probe.Round) (probe.Report, error
 	byCommand := !s.hasUnits()
 	if byCommand {
 		if err := s.findCommands(round, m); err != nil {
-			return probe.Report{}, err
+			return sensing.Report{}, err
 		}
 	} else {
 		s.commands = commands{}
 	}
 	leftOut := s.admit(round, m)
 
-	report := probe.Report{Readings: make([]series.Reading, 0, 9*len(s.services))}
+	report := sensing.Report{Readings: make([]series.Reading, 0, 9*len(s.services))}
 	all := slices.SortedFunc(maps.Values(s.services), func(a, b *service) int { return cmp.Compare(a.Label, b.Label) })
 	for i, svc := range all {
 		for _, g := range svc.groups {
@@ -170,7 +170,7 @@ func (s *Sensor) hasUnits() bool {
 }
 
 // findCgroups hands each cgroup to its service, with those that came and went since the last sample.
-func (s *Sensor) findCgroups(round probe.Round, m *meter) {
+func (s *Sensor) findCgroups(round sensing.Round, m *meter) {
 	made := s.tree.update(m.files, s.samples%stagger == 1)
 	names, before := namer{round: round, files: m.files}, s.cgroups
 	s.cgroups = make(map[string]*group, len(before))
@@ -212,7 +212,7 @@ func (s *Sensor) findCgroups(round probe.Round, m *meter) {
 	}
 }
 
-func (s *Sensor) findCommands(round probe.Round, m *meter) error {
+func (s *Sensor) findCommands(round sensing.Round, m *meter) error {
 	if m.uptime == 0 {
 		return nil // There is no /proc, which other sensors report.
 	}
@@ -260,7 +260,7 @@ func (s *Sensor) assign(who identity, cgroup string, g *group, made int, now tim
 }
 
 // admit gives places to the candidates that have earned one, largest first, and returns those for which there is none.
-func (s *Sensor) admit(round probe.Round, m *meter) (leftOut []*candidate) {
+func (s *Sensor) admit(round sensing.Round, m *meter) (leftOut []*candidate) {
 	var ready []*candidate
 	for id, c := range s.waiting {
 		if len(c.groups)+len(c.made) == 0 {
@@ -297,7 +297,7 @@ func (s *Sensor) admit(round probe.Round, m *meter) (leftOut []*candidate) {
 
 // consider reports whether a candidate is ready for a place. An installed unit is at once, even if it
 // has come and gone between two samples. Anything else must be seen running twice.
-func (s *Sensor) consider(c *candidate, round probe.Round, m *meter) bool {
+func (s *Sensor) consider(c *candidate, round sensing.Round, m *meter) bool {
 	if c.samples++; c.samples == 1 && c.id.origin == unit {
 		_, c.installed = unitAnchor(round, c.cgroup)
 	}
@@ -325,12 +325,12 @@ func isOff(id key, off series.Globs) bool {
 	if len(off) == 0 {
 		return false
 	}
-	o := observablesOf(&record{Label: probe.Plain(id.name)})
+	o := observablesOf(&record{Label: sensing.Plain(id.name)})
 	return !slices.ContainsFunc(o.all(), func(o series.Observable) bool { return !off.Has(o.Name) })
 }
 
 // follow notes whether a service runs, and if not, whether it has been removed.
-func (s *Sensor) follow(svc *service, round probe.Round, now time.Time, thorough bool) {
+func (s *Sensor) follow(svc *service, round sensing.Round, now time.Time, thorough bool) {
 	svc.countStarts(now)
 	if !svc.running() {
 		if svc.down++; len(svc.made) > 0 {
@@ -356,12 +356,12 @@ func (s *Sensor) follow(svc *service, round probe.Round, now time.Time, thorough
 	}
 }
 
-func (s *Sensor) remark(report *probe.Report, leftOut []*candidate) {
+func (s *Sensor) remark(report *sensing.Report, leftOut []*candidate) {
 	const named = 3
 	if len(leftOut) > 0 {
 		var names []string
 		for _, c := range leftOut[:min(len(leftOut), named)] {
-			names = append(names, probe.Plain(c.id.name))
+			names = append(names, sensing.Plain(c.id.name))
 		}
 		report.Notef("%d services are left out, of which the largest are %s: the limit is %d, and %d a day of those that have run for under an hour",
 			len(leftOut), strings.Join(names, ", "), MaxServices, MaxNewcomers)

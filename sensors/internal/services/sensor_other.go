@@ -6,8 +6,8 @@ import (
 	"context"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Sensor finds no services on this system.
@@ -16,8 +16,10 @@ type Sensor struct{}
 // New returns a sensor.
 func New(*procs.Table) *Sensor { return new(Sensor) }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*Sensor) Observables() []series.Observable { return nil }
 
-// Read implements probe.Sensor.
-func (*Sensor) Read(context.Context, probe.Round) (probe.Report, error) { return probe.Report{}, nil }
+// Read implements sensing.Sensor.
+func (*Sensor) Read(context.Context, sensing.Round) (sensing.Report, error) {
+	return sensing.Report{}, nil
+}

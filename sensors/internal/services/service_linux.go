@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // service follows one that has a place, through all its groups.
@@ -102,13 +102,13 @@ func (s *service) killReading() series.Reading {
 
 // mayBeRestarting is true in the first sample without it, if that is likely to have fallen into a restart.
 // A unit's takes a moment, and a container's some seconds.
-func (s *service) mayBeRestarting(round probe.Round) bool {
+func (s *service) mayBeRestarting(round sensing.Round) bool {
 	const longInterval = 10 * time.Second
 	return s.down == 1 && (s.Origin == container || round.Budget < longInterval || len(s.made) > 0 || !s.watched)
 }
 
 // report adds the readings. One that is down has only those that tell what became of it.
-func (s *service) report(report *probe.Report, round probe.Round, hostMemory float64) {
+func (s *service) report(report *sensing.Report, round sensing.Round, hostMemory float64) {
 	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), !s.mayBeRestarting(round)), s.observables.restarts.Is(s.restarts()), s.killReading())
 	if s.memory = 0; s.down > 0 {
 		return

@@ -16,7 +16,7 @@ import (
 	"homeostat/internal/series"
 	"homeostat/internal/state/statefile"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -89,14 +89,14 @@ type Listeners struct {
 	leftAlone error
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*Listeners) Observables() []series.Observable {
 	return []series.Observable{newPorts, newLocalPorts}
 }
 
-// Read implements probe.Sensor.
-func (s *Listeners) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (s *Listeners) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	if !round.Live() {
 		return report, nil
 	}
@@ -108,7 +108,7 @@ func (s *Listeners) Read(ctx context.Context, round probe.Round) (probe.Report, 
 		report.Notef("new ports are not noticed, as that needs Linux's sock_diag")
 		return report, nil
 	} else if err != nil {
-		return report, probe.Failf("cannot list listening ports", "%w", err)
+		return report, sensing.Failf("cannot list listening ports", "%w", err)
 	}
 	baseline := s.known == nil && !s.load(round)
 	open := s.track(ctx, round, listeners, baseline)
@@ -156,7 +156,7 @@ func (s *Listeners) accept(svc service) {
 
 // track follows the sockets, and returns the services of the confirmed ones, each with a line about it.
 // It searches for a socket's process once, and only if that is needed.
-func (s *Listeners) track(ctx context.Context, round probe.Round, listeners []listener, baseline bool) map[service]string {
+func (s *Listeners) track(ctx context.Context, round sensing.Round, listeners []listener, baseline bool) map[service]string {
 	sockets := make(map[uint32]*trackedSocket, len(listeners))
 	var confirmed []listener
 	for _, l := range listeners {
@@ -180,7 +180,7 @@ func (s *Listeners) track(ctx context.Context, round probe.Round, listeners []li
 	return open
 }
 
-func (s *Listeners) identify(ctx context.Context, round probe.Round, confirmed []listener, baseline bool) {
+func (s *Listeners) identify(ctx context.Context, round sensing.Round, confirmed []listener, baseline bool) {
 	low, high := ephemeralPorts(round)
 	ephemeral := func(l listener) bool { return l.address.Port() >= low && l.address.Port() <= high }
 	var wanted []listener
@@ -203,18 +203,18 @@ func (s *Listeners) identify(ctx context.Context, round probe.Round, confirmed [
 }
 
 // ephemeralPorts returns the range from which the kernel chooses.
-func ephemeralPorts(round probe.Round) (low, high uint16) {
+func ephemeralPorts(round sensing.Round) (low, high uint16) {
 	text, _ := os.ReadFile(round.Path("proc/sys/net/ipv4/ip_local_port_range"))
 	_, _ = fmt.Sscan(string(text), &low, &high) // Without the file, the usual range stands.
 	return cmp.Or(low, 32768), cmp.Or(high, 60999)
 }
 
-func knownFile(round probe.Round) statefile.File[knownServices] {
+func knownFile(round sensing.Round) statefile.File[knownServices] {
 	return statefile.File[knownServices]{Path: filepath.Join(round.StateDir, "ports.json"), Version: 1, MaxBytes: 8 << 20}
 }
 
 // load reports whether an earlier run has left what it knew.
-func (s *Listeners) load(round probe.Round) bool {
+func (s *Listeners) load(round sensing.Round) bool {
 	if s.known = map[service]bool{}; round.StateDir == "" {
 		return false
 	}
@@ -230,7 +230,7 @@ func (s *Listeners) load(round probe.Round) bool {
 }
 
 // save first forgets the oldest services that are closed, if there are too many.
-func (s *Listeners) save(round probe.Round, open map[service]string) error {
+func (s *Listeners) save(round sensing.Round, open map[service]string) error {
 	if !s.unsaved {
 		return nil
 	}

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // namespaceMark is a file whose inode number differs between network namespaces.
@@ -16,7 +16,7 @@ const namespaceMark = "/net/tcp"
 
 // otherNamespaces returns the processes in each network namespace but our own, by the inode
 // number of its mark, and whether all were in sight.
-func (s *source) otherNamespaces(round probe.Round) (members map[uint64][]int32, complete bool) {
+func (s *source) otherNamespaces(round sensing.Round) (members map[uint64][]int32, complete bool) {
 	own, err := markOf(round.Path("proc"))
 	if err != nil {
 		return nil, false
@@ -46,7 +46,7 @@ func markOf(processDir string) (uint64, error) {
 
 // reach opens a namespace through the first of its processes that stays in it for long enough.
 // It returns nil if none does, since the namespace has then gone.
-func reach(round probe.Round, mark uint64, pids []int32) (*namespace, error) {
+func reach(round sensing.Round, mark uint64, pids []int32) (*namespace, error) {
 	for _, pid := range pids {
 		dir := round.Path("proc", strconv.Itoa(int(pid)))
 		opened, err := openNamespace(round, dir+"/net", func() (diag, error) { return openDiagIn(dir + "/ns/net") })

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"homeostat/internal/text/plaintext"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // ownerSearchLimit bounds a search, which may have to read every descriptor of every process.
@@ -25,7 +25,7 @@ type owner struct {
 
 // findOwners returns, by inode, the process with the highest ID that holds each listener. That is a service
 // rather than the manager that opened the socket for it. complete is false if time ran out.
-func findOwners(ctx context.Context, round probe.Round, listeners []listener) (owners map[uint32]owner, complete bool) {
+func findOwners(ctx context.Context, round sensing.Round, listeners []listener) (owners map[uint32]owner, complete bool) {
 	if len(listeners) == 0 {
 		return nil, true
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"homeostat/internal/series"
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Sensor counts the connections of the whole host, containers included.
@@ -21,7 +21,7 @@ func New(services []Service, table *procs.Table) *Sensor {
 	return &Sensor{services: services, source: source{table: table}}
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (s *Sensor) Observables() []series.Observable {
 	var all []series.Observable
 	for _, service := range s.services {
@@ -30,14 +30,14 @@ func (s *Sensor) Observables() []series.Observable {
 	return all
 }
 
-// Read implements probe.Sensor. A count is complete or it is not given.
-func (s *Sensor) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor. A count is complete or it is not given.
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	found := newTally(slices.DeleteFunc(slices.Clone(s.services), func(service Service) bool {
 		return round.Off.Has(service.Name+"_in") && round.Off.Has(service.Name+"_out")
 	}))
 	if err := s.source.scan(ctx, round, found, &report); err != nil {
-		return report, probe.Failf("cannot count all connections", "%w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
+		return report, sensing.Failf("cannot count all connections", "%w; check that /proc is mounted and that the daemon may use netlink sock_diag", err)
 	}
 	report.Readings = make([]series.Reading, 0, 2*len(found.services))
 	for i, service := range found.services {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 // maxNamespaces bounds the cost of a sample: each namespace is a walk of the kernel's table.
@@ -21,7 +21,7 @@ type source struct {
 	buffer     []byte
 }
 
-func (s *source) scan(ctx context.Context, round probe.Round, found *tally, report *probe.Report) error {
+func (s *source) scan(ctx context.Context, round sensing.Round, found *tally, report *sensing.Report) error {
 	if s.buffer == nil {
 		s.buffer = make([]byte, diagBufferSize)
 	}
@@ -63,7 +63,7 @@ type namespace struct {
 	socket *diag
 }
 
-func openNamespace(round probe.Round, procNet string, open func() (diag, error)) (*namespace, error) {
+func openNamespace(round sensing.Round, procNet string, open func() (diag, error)) (*namespace, error) {
 	n := &namespace{tables: map[protocol][]*os.File{}}
 	for p, paths := range tablesInUse(procNet) {
 		for _, path := range paths {

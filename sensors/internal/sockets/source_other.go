@@ -11,15 +11,15 @@ import (
 
 	"github.com/shirou/gopsutil/v4/net"
 
-	"homeostat/sensors/internal/probe"
 	"homeostat/sensors/internal/procs"
+	"homeostat/sensors/internal/sensing"
 )
 
 type source struct {
 	table *procs.Table
 }
 
-func (source) scan(ctx context.Context, _ probe.Round, found *tally, report *probe.Report) error {
+func (source) scan(ctx context.Context, _ sensing.Round, found *tally, report *sensing.Report) error {
 	sockets, err := net.ConnectionsWithContext(ctx, "inet")
 	for _, socket := range sockets {
 		if socket.Raddr.Port == 0 {

@@ -12,7 +12,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -21,17 +21,17 @@ var (
 )
 
 // TCP measures the kernel's counters of trouble in the daemon's own network namespace, over IPv4 and IPv6.
-type TCP struct{ retransmits, overflows probe.Rate }
+type TCP struct{ retransmits, overflows sensing.Rate }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*TCP) Observables() []series.Observable { return []series.Observable{retransmits, overflows} }
 
-// Read implements probe.Sensor.
-func (t *TCP) Read(ctx context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (t *TCP) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	for _, c := range []struct {
 		observable        series.Observable
-		rate              *probe.Rate
+		rate              *sensing.Rate
 		file, group, name string
 	}{
 		{retransmits, &t.retransmits, "proc/net/snmp", "Tcp", "RetransSegs"},
@@ -39,7 +39,7 @@ func (t *TCP) Read(ctx context.Context, round probe.Round) (probe.Report, error)
 	} {
 		text, err := os.ReadFile(round.Path(c.file))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return report, probe.Failf("cannot read TCP's counters", "%w; check that /proc is open to the daemon's user", err)
+			return report, sensing.Failf("cannot read TCP's counters", "%w; check that /proc is open to the daemon's user", err)
 		}
 		if count, ok := mibCounter(string(text), c.group, c.name); ok {
 			reading := c.observable.IsIf(c.rate.Next(float64(count), round.Now()))
@@ -71,7 +71,7 @@ func mibCounter(text, group, name string) (count uint64, ok bool) {
 }
 
 // fullQueues names the listeners that are full at this moment.
-func fullQueues(ctx context.Context, round probe.Round) (lines []string) {
+func fullQueues(ctx context.Context, round sensing.Round) (lines []string) {
 	all, _ := readListeners(ctx, make([]byte, diagBufferSize)) // The count stands without them.
 	full := slices.DeleteFunc(all, func(l listener) bool { return l.queued == 0 || l.queued < l.backlog })
 	owners, _ := findOwners(ctx, round, full)

@@ -7,7 +7,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -25,12 +25,12 @@ type CPU struct {
 	last *cpuTimes
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*CPU) Observables() []series.Observable { return []series.Observable{cpuBusy, ioWait, steal} }
 
-// Read implements probe.Sensor.
-func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (c *CPU) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	now, err := readCPU(round)
 	if err != nil {
 		return report, unreadable("processor times", err)
@@ -59,24 +59,24 @@ func (c *CPU) Read(_ context.Context, round probe.Round) (probe.Report, error) {
 // Load measures the load average.
 type Load struct{}
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (Load) Observables() []series.Observable { return []series.Observable{loadAvg} }
 
-// Read implements probe.Sensor.
-func (Load) Read(_ context.Context, round probe.Round) (probe.Report, error) {
+// Read implements sensing.Sensor.
+func (Load) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
 	load, err := readLoad(round)
 	if err != nil {
-		return probe.Report{}, unreadable("the load average", err)
+		return sensing.Report{}, unreadable("the load average", err)
 	}
-	return probe.Report{Readings: []series.Reading{loadAvg.Is(load)}}, nil
+	return sensing.Report{Readings: []series.Reading{loadAvg.Is(load)}}, nil
 }
 
 func unreadable(what string, err error) error {
-	return probe.Failf("cannot read "+what, "%w; check that /proc and /sys are mounted and open to the daemon's user", err)
+	return sensing.Failf("cannot read "+what, "%w; check that /proc and /sys are mounted and open to the daemon's user", err)
 }
 
 // BootTime returns when the host started, by its present wall clock.
-func BootTime(round probe.Round) (time.Time, bool) {
+func BootTime(round sensing.Round) (time.Time, bool) {
 	seconds, err := readBootTime(round)
 	if err != nil || seconds == 0 {
 		return time.Time{}, false

@@ -11,7 +11,7 @@ import (
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -39,15 +39,15 @@ type device struct {
 	lastAt        time.Time
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*Disks) Observables() []series.Observable {
 	each := series.Subject{Kind: series.Disk, Label: "*"}
 	return []series.Observable{diskLatency.Of(each), diskBusy.Of(each)}
 }
 
-// Read implements probe.Sensor.
-func (d *Disks) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (d *Disks) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	all, err := d.Stats.read(round)
 	if err != nil && !lacking(err) {
 		return report, unreadable("disk statistics", err)
@@ -81,7 +81,7 @@ func (d *Disks) Read(_ context.Context, round probe.Round) (probe.Report, error)
 func newDevice(name string) *device {
 	of := func(family series.Observable) series.Observable {
 		family.Description += ", " + plaintext.Safe(name)
-		return family.Of(series.Subject{Kind: series.Disk, Name: name, Label: probe.Plain(name)})
+		return family.Of(series.Subject{Kind: series.Disk, Name: name, Label: sensing.Plain(name)})
 	}
 	return &device{latency: of(diskLatency), busy: of(diskBusy)}
 }
@@ -108,7 +108,7 @@ func (d *device) next(stats blockdevice.IOStats, now time.Time) (latency, busy s
 
 // isDisk leaves out partitions, RAID and mapped devices, which repeat the disks below them, and also images,
 // memory, removable media and ZFS's volumes.
-func isDisk(round probe.Round, name string) bool {
+func isDisk(round sensing.Round, name string) bool {
 	for _, prefix := range []string{"dm-", "md", "ram", "zram", "zd", "sr", "fd"} {
 		if strings.HasPrefix(name, prefix) {
 			return false
@@ -130,7 +130,7 @@ type Diskstats struct {
 }
 
 // read returns a list that must not be changed.
-func (d *Diskstats) read(round probe.Round) ([]blockdevice.Diskstats, error) {
+func (d *Diskstats) read(round sensing.Round) ([]blockdevice.Diskstats, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.stats != nil && d.round == round.Number {

@@ -13,7 +13,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -27,15 +27,15 @@ var (
 
 // Pressure measures stalls since the last sample, on kernels that account for them.
 type Pressure struct {
-	stalled [3]probe.Rate
+	stalled [3]sensing.Rate
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*Pressure) Observables() []series.Observable { return pressures }
 
-// Read implements probe.Sensor.
-func (p *Pressure) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (p *Pressure) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	for i, observable := range pressures {
 		stats, err := fromProc(round, func(proc procfs.FS) (procfs.PSIStats, error) {
 			return proc.PSIStatsForResource([...]string{"cpu", "memory", "io"}[i])
@@ -54,12 +54,12 @@ func (p *Pressure) Read(_ context.Context, round probe.Round) (probe.Report, err
 // Conntrack measures how full netfilter's connection table is, on hosts that have one.
 type Conntrack struct{}
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (Conntrack) Observables() []series.Observable { return []series.Observable{conntrack} }
 
-// Read implements probe.Sensor.
-func (Conntrack) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (Conntrack) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	count, countErr := readNumber(round.Path("proc/sys/net/netfilter/nf_conntrack_count"))
 	size, sizeErr := readNumber(round.Path("proc/sys/net/netfilter/nf_conntrack_max"))
 	switch err := errors.Join(countErr, sizeErr); {
@@ -77,7 +77,7 @@ func lacking(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EOPNOTSUPP)
 }
 
-func fromProc[T any](round probe.Round, read func(procfs.FS) (T, error)) (T, error) {
+func fromProc[T any](round sensing.Round, read func(procfs.FS) (T, error)) (T, error) {
 	proc, err := procfs.NewFS(round.Path("proc"))
 	if err != nil {
 		var none T

@@ -12,7 +12,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -43,8 +43,8 @@ type KernelLog struct {
 
 type recordCounter struct {
 	total  float64
-	rate   probe.Rate
-	latest probe.Lines
+	rate   sensing.Rate
+	latest sensing.Lines
 }
 
 func (c *recordCounter) add(message []byte) {
@@ -52,18 +52,18 @@ func (c *recordCounter) add(message []byte) {
 	c.latest.Add(message)
 }
 
-func (c *recordCounter) reading(o series.Observable, round probe.Round) series.Reading {
+func (c *recordCounter) reading(o series.Observable, round sensing.Round) series.Reading {
 	return o.IsIf(c.rate.Next(c.total, round.Now())).With(c.latest.Take()...)
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (*KernelLog) Observables() []series.Observable {
 	return []series.Observable{kernelErrors, kernelCritical}
 }
 
-// Read implements probe.Sensor.
-func (k *KernelLog) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (k *KernelLog) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	var err error
 	if k.buffer == nil && !k.refused {
 		err = k.open(round)
@@ -79,13 +79,13 @@ func (k *KernelLog) Read(_ context.Context, round probe.Round) (probe.Report, er
 		err = k.drain()
 	}
 	if err != nil {
-		return report, probe.Failf("cannot read the kernel's log", "/dev/kmsg: %w", errors.Join(err, k.Close()))
+		return report, sensing.Failf("cannot read the kernel's log", "/dev/kmsg: %w", errors.Join(err, k.Close()))
 	}
 	report.Add(k.errors.reading(kernelErrors, round), k.critical.reading(kernelCritical, round))
 	return report, nil
 }
 
-func (k *KernelLog) open(round probe.Round) error {
+func (k *KernelLog) open(round sensing.Round) error {
 	path := round.Path("dev/kmsg")
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const (
@@ -35,14 +35,14 @@ type memoryUse struct {
 // Memory measures memory and swap. In a container with a limit, that limit is the memory.
 type Memory struct{}
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (Memory) Observables() []series.Observable {
 	return []series.Observable{memUsed, memTotal, memFree, memCached, swapUsed, memSwap, memFreeSwap}
 }
 
-// Read implements probe.Sensor.
-func (Memory) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (Memory) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	use, err := readMemory(round)
 	if err != nil {
 		return report, unreadable("memory use", err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // cgroupLayout names the files and keys of one version of the memory controller.
@@ -30,7 +30,7 @@ var cgroupLayouts = []cgroupLayout{
 	},
 }
 
-func readMemory(round probe.Round) (memoryUse, error) {
+func readMemory(round sensing.Round) (memoryUse, error) {
 	info, err := fromProc(round, procfs.FS.Meminfo)
 	if err != nil {
 		return memoryUse{}, err
@@ -55,12 +55,12 @@ func readMemory(round probe.Round) (memoryUse, error) {
 }
 
 // initIsOutside recognises a service with a cgroup namespace of its own, which sees its limit at the top.
-func initIsOutside(round probe.Round) bool {
+func initIsOutside(round sensing.Round) bool {
 	groups, err := os.ReadFile(round.Path("proc/1/cgroup"))
 	return err == nil && strings.Contains(string(groups), ":/..")
 }
 
-func (c cgroupLayout) confine(round probe.Round, use memoryUse, limit float64) (memoryUse, error) {
+func (c cgroupLayout) confine(round sensing.Round, use memoryUse, limit float64) (memoryUse, error) {
 	usage, err := readNumber(round.Path(c.dir, c.usage))
 	if err != nil {
 		return use, err
@@ -91,7 +91,7 @@ func (c cgroupLayout) confine(round probe.Round, use memoryUse, limit float64) (
 }
 
 // reclaimableARC returns the bytes that ZFS's cache would give up, which MemAvailable leaves out.
-func reclaimableARC(round probe.Round) float64 {
+func reclaimableARC(round sensing.Round) float64 {
 	text, _ := os.ReadFile(round.Path("proc/spl/kstat/zfs/arcstats")) // Most hosts have no ZFS.
 	stats := map[string]float64{}
 	for line := range strings.Lines(string(text)) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const hasIOWait = true
@@ -17,12 +17,12 @@ const hasIOWait = true
 // nvmePath matches nvme0c1n2, which is controller 1's path to nvme0n2.
 var nvmePath = regexp.MustCompile(`^(nvme\d+)c\d+(n\d+)$`)
 
-func readBootTime(round probe.Round) (uint64, error) {
+func readBootTime(round sensing.Round) (uint64, error) {
 	stat, err := fromProc(round, procfs.FS.Stat)
 	return stat.BootTime, err
 }
 
-func readCPU(round probe.Round) (cpuTimes, error) {
+func readCPU(round sensing.Round) (cpuTimes, error) {
 	stat, err := fromProc(round, procfs.FS.Stat)
 	t := stat.CPUTotal
 	if err == nil && t == (procfs.CPUStat{}) {
@@ -32,7 +32,7 @@ func readCPU(round probe.Round) (cpuTimes, error) {
 	return cpuTimes{busy: t.User + t.Nice + t.System + t.IRQ + t.SoftIRQ + t.Steal, idle: t.Idle, ioWait: t.Iowait, stolen: t.Steal}, err
 }
 
-func readLoad(round probe.Round) (float64, error) {
+func readLoad(round sensing.Round) (float64, error) {
 	load, err := fromProc(round, procfs.FS.LoadAvg)
 	if err != nil {
 		return 0, err
@@ -41,7 +41,7 @@ func readLoad(round probe.Round) (float64, error) {
 }
 
 // traffic counts whole physical disks, since partitions, RAID and mapped devices repeat their traffic.
-func (d *Diskstats) traffic(round probe.Round) (counters, error) {
+func (d *Diskstats) traffic(round sensing.Round) (counters, error) {
 	const sectorBytes = 512 // in /proc/diskstats, whatever the disk's own sector size
 	stats, err := d.read(round)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -66,7 +66,7 @@ func (d *Diskstats) traffic(round probe.Round) (counters, error) {
 
 // readInterfaces counts physical interfaces, since bridges, bonds and tunnels repeat their traffic.
 // Where there is none, as in a container, it counts all but loopback.
-func readInterfaces(round probe.Round) (counters, error) {
+func readInterfaces(round sensing.Round) (counters, error) {
 	interfaces, err := fromProc(round, procfs.FS.NetDev)
 	physical, virtual := counters{}, counters{}
 	for name, line := range interfaces {

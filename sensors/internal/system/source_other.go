@@ -12,14 +12,14 @@ import (
 	"github.com/shirou/gopsutil/v4/mem"
 	"github.com/shirou/gopsutil/v4/net"
 
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 const hasIOWait = false
 
-func readBootTime(probe.Round) (uint64, error) { return host.BootTime() }
+func readBootTime(sensing.Round) (uint64, error) { return host.BootTime() }
 
-func readCPU(probe.Round) (cpuTimes, error) {
+func readCPU(sensing.Round) (cpuTimes, error) {
 	all, err := cpu.Times(false)
 	var times cpuTimes
 	for _, t := range all {
@@ -29,7 +29,7 @@ func readCPU(probe.Round) (cpuTimes, error) {
 	return times, err
 }
 
-func readLoad(probe.Round) (float64, error) {
+func readLoad(sensing.Round) (float64, error) {
 	average, err := load.Avg()
 	if err != nil {
 		return 0, err
@@ -37,7 +37,7 @@ func readLoad(probe.Round) (float64, error) {
 	return average.Load1, nil
 }
 
-func readMemory(probe.Round) (memoryUse, error) {
+func readMemory(sensing.Round) (memoryUse, error) {
 	m, err := mem.VirtualMemory()
 	if err != nil {
 		return memoryUse{}, err
@@ -52,7 +52,7 @@ func readMemory(probe.Round) (memoryUse, error) {
 	}, nil
 }
 
-func (*Diskstats) traffic(probe.Round) (counters, error) {
+func (*Diskstats) traffic(sensing.Round) (counters, error) {
 	stats, err := disk.IOCounters()
 	disks := counters{}
 	for name, s := range stats {
@@ -61,7 +61,7 @@ func (*Diskstats) traffic(probe.Round) (counters, error) {
 	return disks, err
 }
 
-func readInterfaces(probe.Round) (counters, error) {
+func readInterfaces(sensing.Round) (counters, error) {
 	stats, err := net.IOCounters(true)
 	interfaces := counters{}
 	for _, s := range stats {

@@ -8,7 +8,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // These are counts, since the kernel's limits are often so high that a share of them would never move.
@@ -20,12 +20,12 @@ var (
 // Tables measures the use of the kernel's tables of open files and of process IDs.
 type Tables struct{}
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (Tables) Observables() []series.Observable { return []series.Observable{openFiles, pids} }
 
-// Read implements probe.Sensor.
-func (Tables) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (Tables) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	var used, size, threads, ignored float64
 	if err := scanFile(round.Path("proc/sys/fs/file-nr"), "%f %f %f", &used, &ignored, &size); err == nil {
 		report.Add(within(openFiles, size).Is(used))

@@ -6,7 +6,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 // Temperature measures the kernel's first thermal zones, on hosts that have any.
@@ -15,7 +15,7 @@ type Temperature struct {
 	answered [4]bool
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (t *Temperature) Observables() []series.Observable {
 	zones := make([]series.Observable, len(t.answered))
 	for i := range zones {
@@ -28,9 +28,9 @@ func (t *Temperature) Observables() []series.Observable {
 	return zones
 }
 
-// Read implements probe.Sensor.
-func (t *Temperature) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor.
+func (t *Temperature) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	for i, zone := range t.Observables() {
 		millidegrees, err := readNumber(round.Path("sys/class/thermal", "thermal_zone"+strconv.Itoa(i), "temp"))
 		t.answered[i] = t.answered[i] || err == nil

@@ -5,7 +5,7 @@ import (
 
 	"homeostat/internal/series"
 	"homeostat/internal/units"
-	"homeostat/sensors/internal/probe"
+	"homeostat/sensors/internal/sensing"
 )
 
 var (
@@ -28,26 +28,26 @@ type counters map[string][]float64
 type Traffic struct {
 	what        string
 	observables []series.Observable
-	read        func(probe.Round) (counters, error)
-	totals      []probe.Total
+	read        func(sensing.Round) (counters, error)
+	totals      []sensing.Total
 }
 
 // NewDiskTraffic measures reads and writes.
 func NewDiskTraffic(stats *Diskstats) *Traffic {
-	return &Traffic{"disk statistics", diskObservables, stats.traffic, make([]probe.Total, len(diskObservables))}
+	return &Traffic{"disk statistics", diskObservables, stats.traffic, make([]sensing.Total, len(diskObservables))}
 }
 
 // NewNetworkTraffic measures bytes in and out.
 func NewNetworkTraffic() *Traffic {
-	return &Traffic{"network statistics", networkObservables, readInterfaces, make([]probe.Total, len(networkObservables))}
+	return &Traffic{"network statistics", networkObservables, readInterfaces, make([]sensing.Total, len(networkObservables))}
 }
 
-// Observables implements probe.Sensor.
+// Observables implements sensing.Sensor.
 func (t *Traffic) Observables() []series.Observable { return t.observables }
 
-// Read implements probe.Sensor. A host with no such device has no readings.
-func (t *Traffic) Read(_ context.Context, round probe.Round) (probe.Report, error) {
-	var report probe.Report
+// Read implements sensing.Sensor. A host with no such device has no readings.
+func (t *Traffic) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+	var report sensing.Report
 	devices, err := t.read(round)
 	if err != nil {
 		return report, unreadable(t.what, err)

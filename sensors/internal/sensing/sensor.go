@@ -1,6 +1,6 @@
-// Package probe holds what all sensors share: their contract, rates, calls that may hang,
+// Package sensing holds what all sensors share: their contract, rates, calls that may hang,
 // and names for instances.
-package probe
+package sensing
 
 import (
 	"context"
