@@ -28,6 +28,8 @@ type Host struct {
 	entropies entropies
 	// expected is how many readings the last sample had.
 	expected int
+	// labels are those of services, as their sensor last gave them.
+	labels map[string]string
 	// claims maps each name that the settings have chosen to its sensor.
 	claims map[string]string
 	// runners also holds those no longer wanted whose call is outstanding, in case they return.
@@ -117,9 +119,12 @@ func (h *Host) Sample(ctx context.Context) Sample {
 	}
 	sample.Readings = make([]series.Reading, 0, h.expected)
 	given := make(map[string]bool, h.expected)
+	var commands []sensing.Command
 	for _, r := range h.active {
 		report, health := r.collect(ctx)
-		sample.Processes = append(sample.Processes, report.Processes...)
+		if commands = append(commands, report.Commands...); report.Labels != nil {
+			h.labels = report.Labels
+		}
 		for _, reading := range report.Readings {
 			if owner := h.claims[reading.Name]; owner != "" && owner != r.name || given[reading.Name] {
 				health.Note = cmp.Or(health.Note, reading.Name+" is left out, as another observable has that name")
@@ -130,6 +135,7 @@ func (h *Host) Sample(ctx context.Context) Sample {
 		}
 		sample.Health = append(sample.Health, health)
 	}
+	sample.Processes = procs.Heaviest(commands, h.labels)
 	off := func(r series.Reading) bool {
 		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)
 	}

@@ -49,12 +49,13 @@ func (h *serviceHost) after(samples int) (last result) {
 
 func (h *serviceHost) process(name string, parent, terminal, ticks int) int {
 	h.pid++
-	h.write(fmt.Sprint("proc/", h.pid, "/stat"), fmt.Sprintf("%d (%s) S %d 1 1 %d -1 0 0 0 0 0 %d 0 0 0 20 0 3 0 %d 0 0 0\n", h.pid, name, parent, terminal, ticks, h.pid))
+	h.write(fmt.Sprint("proc/", h.pid, "/stat"), fmt.Sprintf("%d (%s) S %d 1 1 %d -1 0 0 0 0 0 %d 0 0 0 20 0 3 0 %d 0 1 0\n", h.pid, name, parent, terminal, ticks, h.pid))
 	return h.pid
 }
 
 func (h *serviceHost) start(cgroup, command string, memory int) {
 	h.write(cgroups+cgroup+"/cgroup.procs", fmt.Sprintln(h.process(command, h.pid, 0, 0)))
+	h.write(fmt.Sprint("proc/", h.pid, "/cgroup"), "0::/"+cgroup+"\n")
 	h.write(cgroups+cgroup+"/cpu.stat", "usage_usec 0\n")
 	h.write(cgroups+cgroup+"/memory.stat", fmt.Sprintf("anon %d\nfile 999999999\nshmem 0\ninactive_anon 5\n", memory))
 }
@@ -236,6 +237,40 @@ func TestContainersKeepTheirNamesThroughARedeploy(t *testing.T) {
 	h.sample().is("svc_up_shop_db_1", 0)
 	h.remove("srv/docker/containers")
 	h.after(16).absent("svc_up_shop_db_1")
+}
+
+func TestProcessesHaveTheLabelsOfTheirServicesThroughARedeploy(t *testing.T) {
+	h := newServiceHost(t)
+	h.start("system.slice/php8.2-fpm.service", "php-fpm", mib)
+	h.start("system.slice/shop-api.service", "java", mib)
+	h.start("user.slice/user-1000.slice/session-4.scope", "bash", mib)
+	deploy := func(digit string, replicas int) (made []string) {
+		for n := range replicas {
+			id := fmt.Sprintf("%s%02d%s", digit, n, strings.Repeat("0", 61))
+			h.write("var/lib/docker/containers/"+id+"/config.v2.json", `{"Name":"/x","Config":{"Labels":{"com.docker.swarm.service.name":"shop.api"}}}`)
+			h.start("system.slice/docker-"+id+".scope", "node", mib)
+			made = append(made, cgroups+"system.slice/docker-"+id+".scope", fmt.Sprint("proc/", h.pid))
+		}
+		return made
+	}
+	check := func(r result, replicas int) {
+		require.Equal(t, []string{"cron", "php8_2_fpm", "shop_api", "shop_api_2"}, r.services())
+		got := map[string]string{}
+		for _, p := range r.Processes {
+			got[p.Command] += fmt.Sprint(p.Count, " in ", p.Service)
+		}
+		require.Equal(t, map[string]string{
+			"cron": "1 in cron", "php-fpm": "1 in php8_2_fpm", "java": "1 in shop_api", "bash": "1 in ", "node": fmt.Sprint(replicas, " in shop_api_2"),
+		}, got)
+	}
+	h.sample()
+	first := deploy("a", 2)
+	check(h.after(2), 2)
+	for _, path := range first {
+		h.remove(path)
+	}
+	deploy("b", 15)
+	check(h.sample(), 15)
 }
 
 func TestProcessesAreGroupedByCommandWithoutCgroups(t *testing.T) {

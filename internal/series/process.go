@@ -5,7 +5,7 @@ package series
 type Process struct {
 	Command string `json:"command"`
 	User    string `json:"user"`
-	// Service is a systemd unit or a container, if any.
+	// Service is the label of its systemd unit or container, if any, as in svc_cpu_LABEL.
 	Service string `json:"service,omitempty"`
 	// Count is how many there are, and PID the one that used most CPU, or else most memory.
 	Count int `json:"count"`

@@ -2,7 +2,6 @@ package procs
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"os"
 	"os/user"
@@ -17,16 +16,14 @@ import (
 )
 
 const (
-	// heaviestEach is how many commands are kept for each of CPU, memory and I/O.
-	heaviestEach = 10
 	// largeProcess is the resident size from which one that never runs is still read now and then, as it may be swapped out.
 	largeProcess = 8 << 20
-	maxUserNames = 256
+	maxUserNames = 4096
 	// maxAncestors ends a walk through parents, which stale readings could make a circle.
 	maxAncestors = 64
 )
 
-// heaviest finds the commands that use most. It asks every process's clock, and reads only those that have run.
+// heaviest finds what each command uses, for [Heaviest]. It asks every process's clock, and reads only those that have run.
 type heaviest struct {
 	table     *Table
 	processes map[int32]*tracked
@@ -34,12 +31,6 @@ type heaviest struct {
 	// late are those that ended in the last sample, with what no parent had collected of their work by then.
 	late  []*tracked
 	users map[uint32]string
-}
-
-// command is what processes are grouped by.
-type command struct {
-	name, service string
-	uid           uint32
 }
 
 // tracked is what was last read of one process.
@@ -100,7 +91,7 @@ func (h *heaviest) Read(_ context.Context, round sensing.Round) (report sensing.
 		}
 	}
 	if elapsed := now.Sub(h.sampled); !h.sampled.IsZero() && elapsed > 0 {
-		report.Processes = h.rank(elapsed)
+		report.Commands = h.commands(elapsed)
 	}
 	h.sampled, h.late = now, ended
 	return report, nil
@@ -146,7 +137,7 @@ func (h *heaviest) look(source *Source, round sensing.Round, pid int32, p *track
 			return nil
 		}
 		cgroups, _ := source.read(pid, "/cgroup")
-		p.command = command{name, serviceOf(cgroups), uid}
+		p.command = command{name, h.userName(uid), strings.Clone(proc.UnitOf(string(cgroups)))}
 	}
 	return p
 }
@@ -161,15 +152,6 @@ func diskBytes(source *Source, pid int32) (total uint64) {
 		}
 	}
 	return total
-}
-
-// serviceOf leaves out scopes, such as a login's, whose names are new each time.
-func serviceOf(cgroups []byte) string {
-	unit := proc.UnitOf(string(cgroups))
-	if strings.HasSuffix(unit, ".scope") {
-		return ""
-	}
-	return strings.Clone(strings.TrimSuffix(unit, ".service"))
 }
 
 // discount keeps the work of a process that has ended from being counted twice. The kernel adds all of it to whichever
@@ -187,45 +169,18 @@ func (h *heaviest) discount(ended *tracked, round uint64) {
 	}
 }
 
-// group is the processes of one command.
-type group struct {
-	series.Process
-	uid uint32
-	// topCPU and topResident are those of PID.
-	topCPU      time.Duration
-	topResident uint64
-}
-
-func (h *heaviest) rank(elapsed time.Duration) (kept []series.Process) {
-	byCommand := map[command]*group{}
-	var groups []*group
+func (h *heaviest) commands(elapsed time.Duration) []sensing.Command {
+	var all totals
 	for pid, p := range h.processes {
-		g := byCommand[p.command]
-		if g == nil {
-			g = &group{Process: series.Process{Command: p.name, Service: p.service}, uid: p.uid}
-			byCommand[p.command], groups = g, append(groups, g)
-		}
-		cpu := p.newCPU + p.newChildCPU
-		g.Count++
-		g.CPU += 100 * cpu.Seconds() / elapsed.Seconds()
-		g.Memory += float64(p.resident)
-		g.IO += float64(p.newIO) / elapsed.Seconds()
-		if g.PID == 0 || cmp.Or(cmp.Compare(cpu, g.topCPU), cmp.Compare(p.resident, g.topResident)) > 0 {
-			g.PID, g.topCPU, g.topResident = int(pid), cpu, p.resident
-		}
+		all.add(p.command, 1, int(pid), series.Usage{
+			CPU: 100 * (p.newCPU + p.newChildCPU).Seconds() / elapsed.Seconds(), Memory: float64(p.resident), IO: float64(p.newIO) / elapsed.Seconds(),
+		})
 	}
-	for _, amount := range []func(*group) float64{
-		func(g *group) float64 { return g.CPU }, func(g *group) float64 { return g.Memory }, func(g *group) float64 { return g.IO },
-	} {
-		slices.SortFunc(groups, func(a, b *group) int { return cmp.Or(cmp.Compare(amount(b), amount(a)), cmp.Compare(a.PID, b.PID)) })
-		for _, g := range groups[:min(len(groups), heaviestEach)] {
-			if amount(g) > 0 && g.User == "" {
-				g.User = h.userName(g.uid)
-				kept = append(kept, g.Process)
-			}
-		}
+	commands := make([]sensing.Command, len(all.groups))
+	for i, g := range all.groups {
+		commands[i] = sensing.Command{Name: g.name, User: g.user, Unit: g.unit, Count: g.count, PID: g.pid, Usage: g.Usage}
 	}
-	return kept
+	return commands
 }
 
 // userName is the number of a user who has no name.

@@ -46,10 +46,21 @@ func (r Round) Live() bool { return r.Root == "/" }
 type Report struct {
 	Readings        []series.Reading
 	Problems, Notes []string
-	// Processes are the heaviest, from the one sensor that finds them.
-	Processes []series.Process
+	// Commands are all that run, from the one sensor that follows processes.
+	Commands []Command
+	// Labels end the names of services' series, from the one sensor that finds services. Its keys are as proc.UnitOf gives them.
+	Labels map[string]string
 	// Detail has the rest of a problem or a note. It may quote the host, and is private.
 	Detail string
+}
+
+// Command is the work of all processes with the same name, user and unit.
+type Command struct {
+	// Unit is as proc.UnitOf gives it.
+	Name, User, Unit string
+	// Count and PID are as in series.Process.
+	Count, PID int
+	series.Usage
 }
 
 // Add appends readings.

@@ -70,6 +70,8 @@ func mayHoldServices(name string) bool {
 // identity is what a cgroup belongs to.
 type identity struct {
 	key
+	// unit is what proc.UnitOf says of its processes.
+	unit string
 	// replica tells apart the containers of one service that run side by side.
 	replica string
 	// anchor is a container's; see record.

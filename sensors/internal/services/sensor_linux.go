@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"homeostat/internal/proc"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/procs"
 	"homeostat/sensors/internal/sensing"
@@ -99,7 +100,7 @@ func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, e
 	}
 	leftOut := s.admit(round, m)
 
-	report := sensing.Report{Readings: make([]series.Reading, 0, 9*len(s.services))}
+	report := sensing.Report{Readings: make([]series.Reading, 0, 9*len(s.services)), Labels: s.labels()}
 	all := slices.SortedFunc(maps.Values(s.services), func(a, b *service) int { return cmp.Compare(a.Label, b.Label) })
 	for i, svc := range all {
 		for _, g := range svc.groups {
@@ -124,6 +125,20 @@ func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, e
 	}
 	s.remark(&report, leftOut)
 	return report, nil
+}
+
+// labels has, for a service without a place, the label that it would be given first.
+func (s *Sensor) labels() map[string]string {
+	labels := make(map[string]string, len(s.cgroups))
+	for _, g := range s.cgroups {
+		if svc := s.services[g.key]; svc != nil {
+			labels[g.unit] = svc.Label
+		} else if g.name != "" {
+			labels[g.unit] = sensing.Plain(g.name)
+		}
+	}
+	delete(labels, "") // That of processes in no unit.
+	return labels
 }
 
 func (s *Sensor) due(index int) bool { return (s.samples+uint64(index))%stagger == 0 }
@@ -188,6 +203,7 @@ func (s *Sensor) findCgroups(round sensing.Round, m *meter) {
 				m.list(probed)
 				return probed.oldest()
 			})
+			g.unit = proc.UnitOf("0::" + cgroup)
 		}
 		// A guess makes no new service while a better name may yet be found.
 		if g.sightings++; g.name != "" && (!g.guessed || g.sightings >= namingTries || s.services[g.key] != nil) {
