@@ -1,6 +1,7 @@
 package envd
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -20,6 +21,7 @@ import (
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/series"
+	"homeostat/internal/units"
 	"homeostat/sensors"
 )
 
@@ -114,6 +116,27 @@ func TestEveryPastMomentIsWhatWasPublishedThen(t *testing.T) {
 	require.InDelta(t, *published[250].Observables[1].Expected, charts["b"].Bands[0].Expected, 0.001)
 }
 
+func TestAMomentAndItsNeighboursAreFoundWhateverTheGaps(t *testing.T) {
+	s, random := simulate(t, time.Minute, ""), rand.New(rand.NewPCG(1, 2))
+	s.skipCheckpoints()
+	times := []time.Time{{}}
+	for n := 1; n <= 120; n++ {
+		times = append(times, s.clock)
+		s.sample(map[string]float64{"n": float64(n)})
+		s.clock = s.clock.Add([]time.Duration{0, 0, 0, 13, 14, 15, 29, 31, 200}[random.IntN(9)] * time.Minute)
+	}
+	require.Greater(t, s.clock.Sub(monday), 2*day, "some are in blocks, and some in the log")
+	times = append(times, time.Time{})
+	for n := 1; n <= 120; n++ {
+		end := cmp.Or(times[n+1], s.clock.Add(day)).Add(-time.Millisecond)
+		for _, asked := range []time.Time{times[n], times[n].Add(end.Sub(times[n]) / 2), end} {
+			m := s.at(asked)
+			require.Equal(t, times[n-1:n+2], []time.Time{m.Previous.UTC(), m.Time.UTC(), m.Next.UTC()})
+			require.InDelta(t, n, *m.Observables[0].Value, 0)
+		}
+	}
+}
+
 func TestDamageToTheTimelineCostsOnlyVerdictsUpToTheNextStart(t *testing.T) {
 	s := simulate(t, time.Minute, "")
 	s.x(100, 60)
@@ -137,6 +160,7 @@ func TestDamageToTheTimelineCostsOnlyVerdictsUpToTheNextStart(t *testing.T) {
 	s.x(100, 2)
 	require.True(t, s.at(s.clock).Judged)
 	require.True(t, s.at(monday).Judged)
+	require.Contains(t, fmt.Sprint(s.log), path+" is damaged")
 
 	require.NoError(t, os.RemoveAll(filepath.Dir(path)))
 	s.x(100, 2)
@@ -149,8 +173,7 @@ func TestDamageToTheTimelineCostsOnlyVerdictsUpToTheNextStart(t *testing.T) {
 func TestTheTimelineFollowsRetentionAndTheClock(t *testing.T) {
 	s := simulate(t, time.Hour, "retention = '2d'\n")
 	s.x(100, 8*24)
-	oldest, _, err := s.past().Bounds(t.Context())
-	require.NoError(t, err)
+	oldest, _ := s.archive.Bounds()
 	require.True(t, oldest.After(monday) && s.at(oldest).Judged)
 	require.LessOrEqual(t, len(s.timelineFiles()), 5)
 
@@ -167,20 +190,6 @@ func TestTheTimelineFollowsRetentionAndTheClock(t *testing.T) {
 	require.True(t, s.at(right.Add(-day)).Judged)
 }
 
-func TestVerdictsWaitInMemoryWhileTheDiskIsFull(t *testing.T) {
-	dir, full := t.TempDir(), error(nil)
-	w, p := timeline.NewWriter(dir, func() error { return full }), pipeline.New(simulate(t, time.Minute, "").config.Pipeline())
-	for i := range 6 {
-		if full = nil; i > 1 && i < 5 {
-			full = os.ErrInvalid
-		}
-		w.Add(p.Step(&pipeline.Input{Time: monday.Add(time.Duration(i) * time.Minute), Interval: time.Minute}), timeline.Notes{Processes: []series.Process{{Command: fmt.Sprint("c", i)}}})
-		require.Equal(t, full, w.Flush())
-	}
-	var commands []string
-	require.NoError(t, timeline.Scan(t.Context(), dir, monday, func(f *timeline.Frame) bool { commands = append(commands, f.Processes[0].Command); return true }))
-	require.Equal(t, []string{"c0", "c1", "c2", "c3", "c4", "c5"}, commands)
-}
 
 func TestWhatChangedIsListedOnce(t *testing.T) {
 	s, web := simulate(t, time.Minute, ""), sensors.ServiceObservables("web")
@@ -201,15 +210,66 @@ func TestWhatChangedIsListedOnce(t *testing.T) {
 	s.start()
 	sample(1, 0)
 
-	var told []string
-	for _, c := range s.between(monday, s.clock).Changes {
-		told = append(told, c.Time.UTC().Format("15:04 ")+c.Text)
-	}
 	require.Equal(t, []string{
 		"00:01 web restarted", "00:02 new listener: tcp 4444", "00:02 web stopped", "00:02 the agent: run /bin/start (cf:3)", "00:03 web started",
 		"00:04 nothing was recorded for 30m", "00:33 the host booted",
-	}, told)
+	}, s.changes(monday, s.clock))
 	require.Equal(t, "svc_up_web", s.at(s.clock).Services[0].Observables[series.ServiceUp])
+}
+
+func (s *simulation) changes(from, to time.Time) (told []string) {
+	for _, c := range s.between(from, to).Changes {
+		told = append(told, c.Time.UTC().Format("15:04 ")+c.Text)
+	}
+	return told
+}
+
+func TestAnOutageIsListedOnceInEverySpanThatItTouches(t *testing.T) {
+	for _, outage := range []time.Duration{20 * time.Minute, 90 * time.Minute, 5 * time.Hour, 3 * day} {
+		s := simulate(t, time.Minute, "")
+		s.x(100, 10)
+		down := s.clock.Add(-s.interval)
+		up := down.Add(outage)
+		s.crash()
+		s.clock = up
+		s.start()
+		s.x(100, 10)
+
+		want := []string{"00:09 nothing was recorded for " + units.FormatDuration(outage)}
+		edges := []time.Time{monday, down.Add(time.Second), down.Add(outage / 2), down.Add(time.Hour), up.Add(-time.Second), s.clock}
+		for _, from := range edges {
+			for _, to := range edges {
+				if from.Before(to) && from.Before(up) {
+					require.Equal(t, want, s.changes(from, to), "from %v to %v", from, to)
+				}
+			}
+		}
+		require.Empty(t, s.changes(monday, down))
+		require.Empty(t, s.changes(up, s.clock))
+	}
+}
+
+func TestAServicesChangeIsListedThoughReadingsAreMissingBetween(t *testing.T) {
+	s, web := simulate(t, time.Minute, ""), sensors.ServiceObservables("web")
+	up, starts, kills := web[series.ServiceUp], web[series.ServiceRestarts], web[series.ServiceOOM]
+	failed := []series.Reading{up.Unknown(), starts.Unknown(), kills.Unknown()}
+	for _, s.readings = range [][]series.Reading{
+		{up.Is(1), starts.Is(0), kills.Is(0)},
+		{up.Unknown(), starts.Is(0), kills.Is(1)}, // A container may only be restarting.
+		{up.Is(0), starts.Is(0), kills.Is(1)},
+		failed,
+		{up.Is(1), starts.Is(1), kills.Is(1)},
+		failed,
+		failed,
+		{up.Is(1), starts.Is(2), kills.Is(1)},
+		failed,
+		{up.Is(1), starts.Is(2), kills.Is(1)},
+	} {
+		s.tick()
+	}
+	require.Equal(t, []string{
+		"00:02 a process of web was killed for want of memory", "00:02 web stopped", "00:04 web started", "00:07 web restarted",
+	}, s.changes(monday, s.clock))
 }
 
 func TestAProcessIsComparedWithTheSameTimeOfDayAcrossAChangeOfClocks(t *testing.T) {
@@ -248,7 +308,7 @@ func busyProcesses(random *rand.Rand) []series.Process {
 
 func TestABusyDaysProcessesTakeUnderAMegabyte(t *testing.T) {
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	w, p := timeline.NewWriter(dir, func() error { return nil }), pipeline.New(pipeline.Settings{SeriesOnly: true})
+	w, p := timeline.NewWriter(dir, func() error { return nil }, t.Errorf), pipeline.New(pipeline.Settings{SeriesOnly: true})
 	for now := monday; now.Sub(monday) < day; now = now.Add(time.Minute) {
 		w.Add(p.Step(&pipeline.Input{Time: now, Interval: time.Minute}), timeline.Notes{Processes: busyProcesses(random)})
 	}

@@ -17,8 +17,6 @@ import (
 	"homeostat/internal/units"
 )
 
-// lingering is how old a value may be and still stand for a moment, since imported series need not keep time together.
-const lingering = 15 * time.Minute
 
 func (f Folder) history() (*store.View, error) {
 	v, err := store.Peek(string(f))
@@ -31,15 +29,6 @@ func (f Folder) history() (*store.View, error) {
 	return v, err
 }
 
-// Bounds returns the times of the oldest and newest stored samples. Both are zero if there are none.
-func (f Folder) Bounds(ctx context.Context) (oldest, newest time.Time, err error) {
-	v, err := f.history()
-	if err != nil {
-		return oldest, newest, err
-	}
-	oldest, newest = v.Bounds(ctx)
-	return oldest, newest, ctx.Err()
-}
 
 // At returns the latest sample that is no later than t. Processes are compared with the same time of day in t's zone.
 // With ErrNoSample, the moment's Next is the first sample, if there is one.
@@ -109,7 +98,7 @@ func verdictOf(m *timeline.Mark, values map[string]store.Sample) feed.Observable
 func (f Folder) unjudged(stored store.Instant) (all []Observable) {
 	latest, _ := feed.Read(string(f))
 	for name, sample := range stored.Latest {
-		if stored.Time.Sub(sample.Time) > lingering {
+		if stored.Time.Sub(sample.Time) > store.Lingering {
 			continue
 		}
 		o := feed.Observable{Name: name, Value: &sample.Value, Level: Unjudged, Classes: []feed.Class{}}
@@ -158,7 +147,7 @@ func (m *Moment) Feed() feed.Feed {
 // Misses reports whether the moment is too long before t to stand for it, as when the daemon was down.
 func (m *Moment) Misses(t time.Time) bool {
 	if !m.Judged {
-		return t.Sub(m.Time) > lingering
+		return t.Sub(m.Time) > store.Lingering
 	}
 	return t.Sub(m.Time).Seconds() > 2*m.IntervalSeconds+1
 }

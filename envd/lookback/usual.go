@@ -56,14 +56,14 @@ func (f Folder) compare(ctx context.Context, processes []series.Process, t time.
 
 // gather takes what can be read. Without it there is only less to compare with.
 func (p *precedent) gather(ctx context.Context, f Folder, from, to time.Time) {
-	_ = timeline.Scan(ctx, string(f), from, func(frame *timeline.Frame) bool {
-		if !frame.Time.Before(to) {
+	_ = timeline.ScanProcesses(ctx, string(f), from, func(t time.Time, processes []series.Process) bool {
+		if !t.Before(to) {
 			return false
 		}
-		p.samples += min(1, len(frame.Processes))
-		for i := range frame.Processes {
-			key := keyOf(&frame.Processes[i])
-			p.usages[key] = append(p.usages[key], frame.Processes[i].Usage)
+		p.samples += min(1, len(processes))
+		for i := range processes {
+			key := keyOf(&processes[i])
+			p.usages[key] = append(p.usages[key], processes[i].Usage)
 		}
 		return true
 	})

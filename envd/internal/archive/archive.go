@@ -104,7 +104,7 @@ func Open(dir string, settings *config.Config, board *diagnostics.Board) (*Archi
 	}
 	a := &Archive{
 		CheckpointEvery: checkpointEvery, board: board, changed: make(chan struct{}, 1), config: settings, folder: folder,
-		pipeline: pipeline.New(settings.Pipeline()), timeline: timeline.NewWriter(dir, folder.CheckRoom),
+		pipeline: pipeline.New(settings.Pipeline()), timeline: timeline.NewWriter(dir, folder.CheckRoom, board.Logf),
 	}
 	if err := a.load(); err != nil {
 		return nil, errors.Join(err, folder.Close())

@@ -53,27 +53,26 @@ func (v *View) Between(from, through time.Time) *View {
 	return v
 }
 
-// Bounds returns the times of the oldest and newest samples of a view from Peek. Both are zero if there are none.
-func (v *View) Bounds(ctx context.Context) (oldest, newest time.Time) {
-	held := span{always.last, v.sealed}
-	if len(v.groups) > 0 {
-		held.first = v.groups[0].first
-	}
-	v.within.first = v.sealed + 1
-	v.Scan(ctx, nil, func(_ string, t time.Time, _ float64) {
-		held = span{min(held.first, t.UnixMilli()), max(held.last, t.UnixMilli())}
+// loggedTimes visits the time of each round that is only in the log.
+func (v *View) loggedTimes(visit func(t int64)) {
+	newWAL("").readSegments(v.log, nil, func(string, int64, float64) {}, func(t int64) bool {
+		if t > v.sealed {
+			visit(t)
+		}
+		return true
 	})
-	if held.first > held.last {
-		return time.Time{}, time.Time{}
-	}
-	return time.UnixMilli(held.first), time.UnixMilli(held.last)
 }
+
+
+// Lingering is how old a value may be and still stand for a moment, since imported series need not keep time together.
+const Lingering = 15 * time.Minute
 
 // Instant is history at one stored time.
 type Instant struct {
 	// Time is zero if there is none. Previous and Next are its neighbours, or zero.
 	Time, Previous, Next time.Time
-	// Latest has the last sample of each series up to Time, among those stored with it.
+	// Latest has the last sample of each series up to Time, among those stored with it. One that is more than Lingering
+	// before Time may be left out.
 	Latest map[string]Sample
 }
 
@@ -103,14 +102,25 @@ func (v *View) At(ctx context.Context, t time.Time) Instant {
 			in.Latest[name] = Sample{at, value}
 		}
 	}
-	if t.UnixMilli() >= v.sealed {
-		v.within.first = v.sealed + 1
+	milli := t.UnixMilli()
+	if milli >= v.sealed {
+		v.loggedTimes(func(at int64) { offer(time.UnixMilli(at)) })
+	}
+	if !in.Time.IsZero() {
+		v.within = span{max(v.sealed+1, in.Time.Add(-Lingering).UnixMilli()), in.Time.UnixMilli()}
 		v.Scan(ctx, nil, visit)
 	}
 	closeAll(v.log)
 	for _, g := range slices.Backward(v.groups) {
-		if in.Time.IsZero() && g.first <= t.UnixMilli() {
-			readBlocks(g.blocks, nil, always, func(name string, at int64, value float64) { visit(name, time.UnixMilli(at), value) })
+		if in.Time.IsZero() && g.first <= milli {
+			// All of the day is read only if a gap is near.
+			near := span{milli - 2*Lingering.Milliseconds(), milli + Lingering.Milliseconds()}
+			for _, within := range []span{near, always} {
+				readBlocks(g.blocks, nil, within, func(name string, at int64, value float64) { visit(name, time.UnixMilli(at), value) })
+				if !in.Previous.IsZero() && t.Sub(in.Time) <= Lingering && (g.last <= milli || near.contains(in.Next.UnixMilli())) {
+					break
+				}
+			}
 		}
 		offer(time.UnixMilli(g.first))
 		offer(time.UnixMilli(g.last))

@@ -128,7 +128,7 @@ func (v *View) Scan(ctx context.Context, names []string, visit Visitor) {
 		}
 	}
 	// What looks like damage here may be a round half written. Sealing finds the real kind.
-	newWAL("").readSegments(v.log, v.known, offer)
+	newWAL("").readSegments(v.log, v.known, offer, func(t int64) bool { return !unsealed.contains(t) })
 	for _, r := range v.backlog {
 		for _, p := range r.points {
 			offer(p.Name, r.time, p.Value)

@@ -3,7 +3,9 @@ package store
 import (
 	"bytes"
 	"errors"
+	"io"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -29,6 +31,8 @@ type walReader struct {
 	// known names series whose naming record may have been lost.
 	known   map[chunks.HeadSeriesRef]string
 	visit   visitor
+	// skip, if set, is given the time of each round, and spares the reading of those that are not wanted.
+	skip func(t int64) bool
 	decoder record.Decoder
 	samples []record.RefSample
 }
@@ -39,7 +43,7 @@ func (w *wal) read(known map[chunks.HeadSeriesRef]string, visit visitor) (size i
 	files, err := w.openSegments()
 	defer closeAll(files)
 	w.inherited = len(files)
-	return w.readSegments(files, known, visit), err
+	return w.readSegments(files, known, visit, nil), err
 }
 
 // openSegments returns the log's files, which stay readable if the log is sealed and removed.
@@ -65,14 +69,14 @@ func (w *wal) openSegments() (files []*os.File, err error) {
 	return files, nil
 }
 
-func (w *wal) readSegments(files []*os.File, known map[chunks.HeadSeriesRef]string, visit visitor) (size int) {
-	r := walReader{wal: w, known: known, visit: visit, decoder: record.NewDecoder(nil, slog.New(slog.DiscardHandler))}
+func (w *wal) readSegments(files []*os.File, known map[chunks.HeadSeriesRef]string, visit visitor, skip func(int64) bool) (size int) {
+	r := walReader{wal: w, known: known, visit: visit, skip: skip, decoder: record.NewDecoder(nil, slog.New(slog.DiscardHandler))}
 	var data bytes.Buffer
 	for _, file := range files {
 		if info, err := file.Stat(); err == nil {
 			data.Grow(int(info.Size()) + pageBytes)
 		}
-		if _, err := data.ReadFrom(file); err != nil {
+		if _, err := data.ReadFrom(io.NewSectionReader(file, 0, math.MaxInt64)); err != nil {
 			w.damaged = true
 		}
 		size += data.Len()
@@ -126,6 +130,12 @@ func (r *walReader) record(data []byte) {
 	case record.Series:
 		err = r.series(data[1:])
 	case record.Samples:
+		// A record is one round. It begins with its first sample's series and time.
+		if fields := (encoding.Decbuf{B: data[1:]}); r.skip != nil {
+			if _, t := fields.Be64(), fields.Be64int64(); fields.Err() == nil && r.skip(t) {
+				return
+			}
+		}
 		r.samples, err = r.decoder.Samples(data, r.samples[:0])
 		for _, s := range r.samples {
 			r.sample(s)

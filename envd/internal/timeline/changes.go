@@ -60,13 +60,13 @@ func (f *changeFinder) observe(round *pipeline.Round, notes Notes) {
 func (f *changeFinder) observeServices(round *pipeline.Round) {
 	services := make(map[string]service, len(f.services))
 	for _, s := range round.Series {
-		if s.Subject.Kind != series.Service || !s.Known {
+		if s.Subject.Kind != series.Service {
 			continue
 		}
 		now := services[s.Subject.Name]
 		switch s.Family {
 		case series.ServiceUp:
-			now.known, now.up = true, s.Value > 0
+			now.known, now.up = s.Known, s.Value > 0
 		case series.ServiceRestarts:
 			now.starts = s.Value
 		case series.ServiceOOM:
@@ -78,7 +78,7 @@ func (f *changeFinder) observeServices(round *pipeline.Round) {
 	}
 	for name, now := range services {
 		before := f.services[name]
-		if !now.known { // Its end is then noticed at the next reading.
+		if !now.known { // What became of it is then noticed at the next reading.
 			services[name] = before
 		}
 		if !before.known || !now.known {

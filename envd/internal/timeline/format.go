@@ -4,7 +4,8 @@
 // A file is named for its first sample, holds less than a day, and needs no other. It is a header line and then a frame
 // for each sample: a length, a body and the body's CRC-32. Frames are only ever appended, so readers need no lock, and
 // they stop at the first frame that is not whole. A frame has only the fields of a series that have changed, and a text
-// is spelt out once in a file and numbered from then on. coder.frame is the layout of a body.
+// is spelt out once in a file and numbered from then on. Processes come first in a body, and their texts are numbered apart,
+// so that they can be read without the rest. coder.frame is the layout of a body.
 package timeline
 
 import (
@@ -101,6 +102,20 @@ var (
 	directions = []string{"", feed.High, feed.Low}
 )
 
+// dictionary is the texts that a file has spelt out so far.
+type dictionary struct {
+	texts []string
+	// numbers finds a text's place, when writing.
+	numbers map[string]int
+}
+
+func (d *dictionary) prepareToWrite() {
+	d.numbers = make(map[string]int, len(d.texts))
+	for n, text := range d.texts {
+		d.numbers[text] = n
+	}
+}
+
 // coder reads or writes the frames of one file. Each method does either, so the two cannot disagree.
 type coder struct {
 	reading bool
@@ -108,20 +123,35 @@ type coder struct {
 	data    []byte
 	damaged bool
 
-	texts []string
+	// processesOnly has a reader leave out all that follows them.
+	processesOnly bool
+
+	processTexts, texts dictionary
 	// sentence is room for the words of one.
 	sentence []string
-	// numbers finds a text's place, when writing.
-	numbers map[string]int
 	Frame
 	updates []update
 	// previous is the time of the frame before, in Unix milliseconds.
 	previous int64
 }
 
+func (c *coder) prepareToWrite() {
+	c.reading, c.data = false, nil
+	c.processTexts.prepareToWrite()
+	c.texts.prepareToWrite()
+}
+
 func (c *coder) frame() {
 	c.time(&c.Time, c.previous)
 	c.previous = c.Time.UnixMilli()
+	list(c, &c.Processes, func(p *series.Process) {
+		c.textIn(&c.processTexts, &p.Command, &p.User, &p.Service)
+		c.number(&p.Count, &p.PID)
+		c.float(rough, &p.CPU, &p.Memory, &p.IO)
+	})
+	if c.processesOnly {
+		return
+	}
 	interval := c.Interval.Milliseconds()
 	c.signed(&interval)
 	c.Interval = time.Duration(interval) * time.Millisecond
@@ -144,11 +174,6 @@ func (c *coder) frame() {
 		if c.damaged = c.damaged || last < 0 || last >= len(c.Marks); !c.damaged {
 			c.mark(&c.Marks[last], u.fields)
 		}
-	})
-	list(c, &c.Processes, func(p *series.Process) {
-		c.text(&p.Command, &p.User, &p.Service)
-		c.number(&p.Count, &p.PID)
-		c.float(rough, &p.CPU, &p.Memory, &p.IO)
 	})
 	list(c, &c.Changes, func(change *Change) {
 		c.time(&change.Time, c.previous)
@@ -282,26 +307,28 @@ func (c *coder) expiry(t *time.Time) {
 	}
 }
 
-// text is its number in the file. The next unused number is followed by a length and the bytes.
-func (c *coder) text(texts ...*string) {
+func (c *coder) text(texts ...*string) { c.textIn(&c.texts, texts...) }
+
+// textIn is a text's number in a dictionary. The next unused number is followed by a length and the bytes.
+func (c *coder) textIn(d *dictionary, texts ...*string) {
 	for _, text := range texts {
-		n, known := c.numbers[*text]
+		n, known := d.numbers[*text]
 		if !known {
-			n = len(c.texts)
+			n = len(d.texts)
 		}
 		switch c.number(&n); {
-		case n < len(c.texts):
-			*text = c.texts[n]
-		case n > len(c.texts):
+		case n < len(d.texts):
+			*text = d.texts[n]
+		case n > len(d.texts):
 			c.damaged = true
 		default:
 			length := len(*text)
 			if c.number(&length); c.reading {
 				*text = string(c.take(length))
 			} else {
-				c.data, c.numbers[*text] = append(c.data, *text...), n
+				c.data, d.numbers[*text] = append(c.data, *text...), n
 			}
-			c.texts = append(c.texts, *text)
+			d.texts = append(d.texts, *text)
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"homeostat/internal/series"
 )
 
 const (
@@ -76,7 +78,7 @@ func Find(daemonDir string, t time.Time) (found *Frame, err error) {
 		if found != nil || err != nil || t.Sub(f.first) >= fileSpan {
 			break
 		}
-		err = f.read(func(frame *Frame) bool {
+		err = f.read(new(coder), func(frame *Frame) bool {
 			if frame.Time.Equal(t) {
 				found = frame
 			}
@@ -86,18 +88,27 @@ func Find(daemonDir string, t time.Time) (found *Frame, err error) {
 	return found, err
 }
 
-func (f file) read(visit func(*Frame) bool) error {
+func (f file) read(c *coder, visit func(*Frame) bool) error {
 	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) { // The daemon has just pruned it.
 		return nil
 	}
-	new(coder).read(data, visit)
+	c.read(data, visit)
 	return err
 }
 
 // Scan visits the frames from a time on, while visit returns true. They come oldest first, except where a clock that
 // was set back has left two files for the same time.
 func Scan(ctx context.Context, daemonDir string, from time.Time, visit func(*Frame) bool) error {
+	return scan(ctx, daemonDir, from, false, visit)
+}
+
+// ScanProcesses is a far quicker Scan, for only the times and processes.
+func ScanProcesses(ctx context.Context, daemonDir string, from time.Time, visit func(time.Time, []series.Process) bool) error {
+	return scan(ctx, daemonDir, from, true, func(f *Frame) bool { return visit(f.Time, f.Processes) })
+}
+
+func scan(ctx context.Context, daemonDir string, from time.Time, processesOnly bool, visit func(*Frame) bool) error {
 	files, err := listFiles(daemonDir)
 	if err != nil {
 		return err
@@ -108,7 +119,7 @@ func Scan(ctx context.Context, daemonDir string, from time.Time, visit func(*Fra
 			continue
 		}
 		wanted := true
-		err := files[i].read(func(f *Frame) bool {
+		err := files[i].read(&coder{processesOnly: processesOnly}, func(f *Frame) bool {
 			wanted = f.Time.Before(from) || visit(f)
 			return wanted
 		})

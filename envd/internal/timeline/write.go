@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// maxBacklog is how many bytes wait in memory while the disk refuses them. Later samples get no frame.
+	// maxBacklog is how many bytes, of all files together, wait in memory while the disk refuses them. Later samples get no frame.
 	maxBacklog = 1 << 20
 	// drift is the share of a deviation by which a band may move before it is stored again.
 	drift = 0.25
@@ -42,13 +42,13 @@ type Notes struct {
 type Writer struct {
 	daemonDir string
 	room      func() error
+	logf      func(format string, args ...any)
 	changes   changeFinder
 
-	// file is being written, unless it has no path. written bytes of it are on disk, and backlog follows them.
-	file
-	written int64
-	backlog []byte
-	coder   coder
+	// output is being written, unless it has no path. ended are earlier ones that still have a backlog.
+	output
+	ended []output
+	coder coder
 	// places finds the mark of a series, and visits has the same order as the marks.
 	places map[string]int
 	visits []visit
@@ -56,12 +56,19 @@ type Writer struct {
 	prunable bool
 }
 
+// output is a file of which written bytes are on disk, and backlog follows them.
+type output struct {
+	file
+	written int64
+	backlog []byte
+}
+
 // visit has the times of the latest round with a series, and of its latest stored band.
 type visit struct{ seen, banded time.Time }
 
-// NewWriter touches no file yet. room fails if nothing more should be put on the disk.
-func NewWriter(daemonDir string, room func() error) *Writer {
-	return &Writer{daemonDir: daemonDir, room: room, prunable: true}
+// NewWriter touches no file yet. room fails if nothing more should be put on the disk. logf is told of damage.
+func NewWriter(daemonDir string, room func() error, logf func(format string, args ...any)) *Writer {
+	return &Writer{daemonDir: daemonDir, room: room, logf: logf, prunable: true}
 }
 
 // resume goes on with the latest file if it is whole, so that a restart costs no space.
@@ -76,22 +83,36 @@ func (w *Writer) resume(now time.Time) {
 	c := &w.coder
 	whole := c.read(data, func(f *Frame) bool { w.changes.last = f.Time; return true })
 	if !whole {
+		w.logf("start: %s is damaged or from a newer envd; from some point on, its samples have no verdicts or processes", latest.path)
 		return
 	}
 	w.file, w.written, w.visits = latest, int64(len(data)), make([]visit, len(c.Marks))
-	c.reading, c.data, c.numbers = false, nil, make(map[string]int, len(c.texts))
-	for n, text := range c.texts {
-		c.numbers[text] = n
-	}
+	c.prepareToWrite()
 	for i := range c.Marks {
 		w.places[c.Marks[i].Name] = i
 	}
 }
 
 func (w *Writer) begin(now time.Time) {
-	w.file = file{filepath.Join(w.daemonDir, folderName, now.UTC().Format(nameLayout)), now}
-	w.written, w.backlog, w.prunable = 0, []byte(header), true
-	w.coder, w.places, w.visits = coder{numbers: map[string]int{}}, map[string]int{}, nil
+	w.output = output{file: file{filepath.Join(w.daemonDir, folderName, now.UTC().Format(nameLayout)), now}, backlog: []byte(header)}
+	w.prunable = true
+	w.coder, w.places, w.visits = coder{}, map[string]int{}, nil
+	w.coder.prepareToWrite()
+}
+
+func (w *Writer) end() {
+	if len(w.backlog) > 0 {
+		w.ended = append(w.ended, w.output)
+	}
+	w.output = output{}
+}
+
+func (w *Writer) waiting() int {
+	bytes := len(w.backlog)
+	for _, o := range w.ended {
+		bytes += len(o.backlog)
+	}
+	return bytes
 }
 
 // Add makes the frame of a round, which Flush then writes. It uses the round's models.
@@ -101,15 +122,14 @@ func (w *Writer) Add(round *pipeline.Round, notes Notes) {
 	}
 	w.changes.observe(round, notes)
 	c := &w.coder
-	size := w.written + int64(len(w.backlog))
-	if w.path == "" || !round.Time.After(c.Time) || round.Time.Sub(w.first) >= fileSpan || size >= fileBytes {
-		if w.Flush() != nil && w.path != "" && round.Time.After(c.Time) && round.Time.Sub(w.first) < fileSpan {
-			return // What waits is kept for as long as this file lasts.
-		}
-		w.begin(round.Time)
+	if !round.Time.After(c.Time) || round.Time.Sub(w.first) >= fileSpan || w.written+int64(len(w.backlog)) >= fileBytes {
+		w.end()
 	}
-	if len(w.backlog) >= maxBacklog && w.Flush() != nil {
+	if w.waiting() >= maxBacklog && w.Flush() != nil && w.waiting() >= maxBacklog {
 		return
+	}
+	if w.path == "" {
+		w.begin(round.Time)
 	}
 	c.Time, c.Interval, c.Host, c.updates = round.Time, round.Interval, round.Host(), c.updates[:0]
 	c.Processes, c.Changes = notes.Processes, w.changes.take()
@@ -207,32 +227,49 @@ func bandOf(s *pipeline.Series, now time.Time) Band {
 }
 
 // Flush writes what waits. After a failure, call it again later.
-func (w *Writer) Flush() error {
-	if len(w.backlog) == 0 {
+func (w *Writer) Flush() (failure error) {
+	if w.waiting() == 0 {
 		return nil
 	}
 	if err := w.room(); err != nil {
 		return err
 	}
+	// An ended file is given up unless it only lacks room, so that it cannot keep later frames out for good.
+	var still []output
+	for _, o := range w.ended {
+		err := o.flush()
+		if failure = errors.Join(failure, err); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			still = append(still, o)
+		}
+	}
+	w.ended = still
+	return errors.Join(failure, w.flush())
+}
+
+// flush leaves no path if the file has lost what the backlog builds on.
+func (o *output) flush() error {
+	if len(o.backlog) == 0 {
+		return nil
+	}
 	flags := os.O_WRONLY | unix.O_NOFOLLOW
-	if w.written == 0 {
+	if o.written == 0 {
 		flags |= os.O_CREATE | os.O_TRUNC
-		if err := atomicfile.Mkdir(filepath.Dir(w.path), 0o700); err != nil {
+		if err := atomicfile.Mkdir(filepath.Dir(o.path), 0o700); err != nil {
 			return err
 		}
-	} else if info, err := os.Lstat(w.path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() < w.written {
-		lost := w.path
-		w.path, w.backlog = "", nil
+	} else if info, err := os.Lstat(o.path); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() < o.written {
+		lost := o.path
+		*o = output{}
 		return fmt.Errorf("%s was removed or cut short", lost)
 	}
-	out, err := os.OpenFile(w.path, flags, 0o600)
+	out, err := os.OpenFile(o.path, flags, 0o600)
 	if err != nil {
 		return err
 	}
 	// A write that failed half way is made again in the same place.
-	_, err = out.WriteAt(w.backlog, w.written)
+	_, err = out.WriteAt(o.backlog, o.written)
 	if err = errors.Join(err, out.Close()); err == nil {
-		w.written, w.backlog = w.written+int64(len(w.backlog)), nil
+		o.written, o.backlog = o.written+int64(len(o.backlog)), nil
 	}
 	return err
 }
