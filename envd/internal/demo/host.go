@@ -49,9 +49,9 @@ type Host struct {
 	simulation *datasets.Host
 	tick       time.Time
 	values     []float64
-	// units are its services, and calm the totals that they shared before the fault that is going on.
-	units []unit
-	calm  map[string]float64
+	// units are its services, and calmWeek has the totals that they last shared without a fault, at each tick of the week.
+	units    []unit
+	calmWeek map[string][]float64
 }
 
 // NewHost plans eight weeks up to now. It samples the real host once, within ctx.
@@ -68,7 +68,10 @@ func NewHost(ctx context.Context, now time.Time) (*Host, error) {
 	for i, name := range h.simulation.Names() {
 		h.columns[name] = i
 	}
-	h.units, h.calm = newUnits(), map[string]float64{}
+	h.units, h.calmWeek = newUnits(), map[string][]float64{}
+	for _, family := range shared {
+		h.calmWeek[family] = make([]float64, 7*24*time.Hour/Interval)
+	}
 	return h, h.define(ctx)
 }
 
@@ -109,6 +112,7 @@ func (h *Host) readingsAt(t time.Time, withSources bool) []series.Reading {
 	defer h.mu.Unlock()
 	for h.tick.Before(t) {
 		h.tick, h.values = h.simulation.Next()
+		h.noteCalm()
 	}
 	readings := make([]series.Reading, len(h.Observables))
 	for i, o := range h.Observables {

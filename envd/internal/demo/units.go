@@ -2,6 +2,7 @@ package demo
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"homeostat/internal/series"
@@ -48,14 +49,42 @@ func (h *Host) total(family string, c command) (total, part float64) {
 	return value("otherprocs"), c.count
 }
 
-// share is a command's part of a total. Whatever a fault adds to that goes to the command behind it.
+// calm is where a total is kept for this time of the week.
+func (h *Host) calm(family string) *float64 {
+	ticks := h.calmWeek[family]
+	return &ticks[int(h.tick.Sub(h.Start)/Interval)%len(ticks)]
+}
+
+// noteCalm is called at each tick of the simulation.
+func (h *Host) noteCalm() {
+	if h.fault(h.tick) == "" {
+		for _, family := range shared {
+			*h.calm(family), _ = h.total(family, command{})
+		}
+	}
+}
+
+// raises reports whether a command is behind the fault, and may add to the total of a family.
+func raises(fault, family string) bool {
+	switch fault {
+	case "":
+		return false
+	case "memory leak":
+		return family == series.ServiceMemory
+	case "disk filling":
+		return family == series.ServiceIO
+	}
+	return slices.ContainsFunc(commands, func(c command) bool { return c.fault == fault })
+}
+
+// share is a command's part of a total. In a fault the others go on as they did a week before, and the command behind it has the rest.
 func (h *Host) share(family string, c command, fault string) float64 {
 	total, part := h.total(family, c)
-	if fault == "" {
-		h.calm[family] = total
+	if !raises(fault, family) {
+		return part * total
 	}
-	usual := min(total, h.calm[family])
-	if fault != "" && c.fault == fault {
+	usual := min(total, *h.calm(family))
+	if c.fault == fault {
 		return part*usual + total - usual
 	}
 	return part * usual
