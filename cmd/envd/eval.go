@@ -63,7 +63,7 @@ It may also be a checkout of the Numenta Anomaly Benchmark.`,
 
 func printEvaluation(w io.Writer, e datasets.Evaluation) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Series\t%d, with %d samples\n", e.Series, e.Samples)
+	fmt.Fprintf(table, "Series\t%d, with %s\n", e.Series, counted(e.Samples, "sample"))
 	if e.Events > 0 {
 		fmt.Fprintf(table, "Events caught\t%d of %d (recall %.3f)\n", e.Caught, e.Events, e.Recall)
 		fmt.Fprintf(table, "Event F1\t%.3f\nDelay F1\t%.3f\n", e.EventF1, e.DelayF1)
@@ -72,7 +72,7 @@ func printEvaluation(w io.Writer, e datasets.Evaluation) error {
 		fmt.Fprintln(table, "Events caught\tnone is labelled after the first three days and 120 samples")
 	}
 	if e.Explained > 0 {
-		fmt.Fprintf(table, "First cause right\t%.2f of %d incidents\n", e.FirstCause, e.Explained)
+		fmt.Fprintf(table, "First cause right\t%.2f of %s\n", e.FirstCause, counted(e.Explained, "incident"))
 	}
 	fmt.Fprintf(table, "NAB score\t%.1f standard, %.1f low false positives, %.1f low false negatives\n", e.NABStandard, e.NABLowFP, e.NABLowFN)
 	fmt.Fprintf(table, "False alarms\t%d (%.2f a week for each series)\n", e.FalseAlarms, e.FalsePerWeek)

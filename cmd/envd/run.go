@@ -121,8 +121,8 @@ func announce(cmd *cobra.Command, link string) {
 
 // greet shows that the daemon works, and what to try next.
 func greet(w io.Writer, s query.Status, dirs statedir.Dirs, stateDirFlag string) {
-	fmt.Fprintf(w, "envd: watching %d observables every %s; state is in %s\n",
-		len(s.Observables), formatSeconds(s.IntervalSeconds), plaintext.Safe(dirs.Daemon))
+	fmt.Fprintf(w, "envd: watching %s every %s; state is in %s\n",
+		counted(len(s.Observables), "observable"), formatSeconds(s.IntervalSeconds), plaintext.Safe(dirs.Daemon))
 	if os.Getenv("NOTIFY_SOCKET") != "" {
 		return
 	}

@@ -33,7 +33,8 @@ func showCommand(stateDir *string) *cobra.Command {
 		Use:   "show [OBSERVABLE]",
 		Short: "Say why an observable is odd and who was behind it, or list past incidents",
 		Long: `Show an observable's value, what was expected, its recent peak, and the addresses or processes behind
-its latest incident. With no observable, list past incidents. The daemon need not be running.
+its latest episode. With no observable, list the host's incidents, and the episodes of single observables.
+The daemon need not be running.
 With --from or --to, rank what was most unusual in that time, and list what changed. It ends now, and is a day long, by default.
 OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a class, or an ID from the list or an alert.`,
 		Example: `  envd show
@@ -43,8 +44,8 @@ OBSERVABLE may also be written as incoming.www, outgoing.smtp or procs, or be a 
 		Args: cli.Args(0, 1),
 	}
 	archive, span := addArchiveFlags(cmd, stateDir), addRangeFlags(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, or every incident with its evidence, as JSON")
-	cmd.Flags().BoolVar(&all, "all", false, "list every incident that is kept, or all that a span has")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report, or every incident and episode with its evidence, as JSON")
+	cmd.Flags().BoolVar(&all, "all", false, "list every incident and episode that is kept, or all that a span has")
 	cmd.Flags().BoolVar(&resolve, "resolve", false, "look up the names of addresses in DNS, which their owners may notice")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if within := span.within(); !within.From.IsZero() || !within.To.IsZero() {
@@ -151,13 +152,13 @@ func aligned(rows [][]string) string {
 
 func formatEpisodes(kept []evidence.Episode, all, fresh bool) string {
 	if len(kept) == 0 {
-		return "No incidents: nothing has gone to dev2 or past a limit.\n"
+		return "No episodes: nothing has gone to dev2 or past a limit.\n"
 	}
 	shown := kept
 	if !all {
 		shown = worthListing(kept)
 	}
-	rows := [][]string{{"START", "FOR", "CLASS", "PEAK", "EXPECTED", "BEHIND IT", "ID"}}
+	rows := [][]string{{"START", "FOR", "CLASS", "PEAK", "EXPECTED", "BEHIND IT", "EPISODE"}}
 	for _, e := range shown {
 		expected := "-"
 		if e.Peak.Expected != nil {

@@ -66,7 +66,7 @@ func writeRows(out io.Writer, rows []row, colour bool) {
 
 // state words the level, any limit or mark, the gravest class that is only held, and the reason.
 func state(o feed.Observable, sampled time.Time) string {
-	parts := []string{strings.TrimSpace(o.Direction + " " + o.Level)}
+	parts := []string{feed.LevelText(o.Direction, o.Level)}
 	if direction, _ := find(o, feed.Limit); direction != "" {
 		parts = slices.Insert(parts, 0, direction+" limit")
 	}

@@ -95,7 +95,7 @@ func Show(ctx context.Context, o ShowOptions, status Status, asked string) ([]*e
 		}
 	}
 	if len(states) == 0 && evidence.IsID(asked) {
-		return nil, BadInput("incident %s is not kept; `envd show --all` lists those that are", asked)
+		return nil, BadInput("%s is not kept; `envd show --all` lists the incidents and episodes that are", asked)
 	} else if len(states) == 0 {
 		return nil, noSuchObservable(asked, status)
 	}

@@ -72,10 +72,8 @@ func state(o *feed.Observable) (string, tone) {
 		}
 	}
 	switch {
-	case gravity < feed.Gravity(feed.Dev2) && o.Level == feed.Normal:
-		return o.Level, plain
 	case gravity < feed.Gravity(feed.Dev2):
-		return strings.TrimSpace(o.Direction + " " + o.Level), plain
+		return feed.LevelText(o.Direction, o.Level), plain
 	case held:
 		return "was " + words, plain
 	case gravity < feed.Gravity(feed.Anomalous) || gravity == feed.Gravity(feed.Anomalous) && o.Harmless.Has(direction):

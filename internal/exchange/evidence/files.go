@@ -85,11 +85,11 @@ func (f Folder[T]) Write(record T) error {
 // Read returns one record. The ID may come from anywhere.
 func (f Folder[T]) Read(id string) (record T, err error) {
 	if !IsID(id) {
-		return record, fmt.Errorf("incident %.60q: %w", id, fs.ErrNotExist)
+		return record, fmt.Errorf("the ID %.60q: %w", id, fs.ErrNotExist)
 	}
 	if record, err = f.file(id).Read(); err == nil && record.Key() != id {
 		var none T
-		return none, fmt.Errorf("%s is %w: it is not the incident that its name says", f.Path(id), statefile.ErrDamaged)
+		return none, fmt.Errorf("%s is %w: it does not have the ID that its name says", f.Path(id), statefile.ErrDamaged)
 	}
 	return record, err
 }

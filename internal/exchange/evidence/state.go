@@ -62,7 +62,7 @@ func (s *State) writeSummary(p *page) {
 		label = "Last"
 	}
 	if s.Value != nil {
-		value = units.Format(*s.Value, s.Unit) + ", " + strings.TrimSpace(s.Direction+" "+s.Level)
+		value = units.Format(*s.Value, s.Unit) + ", " + feed.LevelText(s.Direction, s.Level)
 	}
 	if !s.Time.IsZero() {
 		value += ", at " + moment(s.Time)

@@ -55,14 +55,14 @@ func span(length time.Duration, end time.Time, watched bool) string {
 }
 
 func (p *page) episode(i *Episode, watched bool) {
-	p.linef("Incident %s, from %s %s", i.Class(), moment(i.Start), span(i.Duration(), i.End, watched))
+	p.linef("Episode %s, from %s %s", i.Class(), moment(i.Start), span(i.Duration(), i.End, watched))
 	peak := units.Format(i.Peak.Value, i.Unit) + " at " + clock(i.Peak.Time)
 	if expected := band(i.Peak.Expected, i.Peak.Stddev, i.Unit); expected != "" {
 		peak += ", expected " + expected
 	}
 	p.field("Peak", peak)
 	p.field("Reason", i.Reason)
-	p.field("Part of", i.Incident)
+	p.field("Incident", i.Incident)
 	p.evidence(i, watched)
 }
 

@@ -108,6 +108,14 @@ func LevelClasses(name, direction, level string) []string {
 // DirectedClass returns the one class for a level or a mark, such as cpu_high_ldt.
 func DirectedClass(name, direction, kind string) string { return name + "_" + direction + "_" + kind }
 
+// LevelText is a level for people, such as "high dev2". The direction of a normal value is not worth a word.
+func LevelText(direction, level string) string {
+	if direction == "" || level == Normal {
+		return level
+	}
+	return direction + " " + level
+}
+
 // EntropyClass returns the class for a band: Low, Medium or High.
 func EntropyClass(name, band string) string { return entropyPrefix + name + "_" + band }
 

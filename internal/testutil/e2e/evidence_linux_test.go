@@ -49,7 +49,7 @@ func TestBurstFromOneHostHasLowEntropyAndNamesIt(t *testing.T) {
 	namesTheSender := func() {
 		report := me.show("incoming.icmp")
 		assert.Regexp(t, loneSender+` \|\*{30} +[\d,]+ 100%`, report)
-		assert.Contains(t, report, "Incident icmp_in_high_anomalous")
+		assert.Contains(t, report, "Episode icmp_in_high_anomalous")
 		assert.Contains(t, report, "0.0%, low")
 		assert.Contains(t, report, "in the last 40 minutes")
 		assert.Regexp(t, `icmp_in_high_anomalous .* `+loneSender, me.show())

@@ -49,7 +49,7 @@ func TestABackupIsHeldBackByASpikeAndMadeAfterIt(t *testing.T) {
 	report := run()
 	assert.NoDirExists(t, dir+"/backup")
 	assert.Contains(t, report, "is held back")
-	assert.Contains(t, report, "Incident rootprocs_high_anomalous")
+	assert.Contains(t, report, "Episode rootprocs_high_anomalous")
 	assert.Regexp(t, `sleep .*started by e2e.test`, report)
 	t.Log(report)
 	assert.Empty(t, run(), "the alerts are not repeated")

@@ -158,8 +158,8 @@ customElements.define('time-chart', TimeChart);
 // Until it has been read, it keeps its room.
 export const chartOf = chart => chart ? h('time-chart', { chart }) : h('div', { class: 'waiting soft' }, 'Reading history…');
 
-export function legend({ marks, pins }) {
+export function legend({ marks, pins, marked }) {
   const key = (kind, text) => h('span', {}, h('i', { class: kind }), text);
   return h('figcaption', { class: 'soft' }, key('values', 'Measured'), key('expected', 'Expected'), key('band', '1 and 2 deviations'),
-    marks.length > 0 && key('mark', 'Incident'), pins?.length > 0 && key('pin', 'Repair by envagent'));
+    marks.length > 0 && key('mark', marked || 'Incident'), pins?.length > 0 && key('pin', 'Repair by envagent'));
 }

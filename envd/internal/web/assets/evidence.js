@@ -61,7 +61,7 @@ export function evidence(episodes, now) {
   const i = episodes.find(e => e.processes) ?? episodes[0] ?? {};
   const unseen = [...i.processes?.unseen ?? [], i.missing, i.looking && 'processes: the look is under way'].filter(Boolean);
   return section('evidence', now.simulated ? 'Simulated evidence' : 'Evidence', null,
-    panels.length ? h('div', { class: 'pair' }, panels) : h('p', { class: 'panel soft' }, 'No processes or addresses were recorded for this incident.'),
+    panels.length ? h('div', { class: 'pair' }, panels) : h('p', { class: 'panel soft' }, 'No processes or addresses were recorded.'),
     unseen.map(text => h('p', { class: 'soft' }, `Not seen: ${visible(text)}`)));
 }
 

@@ -28,7 +28,7 @@ function series(i, { charts, span, episodes }, live) {
       h('div', { class: 'heading' }, h('h3', {}, h('a', { href: link(`observable/${c.name}`, { at: Math.min(end, charts[c.name].to) }) }, visible(c.headline))),
         h('small', { class: 'soft' }, [`From ${clock(Date.parse(c.since), true)}`, ENDINGS[c.ending]].filter(Boolean).join(' · '))),
       chartOf({ ...charts[c.name], marks: [[start, end]], pins, aligned: true, limit: ['limit', 'forecast'].includes(c.cause) ? c.reference : null }))),
-    legend({ marks: [i], pins })),
+    legend({ marks: [i], pins, marked: i.observable && 'Episode' })),
     rest.length + (i.more ?? 0) > 0 && section('rest', 'Also', null,
       h('ul', { class: 'panel notices' }, rest.map(c => h('li', {}, visible(c.headline))), i.more > 0 && h('li', { class: 'soft' }, `and ${i.more} more`))),
   ];
@@ -52,7 +52,7 @@ export const incidentView = id => ({
 
   render({ live, data }) {
     const { i, episodes, span, gone } = data;
-    if (!i) return [back(), gone ? h('h1', {}, 'This incident is no longer kept') : h('p', { class: 'soft' }, 'Reading…')];
+    if (!i) return [back(), gone ? h('h1', {}, 'This incident or episode is no longer kept') : h('p', { class: 'soft' }, 'Reading…')];
     const [start, end] = spanOf(i, live), peak = Date.parse(episodes[0]?.peak.time ?? i.start), before = episodes.find(e => e.repairs);
     const then = (at, text) => h('a', { href: link('', { at }), title: 'The whole host at that time' }, text);
     return [

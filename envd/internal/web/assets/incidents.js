@@ -5,7 +5,7 @@ import { amount, length, moment, sentence, visible } from './format.js';
 import { badge, choice, folded, group, section, verdict } from './parts.js';
 
 const FIRST_SHOWN = 5, MOST_SHOWN = 300, MOST_CHIPS = 8;
-const LISTS = { incidents: 'Of the host', serious: 'Each anomaly', all: 'Slight too' };
+const LISTS = { incidents: 'Incidents', serious: 'Serious episodes', all: 'All episodes' };
 
 export const serious = e => e.limit || e.soon || e.level === 'anomalous';
 // spanOf gives the start and end of an incident or an episode.
@@ -35,7 +35,7 @@ export function incidentList(state, name) {
   const list = lists.includes(choices.list) ? choices.list : lists[0], draw = list === 'incidents' ? incidentRow : episodeRow;
   const all = (list === 'incidents' ? records?.incidents : records?.episodes.filter(e => (!name || e.observable === name) && (list === 'all' || serious(e))))
     ?.filter(r => !at || Date.parse(r.start) <= at).reverse().sort((a, b) => !b.end - !a.end) ?? [];
-  return section('incidents', at ? 'Incidents until then' : 'Incidents', group('Which incidents', lists.map(key => choice(list, 'list', key, LISTS[key]))),
+  return section('incidents', (list === 'incidents' ? 'Incidents' : 'Episodes') + (at ? ' until then' : ''), group('Which to list', lists.map(key => choice(list, 'list', key, LISTS[key]))),
     all.length === 0 ? h('p', { class: 'panel soft' }, records ? 'None has been recorded.' : 'Reading…')
       : folded(all.slice(0, MOST_SHOWN), FIRST_SHOWN, part => h('ol', { class: 'panel episodes' }, part.map(r => draw(r, state))),
         count => `${count} older${all.length > MOST_SHOWN ? `, of ${all.length - FIRST_SHOWN}; go back in time for the rest` : ''}`));

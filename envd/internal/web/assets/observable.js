@@ -1,4 +1,4 @@
-// One observable: its recent history, its week and its incidents.
+// One observable: its recent history, its week and its episodes.
 import { api } from './api.js';
 import { chartOf, legend } from './chart.js';
 import { h } from './dom.js';
@@ -32,7 +32,7 @@ export const observableView = name => ({
     const { now, live, records, address: { at, from, choices }, data } = state, o = now.observables.find(o => o.name === name);
     const marks = records?.episodes.filter(e => e.observable === name && serious(e)).map(e => spanOf(e, live)) ?? [];
     const pins = data.changes?.filter(c => c.kind === 'repair').map(c => ({ time: Date.parse(c.time), text: c.text })) ?? [];
-    const panel = (chart, more) => h('figure', { class: 'panel' }, chartOf(chart && { ...chart, marks, at, ...more }), legend({ marks, ...more }));
+    const panel = (chart, more) => h('figure', { class: 'panel' }, chartOf(chart && { ...chart, marks, at, ...more }), legend({ marks, marked: 'Episode', ...more }));
     const week = choices.week === 'last' ? 'last' : 'this', left = o?.time_left_seconds;
     return [
       back(),

@@ -45,7 +45,7 @@ function card(o, { now, records, data }) {
     sparkline(data.charts?.[o.name]),
     h('p', { class: 'reason' }, o.reason ? sentence(o.reason) : episode && `Earlier: ${episode.reason}`),
     episode && h('a', { href: link(`incident/${episode.incident ?? episode.id}`, {}) },
-      episode.culprit && !episode.harmless ? ['Behind it: ', h('code', {}, visible(episode.culprit))] : 'See the incident', ' →'));
+      episode.culprit && !episode.harmless ? ['Behind it: ', h('code', {}, visible(episode.culprit))] : `See the ${episode.incident ? 'incident' : 'episode'}`, ' →'));
 }
 
 // leading are the observables that get cards: the host's likeliest causes, and whatever is past a limit or running out.

@@ -69,7 +69,7 @@ export const travel = times => dispatchEvent(new CustomEvent('travel', { detail:
 // whenLine says which sample is shown while looking back, and warns if that is far from the time asked for.
 export function whenLine({ now, address: { at } }) {
   if (!now.past) return null;
-  const time = Date.parse(now.time), far = Math.abs(at - time) > 2000 * now.interval_seconds + MINUTE;
+  const time = Date.parse(now.time), far = Math.abs(at - time) > (now.judged ? 2000 * now.interval_seconds + MINUTE : 15 * MINUTE);
   return h('p', { class: 'then', id: 'then', 'data-key': 'then' }, 'As it was on ', h('strong', {}, `${moment(time, true)} ${zoneName(time)}`),
     far && `. Nothing was recorded at the time asked for: this is ${length(Math.abs(at - time))} ${time < at ? 'earlier' : 'later'}.`);
 }

@@ -1,7 +1,7 @@
 // What the look back adds to a view: processes, the ranking of a span, and what changed in it.
 import { link } from './address.js';
 import { h } from './dom.js';
-import { amount, clock, expectation, length, moment, plural, visible } from './format.js';
+import { DAY, amount, clock, expectation, length, moment, plural, visible } from './format.js';
 import { badge, choice, folded, group, section, table, verdict } from './parts.js';
 
 const FIRST_SHOWN = 6;
@@ -12,13 +12,14 @@ export const spanText = ({ from, to }) => `${moment(from)} to ${to - from < 12 *
 export function processList(stored, choices, keep = () => true) {
   const by = Object.hasOwn(MEASURES, choices.by) ? choices.by : 'cpu';
   const all = stored?.processes?.filter(keep).toSorted((a, b) => b[by] - a[by]) ?? [];
+  const measured = label => stored.services.some(s => s.name === label);
   const cell = (p, key) => [amount(p[key], MEASURES[key][1]), p.usual && h('small', { class: 'soft' }, `usually ${amount(p.usual[key], MEASURES[key][1])}`)];
   const rows = list => table(['Command', ...Object.values(MEASURES).map(([title]) => title), 'User and service'], list.map(p => [
     `${p.command} ${p.user} ${p.service}`,
     [h('code', {}, visible(p.command)), p.count > 1 && h('span', { class: 'soft' }, ` × ${p.count}`),
       !p.usual && stored.usual_from && h('small', { class: 'state' }, 'not usually among the heaviest')],
     ...Object.keys(MEASURES).map(key => cell(p, key)),
-    [visible(p.user), p.service && h('small', { class: 'soft' }, visible(p.service))],
+    [visible(p.user), p.service && h('small', { class: 'soft' }, measured(p.service) ? h('a', { href: link(`service/${p.service}`) }, p.service) : visible(p.service))],
   ]));
   return all.length > 0 && section('processes', ['Heaviest processes ', stored.usual_from && h('small', { class: 'soft' }, `beside ${stored.usual_from}`)],
     group('Sort by', Object.entries(MEASURES).map(([key, [title]]) => choice(by, 'by', key, title))),
@@ -29,7 +30,7 @@ export function ranking(span, times) {
   const rows = list => table(['Observable', 'Peak', 'Expected', 'From', 'For', 'State'], list.map(u => [
     u.name, [h('a', { href: link(`observable/${u.name}`) }, u.name), u.cause && h('small', { class: 'state' }, 'likely cause')],
     h('a', { href: link('', { at: Date.parse(u.peak.time) }), title: 'The host at that time' }, amount(u.peak.value, u.unit)),
-    expectation(u.peak, u.unit), clock(Date.parse(u.first)), length(u.seconds * 1000),
+    expectation(u.peak, u.unit), (times.to - times.from < DAY ? clock : moment)(Date.parse(u.first)), length(u.seconds * 1000),
     [badge(verdict({ ...u, limit: u.level === 'limit', soon: u.level === 'soon' })), u.harmless && h('small', { class: 'soft' }, 'harmless')],
   ]));
   const none = !span ? 'Reading…' : span.judged_samples ? 'Nothing strayed by two deviations.' : 'No verdicts were kept for this time.';

@@ -4,6 +4,7 @@ import { api } from './api.js';
 import { h } from './dom.js';
 import { amount, plural, visible } from './format.js';
 import { back, badge, folded, glanceSpan, section, standing, table, tile, whenLine } from './parts.js';
+import { processList } from './past.js';
 
 const COLUMNS = [['cpu', 'CPU'], ['mem', 'Memory'], ['io', 'Disk I/O'], ['tasks', 'Tasks'], ['restarts', 'Starts']];
 const TONES = ['critical', 'odd'], MOST_ROWS = 12;
@@ -42,13 +43,14 @@ export const serviceView = label => ({
   read: async ({ now, address }) => ({ charts: await api.glance(services(now).find(s => s.label === label)?.observables ?? [], glanceSpan(now, address)) }),
 
   render(state) {
-    const { now, data: { charts } } = state, service = services(now).find(s => s.label === label);
+    const { now, stored, address, data: { charts } } = state, service = services(now).find(s => s.label === label);
     if (!service) return [back(), h('h1', {}, 'There is no such service at this time')];
     return [
       back(),
       h('div', { class: 'title' }, h('h1', {}, label), badge(service.state)),
       whenLine(state),
       h('div', { class: 'tiles' }, service.observables.toSorted((a, b) => a.name < b.name ? -1 : 1).map(o => tile(o, charts?.[o.name]))),
+      processList(stored, address.choices, p => p.service === label),
     ];
   },
 });

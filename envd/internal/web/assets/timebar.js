@@ -6,10 +6,11 @@ import { glanceSpan, travel } from './parts.js';
 const bar = document.getElementById('times');
 const wall = t => new Date(toWall(t)).toISOString().slice(0, 19);
 // goals are where the buttons lead, by name. Each is null if there is nothing that way.
-let goals = {};
+let goals = {}, latest;
 
 export function showTimeBar({ live, stored, address }) {
-  const latest = Date.parse(live.time), oldest = Date.parse(live.oldest ?? live.time), at = address.at ?? latest;
+  latest = Date.parse(live.time);
+  const oldest = Date.parse(live.oldest ?? live.time), at = address.at ?? latest;
   const { from, to } = glanceSpan({ ...live, time: new Date(at).toISOString() }, address), stride = to - from;
   const goal = t => t >= latest ? {} : { at: Math.max(t, oldest), from: address.from && Math.max(t, oldest) - stride };
   goals = {
@@ -34,5 +35,7 @@ export function showTimeBar({ live, stored, address }) {
 bar.addEventListener('click', ({ target }) => goals[target.name] && travel(goals[target.name]));
 bar.addEventListener('change', ({ target }) => {
   // A year that is still being typed is no time to go to.
-  if (target.valueAsNumber > Date.UTC(1990)) travel({ at: fromWall(target.valueAsNumber) });
+  if (!(target.valueAsNumber > Date.UTC(1990))) return;
+  const at = fromWall(target.valueAsNumber);
+  travel(at < latest ? { at } : {});
 });
