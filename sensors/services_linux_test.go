@@ -73,10 +73,7 @@ func (h *serviceHost) startDaemon() {
 }
 
 func (h *serviceHost) logKill(cgroup string) {
-	file, err := os.OpenFile(filepath.Join(h.root, "dev/kmsg"), os.O_APPEND|os.O_WRONLY, 0)
-	require.NoError(h, err)
-	fmt.Fprintf(file, "6,912,5513,-;oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,oom_memcg=/%s,task_memcg=/%[1]s,task=php-fpm,pid=4242,uid=33\n", cgroup)
-	require.NoError(h, file.Close())
+	h.log(fmt.Sprintf("6,912,5513,-;oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,oom_memcg=/%s,task_memcg=/%[1]s,task=php-fpm,pid=4242,uid=33", cgroup))
 }
 
 func (r result) services() (labels []string) {

@@ -7,7 +7,18 @@ import (
 )
 
 // containerGroup is how Docker, Podman, containerd and CRI-O name a control group, under systemd or without it.
-var containerGroup = regexp.MustCompile(`^(?:[a-z-]+-)?([0-9a-f]{12})[0-9a-f]{52}(?:\.scope)?$`)
+// The form SLICE:RUNTIME:ID is a name for systemd that a runtime without it has taken for a path.
+var containerGroup = regexp.MustCompile(`^(?:(?:docker|libpod|libpod-payload|cri-containerd|crio|nerdctl)-|[^:]+\.slice:[a-z-]+:)?([0-9a-f]{64})(?:\.scope)?$`)
+
+// ContainerID returns that of the container whose control group has this name, or nothing.
+func ContainerID(group string) string {
+	if len(group) >= 64 {
+		if match := containerGroup.FindStringSubmatch(group); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
 
 // UnitOf returns the container, or else the innermost systemd unit, in the text of /proc/PID/cgroup.
 func UnitOf(cgroups string) (unit string) {
@@ -18,14 +29,15 @@ func UnitOf(cgroups string) (unit string) {
 			if name, ok := strings.CutPrefix(group, "lxc.payload."); ok {
 				return "container " + name
 			}
-			if group == "lxc" && i+1 < len(groups) {
+			if (group == "lxc" || group == "lxc.payload") && i+1 < len(groups) {
 				return "container " + groups[i+1]
 			}
-			if len(group) < 64 {
-				continue
+			// Podman keeps a container that a service runs within that service.
+			if strings.HasPrefix(group, "libpod-payload-") && ServiceOf(line) != "" {
+				return ServiceOf(line)
 			}
-			if match := containerGroup.FindStringSubmatch(group); match != nil {
-				return "container " + match[1]
+			if id := ContainerID(strings.Replace(group, "-conmon-", "-", 1)); id != "" {
+				return "container " + id[:12]
 			}
 		}
 		for _, group := range slices.Backward(groups) {

@@ -13,11 +13,16 @@ func TestUnitsAndContainersAreNamed(t *testing.T) {
 	for cgroups, unit := range map[string]string{
 		"0::/\n":                           "",
 		"0::/system.slice/nginx.service\n": "nginx.service",
-		"0::/user.slice/user@1000.service/app.slice/sync.service/worker\n": "sync.service",
-		"0::/system.slice/docker-" + id + ".scope\n":                       "container 0123456789ab",
-		"0::/kubepods.slice/pod1.slice/cri-containerd-" + id + ".scope\n":  "container 0123456789ab",
-		"3:cpu:/docker/" + id + "\n0::/system.slice/containerd.service\n":  "container 0123456789ab",
-		"0::/lxc.payload.web/system.slice/cron.service\n":                  "container web",
+		"0::/user.slice/user@1000.service/app.slice/sync.service/worker\n":             "sync.service",
+		"0::/system.slice/docker-" + id + ".scope\n":                                   "container 0123456789ab",
+		"0::/kubepods.slice/pod1.slice/cri-containerd-" + id + ".scope\n":              "container 0123456789ab",
+		"3:cpu:/docker/" + id + "\n0::/system.slice/containerd.service\n":              "container 0123456789ab",
+		"0::/system.slice/wiki.service/libpod-payload-" + id + "/init.scope\n":         "wiki.service",
+		"0::/user.slice/user@1000.service/app.slice/wiki.service/libpod-payload-" + id: "container 0123456789ab",
+		"0::/machine.slice/libpod-conmon-" + id + ".scope\n":                           "container 0123456789ab",
+		"0::/system.slice/kubepods-burstable-pod1.slice:cri-containerd:" + id:          "container 0123456789ab",
+		"4:memory:/lxc.payload/web/system.slice/cron.service\n":                        "container web",
+		"0::/lxc.payload.web/system.slice/cron.service\n":                              "container web",
 	} {
 		assert.Equal(t, unit, UnitOf(cgroups), cgroups)
 	}

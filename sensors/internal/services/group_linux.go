@@ -77,7 +77,8 @@ func (g *group) oldest() *process {
 // meter measures groups in one sample.
 type meter struct {
 	*files
-	tree *tree
+	tree  *tree
+	disks *disks
 	// proc is the folder, and live whether it is this system's.
 	proc string
 	live bool
@@ -227,7 +228,7 @@ func (m *meter) readIO(g *group) bool {
 	}
 	text := m.read(m.tree.unified + g.cgroup + "/io.stat")
 	if text != nil {
-		g.ioTotal, _ = sum(text, "rbytes=", "wbytes=")
+		g.ioTotal = m.disks.traffic(text)
 	}
 	return text != nil
 }

@@ -3,56 +3,92 @@ package services
 import (
 	"bytes"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
-	"golang.org/x/sys/unix"
+	"homeostat/sensors/internal/kmsg"
+	"homeostat/sensors/internal/sensing"
 )
 
-// killRecord is the summary that the kernel has logged of each OOM kill since Linux 5.0.
-var killRecord = regexp.MustCompile(`^[0-7],[^;]*;oom-kill:constraint=.*,task_memcg=(.*),task=(.*),pid=(\d+),uid=\d+`)
+var (
+	// killSummary comes before a kill since Linux 5.0. It is left out beyond ten in five seconds, and for the
+	// rest of a cgroup that dies as a group. It has the victim's cgroup only where there is a memory controller.
+	killSummary = regexp.MustCompile(`^oom-kill:constraint=(\w+),.*?(?:,task_memcg=(.*?))?,task=(.*),pid= *(\d+),uid=`)
+	// killNotice is logged for every victim.
+	killNotice = regexp.MustCompile(`^(?:([^:]*[Oo]ut of memory[^:]*): )?Killed process (\d+) \((.*)\)(?:, UID \d+,)? total-vm:`)
+)
+
+// What the kernel ran short of, as the end of a sentence.
+const (
+	hostShort   = ", as the host ran out of memory"
+	cgroupShort = " at a cgroup's memory limit"
+	eitherShort = " for want of memory"
+)
 
 // kill is one process that the kernel ended for want of memory.
 type kill struct {
-	// cgroup is from the true root, which a cgroup namespace hides.
-	cgroup, name, pid string
-	// hostWide is false if a cgroup's limit was reached.
-	hostWide bool
+	// cgroup, if known, is from the true root, which a cgroup namespace hides.
+	cgroup, name, pid, why string
+	// owner, if set, had that process at the sample before.
+	owner *service
 }
 
-func (k kill) String() string {
-	if k.hostWide {
-		return "the kernel killed " + k.name + " (PID " + k.pid + "), as the host ran out of memory"
+func (k kill) String() string { return "the kernel killed " + k.name + " (PID " + k.pid + ")" + k.why }
+
+func parseKill(message []byte) (kill, bool) {
+	if !bytes.HasPrefix(message, []byte("oom-kill:")) && !bytes.Contains(message, []byte("Killed process ")) {
+		return kill{}, false
 	}
-	return "the kernel killed " + k.name + " (PID " + k.pid + ") at a cgroup's memory limit"
+	if match := killSummary.FindStringSubmatch(string(message)); match != nil {
+		k := kill{cgroup: unescape(match[2]), name: unescape(match[3]), pid: match[4], why: hostShort}
+		if match[1] == "CONSTRAINT_MEMCG" {
+			k.why = cgroupShort
+		}
+		return k, true
+	}
+	match := killNotice.FindStringSubmatch(string(message))
+	if match == nil {
+		return kill{}, false
+	}
+	k := kill{name: unescape(match[3]), pid: match[2], why: eitherShort}
+	if strings.HasPrefix(match[1], "Memory cgroup") {
+		k.why = cgroupShort
+	} else if match[1] != "" {
+		k.why = hostShort
+	}
+	return k, true
 }
 
 // killLog follows the kernel's log. It alone names the victim, and outlasts the cgroup and its counter.
-type killLog struct{ fd int }
-
-func openKillLog(path string) killLog {
-	fd := open(path)
-	if fd >= 0 {
-		_, _ = unix.Seek(fd, 0, unix.SEEK_END)
-	}
-	return killLog{fd}
+type killLog struct {
+	kmsg.Log
+	// latest are the PIDs of the last few victims, since each may be logged more than once.
+	latest []string
 }
 
-func (l killLog) close() { _ = unix.Close(l.fd) }
-
-// read returns the kills since the last call.
-func (l killLog) read(f *files) (kills []kill) {
-	const mostRecords = 20_000
-	for range mostRecords {
-		n, err := unix.Read(l.fd, f.space())
-		if n <= 0 && err != unix.EPIPE { // That says that records were overwritten.
-			break
+// read returns the kills since the last call. Another sensor says if the log cannot be read.
+func (l *killLog) read(round sensing.Round, services map[key]*service) (kills []kill) {
+	const remembered = 64
+	_ = l.Read(round, func(_ int, message []byte) {
+		// Only a summary is sure to be of a new kill.
+		if k, ok := parseKill(message); ok && (bytes.HasPrefix(message, []byte("oom-kill:")) || !slices.Contains(l.latest, k.pid)) {
+			k.owner = ownerOf(k, services)
+			kills, l.latest = append(kills, k), append(l.latest[max(0, len(l.latest)-remembered):], k.pid)
 		}
-		for line := range bytes.Lines(f.buffer[:max(n, 0)]) {
-			if match := killRecord.FindSubmatch(line); match != nil {
-				// The log writes the backslash in a unit's name as \x5c.
-				cgroup := bytes.ReplaceAll(match[1], []byte(`\x5c`), []byte(`\`))
-				kills = append(kills, kill{string(cgroup), string(match[2]), string(match[3]), bytes.Contains(line, []byte(",global_oom"))})
+	})
+	return kills
+}
+
+// ownerOf goes by the name too, since in a PID namespace the log's numbers are another's.
+func ownerOf(k kill, services map[key]*service) *service {
+	pid, _ := strconv.ParseInt(k.pid, 10, 32)
+	for _, svc := range services {
+		for _, g := range svc.groups {
+			if slices.ContainsFunc(g.processes, func(p *process) bool { return int64(p.pid) == pid && p.name == k.name }) {
+				return svc
 			}
 		}
 	}
-	return kills
+	return nil
 }

@@ -1,5 +1,5 @@
 // Package services finds a host's systemd services and containers from its cgroups, v2 or v1, and measures
-// each. Where no unit has a cgroup, long-lived processes are grouped by command. It asks no daemon.
+// each. Where no unit has a cgroup, long-lived processes are grouped by command. It uses no runtime's socket.
 package services
 
 import (

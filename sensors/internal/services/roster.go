@@ -2,11 +2,14 @@ package services
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"homeostat/internal/exchange/feed"
@@ -39,10 +42,26 @@ const (
 // key is a service's identity, which outlasts its processes, cgroups and container IDs.
 type key struct{ origin, name string }
 
+// label is the one that it gets unless that is taken.
+func (k key) label() string { return sensing.Plain(unescape(k.name)) }
+
+var escapedByte = regexp.MustCompile(`\\x[0-9a-f]{2}`)
+
+// unescape turns each \xNN into its byte. Both systemd's names and the kernel's log have them.
+func unescape(text string) string {
+	if !strings.Contains(text, `\x`) {
+		return text
+	}
+	return escapedByte.ReplaceAllStringFunc(text, func(code string) string {
+		value, _ := hex.DecodeString(code[2:])
+		return string(value)
+	})
+}
+
 // record is what is remembered of a service from one run of the daemon to the next, so that
 // it keeps its label, and is missed if it does not come back.
 type record struct {
-	// Name is what the host calls it, and Label ends the names of its series.
+	// Name is what the host calls it, with a unit's escapes as systemctl takes them, and Label ends the names of its series.
 	Name  string `json:"name"`
 	Label string `json:"label"`
 	// Origin is unit, container or command. Services of different origins may have the same name.
@@ -102,9 +121,9 @@ func (r roster) admit(id key, established bool, memory float64, now time.Time) *
 	if !established && r.newcomers() >= MaxNewcomers || len(r) >= MaxServices && (!established || !r.evict(memory)) {
 		return nil
 	}
-	label := sensing.Plain(id.name)
+	label := id.label()
 	for number := 2; !r.usable(label); number++ {
-		label = sensing.Plain(id.name) + "_" + strconv.Itoa(number)
+		label = id.label() + "_" + strconv.Itoa(number)
 	}
 	r[id] = &place{memory: memory, record: record{
 		Name: id.name, Label: label, Origin: id.origin, Established: established, LastUp: hourOf(now),

@@ -31,6 +31,7 @@ type Sensor struct {
 
 	files    files
 	tree     *tree
+	disks    *disks
 	log      killLog
 	cgroups  map[string]*group
 	commands commands
@@ -70,24 +71,24 @@ func (*Sensor) Observables() []series.Observable {
 func (s *Sensor) Close() error {
 	if s.tree != nil {
 		s.tree.close()
-		s.log.close()
 	}
 	for _, g := range s.cgroups {
 		g.close()
 	}
-	return nil
+	return s.log.Close()
 }
 
 // Read implements sensing.Sensor.
-func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, error) {
+func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report, error) {
 	if s.samples++; s.tree == nil {
 		s.roster, s.file = loadRoster(round.StateDir)
-		s.tree, s.log = newTree(round.Path("sys/fs/cgroup")), openKillLog(round.Path("dev/kmsg"))
+		s.tree, s.disks = newTree(round.Path("sys/fs/cgroup")), newDisks(round.Path("sys/dev/block"))
 	}
-	m := &meter{files: &s.files, tree: s.tree, proc: round.Path("proc"), live: round.Live(), now: round.Now()}
+	m := &meter{files: &s.files, tree: s.tree, disks: s.disks, proc: round.Path("proc"), live: round.Live(), now: round.Now()}
 	seconds, _ := number(m.read(m.proc + "/uptime"))
 	m.uptime = time.Duration(seconds) * time.Second
 
+	kills := s.log.read(round, s.services) // While their victims are still listed.
 	s.begin(m.now)
 	s.findCgroups(round, m)
 	byCommand := !s.hasUnits()
@@ -108,12 +109,15 @@ func (s *Sensor) Read(_ context.Context, round sensing.Round) (sensing.Report, e
 		}
 	}
 	kibibytes, _ := sum(m.read(m.proc+"/meminfo"), "MemTotal:")
-	kills := s.log.read(m.files) // After the counters, since the kernel logs a kill before it counts it.
+	kills = append(kills, s.log.read(round, s.services)...) // Those that the counters may have seen meanwhile.
 	for i, svc := range all {
 		if s.follow(svc, round, m.now, s.due(i)); svc.Origin == command && !byCommand {
 			svc.removed = true
 		}
 		svc.countKills(kills, m.now)
+	}
+	explainEndings(ctx, round, all)
+	for _, svc := range all {
 		if !svc.removed || len(svc.kills) > 0 {
 			svc.report(&report, round, 1024*kibibytes)
 		}
@@ -134,7 +138,7 @@ func (s *Sensor) labels() map[string]string {
 		if svc := s.services[g.key]; svc != nil {
 			labels[g.unit] = svc.Label
 		} else if g.name != "" {
-			labels[g.unit] = sensing.Plain(g.name)
+			labels[g.unit] = g.label()
 		}
 	}
 	delete(labels, "") // That of processes in no unit.
@@ -299,6 +303,8 @@ func (s *Sensor) admit(round sensing.Round, m *meter) (leftOut []*candidate) {
 		case unit:
 			p.Anchor, _ = unitAnchor(round, c.cgroup)
 			p.Job = isJob(round, c.cgroup, p.Anchor)
+		case container:
+			p.Job = slices.ContainsFunc(c.groups, func(g *group) bool { return g.selfDeleting && !g.detached })
 		case command: // A daemon is init's child. What cron starts is not.
 			p.Job = !c.early && c.groups[0].oldest().parent != 1
 		}
@@ -341,7 +347,7 @@ func isOff(id key, off series.Globs) bool {
 	if len(off) == 0 {
 		return false
 	}
-	o := observablesOf(&record{Label: sensing.Plain(id.name)})
+	o := observablesOf(&record{Label: id.label()})
 	return !slices.ContainsFunc(o.all(), func(o series.Observable) bool { return !off.Has(o.Name) })
 }
 
@@ -361,7 +367,10 @@ func (s *Sensor) follow(svc *service, round sensing.Round, now time.Time, thorou
 	before, returned := svc.record, svc.down > 0 || !svc.watched || len(svc.made) > 0
 	svc.down, svc.removed, svc.LastUp, svc.since = 0, false, hourOf(now), cmp.Or(svc.since, now)
 	if newest := svc.groups[len(svc.groups)-1]; svc.Origin != unit {
-		svc.Anchor = newest.anchor
+		// The files of a container that deletes itself go whether or not it was meant to end. A job was.
+		if svc.Anchor = newest.anchor; newest.selfDeleting && !svc.Job {
+			svc.Anchor = ""
+		}
 	} else if returned || thorough && s.samples/stagger%stagger == 0 {
 		svc.Anchor, _ = unitAnchor(round, newest.cgroup)
 		svc.Job = isJob(round, newest.cgroup, svc.Anchor)
@@ -377,7 +386,7 @@ func (s *Sensor) remark(report *sensing.Report, leftOut []*candidate) {
 	if len(leftOut) > 0 {
 		var names []string
 		for _, c := range leftOut[:min(len(leftOut), named)] {
-			names = append(names, sensing.Plain(c.id.name))
+			names = append(names, c.id.label())
 		}
 		report.Notef("%d services are left out, of which the largest are %s: the limit is %d, and %d a day of those that have run for under an hour",
 			len(leftOut), strings.Join(names, ", "), MaxServices, MaxNewcomers)

@@ -25,6 +25,8 @@ type service struct {
 	// starting is true if a start was counted whose processes are yet to be seen. watched is false in its first sample.
 	starting, watched bool
 	starts, kills     []event
+	// ending, while it is down, is what its manager says of that, if anything.
+	ending []string
 }
 
 // event is a number of starts of a replica, or of kills with the victim.
@@ -80,7 +82,7 @@ func (s *service) countKills(logged []kill, now time.Time) {
 	}
 	for _, k := range logged {
 		// A container that runs an init may have a service of the same name, so ours must have been struck too.
-		if struck && (s.Origin == command && k.name == s.Name ||
+		if k.owner == s || k.owner == nil && struck && (s.Origin == command && k.name == s.Name ||
 			slices.ContainsFunc(s.cgroups, func(cgroup string) bool { return strings.Contains(k.cgroup+"/", cgroup+"/") })) {
 			s.kills, counted = append(s.kills, event{time: now, count: 1, about: k.String()}), counted-1
 		}
@@ -109,7 +111,7 @@ func (s *service) mayBeRestarting(round sensing.Round) bool {
 
 // report adds the readings. One that is down has only those that tell what became of it.
 func (s *service) report(report *sensing.Report, round sensing.Round, hostMemory float64) {
-	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), !s.mayBeRestarting(round)), s.observables.restarts.Is(s.restarts()), s.killReading())
+	report.Add(s.up.IsIf(float64(1-min(s.down, 1)), !s.mayBeRestarting(round)).With(s.ending...), s.observables.restarts.Is(s.restarts()), s.killReading())
 	if s.memory = 0; s.down > 0 {
 		return
 	}

@@ -3,7 +3,6 @@ package services
 import (
 	"bytes"
 	"encoding/binary"
-	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -97,7 +96,7 @@ func (t *tree) walk(f *files, root, folder string, budget *int) {
 		switch child := folder + "/" + name; {
 		case isService(child):
 			t.paths = append(t.paths, child)
-		case mayHoldServices(name) && strings.Count(child, "/") < maxDepth:
+		case mayHoldServices(child) && strings.Count(child, "/") < maxDepth:
 			t.walk(f, root, child, budget)
 		}
 	}
@@ -133,7 +132,7 @@ func (t *tree) events(f *files) (made map[string]int, changed bool) {
 
 // unwatch drops the watch of a folder that has gone, which the kernel may keep for a cgroup.
 func (t *tree) unwatch(folder string) {
-	if isService(folder) || !mayHoldServices(path.Base(folder)) {
+	if isService(folder) || !mayHoldServices(folder) {
 		return
 	}
 	for watch, watched := range t.watched {

@@ -1,4 +1,4 @@
-package system
+package kmsg
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ func FuzzKernelRecord(f *testing.F) {
 	f.Add([]byte(" SUBSYSTEM=block;3\n"))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		if _, message, ok := parseRecord(line); ok {
-			require.True(t, bytes.HasSuffix(line, message) && line[0] != ' ')
+			require.True(t, bytes.Contains(line, message) && line[0] != ' ')
 		}
 	})
 }
