@@ -94,9 +94,13 @@ func (a *alerter) connect() {
 	}
 	a.connected, a.destinations = a.d.config, nil
 	deliverers := map[string]outbox.Deliver{}
+	var addresses []outbox.Address
 	for _, to := range a.connected.Alerts.Destinations.Destinations(a.d.origin()) {
 		a.destinations, deliverers[to.Name] = append(a.destinations, destination{Destination: to}), to.Deliver
+		addresses = append(addresses, outbox.Address{Name: to.Name, Kind: to.Kind})
 	}
+	a.box.Follow(a.state, addresses)
+	a.untilSave = 0
 	a.box.Connect(deliverers)
 }
 

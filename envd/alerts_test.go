@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -323,6 +324,31 @@ func (h *hooks) at(path string) []string {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	return slices.Clone(h.got[path])
+}
+
+func TestEditedDestinationGetsWhatWaitedAndHearsTheEndOfWhatIsOpen(t *testing.T) {
+	h, file := startHooks(t), filepath.Join(t.TempDir(), "url")
+	require.NoError(t, os.WriteFile(file, []byte(h.URL+"/file"), 0o600))
+	settings := func(tables string) string {
+		return "[observable.disk]\nlimit_below = 5\n" + strings.ReplaceAll(tables, "URL", h.URL) + "\n[[notify]]\nurl = '" + h.URL + "/other'\n"
+	}
+	m := mailed{simulation: simulate(t, time.Minute, settings("[[notify]]\nurl = 'URL/down'"))}
+	edit := func(tables string) {
+		m.stop()
+		m.writeSettings(settings(tables))
+		m.start()
+	}
+	m.disk(1, 3)
+	m.disk(50, 20)
+	m.disk(1, 3)
+	edit("[[notify]]\ncommand = '/bin/true'\n[[notify]]\nurl = 'URL/mended'")
+	m.disk(1, 1)
+	testenv.Eventually(t, "what waited", func() bool { return len(h.at("/mended")) == 3 })
+	require.ElementsMatch(t, []string{"opened false", "recovered true", "opened false"}, h.at("/mended"))
+	edit("[[notify]]\nname = 'ops'\nurl_file = '" + file + "'")
+	m.disk(50, 70) // A relapse must be calm for longer.
+	testenv.Eventually(t, "its end alone", func() bool { return slices.Equal(h.at("/file"), []string{"recovered true"}) })
+	testenv.Eventually(t, "the other's own four", func() bool { return len(h.at("/other")) == 4 })
 }
 
 func TestEachDestinationHearsTheEndOfWhatItChoseAndABacktestSaysTheSame(t *testing.T) {

@@ -66,6 +66,15 @@ func (r *Router) Route(destination string, f Filter, notices []Notice, open []in
 
 func (r *Router) told(id, destination string) bool { return slices.Contains(r.Told[id], destination) }
 
+// Rename has a destination go on under another name.
+func (r *Router) Rename(from, to string) {
+	for id, names := range r.Told {
+		if i := slices.Index(names, from); i >= 0 && !r.told(id, to) {
+			names[i] = to
+		}
+	}
+}
+
 // Prune forgets the incidents that are over. Call it after a round's routing.
 func (r *Router) Prune(open []incident.Update) {
 	maps.DeleteFunc(r.Told, func(id string, _ []string) bool {

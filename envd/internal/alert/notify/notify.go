@@ -36,7 +36,9 @@ type Table interface {
 // Destination is somewhere that has a queue of its own.
 type Destination struct {
 	// Name is that of the queue on disk, and is shown in status. It holds no secret.
-	Name    string
+	Name string
+	// Kind is as in outbox.Address.
+	Kind    string
 	Deliver outbox.Deliver
 	alert.Filter
 	// RefreshEvery, if set, is how often it is told again of the open incidents.

@@ -11,13 +11,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"homeostat/envd/internal/alert"
 	"homeostat/envd/internal/alert/notify/relay"
 	"homeostat/envd/internal/alert/outbox"
+	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/mail"
+	"homeostat/internal/mail/retry"
 	"homeostat/internal/series"
 	"homeostat/internal/text/plaintext"
 	"homeostat/internal/units"
@@ -100,13 +104,16 @@ func (n Notify) Destinations(o Origin) []Destination {
 	// A queue stays with its table wherever that stands in the file.
 	identity := sha256.Sum256(fmt.Append(nil, n.URL, n.URLFile, n.Command))
 	to := Destination{Name: "notify " + cmp.Or(n.Name, fmt.Sprintf("%s-%x", cmp.Or(kind, "table"), identity[:2])), Filter: alert.Filter{Severities: n.Severities}}
+	if to.Kind = "command"; n.Command == nil {
+		to.Kind = n.kind()
+	}
 	for _, glob := range n.Observables {
 		to.Observables = append(to.Observables, strings.ToLower(glob))
 	}
 	to.Deliver = func(ctx context.Context, item outbox.Item) ([]string, error) {
 		limit, _ := n.timeout()
 		if n.Command == nil {
-			return nil, n.send(ctx, o, item.Notice)
+			return n.send(ctx, o, item)
 		}
 		_, err := run(ctx, n.words(), o.document(ctx, item.Notice), limit)
 		return nil, err
@@ -114,37 +121,77 @@ func (n Notify) Destinations(o Origin) []Destination {
 	return []Destination{to}
 }
 
-// send gives a service its own form, and any other server the notice as JSON.
-func (e Endpoint) send(ctx context.Context, o Origin, n alert.Notice) error {
+// kind is the service, or http for any other server, or nothing if that cannot be told.
+func (e Endpoint) kind() string {
+	address, _ := e.address()
+	scheme, _ := relay.Scheme(address)
+	if scheme == "https" {
+		return "http"
+	}
+	return scheme
+}
+
+// send gives a service its own form, and any other server the notice as JSON. Where the URL names several chats,
+// it returns those that it reached, and one that fails costs the others nothing.
+func (e Endpoint) send(ctx context.Context, o Origin, item outbox.Item) (reached []string, failure error) {
+	n := item.Notice
 	address, err := e.address()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	scheme, err := relay.Scheme(address)
 	if err != nil {
-		return fmt.Errorf("url: %w", err)
+		return nil, fmt.Errorf("url: %w", err)
 	}
 	if strings.HasPrefix(scheme, "http") {
 		_, err = e.request(ctx, address, o.document(ctx, n))
-		return err
+		return nil, err
 	}
 	if n.Incident == "" && (scheme == "pagerduty" || scheme == "opsgenie") { // Nothing would resolve a full outbox's digest.
-		return nil
+		return nil, nil
+	}
+	token, err := secret("token_file", e.TokenFile)
+	if err != nil {
+		return nil, err
 	}
 	l := o.compose(ctx, n)
 	key := sha256.Sum256([]byte(o.Host + " " + cmp.Or(n.Incident, n.ID)))
-	output, err := run(ctx, o.Relay, relay.Message{
-		URL: address, Title: defuse(l.subject), Text: l.brief(defuse), Host: o.Host, Key: fmt.Sprintf("homeostat-%x", key[:12]),
-		Critical: n.Severity == evidence.Critical, Closes: n.Closes,
-	}, httpTimeout)
+	message := relay.Message{
+		Token: token, ID: n.ID, Title: defuse(l.subject), Text: l.brief(defuse), Host: o.Host, Key: fmt.Sprintf("homeostat-%x", key[:12]),
+		Critical: n.Severity == evidence.Critical, Closes: n.Closes, Regraded: n.Kind == incident.Escalated || n.Kind == incident.Eased,
+	}
+	urls := relay.Split(address)
+	for i, each := range urls {
+		chat := fmt.Sprint("chat ", i+1)
+		if slices.Contains(item.Reached, chat) {
+			continue
+		}
+		message.URL = each
+		switch err := o.relay(ctx, scheme, message); {
+		case len(urls) == 1:
+			return nil, err
+		case err == nil:
+			reached = append(reached, chat)
+		case errors.As(err, new(retry.LaterError)): // The limit is the account's.
+			return reached, err
+		case failure == nil || errors.Is(failure, mail.ErrRefused): // The notice is given up only if no chat may yet take it.
+			failure = fmt.Errorf("%s: %w", chat, err)
+		}
+	}
+	return reached, failure
+}
+
+func (o Origin) relay(ctx context.Context, scheme string, m relay.Message) error {
+	output, err := run(ctx, o.Relay, m, httpTimeout)
 	var answer relay.Answer
 	if err == nil {
 		err = json.Unmarshal(output, &answer)
 	}
+	secrets := m.URL + "/" + m.Token
 	if err != nil {
-		return fmt.Errorf("%s: %s", scheme, relay.Redact(err.Error(), address))
+		return fmt.Errorf("%s: %s", scheme, relay.Redact(err.Error(), secrets))
 	}
-	return failureOf(answer, address)
+	return failureOf(answer, secrets)
 }
 
 var (

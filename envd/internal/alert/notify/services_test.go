@@ -28,6 +28,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/alert/notify/relay"
+	"homeostat/envd/internal/alert/outbox"
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/mail"
@@ -46,9 +47,9 @@ func TestMain(m *testing.M) {
 
 // request is what a service was sent. A body that is no JSON is under the key "body".
 type request struct {
-	url    string
-	header http.Header
-	fields map[string]any
+	method, url string
+	header      http.Header
+	fields      map[string]any
 }
 
 // at follows keys and first elements.
@@ -70,6 +71,8 @@ type services struct {
 	mutex    sync.Mutex
 	status   int
 	requests []request
+	// handle, if set, answers instead.
+	handle func(http.ResponseWriter, request)
 }
 
 func startServices(t *testing.T, names ...string) *services {
@@ -108,12 +111,14 @@ func (s *services) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	body, _ := io.ReadAll(r.Body)
-	got := request{url: r.Host + r.URL.RequestURI(), header: r.Header}
+	got := request{method: r.Method, url: r.Host + r.URL.RequestURI(), header: r.Header}
 	if json.Unmarshal(body, &got.fields) != nil {
 		got.fields = map[string]any{"body": string(body)}
 	}
 	s.requests = append(s.requests, got)
 	switch {
+	case s.handle != nil:
+		s.handle(w, got)
 	case s.status != 0:
 		w.Header().Set("Retry-After", "7")
 		http.Error(w, "the server says no to "+got.url+" "+r.Header.Get("Authorization"), s.status)
@@ -150,6 +155,9 @@ var forms = []struct {
 	{"https://hooks.slack.com/services/T00000000/B00000000/" + token, "hooks.slack.com/services/T00000000/B00000000/" + token, []string{"text"}, 4000},
 	{"discord://" + token + "@123456", "discord.com/api/webhooks/123456/" + token, []string{"embeds", "description"}, 4096},
 	{"https://discord.com/api/webhooks/123456/" + token, "discord.com/api/webhooks/123456/" + token, []string{"embeds", "title"}, 256},
+	{"https://canary.discord.com/api/v10/webhooks/123456/" + token + "?wait=true&thread_id=7", "discord.com/api/webhooks/123456/" + token + "?thread_id=7", []string{"embeds", "title"}, 256},
+	{"https://ntfy.sh/" + token, "ntfy.sh/" + token, []string{"body"}, 4096},
+	{"pagerduty://events.eu.pagerduty.com/R0" + strings.ToUpper(token[2:]), "events.eu.pagerduty.com:443/v2/enqueue", []string{"payload", "summary"}, 1024},
 	{"https://corp.webhook.office.com/webhookb2/" + guid + "@" + guid + "/IncomingWebhook/" + token + "/" + guid + "/V2x", "corp.webhook.office.com/webhookb2/", []string{"sections", "text"}, 28_000},
 	{"https://prod.logic.azure.com/workflows/1/triggers/manual/paths/invoke?sig=" + token, "prod.logic.azure.com/workflows/1/triggers/manual/paths/invoke?sig=" + token, []string{"attachments", "content", "body", "inlines", "text"}, 28_000},
 	{"https://chat.googleapis.com/v1/spaces/A/messages?key=k&token=" + token, "chat.googleapis.com/v1/spaces/A/messages?key=k&token=" + token, []string{"text"}, 4096},
@@ -216,10 +224,165 @@ func TestPagersIncidentIsResolvedByItsRecovery(t *testing.T) {
 	require.NotEmpty(t, opened.at("dedup_key"))
 	assert.Equal(t, []string{"resolve", opened.at("dedup_key")}, []string{closed.at("event_action"), closed.at("dedup_key")})
 
-	opened, closed = send("opsgenie://api.opsgenie.com/"+token, false), send("opsgenie://api.opsgenie.com/"+token, true)
-	assert.Equal(t, "P1", opened.at("priority"))
-	assert.Equal(t, "api.opsgenie.com:443/v2/alerts/"+opened.at("alias")+"/close?identifierType=alias", closed.url)
-	assert.Equal(t, "GenieKey "+token, closed.header.Get("Authorization"))
+	const orchestration = "R02DIJBZ4567890ABCDEFGHIJKLMNOPQ"
+	assert.Equal(t, orchestration, send("pagerduty:///"+orchestration, false).at("routing_key"))
+}
+
+func (s *services) handleWith(handle func(http.ResponseWriter, request)) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.handle = handle
+}
+
+func deliverTo(t *testing.T, e Endpoint, item outbox.Item) ([]string, error) {
+	table := Notify{Endpoint: e}
+	require.Empty(t, table.Problems())
+	return table.Destinations(origin())[0].Deliver(t.Context(), item)
+}
+
+func TestOpsgenieHasOneOpenAlertOfTheIncidentsPriorityAndNoneAtItsEnd(t *testing.T) {
+	s, open := startAllServices(t), new(sync.Map)
+	s.handleWith(func(w http.ResponseWriter, r request) {
+		assert.Equal(t, "GenieKey "+token, r.header.Get("Authorization"))
+		if alias, closes := strings.CutSuffix(r.url, "/close?identifierType=alias"); closes {
+			open.Delete(strings.TrimPrefix(alias, "api.opsgenie.com:443/v2/alerts/"))
+		} else {
+			open.LoadOrStore(r.at("alias"), r.at("priority")) // A repeat is only counted.
+		}
+		w.WriteHeader(http.StatusAccepted)
+	})
+	for _, step := range []struct {
+		kind     incident.Kind
+		severity evidence.Severity
+		closes   bool
+		want     string
+	}{
+		{incident.Opened, evidence.Warning, false, "P3"}, {incident.Escalated, evidence.Critical, false, "P1"},
+		{incident.Eased, evidence.Warning, false, "P3"}, {incident.Recovered, evidence.Warning, true, ""},
+		{incident.Opened, evidence.Critical, false, "P1"}, {incident.Eased, evidence.Warning, true, ""},
+	} {
+		item, priorities := flood(step.kind, step.severity), ""
+		item.Notice.Closes = step.closes
+		_, err := deliverTo(t, Endpoint{URL: "opsgenie://api.opsgenie.com/" + token}, item)
+		require.NoError(t, err)
+		for _, priority := range open.Range {
+			priorities += priority.(string)
+		}
+		require.Equal(t, step.want, priorities, step)
+	}
+}
+
+func TestMatrixIsSpokenAsItsSpecificationHasIt(t *testing.T) {
+	s, shown := startAllServices(t), new(sync.Map)
+	s.handleWith(func(w http.ResponseWriter, r request) {
+		call := r.method + " " + strings.TrimPrefix(r.url, "chat.example.org/_matrix/client/v3/")
+		switch {
+		case call == "POST login" && r.at("identifier", "user") == "bot" && r.at("password") == "word" && r.at("device_id") != "":
+			_, _ = io.WriteString(w, `{"access_token":"`+token+`"}`)
+		case r.header.Get("Authorization") != "Bearer "+token:
+			http.Error(w, `{"errcode":"M_MISSING_TOKEN"}`, http.StatusUnauthorized)
+		case call == "GET joined_rooms":
+			_, _ = io.WriteString(w, `{"joined_rooms":["!r:example.org"]}`)
+		case call == "POST join/%23ops:example.org" && r.fields != nil:
+			_, _ = io.WriteString(w, `{"room_id":"!r:example.org"}`)
+		case strings.HasPrefix(call, "PUT rooms/%21r:example.org/send/m.room.message/") && r.at("msgtype") == "m.text":
+			shown.Store(call, true)
+			_, _ = io.WriteString(w, `{"event_id":"$e"}`)
+		default:
+			http.Error(w, `{"errcode":"M_UNRECOGNIZED"}`, http.StatusNotFound)
+		}
+	})
+	file := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(file, []byte(token+"\n"), 0o600))
+	for _, e := range []Endpoint{
+		{URL: "matrix://:" + token + "@chat.example.org/?rooms=#ops:example.org"},
+		{URL: "matrix://bot:word@chat.example.org/?room=ops:example.org"},
+		{URL: "matrix://chat.example.org", TokenFile: file},
+	} {
+		for _, id := range []string{"a-1", "a-2"} {
+			item := flood(incident.Opened, evidence.Warning)
+			item.Notice.ID = id
+			_, err := deliverTo(t, e, item)
+			require.NoError(t, err, e.URL)
+		}
+	}
+	transactions := 0
+	for range shown.Range {
+		transactions++
+	}
+	require.Equal(t, 2, transactions, "a notice that is tried again is shown once")
+}
+
+func TestChatThatFailsCostsTheOthersNothingAndTheyHearItOnce(t *testing.T) {
+	s, heard := startAllServices(t), make(chan string, 10)
+	s.handleWith(func(w http.ResponseWriter, r request) {
+		switch chat := r.at("chat_id"); chat {
+		case "-1":
+			http.Error(w, `{"ok":false,"error_code":400,"description":"Bad Request: chat not found"}`, http.StatusBadRequest)
+		case "-2":
+			http.Error(w, "", http.StatusBadGateway)
+		default:
+			heard <- chat
+			_, _ = io.WriteString(w, `{"ok":true}`)
+		}
+	})
+	e, item := Endpoint{URL: "telegram://123456:" + token + "@telegram?chats=-1,-2,@ops"}, flood(incident.Opened, evidence.Warning)
+	for range 2 {
+		reached, err := deliverTo(t, e, item)
+		require.ErrorContains(t, err, "chat 2: api.telegram.org answered 502")
+		require.NotErrorIs(t, err, mail.ErrRefused)
+		item.Reached = append(item.Reached, reached...)
+	}
+	require.Len(t, heard, 1)
+	require.Equal(t, "@ops", <-heard)
+}
+
+func TestWaitOrFailureThatIsOnlyInTheBodyIsHeeded(t *testing.T) {
+	s := startAllServices(t)
+	for url, body := range map[string]string{
+		"telegram://123456:" + token + "@telegram?chats=42": `{"ok":false,"error_code":429,"description":"Too Many Requests: retry after 5","parameters":{"retry_after":5}}`,
+		"matrix://:" + token + "@chat.example.org":          `{"errcode":"M_LIMIT_EXCEEDED","retry_after_ms":5000}`,
+		"discord://" + token + "@123456":                    `{"message":"You are being rate limited.","retry_after":5.0,"global":false}`,
+	} {
+		s.handleWith(func(w http.ResponseWriter, _ request) { http.Error(w, body, http.StatusTooManyRequests) })
+		_, err := deliverTo(t, Endpoint{URL: url}, flood(incident.Opened, evidence.Warning))
+		later, _ := errors.AsType[retry.LaterError](err)
+		require.Equal(t, 5*time.Second, later.Wait, err)
+	}
+	s.handleWith(func(w http.ResponseWriter, _ request) {
+		_, _ = io.WriteString(w, "Webhook message delivery failed with error: Microsoft Teams endpoint returned HTTP error 429 with ContextId tcid=0")
+	})
+	connector := "https://corp.webhook.office.com/webhookb2/" + guid + "@" + guid + "/IncomingWebhook/" + token + "/" + guid + "/V2x"
+	_, err := deliverTo(t, Endpoint{URL: connector}, flood(incident.Opened, evidence.Warning))
+	require.ErrorContains(t, err, "answered 429")
+}
+
+func TestTokenFileIsSentToAServiceAndNotShown(t *testing.T) {
+	s, file := startAllServices(t), filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(file, []byte("tk_"+token+"\r\n"), 0o600))
+	s.answer(http.StatusForbidden)
+	_, err := deliverTo(t, Endpoint{URL: "ntfy://ntfy.example.org/ops", TokenFile: file}, flood(incident.Opened, evidence.Warning))
+	require.ErrorIs(t, err, mail.ErrDenied)
+	require.NotContains(t, err.Error(), token)
+	require.Equal(t, "Bearer tk_"+token, s.answer(0).header.Get("Authorization"))
+}
+
+func FuzzServiceURL(f *testing.F) {
+	for _, form := range forms {
+		f.Add(form.url)
+	}
+	f.Add("matrix://:a@b/?rooms=#c,,d")
+	f.Fuzz(func(t *testing.T, url string) {
+		scheme, err := relay.Scheme(url)
+		if err != nil {
+			return
+		}
+		for _, each := range relay.Split(url) {
+			same, err := relay.Scheme(each)
+			require.NoError(t, err)
+			require.Equal(t, scheme, same)
+		}
+	})
 }
 
 func TestWebhookTableGivesAKnownServiceItsFormAndAFailureIsNeverASuccess(t *testing.T) {
@@ -239,7 +402,7 @@ func TestWebhookTableGivesAKnownServiceItsFormAndAFailureIsNeverASuccess(t *test
 }
 
 func TestBadURLIsExplainedWithoutBeingQuoted(t *testing.T) {
-	for _, url := range []string{"gopher://x/" + token, "pagerduty://x/z" + token, "telegram://" + token + "@telegram", "://" + token, "ntfy://x/y?" + token + "=1"} {
+	for _, url := range []string{"gopher://x/" + token, "pagerduty://x/z" + token, "telegram://" + token + "@telegram", "://" + token, "ntfy://x/y?" + token + "=1", "matrix://:" + token + "@x/?rooms="} {
 		problem := Notify{Endpoint: Endpoint{URL: url}}.Problems()["url"]
 		require.Error(t, problem, url)
 		require.NotContains(t, problem.Error(), token)

@@ -15,8 +15,8 @@ func (w Webhook) Destinations(o Origin) []Destination {
 	if !w.inUse() {
 		return nil
 	}
-	return []Destination{{Name: "webhook", Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
-		return nil, w.send(ctx, o, item.Notice)
+	return []Destination{{Name: "webhook", Kind: w.kind(), Deliver: func(ctx context.Context, item outbox.Item) ([]string, error) {
+		return w.send(ctx, o, item)
 	}}}
 }
 

@@ -48,6 +48,8 @@ type contents struct {
 	// Routed is true if the state says who has been told of what.
 	Routed bool                          `json:"routed,omitempty"`
 	Queues map[string]retry.Queue[*Item] `json:"queues,omitempty"`
+	// Destinations are those of the settings that were last in force.
+	Destinations []Address `json:"destinations,omitempty"`
 }
 
 // Box is safe for concurrent use. It works from memory while its file cannot be written.
@@ -102,6 +104,39 @@ func Open(daemonDir string) (*Box, State, error) {
 		b.Queues = map[string]retry.Queue[*Item]{}
 	}
 	return b, state, err
+}
+
+// Address is a destination as the outbox remembers it.
+type Address struct {
+	Name string `json:"name"`
+	// Kind is the service behind it. It is empty for one that keeps its name whatever its settings.
+	Kind string `json:"kind,omitempty"`
+}
+
+// Follow takes the destinations of new settings. If one has gone and one of the same kind has come, its name or its
+// URL was edited: the new one takes over what waits, and hears the end of what the old one was told. Call Put after it.
+func (b *Box) Follow(state State, destinations []Address) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	without := func(list, others []Address) []Address {
+		return slices.DeleteFunc(slices.Clone(list), func(a Address) bool {
+			return a.Kind == "" || slices.ContainsFunc(others, func(other Address) bool { return other.Name == a.Name })
+		})
+	}
+	gone := without(b.Destinations, destinations)
+	for _, heir := range without(destinations, b.Destinations) {
+		i := slices.IndexFunc(gone, func(old Address) bool { return old.Kind == heir.Kind })
+		if i < 0 {
+			continue
+		}
+		for _, item := range b.Queues[gone[i].Name] { // Copies, since the old sender may have one in hand.
+			b.Queues[heir.Name] = bounded(append(b.Queues[heir.Name], &Item{Notice: item.Notice, Progress: retry.Progress{Reached: item.Reached}}))
+		}
+		delete(b.Queues, gone[i].Name)
+		state.Rename(gone[i].Name, heir.Name)
+		gone = slices.Delete(gone, i, i+1)
+	}
+	b.Destinations, b.unsaved = destinations, b.unsaved || !slices.Equal(b.Destinations, destinations)
 }
 
 // Put takes the state, with the notices that it led to for each destination. Save makes them durable.

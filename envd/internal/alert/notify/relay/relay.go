@@ -13,15 +13,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/discord"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/googlechat"
-	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/matrix"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/mattermost"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/teams"
@@ -30,18 +30,22 @@ import (
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/pagerduty"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/ntfy"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
-
-	"homeostat/internal/text/plaintext"
 )
 
 // Message is what the daemon hands over, as JSON. Its texts have no markup.
 type Message struct {
 	URL string
+	// Token, if set, is sent as a bearer token where the URL gives no other credentials.
+	Token string
+	// ID is the same for each try of one message.
+	ID string
 	// Title is one line.
 	Title, Text string
 	// Host and Key, which is the same for all of an incident's messages, are for pagers. Closes resolves their incident.
 	Host, Key        string
 	Critical, Closes bool
+	// Regraded is true if the incident's last message had the other severity.
+	Regraded bool
 }
 
 // Answer is how a server took a request.
@@ -66,11 +70,35 @@ func AnswerOf(request *http.Request, response *http.Response, err error) Answer 
 		a.Reply = err.Error()
 		return a
 	}
-	if a.Status, a.RetryAfter = response.StatusCode, response.Header.Get("Retry-After"); !a.OK() {
-		reply, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // What could be read is shown.
-		a.Reply = string(reply)
+	a.Status, a.RetryAfter = response.StatusCode, response.Header.Get("Retry-After")
+	if a.OK() && !strings.HasSuffix(request.URL.Hostname(), teamsConnectors) {
+		return a
 	}
+	reply, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // What could be read is shown.
+	if match := connectorFailure.FindSubmatch(reply); match != nil && a.OK() {
+		a.Status, _ = strconv.Atoi(string(match[1]))
+	}
+	a.Reply, a.RetryAfter = string(reply), cmp.Or(a.RetryAfter, waitIn(reply))
 	return a
+}
+
+// connectorFailure is how a Teams connector gives its true status, in the body of a 200.
+var connectorFailure = regexp.MustCompile(`endpoint returned HTTP error ([45]\d\d)`)
+
+// waitIn returns the seconds that Discord, Telegram or Matrix asks for in a reply, or nothing.
+func waitIn(reply []byte) string {
+	var body struct {
+		Seconds      float64 `json:"retry_after"`
+		Milliseconds float64 `json:"retry_after_ms"`
+		Parameters   struct {
+			Seconds float64 `json:"retry_after"`
+		}
+	}
+	_ = json.Unmarshal(reply, &body) // Any other reply asks for none.
+	if seconds := max(body.Seconds, body.Milliseconds/1000, body.Parameters.Seconds); seconds > 0 {
+		return strconv.FormatFloat(seconds, 'f', -1, 64)
+	}
+	return ""
 }
 
 // service is one of the library's, and how a message becomes its text and parameters.
@@ -112,7 +140,7 @@ var services = map[string]service{
 	"teams":      {"Teams", func() types.Service { return new(teams.Service) }, titled},
 	"googlechat": {"Google Chat", func() types.Service { return new(googlechat.Service) }, untitled},
 	"mattermost": {"Mattermost", func() types.Service { return new(mattermost.Service) }, untitled},
-	"matrix":     {"Matrix", func() types.Service { return new(matrix.Service) }, untitled},
+	"matrix":     {name: "Matrix"}, // See sendToMatrix.
 	"telegram": {"Telegram", func() types.Service { return new(telegram.Service) }, func(m Message) (string, types.Params) {
 		text, _ := untitled(m)
 		return text, types.Params{"parsemode": "None"}
@@ -130,9 +158,12 @@ var services = map[string]service{
 		}
 	}},
 	"opsgenie": {"Opsgenie", func() types.Service { return new(opsgenie.Service) }, func(m Message) (string, types.Params) {
-		return m.Title + "\n" + cut(m.Text, 14_000), types.Params{"title": cut(m.Title, 130), "alias": m.Key, "source": cut(m.Host, 100), "priority": either(m.Critical, "P1", "P3")}
+		return m.Title + "\n" + cut(m.Text, 14_000), types.Params{"title": cut(m.Title, 130), "alias": alias(m.Key, m.Critical), "source": cut(m.Host, 100), "priority": either(m.Critical, "P1", "P3")}
 	}},
 }
+
+// alias differs by severity, since Opsgenie only counts a repeat of one, and wakes nobody for its higher priority.
+func alias(key string, critical bool) string { return key + either(critical, "-critical", "-warning") }
 
 func either(condition bool, ifSo, otherwise string) string {
 	if condition {
@@ -141,86 +172,19 @@ func either(condition bool, ifSo, otherwise string) string {
 	return otherwise
 }
 
-// teamsWorkflow is the scheme for the webhooks that have replaced Teams's connectors, which the library lacks.
-const teamsWorkflow = "teams+https"
-
-// parse also takes the URLs of webhooks as their services hand them out. Any other keeps the scheme http or https.
-func parse(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" && u.Scheme != "pagerduty" && u.Scheme != "opsgenie" {
-		return nil, errors.New("it is not a URL") // The error would quote it.
-	}
-	if u.Scheme != "https" && u.Scheme != teamsWorkflow {
-		return u, nil
-	}
-	host, path := u.Hostname(), strings.Split(strings.Trim(u.Path, "/"), "/")
-	switch last := len(path) - 1; {
-	case host == "hooks.slack.com" && path[0] == "services":
-		return &url.URL{Scheme: "slack", User: url.UserPassword("hook", strings.Join(path[1:], "-")), Host: "webhook"}, nil
-	case (host == "discord.com" || host == "discordapp.com") && last >= 3 && path[last-2] == "webhooks":
-		return &url.URL{Scheme: "discord", User: url.User(path[last]), Host: path[last-1], RawQuery: u.RawQuery}, nil
-	case host == "chat.googleapis.com":
-		u.Scheme = "googlechat"
-	case strings.HasSuffix(host, ".webhook.office.com"):
-		u.Scheme = teamsWorkflow
-		return new(teams.Service).GetConfigURLFromCustom(u)
-	case strings.HasSuffix(host, ".logic.azure.com"), strings.HasSuffix(host, ".api.powerplatform.com"):
-		u.Scheme = teamsWorkflow
-	}
-	return u, nil
-}
-
-// Scheme returns that of the service behind a URL, which is http or https if it is none that this package knows.
-// It contacts nobody.
-func Scheme(text string) (string, error) {
-	u, err := parse(text)
-	if err != nil {
-		return "", errors.New(Redact(err.Error(), text))
-	}
-	s, known := services[u.Scheme]
-	switch {
-	case u.Scheme == "http" || u.Scheme == "https":
-	case u.Scheme == teamsWorkflow:
-		return "teams", nil
-	case !known:
-		return "", fmt.Errorf("it must start with https:// or with one of %s", strings.Join(slices.Sorted(maps.Keys(services)), ", "))
-	case u.Scheme == "matrix": // Its service would log in.
-		err = new(matrix.Config).SetURL(u)
-	default:
-		err = s.new().Initialize(u, nil)
-	}
-	if err != nil {
-		return "", fmt.Errorf("it is not a URL for %s: %s", s.name, Redact(err.Error(), text))
-	}
-	return u.Scheme, nil
-}
-
-// Redact returns a text as one short line, without any part of a URL that could be its secret.
-func Redact(text, secretURL string) string {
-	_, rest, _ := strings.Cut(secretURL, "://")
-	if u, err := url.Parse(secretURL); err == nil && strings.ContainsAny(u.Host, ".:") {
-		rest = strings.Replace(rest, u.Host, "", 1)
-	}
-	const shortestSecret = 5
-	unescaped, _ := url.PathUnescape(rest)
-	parts := strings.FieldsFunc(rest+"/"+unescaped, func(r rune) bool { return strings.ContainsRune("/?&=:@,-", r) })
-	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
-	for _, part := range parts {
-		if len(part) >= shortestSecret {
-			text = strings.ReplaceAll(text, part, "…")
-		}
-	}
-	return cut(plaintext.Safe(strings.Join(strings.Fields(text), " ")), 300)
-}
-
 // watcher ends the delivery at the first request that fails, so that the daemon's queue does the retrying.
 type watcher struct {
 	transport http.RoundTripper
 	failed    chan Answer
 	latest    Answer
+	token     string
 }
 
 func (w *watcher) RoundTrip(request *http.Request) (*http.Response, error) {
+	if w.token != "" && request.Header.Get("Authorization") == "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+w.token)
+	}
 	response, err := w.transport.RoundTrip(request)
 	if w.latest = AnswerOf(request, response, err); !w.latest.OK() {
 		w.failed <- w.latest
@@ -235,7 +199,7 @@ func Serve(in io.Reader, out io.Writer) error {
 	if err := json.NewDecoder(in).Decode(&m); err != nil {
 		return err
 	}
-	w := &watcher{transport: http.DefaultTransport, failed: make(chan Answer)}
+	w := &watcher{transport: http.DefaultTransport, failed: make(chan Answer), token: m.Token}
 	http.DefaultTransport = w // That is why this is a process of its own.
 	go func() {
 		if err := send(m, w); err != nil { // Some services say in a 200 that they refuse.
@@ -251,18 +215,22 @@ func send(m Message, w *watcher) error {
 	if err != nil {
 		return err
 	}
-	if u.Scheme == teamsWorkflow {
+	switch u.Scheme {
+	case teamsWorkflow:
 		u.Scheme = "https"
-		return post(u.String(), "", adaptiveCard(m))
+		return call(http.MethodPost, u.String(), "", adaptiveCard(m), nil)
+	case "matrix":
+		return sendToMatrix(u, m)
 	}
 	kind, known := services[u.Scheme]
 	if !known {
 		return errors.New("no such service")
 	}
-	s := kind.new()
-	if err := s.Initialize(u, nil); err != nil {
+	s, err := kind.open(u)
+	if err != nil {
 		return err
 	}
+	text, params := kind.form(m)
 	switch s := s.(type) {
 	case *mattermost.Service:
 		s.GetHTTPClient().Transport = w
@@ -272,18 +240,24 @@ func send(m Message, w *watcher) error {
 		s.Config.Host, s.Config.Port = cmp.Or(s.Config.Host, "events.pagerduty.com"), cmp.Or(s.Config.Port, 443)
 	case *opsgenie.Service:
 		c := s.Config
-		if c.Host, c.Port = cmp.Or(c.Host, "api.opsgenie.com"), cmp.Or(c.Port, 443); m.Closes { // The library only opens alerts.
-			address := fmt.Sprintf("https://%s:%d/v2/alerts/%s/close?identifierType=alias", c.Host, c.Port, url.PathEscape(m.Key))
-			return post(address, "GenieKey "+c.APIKey, map[string]string{"source": cut(m.Host, 100), "note": m.Title})
+		c.Host, c.Port = cmp.Or(c.Host, "api.opsgenie.com"), cmp.Or(c.Port, 443)
+		closeAlert := func(critical bool) error { // The library only opens alerts. Closing one that is not open is no error.
+			address := fmt.Sprintf("https://%s:%d/v2/alerts/%s/close?identifierType=alias", c.Host, c.Port, url.PathEscape(alias(m.Key, critical)))
+			return call(http.MethodPost, address, "GenieKey "+c.APIKey, object{"source": cut(m.Host, 100), "note": m.Title}, nil)
+		}
+		if m.Closes {
+			return errors.Join(closeAlert(true), closeAlert(false))
+		} else if m.Regraded {
+			return errors.Join(s.Send(text, &params), closeAlert(!m.Critical))
 		}
 	}
-	text, params := kind.form(m)
 	return s.Send(text, &params)
 }
 
+type object = map[string]any
+
 // adaptiveCard has its words in text runs, which Teams does not read as Markdown.
 func adaptiveCard(m Message) any {
-	type object = map[string]any
 	var body []object
 	for i, line := range slices.DeleteFunc(strings.Split(cut(m.Title+"\n"+m.Text, textBytes), "\n"), func(line string) bool { return line == "" }) {
 		body = append(body, object{"type": "RichTextBlock", "inlines": []object{{"type": "TextRun", "text": line, "weight": either(i == 0, "Bolder", "Default")}}})
@@ -294,12 +268,15 @@ func adaptiveCard(m Message) any {
 	}}}
 }
 
-func post(address, authorization string, payload any) error {
-	body, err := json.Marshal(payload)
-	if err != nil {
-		return err
+// call sends a payload as JSON, and decodes the reply. Either may be nil. The watcher has dealt with any failure of HTTP.
+func call(method, address, authorization string, payload, reply any) error {
+	var body bytes.Buffer
+	if payload != nil {
+		if err := json.NewEncoder(&body).Encode(payload); err != nil {
+			return err
+		}
 	}
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, address, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(context.Background(), method, address, &body)
 	if err != nil {
 		return err
 	}
@@ -310,5 +287,9 @@ func post(address, authorization string, payload any) error {
 	if err != nil {
 		return err
 	}
-	return response.Body.Close()
+	defer response.Body.Close()
+	if reply == nil {
+		return nil
+	}
+	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(reply)
 }
