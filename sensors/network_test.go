@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -175,6 +176,60 @@ func TestClientLibrarysMetricsBecomeRatesAndQuantiles(t *testing.T) {
 	got.is("app_up", 0)
 	got.unknown("app_queue_a_b")
 	require.Empty(t, got.health("scrape app").Problem)
+}
+
+func TestOpenMetricsAndWhatElsePrometheusAcceptsIsRead(t *testing.T) {
+	const answer = `# TYPE jobs counter
+# UNIT jobs jobs
+# HELP jobs Those that are \"done\", in C:\spool.
+jobs_total{queue="a} # b"} N0 1520879607.789 # {trace_id="KOO5S4vxi0o"} 0.67
+jobs_created{queue="a} # b"} 1520430000.123
+# TYPE wait_seconds histogram
+wait_seconds_bucket{op="get",le="1.0"} N00 # {trace_id="oHg5SJYRHA0"} 0.8 1520879607.789
+wait_seconds_bucket{op="get",le="+Inf"} N00
+wait_seconds_created{op="get"} 1520430000.123
+wait_seconds_bucket{op="put",le="1.0"} N0
+wait_seconds_bucket{op="put",le="+Inf"} N0
+# TYPE mode stateset
+mode{mode="primary"} 1
+# TYPE build info
+build_info{version="1"} 1
+# TYPE depth unknown
+depth {queue="a",} 7
+#	TYPE	sent	counter
+sent{queue="a"}	N0
+# HELP sent Once.
+# HELP sent Twice.
+# TYPE sent counter
+sent{queue="b"} N00
+# TYPE "my size" gauge
+{"my size"} 3
+# TYPE "my work" counter
+{"my work"} N0
+# TYPE call summary
+call_sum N0
+# TYPE call_count counter
+call_count N
+# EOF
+`
+	for _, metrics := range [][]string{nil, {"jobs_total", "wait_seconds", "mode", "depth", "sent", "my*", "call*"}} {
+		var count atomic.Int32
+		server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if !strings.Contains(r.Header.Get("Accept"), "*/*") {
+				w.WriteHeader(http.StatusNotAcceptable)
+			}
+			_, _ = io.WriteString(w, regexp.MustCompile(`\bN(0*)\b`).ReplaceAllString(answer, fmt.Sprint(count.Add(1), "${1}")))
+		})
+		f := newFixture(t).scrape(Scrape{Name: "app", URL: server.URL, Metrics: metrics})
+		require.Empty(t, f.sample().health("scrape app").Detail)
+		got := f.sample()
+		for name, want := range map[string]float64{
+			"jobs_total_a_b": 10, "rate_wait_seconds_get": 100, "rate_wait_seconds_put": 10, "p95_wait_seconds_put": 0.95, "mode_primary": 1,
+			"depth_a": 7, "sent_a": 10, "sent_b": 100, "my_size": 3, "my_work": 10, "mean_call": 10,
+		} {
+			got.is("app_"+name, want)
+		}
+	}
 }
 
 func TestEndpointThatCannotBeUsedSaysWhatToDo(t *testing.T) {

@@ -145,6 +145,9 @@ func (c *converter) addMetric(family *dto.MetricFamily, m *dto.Metric) (events s
 		h := m.GetHistogram()
 		s := c.stream(key, family, m.GetLabel(), observations, level(name, "p95", "95th percentile of"))
 		count := float64(h.GetSampleCount()) + h.GetSampleCountFloat()
+		for _, b := range h.GetBucket() { // OpenMetrics may leave the count to the last bucket.
+			count = max(count, float64(b.GetCumulativeCount())+b.GetCumulativeCountFloat())
+		}
 		rate, known := s.count.Next(count, c.now)
 		earlier := s.buckets
 		s.buckets = bucketsOf(h, count)

@@ -36,7 +36,7 @@ var unwanted = series.Globs{
 	"*_timestamp_seconds", "*_start_time_seconds", "*_boot_time_seconds", "*uptime*",
 }
 
-// parse reads the chosen metrics from Prometheus's text format. An error that is no sensing.ReadError is the reader's.
+// parse reads the chosen metrics from Prometheus's text format, or from OpenMetrics. An error that is no sensing.ReadError is the reader's.
 func parse(body io.Reader, chosen series.Globs) (map[string]*dto.MetricFamily, error) {
 	text, err := selectLines(body, chosen)
 	if err != nil {
@@ -61,25 +61,25 @@ func selectLines(body io.Reader, chosen series.Globs) ([]byte, error) {
 	lines.Buffer(nil, maxLineBytes)
 	var text []byte
 	var metric string
-	sizes, wanted, cut := map[string]int{}, false, false
+	sizes, seen, wanted, cut := map[string]int{}, declarations{}, false, false
 	for lines.Scan() {
-		line := bytes.TrimSpace(lines.Bytes())
-		name, isSample := metricOf(line)
-		if len(name) == 0 {
+		l := splitLine(lines.Bytes())
+		part, belongs := bytes.CutPrefix(l.name, []byte(metric))
+		switch belongs = belongs && metric != ""; {
+		case len(l.name) == 0, belongs && l.keyword == "" && string(part) == "_created": // OpenMetrics has those among a metric's lines.
 			continue
-		}
-		if !belongs(name, metric, isSample) {
-			metric = string(name)
+		case !belongs || len(part) > 0 && (l.keyword != "" || !slices.Contains(parts, string(part))):
+			metric = string(l.name)
 			wanted = chosen.Has(metric) || len(chosen) == 0 && !unwanted.Has(metric)
 		}
 		if !wanted {
 			continue
 		}
-		if isSample && (len(sizes) < maxCounted || sizes[metric] > 0) {
+		if l.keyword == "" && (len(sizes) < maxCounted || sizes[metric] > 0) {
 			sizes[metric]++
 		}
-		if cut = cut || len(text)+len(line) >= maxChosenBytes; !cut {
-			text = append(append(text, line...), '\n')
+		if cut = cut || len(text)+len(lines.Bytes()) >= maxChosenBytes; !cut && seen.admit(l) {
+			text = l.appendTo(text)
 		}
 	}
 	switch err := lines.Err(); {
@@ -93,31 +93,6 @@ func selectLines(body io.Reader, chosen series.Globs) ([]byte, error) {
 		return nil, tooMany(fmt.Sprintf("the metrics take over %d KiB", maxChosenBytes>>10), sizes)
 	}
 	return text, nil
-}
-
-// metricOf returns the name in a sample, or in a TYPE or HELP line. Any other comment has none.
-func metricOf(line []byte) (name []byte, isSample bool) {
-	rest, isComment := bytes.CutPrefix(line, []byte("#"))
-	if isComment {
-		if rest = bytes.TrimSpace(rest); !bytes.HasPrefix(rest, []byte("TYPE ")) && !bytes.HasPrefix(rest, []byte("HELP ")) {
-			return nil, false
-		}
-		rest = bytes.TrimSpace(rest[len("TYPE "):])
-	}
-	rest = bytes.TrimLeft(rest, `{"`) // A name with other characters than the classic ones is quoted.
-	if end := bytes.IndexAny(rest, "{\" \t"); end >= 0 {
-		rest = rest[:end]
-	}
-	return rest, !isComment
-}
-
-// belongs reports whether a line is one of the metric whose lines came before it.
-func belongs(name []byte, metric string, isSample bool) bool {
-	if len(name) < len(metric) || string(name[:len(metric)]) != metric || metric == "" {
-		return false
-	}
-	part := string(name[len(metric):])
-	return part == "" || isSample && (part == "_bucket" || part == "_sum" || part == "_count")
 }
 
 // tooMany says which metrics there are to choose from, the largest first.

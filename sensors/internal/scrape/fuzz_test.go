@@ -18,6 +18,7 @@ func FuzzTwoAnswersGiveFiniteReadingsWithDistinctValidNames(f *testing.F) {
 	f.Add(histogram, strings.ReplaceAll(histogram, "2", "9"))
 	f.Add("a_total{code=\"500\"} 1\nup 1\n{\"a.b\"} NaN\n", "a_total{code=\"500\"} 5\nlimit{x=\"low\"} +Inf\nlimit{x=\"LOW\"} 1\n")
 	f.Add("# TYPE s summary\ns{quantile=\"0.5\"} 1\ns_count 1\ns_sum 1\n", "s 1\ns 2\n")
+	f.Add("# TYPE a unknown\n# HELP a \\\"b\n{\"a b\", c=\"} #\"} 1 2.5 # {d=\"e\"} 3\n# EOF\n", "a {b=\"c\"}1\n")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		s := New("app", measure.Endpoint{}, nil)
 		for n, text := range []string{first, second} {

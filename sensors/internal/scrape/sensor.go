@@ -78,7 +78,7 @@ func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report,
 }
 
 func (s *Sensor) fetch(ctx context.Context) (map[string]*dto.MetricFamily, error) {
-	response, err := s.endpoint.Get(ctx, "text/plain;version=0.0.4")
+	response, err := s.endpoint.Get(ctx, "text/plain;version=0.0.4,*/*;q=0.1")
 	if err != nil {
 		return nil, err
 	}
