@@ -2,7 +2,9 @@ package sensors
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -162,5 +164,46 @@ func BenchmarkAMillionRowsOfProcNet(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		f.sample().is("www_in", 1e6)
+	}
+}
+
+func TestCountsAndPeersFollowEveryChangeThoughSocketsAreNotAlwaysListed(t *testing.T) {
+	if !inChild(t, isolated) {
+		return
+	}
+	isolate(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:80")
+	require.NoError(t, err)
+	defer listener.Close()
+	var open [][2]net.Conn
+	random := rand.New(rand.NewPCG(1, 2))
+	dial := func() {
+		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, byte(2+random.IntN(8)))}}
+		client, err := dialer.Dial("tcp", "127.0.0.1:80")
+		require.NoError(t, err)
+		server, err := listener.Accept()
+		require.NoError(t, err)
+		open = append(open, [2]net.Conn{client, server})
+	}
+	end := func(linger int) {
+		if len(open) > 0 {
+			require.NoError(t, errors.Join(open[0][0].(*net.TCPConn).SetLinger(linger), open[0][0].Close(), open[0][1].Close()))
+			open = open[1:]
+		}
+	}
+	changes := []func(){func() {}, func() {}, dial, dial, func() { end(0) }, func() { end(-1) }, func() { end(0); dial() }}
+	live, always := newHost(t, Settings{}), newHost(t, Settings{Root: procOnly(t)})
+	for step := range 120 {
+		changes[random.IntN(len(changes))]()
+		got, want := sample(t, live, time.Minute), sample(t, always, time.Minute)
+		for _, name := range []string{"www_in", "www_out"} {
+			wanted, _ := want.find(name)
+			found, _ := got.find(name)
+			got.is(name, want.value(name))
+			if wanted.Sources != nil {
+				require.Equal(t, wanted.Sources.Addresses, found.Sources.Addresses, "step %d", step)
+				require.Equal(t, wanted.Sources.Handshakes, found.Sources.Handshakes, "step %d", step)
+			}
+		}
 	}
 }

@@ -33,7 +33,7 @@ func TestKernelFiltersByPortAndAgreesWithProcNet(t *testing.T) {
 	buffer := make([]byte, diagBufferSize)
 	ports := []uint16{wanted[0].remote.Port(), wanted[1].remote.Port()}
 	require.NoError(t, socket.scan(t.Context(), tcp, ports, buffer, func(c connection) { byDiag = append(byDiag, c) }))
-	own, err := openNamespace(sensing.Round{}, "/proc/net", nil)
+	own, err := openNamespace(sensing.Round{}, "/proc/net", new(census), nil)
 	require.NoError(t, err)
 	defer own.close()
 	require.NoError(t, scanProcNet(t.Context(), own.tables[tcp], tcp, buffer, func(c connection) { byProc = append(byProc, c) }))

@@ -46,10 +46,10 @@ func markOf(processDir string) (uint64, error) {
 
 // reach opens a namespace through the first of its processes that stays in it for long enough.
 // It returns nil if none does, since the namespace has then gone.
-func reach(round sensing.Round, mark uint64, pids []int32) (*namespace, error) {
+func reach(round sensing.Round, mark uint64, last *census, pids []int32) (*namespace, error) {
 	for _, pid := range pids {
 		dir := round.Path("proc", strconv.Itoa(int(pid)))
-		opened, err := openNamespace(round, dir+"/net", func() (diag, error) { return openDiagIn(dir + "/ns/net") })
+		opened, err := openNamespace(round, dir+"/net", last, func() (diag, error) { return openDiagIn(dir + "/ns/net") })
 		if procs.OutOfSight(err) {
 			continue
 		} else if err != nil {

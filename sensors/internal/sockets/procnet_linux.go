@@ -11,32 +11,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"path/filepath"
 )
-
-// tablesInUse returns the files of a /proc/net folder that may list a socket. All namespaces share
-// one table in the kernel, so on a busy host it takes milliseconds to list even an empty one.
-func tablesInUse(dir string) map[protocol][]string {
-	four, _ := os.ReadFile(filepath.Join(dir, "sockstat")) // without them, no table is ruled out
-	six, _ := os.ReadFile(filepath.Join(dir, "sockstat6"))
-	says := func(text string) bool { return bytes.Contains(four, []byte(text)) || bytes.Contains(six, []byte(text)) }
-	tables := map[protocol][]string{}
-	for _, table := range []struct {
-		protocol protocol
-		name     string
-		empty    bool
-	}{
-		{tcp, "tcp", says("TCP: inuse 0 ") && says(" tw 0 ")},
-		{tcp, "tcp6", says("TCP6: inuse 0\n") && says(" tw 0 ")},
-		{udp, "udp", says("UDP: inuse 0 ")},
-		{udp, "udp6", says("UDP6: inuse 0\n")},
-	} {
-		if !table.empty {
-			tables[table.protocol] = append(tables[table.protocol], filepath.Join(dir, table.name))
-		}
-	}
-	return tables
-}
 
 // scanProcNet visits the connections listed in the files, holding one buffer of them at a time.
 func scanProcNet(ctx context.Context, tables []*os.File, p protocol, buffer []byte, visit func(connection)) error {

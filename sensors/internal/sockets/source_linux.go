@@ -1,10 +1,13 @@
 package sockets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"homeostat/sensors/internal/procs"
@@ -19,15 +22,29 @@ type source struct {
 	table      *procs.Table
 	namespaces procs.Memo[uint64]
 	buffer     []byte
+	// censuses are by the mark of their namespace, and 0 for our own. They are of these ports.
+	censuses map[uint64]*census
+	ports    []uint16
+	// room is how many more connections may be remembered in this sample.
+	room int
 }
 
 func (s *source) scan(ctx context.Context, round sensing.Round, found *tally, report *sensing.Report) error {
 	if s.buffer == nil {
 		s.buffer = make([]byte, diagBufferSize)
 	}
-	own, err := openNamespace(round, round.Path("proc/net"), openDiag)
+	before := s.censuses
+	if !slices.Equal(s.ports, found.ports) || !round.Live() {
+		before = nil
+	}
+	s.censuses, s.ports, s.room = make(map[uint64]*census, len(before)), found.ports, maxRemembered
+	last := func(mark uint64) *census {
+		s.censuses[mark] = cmp.Or(before[mark], new(census))
+		return s.censuses[mark]
+	}
+	own, err := openNamespace(round, round.Path("proc/net"), last(0), openDiag)
 	if err == nil {
-		err = own.drain(ctx, s.buffer, found)
+		err = s.drain(ctx, own, found)
 	}
 	if err != nil {
 		return err
@@ -41,9 +58,9 @@ func (s *source) scan(ctx context.Context, round sensing.Round, found *tally, re
 		return nil
 	}
 	for mark, pids := range others {
-		other, err := reach(round, mark, pids)
+		other, err := reach(round, mark, last(mark), pids)
 		if other != nil {
-			err = other.drain(ctx, s.buffer, found)
+			err = s.drain(ctx, other, found)
 		}
 		if err != nil {
 			return err
@@ -58,15 +75,22 @@ func (s *source) scan(ctx context.Context, round sensing.Round, found *tally, re
 // namespace is a network namespace with everything open that is needed to count its sockets,
 // so that the count no longer depends on any process in it.
 type namespace struct {
+	// tables lack TCP's if the census still stands.
 	tables map[protocol][]*os.File
 	// socket is nil where sock_diag is out of reach.
-	socket *diag
+	socket   *diag
+	counters counters
+	census   *census
 }
 
-func openNamespace(round sensing.Round, procNet string, open func() (diag, error)) (*namespace, error) {
-	n := &namespace{tables: map[protocol][]*os.File{}}
-	for p, paths := range tablesInUse(procNet) {
-		for _, path := range paths {
+func openNamespace(round sensing.Round, procNet string, last *census, open func() (diag, error)) (*namespace, error) {
+	n := &namespace{tables: map[protocol][]*os.File{}, counters: readCounters(procNet), census: last}
+	for _, p := range []protocol{tcp, udp} {
+		if p == tcp && last.stands(n.counters) {
+			continue
+		}
+		for _, name := range n.counters.tables(p) {
+			path := filepath.Join(procNet, name)
 			file, err := os.Open(path)
 			if strings.HasSuffix(path, "6") && errors.Is(err, fs.ErrNotExist) {
 				continue // a kernel without IPv6
@@ -85,26 +109,46 @@ func openNamespace(round sensing.Round, procNet string, open func() (diag, error
 	return n, nil
 }
 
-// drain adds the namespace's connections to found, and closes it.
-func (n *namespace) drain(ctx context.Context, buffer []byte, found *tally) error {
+// drain adds a namespace's connections to found, and closes it.
+func (s *source) drain(ctx context.Context, n *namespace, found *tally) (err error) {
 	defer n.close()
-	for p, tables := range n.tables {
-		ports := found.watched(p)
-		if len(ports) == 0 {
-			continue
+	if c := n.census; c.stands(n.counters) {
+		for i := range c.connections {
+			found.addEnds(&c.connections[i], tcp, false)
 		}
-		err := errRefused
-		if n.socket != nil {
-			err = n.socket.scan(ctx, p, ports, buffer, found.add)
+		c.reuses--
+	} else {
+		if *c = (census{counters: n.counters, connections: c.connections[:0]}); n.counters.complete() && n.counters.tcpSockets() <= s.room {
+			c.reuses = maxReuses
 		}
-		if errors.Is(err, errRefused) {
-			err = scanProcNet(ctx, tables, p, buffer, found.add)
-		}
-		if err != nil {
-			return err
-		}
+		err = n.scan(ctx, tcp, found.watched(tcp), s.buffer, func(each connection) {
+			if watched := found.add(each); watched && each.opening {
+				c.reuses = 0
+			} else if watched && c.reuses > 0 {
+				c.connections = append(c.connections, each.ends())
+			}
+		})
 	}
-	return nil
+	if s.room -= len(n.census.connections); err != nil {
+		n.census.reuses = 0
+		return err
+	}
+	return n.scan(ctx, udp, found.watched(udp), s.buffer, func(each connection) { found.add(each) })
+}
+
+// scan visits at least the connections that have one of the ports.
+func (n *namespace) scan(ctx context.Context, p protocol, ports []uint16, buffer []byte, visit func(connection)) error {
+	if len(ports) == 0 || len(n.tables[p]) == 0 {
+		return nil
+	}
+	err := errRefused
+	if n.socket != nil {
+		err = n.socket.scan(ctx, p, ports, buffer, visit)
+	}
+	if errors.Is(err, errRefused) {
+		err = scanProcNet(ctx, n.tables[p], p, buffer, visit)
+	}
+	return err
 }
 
 func (n *namespace) close() {

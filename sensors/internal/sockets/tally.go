@@ -23,6 +23,14 @@ type connection struct {
 	opening bool
 }
 
+// ends is as much of a connection as is counted.
+type ends struct {
+	remote                [16]byte
+	localPort, remotePort uint16
+}
+
+func (c connection) ends() ends { return ends{c.remote.Addr().As16(), c.local.Port(), c.remote.Port()} }
+
 // flow is what is known of the connections of one service in one direction.
 type flow struct {
 	peers.Tally
@@ -54,24 +62,26 @@ func newTally(services []Service) *tally {
 	return t
 }
 
-// add takes every connection found, from whichever source and namespace.
-func (t *tally) add(c connection) {
-	t.addTo(t.in, c.local.Port(), c)
-	t.addTo(t.out, c.remote.Port(), c)
-}
+// add takes a connection from whichever source and namespace, and reports whether it has a watched port.
+func (t *tally) add(c connection) bool { return t.addEnds(new(c.ends()), c.protocol, c.opening) }
 
-func (t *tally) addTo(flows []flow, port uint16, c connection) {
-	if len(t.ports) == 0 || port > t.ports[len(t.ports)-1] {
-		return // One end of nearly every connection has such a port.
-	}
-	for i, _ := slices.BinarySearch(t.ports, port); i < len(t.ports) && t.ports[i] == port; i++ {
-		if c.protocol == tcp || t.services[i].UDP {
-			remote := c.remote.Addr().As16()
-			if flows[i].Add(&remote, port); c.protocol == tcp && !c.opening {
-				flows[i].handshakes++
+func (t *tally) addEnds(e *ends, p protocol, opening bool) (watched bool) {
+	addTo := func(flows []flow, port uint16) {
+		if len(t.ports) == 0 || port > t.ports[len(t.ports)-1] {
+			return // One end of nearly every connection has such a port.
+		}
+		for i, _ := slices.BinarySearch(t.ports, port); i < len(t.ports) && t.ports[i] == port; i++ {
+			if p == tcp || t.services[i].UDP {
+				watched = true
+				if flows[i].Add(&e.remote, port); p == tcp && !opening {
+					flows[i].handshakes++
+				}
 			}
 		}
 	}
+	addTo(t.in, e.localPort)
+	addTo(t.out, e.remotePort)
+	return watched
 }
 
 // watched returns the ports that matter for a protocol.
