@@ -3,9 +3,11 @@ package sensors
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -260,4 +262,28 @@ func TestProgramsThatShareTheirFirstFifteenBytesAreToldApart(t *testing.T) {
 		}
 		return counts["program"] == 1 && counts["script"] == 1 && counts["absent"] == 0
 	})
+}
+
+func TestCountFollowsEveryStartAndEndThoughProcIsNotAlwaysListed(t *testing.T) {
+	if !inChild(t, isolated) {
+		return
+	}
+	isolate(t)
+	host, random := newHost(t, Settings{}), rand.New(rand.NewPCG(1, 2))
+	var running []*exec.Cmd
+	for step := range 60 {
+		if step%10 == 0 { // PIDs leap ahead, or go round.
+			require.NoError(t, os.WriteFile("/proc/sys/kernel/ns_last_pid", []byte(strconv.Itoa(300+random.IntN(5000))), 0))
+		}
+		for range random.IntN(4) {
+			running = append(running, exec.Command("sleep", "600"))
+			start(t, running[len(running)-1])
+		}
+		if i := random.IntN(2 * (len(running) + 1)); i < len(running) {
+			require.NoError(t, running[i].Process.Kill())
+			require.Error(t, running[i].Wait())
+			running = slices.Delete(running, i, i+1)
+		}
+		require.EqualValues(t, 1+len(running), sample(t, host, time.Minute).processes(), "step %d", step)
+	}
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -10,6 +11,6 @@ import (
 func CPUTime(pid int32) (time.Duration, bool) {
 	const scheduler = 2 // CPUCLOCK_SCHED
 	var now unix.Timespec
-	err := unix.ClockGettime(^pid<<3|scheduler, &now)
-	return time.Duration(now.Nano()), err == nil
+	_, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^pid<<3|scheduler), uintptr(unsafe.Pointer(&now)), 0)
+	return time.Duration(now.Nano()), errno == 0
 }

@@ -3,6 +3,7 @@ package procs
 import (
 	"bytes"
 	"context"
+	"maps"
 	"os"
 	"os/user"
 	"slices"
@@ -66,16 +67,18 @@ func (h *heaviest) Read(_ context.Context, round sensing.Round) (report sensing.
 	defer source.Close()
 	now := round.Now()
 	var ended []*tracked
-	for _, listed := range source.processes {
+	for i, listed := range source.processes {
 		before := h.processes[listed.PID]
-		p := h.look(source, round, listed.PID, before)
+		p := h.look(source, round, listed.PID, source.cpuOf(i), before)
 		if p == nil {
 			continue
 		}
 		if p != before && before != nil {
 			ended = append(ended, before) // Its number has been used again.
 		}
-		p.seen, h.processes[listed.PID] = round.Number, p
+		if p.seen = round.Number; p != before {
+			h.processes[listed.PID] = p
+		}
 	}
 	for _, p := range h.processes {
 		if p.seen != round.Number {
@@ -85,10 +88,8 @@ func (h *heaviest) Read(_ context.Context, round sensing.Round) (report sensing.
 	for _, p := range slices.Concat(h.late, ended) {
 		h.discount(p, round.Number)
 	}
-	for pid, p := range h.processes {
-		if p.seen != round.Number {
-			delete(h.processes, pid)
-		}
+	if len(ended) > 0 {
+		maps.DeleteFunc(h.processes, func(_ int32, p *tracked) bool { return p.seen != round.Number })
 	}
 	if elapsed := now.Sub(h.sampled); !h.sampled.IsZero() && elapsed > 0 {
 		report.Commands = h.commands(elapsed)
@@ -98,11 +99,8 @@ func (h *heaviest) Read(_ context.Context, round sensing.Round) (report sensing.
 }
 
 // look brings p up to date. It returns a new one for a new process, and nil if the process has ended.
-func (h *heaviest) look(source *Source, round sensing.Round, pid int32, p *tracked) *tracked {
-	cpu, timed := time.Duration(0), false
-	if round.Live() {
-		cpu, timed = proc.CPUTime(pid)
-	}
+func (h *heaviest) look(source *Source, round sensing.Round, pid int32, cpu time.Duration, p *tracked) *tracked {
+	timed := cpu != unknownCPU
 	if p != nil {
 		p.newCPU, p.newChildCPU, p.newIO = 0, 0, 0
 		orphaned := p.parent != 0 && h.processes[p.parent] == nil

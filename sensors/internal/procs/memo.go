@@ -1,5 +1,7 @@
 package procs
 
+import "time"
+
 // stagger is the number of samples over which every process is looked at again.
 const stagger = 16
 
@@ -12,7 +14,7 @@ type Process struct {
 
 // Memo remembers a fact about each process that is costly to look up and seldom changes.
 // It looks at a process in its first two samples, while it may still be setting itself up,
-// and in every sixteenth after that. The zero value is ready.
+// and in every sixteenth after that if it has run meanwhile. The zero value is ready.
 type Memo[T any] struct {
 	// Both are in order of PID, as a listing is, so that one pass matches them up.
 	last, spare []fact[T]
@@ -22,6 +24,8 @@ type fact[T any] struct {
 	process Process
 	value   T
 	settled bool
+	// cpu is the processor time that it had used before the fact was found.
+	cpu time.Duration
 }
 
 // Lookup says how a Memo learns its fact, and what is done with it.
@@ -36,7 +40,7 @@ type Lookup[T any] struct {
 // Each gives Use the fact about every process of the source, in order.
 func (m *Memo[T]) Each(source *Source, round uint64, q Lookup[T]) error {
 	next, last := m.spare[:0], m.last
-	for _, process := range source.processes {
+	for i, process := range source.processes {
 		for len(last) > 0 && last[0].process.PID < process.PID {
 			last = last[1:]
 		}
@@ -45,14 +49,15 @@ func (m *Memo[T]) Each(source *Source, round uint64, q Lookup[T]) error {
 		if seen {
 			known = last[0]
 		}
-		if !known.settled || due(process.PID, round) || q.Recheck != nil && q.Recheck(known.value) {
+		cpu := source.cpuOf(i)
+		if ran := cpu != known.cpu || cpu == unknownCPU; !known.settled || ran && due(process.PID, round) || q.Recheck != nil && q.Recheck(known.value) {
 			value, err := q.Look(process.PID)
 			if OutOfSight(err) {
 				continue
 			} else if err != nil {
 				return err
 			}
-			known = fact[T]{process, value, seen}
+			known = fact[T]{process, value, seen, cpu}
 		}
 		next = append(next, known)
 		q.Use(process.PID, known.value)

@@ -1,8 +1,6 @@
 package procs
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"os"
 	"strconv"
@@ -20,11 +18,10 @@ const keptNameLength = 15
 // Source is an open /proc. It works relative to one descriptor and into one buffer,
 // because it is used thousands of times a sample. It is not safe for concurrent use.
 type Source struct {
-	// processes is shared with other sensors, and must not be changed.
-	processes []Process
-	dir       int
-	path      [64]byte
-	text      [4096]byte
+	listing
+	dir  int
+	path [64]byte
+	text [4096]byte
 }
 
 func openSource(round sensing.Round) (*Source, error) {
@@ -54,30 +51,6 @@ func (s *Source) Inode(pid int32, file string) (uint64, error) {
 
 func (s *Source) name(pid int32, file string) string {
 	return string(append(strconv.AppendInt(s.path[:0], int64(pid), 10), file...))
-}
-
-func (s *Source) list(expected int) ([]Process, error) {
-	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
-	listed := make([]Process, 0, expected+64)
-	buffer := make([]byte, 16<<10)
-	for {
-		n, err := unix.Getdents(s.dir, buffer)
-		if n <= 0 {
-			return listed, err
-		}
-		for entries := buffer[:n]; len(entries) > 0; {
-			length := binary.NativeEndian.Uint16(entries[lengthAt:])
-			name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0})
-			inode := binary.NativeEndian.Uint64(entries)
-			entries = entries[length:]
-			if name[0] < '1' || name[0] > '9' {
-				continue
-			}
-			if pid, err := strconv.ParseInt(string(name), 10, 32); err == nil {
-				listed = append(listed, Process{int32(pid), uint32(inode)})
-			}
-		}
-	}
 }
 
 // owner returns the effective user. The kernel gives the files of a process that cannot

@@ -15,10 +15,7 @@ import (
 const keptNameLength = 16
 
 // Source is the system's table of processes.
-type Source struct {
-	// processes is shared with other sensors, and must not be changed.
-	processes []Process
-}
+type Source struct{ listing }
 
 func openSource(sensing.Round) (*Source, error) { return &Source{}, nil }
 
@@ -28,11 +25,10 @@ func (*Source) Close() {}
 // Restricted reports whether other users' processes are kept from us.
 func (s *Source) Restricted() bool { return !slices.Contains(s.processes, Process{PID: 1}) }
 
-func (*Source) list(int) ([]Process, error) {
+func (*Source) list(sensing.Round, listing) (listed listing, err error) {
 	pids, err := process.Pids()
-	listed := make([]Process, len(pids))
-	for i, pid := range pids {
-		listed[i].PID = pid
+	for _, pid := range slices.Sorted(slices.Values(pids)) {
+		listed.processes = append(listed.processes, Process{PID: pid})
 	}
 	return listed, err
 }

@@ -1,14 +1,13 @@
 package procs
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"homeostat/sensors/internal/sensing"
 )
@@ -16,14 +15,34 @@ import (
 // Table lets the sensors of one round share one listing of processes, and one reading
 // of their names. The zero value is ready, and safe for concurrent use.
 type Table struct {
-	listing     sync.Mutex
-	listed      []Process
+	mutex       sync.Mutex
+	listed      listing
 	listedRound uint64
 	naming      sync.Mutex
 	names       map[string][]Process
 	// longNames are what fullNames gave for the few processes that it was asked about.
 	longNames  map[Process][]string
 	namesRound uint64
+}
+
+// listing is the processes of one round, in order of PID. It is shared among sensors, and must not be changed.
+type listing struct {
+	processes []Process
+	// cpu has the processor time of each, or unknownCPU. It is nil where clocks cannot be asked.
+	cpu []time.Duration
+	// forks is how many tasks the host had ever started, and lastPID the newest, just before the listing.
+	forks   uint64
+	lastPID int32
+}
+
+const unknownCPU time.Duration = -1
+
+// cpuOf takes a place in the listing.
+func (l *listing) cpuOf(i int) time.Duration {
+	if l.cpu == nil {
+		return unknownCPU
+	}
+	return l.cpu[i]
 }
 
 // state is what is read of one process. The name is valid until the next is read.
@@ -40,21 +59,20 @@ func (t *Table) Open(round sensing.Round) (*Source, error) {
 	if err != nil {
 		return nil, sensing.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 	}
-	t.listing.Lock()
-	defer t.listing.Unlock()
-	if t.listed == nil || t.listedRound < round.Number {
-		listed, err := source.list(len(t.listed))
-		if err == nil && len(listed) == 0 {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.listed.processes == nil || t.listedRound < round.Number {
+		listed, err := source.list(round, t.listed)
+		if err == nil && len(listed.processes) == 0 {
 			err = errors.New("none found")
 		}
 		if err != nil {
 			source.Close()
 			return nil, sensing.Failf("cannot list processes", "%w; check that /proc is mounted", err)
 		}
-		slices.SortFunc(listed, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 		t.listed, t.listedRound = listed, round.Number
 	}
-	source.processes = t.listed
+	source.listing = t.listed
 	return source, nil
 }
 
