@@ -59,7 +59,9 @@ type result struct {
 func sample(t testing.TB, host *Host, budget time.Duration) result {
 	ctx, cancel := context.WithTimeout(t.Context(), budget)
 	defer cancel()
-	return result{host.Sample(ctx), t}
+	taken := host.Sample(ctx)
+	taken.Readings = slices.Clone(taken.Readings)
+	return result{taken, t}
 }
 
 func (r result) find(name string) (series.Reading, bool) {

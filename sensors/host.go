@@ -26,8 +26,9 @@ type Host struct {
 	round     sensing.Round
 	active    []*runner
 	entropies entropies
-	// expected is how many readings the last sample had.
-	expected int
+	// readings and given, which has their names, are used again for each sample.
+	readings []series.Reading
+	given    map[string]bool
 	// labels are those of services, as their sensor last gave them.
 	labels map[string]string
 	// claims maps each name that the settings have chosen to its sensor.
@@ -43,6 +44,7 @@ func New(settings Settings) (*Host, error) {
 		processes: new(procs.Table),
 		round:     sensing.Round{StateDir: settings.StateDir},
 		entropies: entropies{},
+		given:     map[string]bool{},
 		runners:   map[string]*runner{},
 	}
 	if err := h.Reconfigure(settings); err != nil {
@@ -98,6 +100,7 @@ func (h *Host) stopInactive() {
 
 // Sample runs all sensors side by side, and returns when ctx is done at the latest.
 // A sensor that has not answered has its observables unknown, and is left to finish.
+// The readings are valid until the next sample.
 func (h *Host) Sample(ctx context.Context) Sample {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -117,8 +120,9 @@ func (h *Host) Sample(ctx context.Context) Sample {
 	for _, r := range h.active {
 		r.begin(h.round)
 	}
-	sample.Readings = make([]series.Reading, 0, h.expected)
-	given := make(map[string]bool, h.expected)
+	sample.Readings = h.readings[:0]
+	given := h.given
+	clear(given)
 	var commands []sensing.Command
 	for _, r := range h.active {
 		report, health := r.collect(ctx)
@@ -140,7 +144,7 @@ func (h *Host) Sample(ctx context.Context) Sample {
 		return h.round.Off.Has(r.Name) || r.EntropyOf != "" && h.round.Off.Has(r.EntropyOf)
 	}
 	sample.Readings = slices.DeleteFunc(h.entropies.extend(sample.Readings), off)
-	h.expected = max(len(given), len(sample.Readings))
+	h.readings = sample.Readings
 	return sample
 }
 

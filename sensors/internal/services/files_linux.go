@@ -49,6 +49,34 @@ func (f *files) read(path string) []byte {
 	return f.reread(fd)
 }
 
+// kept is a file that stays open, since opening one costs several times as much as reading it. The zero value is closed.
+type kept struct {
+	fd   int
+	open bool
+}
+
+func (k *kept) close() {
+	if k.open {
+		_ = unix.Close(k.fd)
+	}
+	k.open = false
+}
+
+// keep is read for a file of a cgroup. That of one which was removed gives an error, and its successor's is opened.
+func (f *files) keep(k *kept, hierarchy, cgroup, name string) []byte {
+	if k.open {
+		if text := f.reread(k.fd); text != nil {
+			return text
+		}
+		k.close()
+	}
+	if k.fd = open(hierarchy + cgroup + name); k.fd < 0 {
+		return nil
+	}
+	k.open = true
+	return f.reread(k.fd)
+}
+
 // appendNumbers adds those in a file of any length, one on each line.
 func (f *files) appendNumbers(numbers []int32, path string) []int32 {
 	fd := open(path)

@@ -50,8 +50,9 @@ type group struct {
 	fresh, lost bool
 	kills       float64
 
-	// counter is the open file of the cgroup's processor time, or -1.
-	counter int
+	// counter is the file of the cgroup's processor time. The others are open only while it is busy.
+	counter                                                    kept
+	cpuStat, memoryStat, memoryMax, memoryHigh, events, ioStat kept
 	// The totals are in seconds, bytes and events.
 	cpuTotal, ioTotal, ioOfProcesses, killTotal, periods, throttles float64
 	cpuRate, ioRate                                                 sensing.Rate
@@ -61,10 +62,14 @@ type group struct {
 }
 
 func (g *group) close() {
-	if g.counter >= 0 {
-		_ = unix.Close(g.counter)
+	g.counter.close()
+	g.rest()
+}
+
+func (g *group) rest() {
+	for _, file := range []*kept{&g.cpuStat, &g.memoryStat, &g.memoryMax, &g.memoryHigh, &g.events, &g.ioStat} {
+		file.close()
 	}
-	g.counter = -1
 }
 
 func (g *group) oldest() *process {
@@ -99,12 +104,16 @@ func (m *meter) measure(g *group, thorough bool) {
 	} else {
 		g.fresh, g.lost = false, false
 		before := g.cpuTotal
-		if counted := m.readCPU(g); counted && g.cpuTotal == before && g.measured && len(g.processes) > 0 && !thorough {
+		counted := m.readCPU(g)
+		idle := counted && (g.cpuTotal == before || !g.measured)
+		if idle && g.measured && len(g.processes) > 0 && !thorough {
 			g.throttled.value = 0
 		} else {
 			m.list(g)
 			m.readThrottling(g)
-			m.addProcesses(g, !counted, !m.readMemory(g), !m.readIO(g), thorough)
+			if m.addProcesses(g, !counted, !m.readMemory(g), !m.readIO(g), thorough); idle {
+				g.rest()
+			}
 		}
 	}
 	g.measured, g.cpu = true, some(g.cpuRate.Next(g.cpuTotal, m.now))
@@ -114,27 +123,22 @@ func (m *meter) measure(g *group, thorough bool) {
 }
 
 func (m *meter) readCPU(g *group) bool {
-	for range 2 { // The file of a cgroup that was removed gives an error, and its successor is opened.
-		if g.counter < 0 && !m.tree.v2 {
-			g.counter = open(m.tree.cpuacct + g.cgroup + "/cpuacct.usage")
-		}
-		if g.counter < 0 {
-			g.counter = open(m.tree.unified + g.cgroup + "/cpu.stat")
-		}
-		if g.counter < 0 {
-			break
-		}
-		text := m.reread(g.counter)
-		if nanoseconds, ok := number(text); ok {
-			g.cpuTotal = nanoseconds / 1e9
-			return true
-		} else if microseconds, ok := sum(text, "usage_usec "); ok {
-			g.cpuTotal = microseconds / 1e6
-			return true
-		}
-		g.close()
+	var text []byte
+	if !m.tree.v2 {
+		text = m.keep(&g.counter, m.tree.cpuacct, g.cgroup, "/cpuacct.usage")
 	}
-	return false
+	if text == nil {
+		text = m.keep(&g.counter, m.tree.unified, g.cgroup, "/cpu.stat")
+	}
+	if nanoseconds, ok := number(text); ok {
+		g.cpuTotal = nanoseconds / 1e9
+		return true
+	}
+	microseconds, ok := sum(text, "usage_usec ")
+	if ok {
+		g.cpuTotal = microseconds / 1e6
+	}
+	return ok
 }
 
 // list finds the processes of a cgroup, and of those below it.
@@ -182,7 +186,7 @@ func (m *meter) listBelow(folder string, depth int) {
 }
 
 func (m *meter) readThrottling(g *group) {
-	text := m.read(m.tree.cpu + g.cgroup + "/cpu.stat")
+	text := m.keep(&g.cpuStat, m.tree.cpu, g.cgroup, "/cpu.stat")
 	periods, _ := sum(text, "nr_periods ")
 	throttles, _ := sum(text, "nr_throttled ")
 	// Without the controller there is no quota, and so no throttling.
@@ -195,25 +199,25 @@ func (m *meter) readThrottling(g *group) {
 // readMemory leaves out the page cache, which the kernel takes back whenever it needs to.
 func (m *meter) readMemory(g *group) bool {
 	const noLimit = 1 << 60
-	folder, events := m.tree.memory+g.cgroup, "/memory.oom_control"
-	text := m.read(folder + "/memory.stat")
+	read := func(file *kept, name string) []byte { return m.keep(file, m.tree.memory, g.cgroup, name) }
+	text, events := read(&g.memoryStat, "/memory.stat"), "/memory.oom_control"
 	if text == nil {
 		return false
 	}
 	if m.tree.v2 {
 		g.memory = some(sum(text, "anon ", "shmem ", "kernel_stack ", "pagetables ", "sock ", "slab_unreclaimable "))
-		g.memoryLimit, _ = number(m.read(folder + "/memory.max"))
-		if high, ok := number(m.read(folder + "/memory.high")); ok && (g.memoryLimit == 0 || high < g.memoryLimit) {
+		g.memoryLimit, _ = number(read(&g.memoryMax, "/memory.max"))
+		if high, ok := number(read(&g.memoryHigh, "/memory.high")); ok && (g.memoryLimit == 0 || high < g.memoryLimit) {
 			g.memoryLimit = high
 		}
 		events = "/memory.events"
 	} else {
 		g.memory = some(sum(text, "total_rss ", "total_shmem "))
-		if g.memoryLimit, _ = number(m.read(folder + "/memory.limit_in_bytes")); g.memoryLimit > noLimit {
+		if g.memoryLimit, _ = number(read(&g.memoryMax, "/memory.limit_in_bytes")); g.memoryLimit > noLimit {
 			g.memoryLimit = 0
 		}
 	}
-	kills, _ := sum(m.read(folder+events), "oom_kill ")
+	kills, _ := sum(read(&g.events, events), "oom_kill ")
 	if g.measured {
 		g.kills = max(0, kills-g.killTotal)
 	}
@@ -226,7 +230,7 @@ func (m *meter) readIO(g *group) bool {
 	if !m.tree.v2 {
 		return false
 	}
-	text := m.read(m.tree.unified + g.cgroup + "/io.stat")
+	text := m.keep(&g.ioStat, m.tree.unified, g.cgroup, "/io.stat")
 	if text != nil {
 		g.ioTotal = m.disks.traffic(text)
 	}
@@ -256,4 +260,4 @@ func (m *meter) addProcesses(g *group, cpu, memory, io, thorough bool) {
 	}
 }
 
-func newGroup(cgroup string) *group { return &group{cgroup: cgroup, counter: -1, ioTotal: -1} }
+func newGroup(cgroup string) *group { return &group{cgroup: cgroup, ioTotal: -1} }

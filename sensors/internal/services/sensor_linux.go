@@ -39,6 +39,8 @@ type Sensor struct {
 	// waiting are the services that exist and have no place.
 	waiting map[key]*candidate
 	samples uint64
+	// readings are used in turn, since a late report may be read while the next is being made.
+	readings [2][]series.Reading
 }
 
 // candidate is a service without a place.
@@ -101,7 +103,7 @@ func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report,
 	}
 	leftOut := s.admit(round, m)
 
-	report := sensing.Report{Readings: make([]series.Reading, 0, 9*len(s.services)), Labels: s.labels()}
+	report := sensing.Report{Readings: slices.Grow(s.readings[s.samples%2][:0], 9*len(s.services)), Labels: s.labels()}
 	all := slices.SortedFunc(maps.Values(s.services), func(a, b *service) int { return cmp.Compare(a.Label, b.Label) })
 	for i, svc := range all {
 		for _, g := range svc.groups {
@@ -111,7 +113,7 @@ func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report,
 	kibibytes, _ := sum(m.read(m.proc+"/meminfo"), "MemTotal:")
 	kills = append(kills, s.log.read(round, s.services)...) // Those that the counters may have seen meanwhile.
 	for i, svc := range all {
-		if s.follow(svc, round, m.now, s.due(i)); svc.Origin == command && !byCommand {
+		if s.follow(svc, round, m.now, i); svc.Origin == command && !byCommand {
 			svc.removed = true
 		}
 		svc.countKills(kills, m.now)
@@ -128,6 +130,7 @@ func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report,
 		report.Detail = err.Error()
 	}
 	s.remark(&report, leftOut)
+	s.readings[s.samples%2] = report.Readings
 	return report, nil
 }
 
@@ -199,7 +202,7 @@ func (s *Sensor) findCgroups(round sensing.Round, m *meter) {
 			g = newGroup(cgroup)
 		} else if made[cgroup] > 0 { // Its counters have begun again.
 			g.close()
-			*g = group{identity: g.identity, cgroup: cgroup, counter: -1, ioTotal: -1, sightings: g.sightings}
+			*g = group{identity: g.identity, cgroup: cgroup, ioTotal: -1, sightings: g.sightings}
 		}
 		if g.sightings == 0 || g.guessed && g.sightings < namingTries {
 			g.identity = names.identify(s.tree.root, cgroup, func() *process {
@@ -336,6 +339,7 @@ func (s *Sensor) consider(c *candidate, round sensing.Round, m *meter) bool {
 				c.memory = max(c.memory, 0) + probed.memory.value
 			} else if m.populated(g.cgroup) {
 				m.readMemory(probed)
+				probed.close()
 				c.memory = max(c.memory, 0) + probed.memory.value
 			}
 		}
@@ -352,13 +356,13 @@ func isOff(id key, off series.Globs) bool {
 }
 
 // follow notes whether a service runs, and if not, whether it has been removed.
-func (s *Sensor) follow(svc *service, round sensing.Round, now time.Time, thorough bool) {
+func (s *Sensor) follow(svc *service, round sensing.Round, now time.Time, index int) {
 	svc.countStarts(now)
 	if !svc.running() {
 		if svc.down++; len(svc.made) > 0 {
 			svc.LastUp = hourOf(now)
 		}
-		if svc.since = (time.Time{}); svc.down <= 2 || thorough || len(svc.made) > 0 {
+		if svc.since = (time.Time{}); svc.down <= 2 || s.due(index) || len(svc.made) > 0 {
 			// Nothing says whether a newcomer without an anchor was meant to end, so it is soon given up.
 			svc.removed = svc.Anchor != "" && !anchored(round, svc.Anchor) || svc.Anchor == "" && !svc.Established && now.Sub(svc.LastUp) > 2*probation
 		}
@@ -371,7 +375,7 @@ func (s *Sensor) follow(svc *service, round sensing.Round, now time.Time, thorou
 		if svc.Anchor = newest.anchor; newest.selfDeleting && !svc.Job {
 			svc.Anchor = ""
 		}
-	} else if returned || thorough && s.samples/stagger%stagger == 0 {
+	} else if returned || (s.samples+uint64(index))%(stagger*stagger) == 0 {
 		svc.Anchor, _ = unitAnchor(round, newest.cgroup)
 		svc.Job = isJob(round, newest.cgroup, svc.Anchor)
 	}
