@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -40,10 +42,12 @@ type page struct {
 	latest atomic.Pointer[snapshot]
 }
 
+type description struct{ name, text string }
+
 // snapshot is never changed once it is stored.
 type snapshot struct {
 	feed         feed.Feed
-	descriptions map[string]string
+	descriptions []description // in order of name
 	// taken has a monotonic reading, which the feed's time lacks.
 	taken  time.Time
 	took   time.Duration
@@ -59,6 +63,14 @@ func newPage(d *daemon, serving func(link string)) *page {
 	}
 	p.site = web.Site{Source: p, Past: lookback.Folder(d.dirs.Daemon), Hostname: hostname, Metrics: metrics.Handler(cli.Version(), d.simulated, p.sample)}
 	return p
+}
+
+func (s *snapshot) describe(name string) string {
+	i, found := slices.BinarySearchFunc(s.descriptions, name, func(d description, name string) int { return strings.Compare(d.name, name) })
+	if !found {
+		return ""
+	}
+	return s.descriptions[i].text
 }
 
 // listen follows the settings. An address that cannot be had is tried again at the next call.
@@ -92,10 +104,10 @@ func (p *page) listen(wanted string) {
 
 // observe takes a round, and how long the sensors needed for it.
 func (p *page) observe(round *pipeline.Round, took time.Duration) {
-	p.next = snapshot{descriptions: make(map[string]string, len(round.Series)), taken: time.Now(), took: took, zone: p.d.config.Alerts.Zone}
+	p.next = snapshot{descriptions: make([]description, len(round.Series)), taken: time.Now(), took: took, zone: p.d.config.Alerts.Zone}
 	p.next.oldest, _ = p.d.archive.Bounds()
-	for _, s := range round.Series {
-		p.next.descriptions[s.Name] = s.Description
+	for i, s := range round.Series {
+		p.next.descriptions[i] = description{s.Name, s.Description}
 	}
 }
 
@@ -133,7 +145,7 @@ func (p *page) Now() web.Now {
 		Observables: make([]lookback.Observable, 0, len(status.Observables)),
 	}
 	for _, o := range status.Observables {
-		now.Observables = append(now.Observables, lookback.Observable{Observable: o, Description: latest.descriptions[o.Name]})
+		now.Observables = append(now.Observables, lookback.Observable{Observable: o, Description: latest.describe(o.Name)})
 	}
 	return now
 }

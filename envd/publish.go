@@ -14,7 +14,7 @@ import (
 	"homeostat/internal/state/statedir"
 )
 
-// The feed is copied to the state folder, where it outlasts a reboot: often while a class is held, and seldom otherwise.
+// The feed is copied to the state folder, where it outlasts a reboot: often during an anomaly, and seldom otherwise.
 const (
 	feedCopyHeld = time.Minute
 	feedCopyCalm = 15 * time.Minute
@@ -25,6 +25,7 @@ type publisher struct {
 	dirs    statedir.Dirs
 	archive *archive.Archive
 	board   *diagnostics.Board
+	writer  feed.Writer
 
 	// latest is never changed in place, so it can be handed to other goroutines.
 	latest feed.Feed
@@ -50,13 +51,14 @@ func (p *publisher) publish(f feed.Feed, settings *config.Config) {
 	}
 }
 
-// holding is not true for a workload's lesser classes, of which a host with many services always has some.
+// holding is not true for the lesser classes, of which a host nearly always has some.
 func holding(f feed.Feed) bool {
-	return !f.Host.Until.IsZero() || slices.ContainsFunc(f.Observables, func(o feed.Observable) bool {
-		return slices.ContainsFunc(o.Classes, func(c feed.Class) bool {
-			return isHeld(c) && (!o.Kind.Workload() || strings.HasSuffix(c.Name, feed.Anomalous))
-		})
-	})
+	for i := range f.Observables {
+		if slices.ContainsFunc(f.Observables[i].Classes, func(c feed.Class) bool { return isHeld(c) && strings.HasSuffix(c.Name, feed.Anomalous) }) {
+			return true
+		}
+	}
+	return !f.Host.Until.IsZero()
 }
 
 func isHeld(c feed.Class) bool { return !c.Until.IsZero() }
@@ -84,7 +86,7 @@ func (p *publisher) republish(f feed.Feed) {
 	if !slices.Equal(details(p.latest.Diagnostics), p.copiedDetails) {
 		p.copy()
 	}
-	write := func() error { return feed.Write(p.dirs.Run, p.latest) }
+	write := func() error { return p.writer.Write(p.dirs.Run, p.latest) }
 	err := p.archive.WithReserve(write)
 	if err != nil && p.archive.Held() && p.dirs.MakeForDaemon() == nil { // Something may have cleaned the run folder away.
 		err = write()

@@ -12,6 +12,8 @@ const largest = 1e30
 type Model struct {
 	settings Settings
 	calendar calendar
+	// first is nil after the warm-up. Pointers come first, since the garbage collector reads as far as the last.
+	first *firstSamples
 
 	pace         pace
 	resolution   resolution
@@ -32,7 +34,6 @@ type Model struct {
 	freeze       freeze
 	attendance   attendance
 	schedule     schedule
-	first        *firstSamples // nil after the warm-up
 	extremes     extremes
 	distribution distribution
 }

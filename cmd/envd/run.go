@@ -87,6 +87,7 @@ func keepSmall() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
 	}
+	slackenTimers()
 }
 
 // outliveLogReader handles SIGPIPE, which would end the process when the reader of its log has gone.

@@ -52,6 +52,11 @@ type Finding struct {
 	Track
 	// facts is kept here so that no sample allocates it.
 	facts feed.Facts
+	// calm has the classes that it has at a level when nothing else applies.
+	calm struct {
+		level   string
+		classes []feed.Class
+	}
 }
 
 func (f *Finding) harmless() bool { return f.Ignored.Has(f.Verdict.Direction.String()) }

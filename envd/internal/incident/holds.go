@@ -117,8 +117,19 @@ func (h *holds) noteEntropy(now time.Time, f *Finding) {
 	}
 }
 
-// Classes returns the series' classes, with the levels that they imply, in order of name.
+// Classes returns the series' classes, with the levels that they imply, in order of name. They must not be changed.
 func (f *Finding) Classes() []feed.Class {
+	h, level := &f.holds, f.Level()
+	if h.count > 0 || f.EntropyBand != "" || f.Known && h.latest != [len(feed.Suffixes)]string{} {
+		return f.classes()
+	}
+	if f.calm.level != level { // Nearly every series is calm in nearly every sample.
+		f.calm.level, f.calm.classes = level, slices.Clip(f.classes())
+	}
+	return f.calm.classes
+}
+
+func (f *Finding) classes() []feed.Class {
 	h, classes := &f.holds, make([]feed.Class, 0, 1)
 	add := func(name string, until time.Time) {
 		switch i := slices.IndexFunc(classes, func(c feed.Class) bool { return c.Name == name }); {

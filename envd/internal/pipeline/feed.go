@@ -14,8 +14,9 @@ import (
 // Feed gives the round as it is published, without diagnostics.
 func (r *Round) Feed() feed.Feed {
 	f := feed.Feed{Time: r.Time, IntervalSeconds: r.Interval.Seconds(), Host: *r.host, Observables: make([]feed.Observable, len(r.Series))}
+	numbers := make([]numbers, len(r.Series))
 	for i, s := range r.Series {
-		f.Observables[i] = s.describe(r.Time)
+		f.Observables[i] = s.describe(r.Time, &numbers[i])
 	}
 	return f
 }
@@ -31,7 +32,10 @@ func (r *Round) Classes(named []string) feed.Feed {
 	return f
 }
 
-func (s *Series) describe(now time.Time) feed.Observable {
+// numbers are what an observable of the feed points to, so that those of a round are one allocation.
+type numbers struct{ value, expected, stddev float64 }
+
+func (s *Series) describe(now time.Time, n *numbers) feed.Observable {
 	v := &s.Verdict
 	o := feed.Observable{
 		Name: s.Name, Unit: s.Unit, Sensor: s.Sensor, EntropyOf: s.EntropyOf, Harmless: s.Ignored,
@@ -43,15 +47,15 @@ func (s *Series) describe(now time.Time) feed.Observable {
 		o.Kind, o.Label = s.Subject.Kind, s.Subject.Label
 	}
 	if s.Known {
-		o.Value = new(s.Value)
+		n.value, o.Value = s.Value, &n.value
 	}
 	if s.Soon {
 		o.TimeLeft = new(math.Round(s.TimeLeft.Seconds()))
 	}
 	if v.Level != learn.Learning {
-		o.Expected, o.Stddev = new(v.Expected), new(v.Stddev)
+		n.expected, n.stddev, o.Expected, o.Stddev = v.Expected, v.Stddev, &n.expected, &n.stddev
 	} else if band := s.Model.Expect(now); band.Known {
-		o.Expected, o.Stddev = new(band.Expected), new(band.Stddev)
+		n.expected, n.stddev, o.Expected, o.Stddev = band.Expected, band.Stddev, &n.expected, &n.stddev
 	}
 	return o
 }

@@ -193,7 +193,7 @@ func (w *Writer) update(s *pipeline.Series, now time.Time) {
 	}
 	same := func(a, b feed.Class) bool { return a.Name == b.Name && a.Until.Equal(b.Until) }
 	if incident := s.IncidentID(); incident != m.Incident || !slices.EqualFunc(classes, m.Classes, same) {
-		m.Incident, m.Classes, fields = incident, classes, fields|classesField
+		m.Incident, m.Classes, fields = incident, slices.Clone(classes), fields|classesField
 	}
 	if fields != 0 {
 		c.updates = append(c.updates, update{place, fields})

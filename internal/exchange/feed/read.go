@@ -20,7 +20,7 @@ import (
 // nobody else could have written. Even then the feed is data: observables and classes whose names
 // are not of the allowed forms are dropped, with a notice.
 func Read(runDir string) (Feed, error) {
-	stored := file(runDir)
+	stored := file[document](runDir)
 	stored.Trust = func(info fs.FileInfo) error {
 		folder, err := os.Stat(runDir)
 		if err != nil {

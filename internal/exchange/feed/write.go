@@ -1,8 +1,6 @@
 package feed
 
 import (
-	"cmp"
-	"math"
 	"path/filepath"
 	"slices"
 
@@ -21,49 +19,34 @@ type document struct {
 	Written uptime `json:"written,omitzero"`
 }
 
-func file(dir string) statefile.File[document] {
-	return statefile.File[document]{Path: Path(dir), Version: 1, MaxBytes: MaxBytes}
+func file[T any](dir string) statefile.File[T] {
+	return statefile.File[T]{Path: Path(dir), Version: 1, MaxBytes: MaxBytes}
 }
 
 // Write replaces the feed in runDir, which must exist. Everyone can read it,
 // so notices lose their details. A value that is not a finite number is written as unknown.
-func Write(runDir string, f Feed) error {
+func Write(runDir string, f Feed) error { return new(Writer).Write(runDir, f) }
+
+// Writer keeps its buffer from one feed to the next. The zero value is ready.
+type Writer struct{ buffer []byte }
+
+// Write is as the function of that name.
+func (w *Writer) Write(runDir string, f Feed) error {
 	f.Diagnostics = slices.Clone(f.Diagnostics)
 	for i := range f.Diagnostics {
 		f.Diagnostics[i].Detail = ""
 	}
-	return write(runDir, f, true)
+	return w.write(runDir, f, true)
 }
 
 // WritePrivate is Write for the daemon's own copy, which keeps the details.
-func WritePrivate(daemonDir string, f Feed) error { return write(daemonDir, f, false) }
+func WritePrivate(daemonDir string, f Feed) error { return new(Writer).write(daemonDir, f, false) }
 
-func write(dir string, f Feed, public bool) error {
-	given, copied := f.Observables, false
-	for i := range given {
-		o := &given[i]
-		if finite(o.Value) == o.Value && finite(o.Expected) == o.Expected && finite(o.Stddev) == o.Stddev && finite(&o.Score) != nil {
-			continue
-		}
-		if !copied { // Others may be reading the caller's.
-			f.Observables, copied = slices.Clone(given), true
-		}
-		o = &f.Observables[i]
-		o.Value, o.Expected, o.Stddev = finite(o.Value), finite(o.Expected), finite(o.Stddev)
-		if math.IsNaN(o.Score) {
-			o.Score = 0
-		}
-		o.Score = max(-math.MaxFloat64, min(o.Score, math.MaxFloat64))
+func (w *Writer) write(dir string, f Feed, public bool) error {
+	if !finite(f.Host.Score) {
+		f.Host.Score = 0
 	}
-	f.Host.Score = *cmp.Or(finite(&f.Host.Score), new(0.0))
-	stored := file(dir)
+	stored := file[outgoing](dir)
 	stored.Public = public
-	return stored.Replace(document{Feed: f, Written: currentUptime()})
-}
-
-func finite(value *float64) *float64 {
-	if value == nil || math.IsNaN(*value) || math.IsInf(*value, 0) {
-		return nil
-	}
-	return value
+	return stored.Replace(outgoing{document: document{Feed: f, Written: currentUptime()}, buffer: &w.buffer})
 }

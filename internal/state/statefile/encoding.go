@@ -44,8 +44,14 @@ func Marshal(version int, v any) ([]byte, error) {
 	if body[start] = ','; len(body) == start+1 {
 		body = body[:start]
 	}
+	if more, ok := v.(memberAppender); ok {
+		body = more.AppendMembers(body)
+	}
 	return append(append(body, checksum(body)...), '\n'), nil
 }
+
+// memberAppender is a struct that encodes some members itself, for speed. It puts a comma before each.
+type memberAppender interface{ AppendMembers(object []byte) []byte }
 
 func checksum(body []byte) string {
 	return fmt.Sprintf(`%s%08x"}`, checksumMember, crc32.ChecksumIEEE(body))
