@@ -151,3 +151,18 @@ func TestBadReloadKeepsTheOldSettingsAndSaysSo(t *testing.T) {
 	require.NotContains(t, s.classes(), "x_high_limit")
 	require.Empty(t, s.notice("settings"))
 }
+
+func TestModelsAreSavedAFewTimesADayAndACrashLosesNothing(t *testing.T) {
+	s, saves := simulate(t, time.Minute, ""), map[string]bool{}
+	for range 14 * 6 {
+		s.x(100, 10)
+		if data, err := os.ReadFile(filepath.Join(s.dirs.Daemon, "checkpoint")); err == nil {
+			saves[string(data)] = true
+		}
+	}
+	require.Len(t, saves, 3, "after 15 minutes, and then every six hours")
+	s.crash()
+	s.start()
+	s.x(100, 1)
+	require.EqualValues(t, 14*60+1, s.observable("x").Samples)
+}

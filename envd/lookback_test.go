@@ -190,7 +190,6 @@ func TestTheTimelineFollowsRetentionAndTheClock(t *testing.T) {
 	require.True(t, s.at(right.Add(-day)).Judged)
 }
 
-
 func TestWhatChangedIsListedOnce(t *testing.T) {
 	s, web := simulate(t, time.Minute, ""), sensors.ServiceObservables("web")
 	sample := func(up, starts float64, listeners ...string) {

@@ -38,7 +38,8 @@ var ErrClosed = errors.New("the daemon has stopped; run the command again")
 type Archive struct {
 	// Patience is how long a sample may wait for a rebuild that has just begun.
 	Patience time.Duration
-	// CheckpointEvery is in sampling time, which no step of the clock can change.
+	// CheckpointEvery is the least time between checkpoints, and that between syncs of history. It is in sampling time,
+	// which no step of the clock can change.
 	CheckpointEvery time.Duration
 
 	board *diagnostics.Board
@@ -64,7 +65,7 @@ type Archive struct {
 	pending *replayRange
 	rebuild *rebuild
 
-	sinceCheckpoint time.Duration
+	sinceCheckpoint, sinceSync time.Duration
 }
 
 // Prepare makes the folders. If root is about to use another user's state, the process becomes that
@@ -103,9 +104,10 @@ func Open(dir string, settings *config.Config, board *diagnostics.Board) (*Archi
 		return nil, err
 	}
 	a := &Archive{
-		CheckpointEvery: checkpointEvery, board: board, changed: make(chan struct{}, 1), config: settings, folder: folder,
+		CheckpointEvery: syncEvery, board: board, changed: make(chan struct{}, 1), config: settings, folder: folder,
 		pipeline: pipeline.New(settings.Pipeline()), timeline: timeline.NewWriter(dir, folder.CheckRoom, board.Logf),
 	}
+	a.sinceCheckpoint = a.checkpointPeriod() - syncEvery // The first comes soon, since it also says what each series is.
 	if err := a.load(); err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}

@@ -16,8 +16,13 @@ import (
 )
 
 const (
-	checkpointEvery = 15 * time.Minute
-	checkpointRetry = time.Minute
+	// syncEvery bounds what a power cut can take from history.
+	syncEvery = 15 * time.Minute
+	// A checkpoint is some 10 KB for each series, and only spares the next start the replay of what came before it.
+	// So one is written after as many rounds as take about a second to replay, and at least a few times a day.
+	checkpointRounds  = 360
+	checkpointAtLeast = 6 * time.Hour
+	checkpointRetry   = time.Minute
 
 	reasonLearner = "the checkpoint is from another version of the learner"
 	reasonChanged = "history was imported or forgotten"
@@ -72,11 +77,20 @@ func (a *Archive) restoreCheckpoint() {
 	}
 }
 
-// CheckpointIfDue is called once for each sample.
+// CheckpointIfDue is called once for each sample. Between checkpoints it syncs history.
 func (a *Archive) CheckpointIfDue(interval time.Duration) {
-	if a.sinceCheckpoint += interval; a.sinceCheckpoint >= a.CheckpointEvery {
+	a.sinceSync += interval
+	if a.sinceCheckpoint += interval; a.sinceCheckpoint >= a.checkpointPeriod() {
 		a.Checkpoint()
 	}
+	if a.sinceSync >= a.CheckpointEvery {
+		a.sinceSync = 0
+		a.board.Fault("sync", "history may not survive a power cut", a.locked(a.history.Sync))
+	}
+}
+
+func (a *Archive) checkpointPeriod() time.Duration {
+	return max(a.CheckpointEvery, min(checkpointRounds*a.config.Interval, checkpointAtLeast))
 }
 
 // Checkpoint saves the models, unless they are about to be replaced. The old checkpoint then
@@ -103,7 +117,7 @@ func (a *Archive) Checkpoint() {
 	}
 	a.board.Fault("checkpoint", "not saved, and tried again each minute", err)
 	if a.sinceCheckpoint = 0; err != nil {
-		a.sinceCheckpoint = a.CheckpointEvery - checkpointRetry
+		a.sinceCheckpoint = a.checkpointPeriod() - checkpointRetry
 	}
 }
 
@@ -279,7 +293,7 @@ func (a *Archive) finishRebuild(horizon time.Time) {
 	a.through = r.through
 	if a.board.Remark("model", ""); r.reason != "" {
 		a.board.Logf("model: rebuilt")
-		a.sinceCheckpoint = a.CheckpointEvery
+		a.sinceCheckpoint = a.checkpointPeriod()
 	}
 }
 
