@@ -35,7 +35,7 @@ type comparison struct {
 
 func comparisons() []comparison {
 	return []comparison{
-		{"sampling", sampling}, {"gate", gate}, {"converged", converged}, {"packet-file", packetFile}, {"packets-live", packetsLive},
+		{"sampling", sampling}, {"memory", memory}, {"gate", gate}, {"converged", converged}, {"packet-file", packetFile}, {"packets-live", packetsLive},
 		{"fleet", fleet},
 	}
 }

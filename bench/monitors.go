@@ -60,22 +60,22 @@ func startProcessExporter(dir string) (monitor, error) {
 	return startExporter(dir, cmd, address, "namedprocess_namegroup_num_procs{")
 }
 
-// startExporter drives one by scrapes, each of which must hold some lines.
+// startExporter drives one by scrapes, each of which must hold some lines. Like Prometheus, it keeps its connection.
 func startExporter(dir string, cmd *exec.Cmd, address string, wanted ...string) (monitor, error) {
 	p, err := start(dir, cmd)
 	if err != nil {
 		return monitor{}, err
 	}
 	var taken int64
+	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true}}
 	sample := func() (int64, error) {
 		taken++
-		return taken, scrape("http://"+address+"/metrics", wanted)
+		return taken, scrape(client, "http://"+address+"/metrics", wanted)
 	}
 	return monitor{p, sample}, p.await("a scrape", func() bool { _, err := sample(); return err == nil })
 }
 
-func scrape(url string, wanted []string) error {
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableCompression: true, DisableKeepAlives: true}}
+func scrape(client *http.Client, url string, wanted []string) error {
 	response, err := client.Get(url)
 	if err != nil {
 		return err
@@ -88,6 +88,24 @@ func scrape(url string, wanted []string) error {
 		}
 	}
 	return err
+}
+
+// startAtop records every process. The empty ATOPACCT keeps it from switching on the kernel's process accounting.
+func startAtop(dir string) (monitor, error) {
+	cmd := exec.Command("atop", "-w", dir+"/record", "3600")
+	cmd.Env = append(os.Environ(), "ATOPACCT=")
+	p, err := start(dir, cmd)
+	if err != nil {
+		return monitor{}, err
+	}
+	return woken(p, syscall.SIGUSR1, func() int64 {
+		const header = 4096 // It is written before the first sample.
+		info, err := os.Stat(dir + "/record")
+		if err != nil || info.Size() < header {
+			return 0
+		}
+		return info.Size()
+	})
 }
 
 func startMonit(dir string) (monitor, error) {

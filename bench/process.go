@@ -62,3 +62,5 @@ func (p process) await(what string, done func() bool) error {
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f", d.Seconds()*1000) }
+
+func mebibytes(bytes int) string { return fmt.Sprintf("%.1f", float64(bytes)/(1<<20)) }
