@@ -15,7 +15,7 @@ const (
 	highBits  = 0x8080808080808080
 	batchSize = 32
 	// thinning is the factor by which a full table lowers its chance of taking a newcomer.
-	thinning = 0.8
+	thinning = 0.6
 )
 
 // key is an address or a port. As two words, it is passed and compared in registers.
@@ -42,7 +42,8 @@ type table struct {
 	// tags has a byte for each slot: 0 if it is empty, or else the high bit and seven of its key's hash.
 	tags           []byte
 	held, maxSlots int
-	chance         float64
+	// perLog is 1 / log(1 - chance).
+	chance, perLog float64
 	// skip is how many events of keys not held pass before the next is taken.
 	skip uint64
 	// secret keys the hash, so that senders cannot choose addresses that collide.
@@ -181,6 +182,7 @@ func (t *table) thin() {
 		}
 	}
 	t.chance *= thinning
+	t.perLog = 1 / math.Log1p(-t.chance)
 	t.skip = t.failures()
 	// Starting after a group with a gap, each key can move only back, to a slot that has been dealt with.
 	start := (bytes.IndexByte(t.tags, 0)/groupSize + 1) * groupSize
@@ -201,4 +203,4 @@ func (t *table) thin() {
 func (t *table) uniform() float64 { return float64(t.random.Uint64()>>11+1) / (1 << 53) }
 
 // failures is a random number of tries, each with the table's chance, before one succeeds.
-func (t *table) failures() uint64 { return uint64(math.Log(t.uniform()) / math.Log1p(-t.chance)) }
+func (t *table) failures() uint64 { return uint64(math.Log(t.uniform()) * t.perLog) }
