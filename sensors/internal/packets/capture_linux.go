@@ -9,19 +9,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/afpacket"
 	"golang.org/x/sys/unix"
 
 	"homeostat/sensors/internal/sockets"
 )
 
 const (
-	// adjustEvery is how many packets are read between looks at drops and CPU time.
-	adjustEvery = 1024
-	// nap lets a flood fill several blocks. Waking for each one costs a cold cache, and a goroutine
-	// that only ever waits in poll(2) has the runtime check on it every 20 µs.
-	nap = 10 * time.Millisecond
+	// floodPackets in one block show a flood.
+	floodPackets = 256
+	// A nap lets a flood fill a third of the ring. Waking for each block costs a cold cache, and a goroutine
+	// that only ever waits in poll(2) has the runtime check on it all the time.
+	napPackets = 10_000
+	longestNap = 40 * time.Millisecond
 )
 
 // capture has one goroutine that empties the ring, and one that follows the host's interfaces.
@@ -33,7 +32,7 @@ type capture struct {
 	ended chan struct{}
 
 	mu   sync.Mutex
-	ring *afpacket.TPacket
+	ring *ring
 	// err is why the capture has to end. Once it is set, only the reading goroutine touches the ring.
 	err       error
 	router    router
@@ -59,15 +58,15 @@ func startCapture(services []sockets.Service, options Options, delay time.Durati
 		router: router{counter: newCounter(services)}, weighting: weighting{oneIn: 1, nextOneIn: 1}, throttle: newThrottle(options.CPUPercent),
 	}
 	if c.changes, err = openChanges(); err != nil {
-		ring.Close()
+		ring.close()
 		return nil, nil, err
 	}
 	if err := c.survey(); err != nil {
-		ring.Close()
+		ring.close()
 		return nil, nil, errors.Join(err, c.changes.Close())
 	}
 	first := c.router.topology
-	go c.drain()
+	go c.drain(min(longestNap, delay))
 	go c.follow()
 	return c, first, nil
 }
@@ -110,62 +109,53 @@ func (c *capture) refilter() error {
 	if err != nil {
 		return err
 	}
-	return c.ring.SetBPF(program)
+	return c.ring.setFilter(program)
 }
 
-func (c *capture) drain() {
+func (c *capture) drain(longest time.Duration) {
 	// With a thread to itself, the goroutine's CPU time can be read.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	mark := stepStart{at: time.Now(), used: threadTime()}
+	napped, readSince := mark.at, uint32(0)
 	for going := true; going; {
-		packet, info, err := c.ring.ZeroCopyReadPacketData()
+		err := c.ring.await()
 		c.mu.Lock()
-		idle := err != nil && errors.Is(err, afpacket.ErrTimeout)
-		if err == nil {
-			err = c.count(packet, &info)
-			mark.packets++
+		var read uint32
+		for f := range c.ring.frames() {
+			c.count(f)
+			read++
 		}
-		// While sampling, packets may be too rare to go by.
-		if idle || err == nil && (mark.packets%adjustEvery == 0 || c.throttle.oneIn > 1 && mark.packets%8 == 1) {
-			err = c.adjustSampling(&mark)
-		}
-		if c.err == nil {
-			c.err = err
-		}
+		mark.packets, readSince = mark.packets+read, readSince+read
+		c.err = cmp.Or(c.err, err, c.adjustSampling(&mark))
 		going = c.err == nil
-		caughtUp := !idle && mark.packets%adjustEvery == 0 && c.weighting.backlog() < adjustEvery
 		c.mu.Unlock()
-		if going && caughtUp {
-			time.Sleep(nap)
+		if going && read >= floodPackets && !c.ring.ready() {
+			now := time.Now()
+			nap := min(longest, now.Sub(napped)/time.Duration(readSince)*napPackets)
+			napped, readSince = now, 0
+			_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(nap))), nil) // time.Sleep would wake two more threads.
 		}
 	}
-	c.ring.Close()
+	c.ring.close()
 	_ = c.changes.Close() // only read
 	close(c.ended)
 }
 
-func (c *capture) count(packet []byte, info *gopacket.CaptureInfo) error {
+func (c *capture) count(f *frame) {
 	weight := c.weighting.next()
 	c.weight += weight
 	c.current.read++
 	c.current.oneIn = max(c.current.oneIn, c.weighting.oneIn)
-	if len(packet) > 0 {
-		var at metadata
-		etherType, err := at.read(packet, info)
-		if err != nil {
-			return err
-		}
-		var h header
-		// Recent kernels give the innermost type, though an inner tag still comes first.
-		innerTag := at.tagged && len(packet) >= 4 && bigEndian.Uint16(packet[2:]) == etherType
-		if innerTag && h.decode(etherVLAN, packet) || h.decode(etherType, packet) {
-			c.router.see(&h, &at, weight)
-			c.current.merged = c.current.merged || c.router.topology.merged(at.link, info.Length)
-		}
+	packet, etherType, at := f.packet(), f.etherType(), f.metadata()
+	var h header
+	// Recent kernels give the innermost type, though an inner tag still comes first.
+	innerTag := at.tagged && len(packet) >= 4 && bigEndian.Uint16(packet[2:]) == etherType
+	if innerTag && h.decode(etherVLAN, packet) || h.decode(etherType, packet) {
+		c.router.see(&h, &at, weight)
+		c.current.merged = c.current.merged || c.router.topology.merged(at.link, int(f.Len))
 	}
 	c.deliver()
-	return nil
 }
 
 // cut ends the period now, and waits for those of its packets that the kernel has yet to hand over.
@@ -208,10 +198,8 @@ func (c *capture) deliver() {
 
 // readKernelCounts brings the weighting up to date with the kernel.
 func (c *capture) readKernelCounts() error {
-	_, totals, err := c.ring.SocketStats()
-	if err == nil {
-		c.current.dropped += int64(c.weighting.update(uint32(totals.Packets()), uint32(totals.Drops())))
-	}
+	err := c.ring.updateCounts()
+	c.current.dropped += int64(c.weighting.update(c.ring.seen, c.ring.dropped))
 	return err
 }
 
@@ -230,11 +218,7 @@ func threadTime() time.Duration {
 
 // adjustSampling looks for drops, and keeps to the CPU ceiling.
 func (c *capture) adjustSampling(mark *stepStart) error {
-	due := time.Since(mark.at) >= throttleStep && c.weighting.settled()
-	if !due && mark.packets%adjustEvery != 0 {
-		return nil
-	}
-	if due {
+	if time.Since(mark.at) >= throttleStep && c.weighting.settled() {
 		now := stepStart{at: time.Now(), used: threadTime()}
 		c.throttle.step(now.at.Sub(mark.at), now.used-mark.used, mark.packets)
 		*mark = now

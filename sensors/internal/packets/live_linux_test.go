@@ -185,7 +185,7 @@ func TestKernelLeavesOutATrunksTaggedPackets(t *testing.T) {
 	report := l.expect(map[string]float64{"icmp_in": 3}, func() {
 		program, err := filter(&topology{roles: map[int]role{device.Index: trunk}}, 1)
 		require.NoError(t, err)
-		require.NoError(t, c.ring.SetBPF(program))
+		require.NoError(t, c.ring.setFilter(program))
 		l.send(3, ethernet(1, ping(here)))
 		l.send(5, ethernet(1, ping(here), etherVLAN))
 	})

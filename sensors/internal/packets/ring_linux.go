@@ -2,14 +2,11 @@ package packets
 
 import (
 	"errors"
-	"maps"
-	"math"
-	"slices"
+	"iter"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/afpacket"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -19,75 +16,127 @@ const (
 	blockSize, blocks = 128 << 10, 32
 	// idleWait is how soon a capture with no traffic notices that it is closed.
 	idleWait = 400 * time.Millisecond
-	// transportBytes reach just past TCP's flags.
-	transportBytes = 14
-	// chainBytes is the snap length where headers are chained: IPv6 extensions, and inner VLAN tags.
-	chainBytes = 256
-	// maxFilteredLinks keeps the filter short. Further links are left out after capture.
-	maxFilteredLinks = 32
 )
 
+// ring is a TPACKET_V3 socket; see packet(7) and the kernel's packet_mmap.rst. It is read a block at a time.
+// gopacket's afpacket hides the blocks and a packet's direction, and its locks are a fifth of a flood's cost.
+type ring struct {
+	fd     int
+	memory []byte
+	// next is the number of the block to read.
+	next int
+	// seen and dropped are the kernel's counts, which it clears as it gives them. They wrap around.
+	seen, dropped uint32
+}
+
 // openRing listens on all interfaces, present and future, with link headers taken off.
-func openRing(delay time.Duration) (*afpacket.TPacket, error) {
-	ring, err := afpacket.NewTPacket(
-		afpacket.OptSocketType(unix.SOCK_DGRAM|unix.SOCK_CLOEXEC), // measuring commands must not inherit it
-		afpacket.TPacketVersion3, afpacket.OptBlockSize(blockSize), afpacket.OptNumBlocks(blocks),
-		afpacket.OptBlockTimeout(delay), afpacket.OptPollTimeout(idleWait))
+// The kernel hands over a block once it is full, or has waited for delay.
+func openRing(delay time.Duration) (*ring, error) {
+	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if errors.Is(err, unix.EAFNOSUPPORT) {
-		err = errors.ErrUnsupported
+		return nil, errors.ErrUnsupported
+	} else if err != nil {
+		return nil, err
 	}
-	return ring, err
+	r := &ring{fd: fd}
+	err = unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_VERSION, unix.TPACKET_V3)
+	if err == nil {
+		err = unix.SetsockoptTpacketReq3(fd, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
+			Block_size: blockSize, Block_nr: blocks, Frame_size: blockSize, Frame_nr: blocks, Retire_blk_tov: uint32(delay.Milliseconds()),
+		})
+	}
+	if err == nil {
+		r.memory, err = unix.Mmap(fd, 0, blockSize*blocks, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	if err == nil {
+		err = unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: networkOrder(unix.ETH_P_ALL)})
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
 }
 
-// read takes the sockaddr_ll that the kernel puts before each packet in the ring, of which afpacket
-// passes on only the interface. The packet must not be empty, and must lie in the ring, as it does
-// unless afpacket.OptAddVLANHeader is set.
-func (at *metadata) read(packet []byte, info *gopacket.CaptureInfo) (etherType uint16, err error) {
-	// A frame has its header (48 bytes), and then the address. On a SOCK_DGRAM socket the packet starts at
-	// TPACKET_ALIGN(TPACKET3_HDRLEN) + 16, which is 96; see tpacket_rcv in net/packet/af_packet.c.
-	const distance = 96 - unix.SizeofTpacket3Hdr
-	address := (*unix.RawSockaddrLinklayer)(unsafe.Add(unsafe.Pointer(&packet[0]), -distance))
-	if address.Family != unix.AF_PACKET || int(address.Ifindex) != info.InterfaceIndex {
-		return 0, errors.New("the kernel's ring has an unknown layout")
-	}
-	etherType = bigEndian.Uint16((*[2]byte)(unsafe.Pointer(&address.Protocol))[:])
-	at.link = info.InterfaceIndex
-	at.outgoing = address.Pkttype == unix.PACKET_OUTGOING
-	at.group = address.Pkttype == unix.PACKET_BROADCAST || address.Pkttype == unix.PACKET_MULTICAST
-	at.otherHost = address.Pkttype == unix.PACKET_OTHERHOST
-	at.tagged = len(info.AncillaryData) > 0 || isVLAN(etherType)
-	return etherType, nil
+// networkOrder turns a number to the network's byte order, or back.
+func networkOrder(n uint16) uint16 { return bigEndian.Uint16((*[2]byte)(unsafe.Pointer(&n))[:]) }
+
+func (r *ring) close() { _, _ = unix.Munmap(r.memory), unix.Close(r.fd) }
+
+func (r *ring) setFilter(program []bpf.RawInstruction) error {
+	return unix.SetsockoptSockFprog(r.fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
+		&unix.SockFprog{Len: uint16(len(program)), Filter: (*unix.SockFilter)(unsafe.Pointer(&program[0]))})
 }
 
-// filter has the kernel pass the headers of one IP packet in oneIn, at random, from the links that matter.
-func filter(t *topology, oneIn uint32) ([]bpf.RawInstruction, error) {
-	var program []bpf.Instruction
-	// on runs the steps only if the value last loaded is this one.
-	on := func(value uint32, steps ...bpf.Instruction) {
-		program = append(append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: value, SkipFalse: uint8(len(steps))}), steps...)
+// updateCounts brings seen and dropped up to date.
+func (r *ring) updateCounts() error {
+	counts, err := unix.GetsockoptTpacketStatsV3(r.fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
+	if err == nil {
+		r.seen, r.dropped = r.seen+counts.Packets, r.dropped+counts.Drops
 	}
-	drop, keepChain := bpf.RetConstant{}, bpf.RetConstant{Val: chainBytes}
-	if oneIn > 1 {
-		program = append(program, bpf.LoadExtension{Num: bpf.ExtRand},
-			bpf.JumpIf{Cond: bpf.JumpGreaterThan, Val: math.MaxUint32 / oneIn, SkipFalse: 1}, drop)
+	return err
+}
+
+func (r *ring) block() *unix.TpacketHdrV1 {
+	return (*unix.TpacketHdrV1)(unsafe.Pointer(&r.memory[r.next*blockSize+int(unsafe.Offsetof(unix.TpacketBlockDesc{}.Hdr))]))
+}
+
+// ready reports whether the kernel has handed over the next block.
+func (r *ring) ready() bool {
+	return atomic.LoadUint32(&r.block().Block_status)&unix.TP_STATUS_USER != 0
+}
+
+// await returns when a block may be ready, or after idleWait.
+func (r *ring) await() error {
+	if r.ready() {
+		return nil
 	}
-	links := slices.DeleteFunc(slices.Sorted(maps.Keys(t.roles)), func(index int) bool { return t.roles[index] != ignored && t.roles[index] != trunk })
-	for _, index := range links[:min(len(links), maxFilteredLinks)] {
-		program = append(program, bpf.LoadExtension{Num: bpf.ExtInterfaceIndex})
-		if t.roles[index] == ignored {
-			on(uint32(index), drop)
-		} else {
-			on(uint32(index), bpf.LoadExtension{Num: bpf.ExtVLANTagPresent}, bpf.JumpIf{Cond: bpf.JumpEqual, SkipTrue: 1}, drop)
+	events := []unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}
+	if _, err := unix.Poll(events, int(idleWait.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
+		return err
+	}
+	if events[0].Revents&unix.POLLERR != 0 {
+		return errors.New("the packet socket has failed")
+	}
+	return nil
+}
+
+// frame is a packet in the ring. The kernel has cut it short as the filter says.
+type frame struct {
+	unix.Tpacket3Hdr
+	address unix.RawSockaddrLinklayer
+}
+
+// frames yields those of the next block, if it is ready, and gives the block back.
+func (r *ring) frames() iter.Seq[*frame] {
+	return func(yield func(*frame) bool) {
+		if !r.ready() {
+			return
 		}
+		block := r.block()
+		at := r.next*blockSize + int(block.Offset_to_first_pkt)
+		for range block.Num_pkts {
+			f := (*frame)(unsafe.Pointer(&r.memory[at]))
+			if at += int(f.Next_offset); !yield(f) {
+				break
+			}
+		}
+		atomic.StoreUint32(&block.Block_status, unix.TP_STATUS_KERNEL)
+		r.next = (r.next + 1) % blocks
 	}
-	program = append(program, bpf.LoadExtension{Num: bpf.ExtProto})
-	for _, tag := range []uint32{etherVLAN, etherQinQ, etherOldQinQ} {
-		on(tag, keepChain)
+}
+
+func (f *frame) packet() []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(f), f.Mac)), f.Snaplen)
+}
+
+func (f *frame) etherType() uint16 { return networkOrder(f.address.Protocol) }
+
+func (f *frame) metadata() metadata {
+	kind := f.address.Pkttype
+	return metadata{
+		link: int(f.address.Ifindex), outgoing: kind == unix.PACKET_OUTGOING, otherHost: kind == unix.PACKET_OTHERHOST,
+		group:  kind == unix.PACKET_BROADCAST || kind == unix.PACKET_MULTICAST,
+		tagged: f.Status&unix.TP_STATUS_VLAN_VALID != 0 || isVLAN(f.etherType()),
 	}
-	on(etherIPv4, bpf.LoadMemShift{}, bpf.TXA{}, bpf.ALUOpConstant{Op: bpf.ALUOpAdd, Val: transportBytes}, bpf.RetA{})
-	program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: etherIPv6, SkipTrue: 1}, drop, bpf.LoadAbsolute{Off: 6, Size: 1})
-	for _, protocol := range []uint32{ipTCP, ipUDP, ipICMPv6} {
-		on(protocol, bpf.RetConstant{Val: 40 + transportBytes})
-	}
-	return bpf.Assemble(append(program, keepChain))
 }

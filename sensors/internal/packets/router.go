@@ -38,10 +38,19 @@ type router struct {
 	*counter
 	topology        *topology
 	routed, bridged arrivals
+	// last is the role of the latest packet's link, which spares a flood the lookup.
+	last struct {
+		topology *topology
+		link     int
+		role     role
+	}
 }
 
 func (r *router) see(h *header, at *metadata, weight float64) {
-	switch role := r.topology.role(at.link); {
+	if last := &r.last; last.topology != r.topology || last.link != at.link {
+		last.topology, last.link, last.role = r.topology, at.link, r.topology.role(at.link)
+	}
+	switch role := r.last.role; {
 	case role == ignored, role == trunk && at.tagged:
 	case role == bridgePort && !at.outgoing:
 		*r.bridged.slot(h) = arrival{header: *h, waiting: !at.group}

@@ -54,9 +54,6 @@ type weighting struct {
 // reached reports whether all packets before a place have been read.
 func (l *weighting) reached(place uint32) bool { return int32(l.read-place) >= 0 }
 
-// backlog is the number of packets that waited in the ring at the last update.
-func (l *weighting) backlog() uint32 { return l.queued - l.read }
-
 // update takes the kernel's totals, and returns the number of new drops.
 func (l *weighting) update(packets, drops uint32) uint32 {
 	fresh := drops - l.dropped

@@ -60,7 +60,7 @@ func (s *Sensor) Observables() []series.Observable { return s.observables }
 
 // delayFor is long where a sample has time to wait, since each delay ends in a wake-up.
 func delayFor(budget time.Duration) time.Duration {
-	if budget < time.Second {
+	if budget < time.Second/2 {
 		return 8 * time.Millisecond
 	}
 	return 100 * time.Millisecond
