@@ -10,6 +10,7 @@ import (
 
 	"homeostat/envd/internal/store"
 	"homeostat/internal/series"
+	"homeostat/internal/units"
 )
 
 // experienced has two sealed blocks and a log, of 200 samples in all.
@@ -165,4 +166,30 @@ func TestModelsAreSavedAFewTimesADayAndACrashLosesNothing(t *testing.T) {
 	s.start()
 	s.x(100, 1)
 	require.EqualValues(t, 14*60+1, s.observable("x").Samples)
+}
+
+func TestTheFirstSampleAfterACrashIsJudgedByAllThatWasLearned(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 300)
+	s.crash()
+	s.start()
+	s.archive.Patience = time.Nanosecond
+	s.x(100, 1)
+	require.EqualValues(t, 301, s.observable("x").Samples)
+}
+
+func TestWhatANewSeriesIsOutlastsACrashAnHourLater(t *testing.T) {
+	s := simulate(t, time.Minute, "")
+	s.x(100, 30)
+	for range 61 {
+		s.readings = []series.Reading{series.Observable{Name: "y", Unit: units.Bytes}.Is(1)}
+		s.tick()
+	}
+	s.alter(func(folder *store.Folder) {
+		saved, err := folder.LoadCheckpoint()
+		require.NoError(t, err)
+		require.Len(t, saved.Series, 2)
+		require.Equal(t, units.Bytes, saved.Series[1].Unit)
+	})
+	s.start()
 }

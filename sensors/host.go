@@ -14,7 +14,7 @@ import (
 	"homeostat/sensors/internal/system"
 )
 
-// Host samples one host. It is safe for concurrent use; samples are taken one at a time.
+// Host samples one host. One goroutine takes the samples, and any may call the other methods.
 type Host struct {
 	names     *sensing.Names
 	processes *procs.Table

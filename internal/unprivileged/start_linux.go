@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,12 @@ func Start(cmd *exec.Cmd) error {
 	}
 	if err != nil {
 		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	// Nor does the command inherit the daemon's slack timers, which would lengthen what it measures.
+	const usualSlack = 50 * time.Microsecond
+	if slack, _ := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0); slack > int(usualSlack) {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0, 0) // Neither call can fail.
+		defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) }()
 	}
 	return cmd.Start()
 }

@@ -244,6 +244,9 @@ func (a *Archive) store(round *pipeline.Round) {
 	a.board.Fault("journal", "not saved", a.journal.Save())
 	points := make([]store.Point, 0, len(round.Series))
 	for _, s := range round.Series {
+		if s.Known && s.Lifetime == 0 && s.Model.Samples() == 1 {
+			a.sinceCheckpoint = max(a.sinceCheckpoint, a.checkpointPeriod()-max(newSeriesWithin, a.CheckpointEvery))
+		}
 		if s.Known {
 			points = append(points, store.Point{Name: s.Name, Value: s.Value})
 		}

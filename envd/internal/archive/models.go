@@ -22,7 +22,11 @@ const (
 	// So one is written after as many rounds as take about a second to replay, and at least a few times a day.
 	checkpointRounds  = 360
 	checkpointAtLeast = 6 * time.Hour
-	checkpointRetry   = time.Minute
+	// newSeriesWithin is how soon a checkpoint follows a new series, since nothing else stores what that is.
+	newSeriesWithin = time.Hour
+	// catchUpPatience is how long the first sample after a crash waits, so that models some hours old do not judge it.
+	catchUpPatience = 20 * time.Second
+	checkpointRetry = time.Minute
 
 	reasonLearner = "the checkpoint is from another version of the learner"
 	reasonChanged = "history was imported or forgotten"
@@ -71,7 +75,8 @@ func (a *Archive) restoreCheckpoint() {
 		a.relearn(reasonChanged)
 	}
 	periods := a.journal.Periods()
-	learnedAlready := func(p series.Period) bool { return !p.From.After(saved.Through) }
+	// A silence's period is added again whenever it is renewed, and was honoured from its start.
+	learnedAlready := func(p series.Period) bool { return p.Reason != series.Silence && !p.From.After(saved.Through) }
 	if slices.ContainsFunc(periods[min(saved.Periods, len(periods)):], learnedAlready) {
 		a.relearn("the journal has a new period not to learn")
 	}
@@ -210,11 +215,14 @@ func (a *Archive) advance(now time.Time) {
 		if _, newest := a.history.Bounds(); wanted.reason == "" && !newest.After(wanted.after) {
 			return
 		}
-		r := a.startRebuild(*wanted, horizon)
+		r, patience := a.startRebuild(*wanted, horizon), a.Patience
+		if r.reason == "" && patience > 0 {
+			patience = max(patience, catchUpPatience)
+		}
 		a.mutex.Unlock()
 		select {
 		case <-r.done:
-		case <-time.After(a.Patience):
+		case <-time.After(patience):
 		}
 		a.mutex.Lock()
 	}

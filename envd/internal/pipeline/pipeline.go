@@ -249,6 +249,9 @@ func (p *Pipeline) Step(in *Input) *Round {
 
 // accept makes a series' level normal where the user has asked for that since its last sample.
 func (p *Pipeline) accept(in *Input, previous time.Time) {
+	if in.JudgeOnly && previous.IsZero() { // The models are behind history, and their replay will accept.
+		return
+	}
 	for _, period := range in.Periods {
 		if period.Reason != series.Accepted || period.From.Before(previous) || !period.From.Before(in.Time) {
 			continue

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// fewForks are too few for PIDs to have gone all the way round, since there are at least 32,768.
+	// fewForks are too few for PIDs to have gone all the way round, unless nearly all are in use.
 	fewForks = 8192
 	// latePIDs is how many may have been handed out to processes that were not yet visible.
 	latePIDs = 32
@@ -73,8 +73,8 @@ func readForks(round sensing.Round) (forks uint64, lastPID int32) {
 	_, stat, _ = bytes.Cut(stat, []byte("\nprocesses "))
 	stat, _, _ = bytes.Cut(stat, []byte("\n"))
 	forks, _ = strconv.ParseUint(string(stat), 10, 64)
-	load, _ := os.ReadFile(round.Path("proc/loadavg"))
-	last, _ := strconv.ParseInt(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])), 10, 32)
+	text, _ := os.ReadFile(round.Path("proc/sys/kernel/ns_last_pid")) // In an LXC guest, /proc/loadavg has the host's.
+	last, _ := strconv.ParseInt(string(bytes.TrimSpace(text)), 10, 32)
 	return forks, int32(last)
 }
 
