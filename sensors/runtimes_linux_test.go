@@ -117,14 +117,14 @@ func TestServiceThatIsDownSaysWhetherItWasStoppedOrFailed(t *testing.T) {
 	h.write(dbFolder+"/config.v2.json", `{"State":{"Running":false,"ExitCode":137},"Name":"/db","HasBeenManuallyStopped":true}`)
 	h.write(apiFolder+"/config.v2.json", `{"State":{"Running":true,"Restarting":true,"ExitCode":139},"Name":"/api","HasBeenManuallyStopped":false}`)
 	want["db"], want["api"] = "Docker says that it was stopped on request", "Docker says that it exited with status 139"
-	for _, r := range []result{h.sample(), h.after(9)} {
+	for _, r := range []result{h.sample(), h.after(15)} {
 		for name, ending := range want {
 			require.Equal(t, ending, r.details("svc_up_"+name), name)
 		}
 	}
 	calls, err := os.ReadFile(filepath.Join(h.root, "usr/bin/systemctl.calls"))
 	require.NoError(t, err)
-	require.Equal(t, []int{3, 1}, []int{strings.Count(string(calls), "\n"), strings.Count(string(calls), "crashed.service")})
+	require.Equal(t, []int{10, 1}, []int{strings.Count(string(calls), "\n"), strings.Count(string(calls), "crashed.service")})
 	h.start("system.slice/crashed.service", "crashed", mib)
 	require.Empty(t, h.sample().details("svc_up_crashed"))
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// endingTries is in how many samples a manager is asked why a service is down. It may still be busy stopping it.
-	endingTries = 3
+	// endingTries is in how many samples a manager is asked why a service is down. It may still be stopping it, or be slow to answer.
+	endingTries = 10
 	// systemctlPatience bounds the delay to a sample in which a unit went down.
 	systemctlPatience = 2 * time.Second
 )
