@@ -43,7 +43,7 @@ dist: $(NFPM)
 	cd dist && sha256sum homeostat* >SHA256SUMS
 
 # Runs packaging/trials in an emulated Debian guest. See docs/install.md. One part: make try-packages PARTS=units
-PARTS ?= packets upgrade packages services units
+PARTS ?= packets services upgrade packages units
 FIRST_RELEASE = 8e9bc89
 try-packages: ARCHES = amd64
 try-packages: build $(if $(filter packages upgrade,$(PARTS)),dist) $(if $(filter upgrade,$(PARTS)),.tools/first-release)
