@@ -107,6 +107,9 @@ func TestEveryPastMomentIsWhatWasPublishedThen(t *testing.T) {
 	require.Equal(t, 6, span.Judged)
 	require.Equal(t, []any{"b", feed.Anomalous, feed.High, 900.0}, []any{span.Unusual[0].Name, span.Unusual[0].Level, span.Unusual[0].Direction, span.Unusual[0].Peak.Value})
 	require.NotEmpty(t, span.Incidents)
+	for _, u := range s.between(monday, surge.Add(time.Hour)).Unusual {
+		require.LessOrEqual(t, u.Seconds, surge.Add(time.Hour).Sub(u.First).Seconds(), "%s: only the time at its level counts", u.Name)
+	}
 
 	charts, err := s.past().Charts(t.Context(), []string{"b", "none"}, surge, surge.Add(time.Hour-time.Millisecond), 6)
 	require.NoError(t, err)
@@ -280,7 +283,7 @@ func TestAProcessIsComparedWithTheSameTimeOfDayAcrossAChangeOfClocks(t *testing.
 	for !s.clock.After(night) {
 		s.processes = []series.Process{{Command: "db", User: "db", Usage: series.Usage{CPU: float64(s.clock.Hour())}}}
 		if s.clock.Equal(night) {
-			s.processes = append(s.processes, series.Process{Command: "miner", User: "www", Usage: series.Usage{CPU: 400}})
+			s.processes = append(s.processes, series.Process{Command: "miner", User: "www", Usage: series.Usage{CPU: 1, Memory: 1 << 30}})
 		}
 		s.x(100, 1)
 	}
@@ -288,6 +291,7 @@ func TestAProcessIsComparedWithTheSameTimeOfDayAcrossAChangeOfClocks(t *testing.
 	require.Equal(t, "this time of the week", m.UsualFrom)
 	require.Equal(t, "miner", m.Processes[0].Command)
 	require.Nil(t, m.Processes[0].Usual)
+	require.Equal(t, []float64{4, 0}, []float64{m.Processes[0].Excess, m.Processes[1].Excess})
 	require.Equal(t, &series.Usage{CPU: 4}, m.Processes[1].Usual)
 	require.Equal(t, "this time of day", s.at(night.AddDate(0, 0, -6)).UsualFrom)
 }

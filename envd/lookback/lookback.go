@@ -38,7 +38,7 @@ type Moment struct {
 	Observables []Observable `json:"observables"`
 	// Services are in the order of their strangest observables.
 	Services []Service `json:"services"`
-	// Processes are the heaviest, those that use most CPU first.
+	// Processes are the heaviest: those far beyond their usual first, and then those that use most CPU.
 	Processes []Process `json:"processes"`
 	// UsualFrom says what the processes are compared with, such as "this time of the week". It is empty if with nothing.
 	UsualFrom string `json:"usual_from,omitempty"`
@@ -64,6 +64,8 @@ type Process struct {
 	series.Process
 	// Usual is nil if it was not usually among the heaviest, or if UsualFrom is empty.
 	Usual *series.Usage `json:"usual"`
+	// Excess is how far it is beyond its usual, where 1 is twice that and enough to matter. Anything less is zero.
+	Excess float64 `json:"excess,omitempty"`
 }
 
 // Chart is one observable over a span, in buckets. Those with nothing are left out.
@@ -110,7 +112,7 @@ type Unusual struct {
 	Harmless  bool   `json:"harmless,omitempty"`
 	// Cause is true if it was the likeliest cause of an anomaly of the host.
 	Cause bool `json:"cause,omitempty"`
-	// First is when it first reached Level, and Seconds for how long in all it was unusual.
+	// First is when it first reached Level, and Seconds for how long in all it was there.
 	First   time.Time `json:"first"`
 	Seconds float64   `json:"seconds"`
 	// Peak is the sample furthest in Direction, and Score the highest, at that level.

@@ -109,7 +109,7 @@ func noteUnusual(all map[string]*Unusual, frame *timeline.Frame) {
 			continue
 		}
 		now := Unusual{
-			Name: m.Name, Unit: units.Unit(m.Unit), Level: suffix, Direction: direction, First: frame.Time, Score: m.Score,
+			Name: m.Name, Unit: units.Unit(m.Unit), Level: suffix, Direction: direction, First: frame.Time, Seconds: frame.Interval.Seconds(), Score: m.Score,
 			Harmless: m.Harmless.Has(direction) && suffix == m.Level, Peak: evidence.Sample{Time: frame.Time, Value: m.Trouble.Value},
 		}
 		if m.Band.Known {
@@ -119,9 +119,9 @@ func noteUnusual(all map[string]*Unusual, frame *timeline.Frame) {
 		if u == nil {
 			u = new(now)
 			all[m.Name] = u
+		} else {
+			u.merge(now)
 		}
-		u.merge(now)
-		u.Seconds += frame.Interval.Seconds()
 		// A cause is named for as long as the class is held, so only a sample that set that counts.
 		if h := &frame.Host; h.Until.Sub(frame.Time) == feed.Hold && len(h.Causes) > 0 && h.Causes[0] == m.Name {
 			u.Cause, u.blamed = true, u.blamed+frame.Interval
@@ -134,10 +134,10 @@ func (u *Unusual) merge(later Unusual) {
 	switch {
 	case later.tier() < u.tier():
 	case later.tier() > u.tier() || later.Direction != u.Direction && later.Score > u.Score:
-		later.Cause, later.blamed, later.Seconds = u.Cause, u.blamed, u.Seconds
+		later.Cause, later.blamed = u.Cause, u.blamed
 		*u = later
 	case later.Direction == u.Direction:
-		u.Score = max(u.Score, later.Score)
+		u.Score, u.Seconds = max(u.Score, later.Score), u.Seconds+later.Seconds
 		if further := later.Peak.Value - u.Peak.Value; further != 0 && further > 0 == (u.Direction == feed.High) {
 			u.Peak = later.Peak
 		}

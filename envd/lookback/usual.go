@@ -48,10 +48,25 @@ func (f Folder) compare(ctx context.Context, processes []series.Process, t time.
 		}
 	}
 	for _, process := range processes {
-		compared = append(compared, Process{process, p.usual(keyOf(&process))})
+		c := Process{Process: process, Usual: p.usual(keyOf(&process))}
+		if with != "" {
+			c.Excess = excess(process.Usage, *cmp.Or(c.Usual, new(series.Usage)))
+		}
+		compared = append(compared, c)
 	}
-	slices.SortStableFunc(compared, func(a, b Process) int { return cmp.Or(cmp.Compare(b.CPU, a.CPU), cmp.Compare(b.Memory, a.Memory)) })
+	slices.SortStableFunc(compared, func(a, b Process) int {
+		return cmp.Or(cmp.Compare(b.Excess, a.Excess), cmp.Compare(b.CPU, a.CPU), cmp.Compare(b.Memory, a.Memory))
+	})
 	return compared, with
+}
+
+func excess(u, usual series.Usage) float64 {
+	const matteringCPU, matteringMemory, matteringIO = 20, 256 << 20, 5 << 20
+	most := max((u.CPU-usual.CPU)/max(usual.CPU, matteringCPU), (u.Memory-usual.Memory)/max(usual.Memory, matteringMemory), (u.IO-usual.IO)/max(usual.IO, matteringIO))
+	if most < 1 {
+		return 0
+	}
+	return most
 }
 
 // gather takes what can be read. Without it there is only less to compare with.

@@ -98,7 +98,9 @@ func (v *View) observables(graphColumns int, reasons bool) table {
 			continue
 		}
 		expected := amount(o.Expected, o.Unit)
-		if o.Stddev != nil {
+		if o.Stddev != nil && !reasons && (o.Unit == units.Bytes || o.Unit == units.BytesPerSecond) {
+			expected += " ± " + brief(o.Stddev, o.Unit)
+		} else if o.Stddev != nil {
 			expected += " ± " + amount(o.Stddev, o.Unit)
 		}
 		words, tone := state(o)
@@ -178,27 +180,13 @@ func familyOf(s lookback.Service, observable string) string {
 	return observable
 }
 
-// excess is how far a process is beyond its usual, where 1 is twice that and enough to matter.
-func excess(p *lookback.Process) float64 {
-	const matteringCPU, matteringMemory, matteringIO = 20, 256 << 20, 5 << 20
-	usual := cmp.Or(p.Usual, new(series.Usage))
-	return max((p.CPU-usual.CPU)/max(usual.CPU, matteringCPU), (p.Memory-usual.Memory)/max(usual.Memory, matteringMemory), (p.IO-usual.IO)/max(usual.IO, matteringIO))
-}
 
 func (v *View) processes(pids bool) table {
 	t := table{columns: slices.Concat([]column{{title: "COMMAND", usual: 15, least: 12}, {title: "USER", least: 6}, {title: "SERVICE", least: 8}, {title: "N", number: true}}, usageColumns())}
 	if pids {
 		t.columns = append(t.columns, column{title: " PID", number: true})
 	}
-	strangeness := func(p *lookback.Process) float64 {
-		if e := excess(p); v.Moment.UsualFrom != "" && e >= 1 {
-			return e
-		}
-		return 0
-	}
-	all := slices.Clone(v.Moment.Processes)
-	slices.SortStableFunc(all, func(a, b lookback.Process) int { return cmp.Compare(strangeness(&b), strangeness(&a)) })
-	for _, p := range all {
+	for _, p := range v.Moment.Processes {
 		r := row{
 			cells: []string{p.Command, p.User, cmp.Or(p.Service, "-"), strconv.Itoa(p.Count)},
 			name:  p.Command + " " + p.User + " " + p.Service, amounts: [3]float64{p.CPU, p.Memory, p.IO},
@@ -213,7 +201,7 @@ func (v *View) processes(pids bool) table {
 		if pids {
 			r.cells = append(r.cells, " "+strconv.Itoa(p.PID))
 		}
-		if strangeness(&p) > 0 {
+		if p.Excess > 0 {
 			r.tone = odd
 		}
 		t.rows = append(t.rows, r)

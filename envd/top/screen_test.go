@@ -29,14 +29,17 @@ func TestNamesStayTextAndKeepTheirColumns(t *testing.T) {
 	}
 }
 
-func TestAProcessBeyondItsUsualComesFirst(t *testing.T) {
-	busy := series.Usage{CPU: 300}
-	v := &View{Moment: lookback.Moment{UsualFrom: "this time of day", Processes: []lookback.Process{
-		{Process: series.Process{Command: "db", Usage: busy}, Usual: &busy}, {Process: series.Process{Command: "miner", Usage: series.Usage{CPU: 90}}},
+func TestProcessesFitEightyColumnsAndCanBeSorted(t *testing.T) {
+	busy := series.Usage{CPU: 300, Memory: 1 << 30, IO: 1 << 20}
+	v := &View{Moment: lookback.Moment{Processes: []lookback.Process{
+		{Process: series.Process{Command: "miner", Usage: series.Usage{CPU: 90}}, Excess: 4},
+		{Process: series.Process{Command: "postgres", User: "postgres", Service: "postgresql", Count: 12, PID: 1937, Usage: busy}, Usual: &busy},
 	}}}
-	require.Equal(t, "miner", v.processes(false).rows[0].cells[0])
+	lines := v.processes(true).lines(80, 0, 2)
+	require.Equal(t, []tone{odd, plain}, []tone{lines[1].tone, lines[2].tone})
+	require.Regexp(t, `^postgres +postgres postgresql 12 .* 1937$`, lines[2].text)
 	v.order = byCPU
-	require.Equal(t, "db", v.processes(false).rows[0].cells[0])
+	require.Equal(t, "postgres", v.processes(false).rows[0].cells[0])
 }
 
 func TestAGraphShowsGapsAndKeepsNoiseSmall(t *testing.T) {

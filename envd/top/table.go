@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -68,27 +69,31 @@ type table struct {
 	rows    []row
 }
 
-// widths cuts down the column that has most to spare, until all fit.
+// widths cuts down the column that has most to spare, until all fit. Padding goes before any text.
 func (t *table) widths(total int) []int {
-	widths, excess := make([]int, len(t.columns)), len(t.columns)-1-total
+	widths, needed, least := make([]int, len(t.columns)), make([]int, len(t.columns)), make([]int, len(t.columns))
+	excess := len(t.columns) - 1 - total
 	for i, c := range t.columns {
-		widths[i] = max(c.usual, uniseg.StringWidth(c.title))
+		needed[i] = uniseg.StringWidth(c.title)
 		for _, r := range t.rows {
-			widths[i] = max(widths[i], uniseg.StringWidth(plaintext.Safe(r.cells[i])))
+			needed[i] = max(needed[i], uniseg.StringWidth(plaintext.Safe(r.cells[i])))
 		}
+		widths[i], least[i] = max(c.usual, needed[i]), cmp.Or(c.least, needed[i])
 		excess += widths[i]
 	}
-	for ; excess > 0; excess-- {
-		widest, spare := -1, 0
-		for i, c := range t.columns {
-			if c.least > 0 && widths[i]-c.least > spare {
-				widest, spare = i, widths[i]-c.least
+	for _, floors := range [][]int{needed, least} {
+		for ; excess > 0; excess-- {
+			widest, spare := -1, 0
+			for i := range widths {
+				if widths[i]-floors[i] > spare {
+					widest, spare = i, widths[i]-floors[i]
+				}
 			}
+			if widest < 0 {
+				break
+			}
+			widths[widest]--
 		}
-		if widest < 0 {
-			break
-		}
-		widths[widest]--
 	}
 	return widths
 }

@@ -71,6 +71,7 @@ var commands = []command{
 	{"smtp", "postfix", "master", 0.04, 0.05, 0.1, 0.05, "spam run", "postfix"},
 	{name: "convert", user: "reports", parent: "cron", fault: "runaway processes"},
 	{name: "indexer", user: "search", parent: "systemd", memory: 0.02, count: 0.01, fault: "memory leak", service: "indexer"},
+	{name: "sshd", user: "root", parent: "sshd", fault: "password guessing"},
 	{name: "pg_dump", user: "postgres", parent: "cron", fault: "disk filling"},
 }
 

@@ -1,7 +1,9 @@
 package demo
 
 import (
+	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"homeostat/internal/exchange/repairs"
@@ -20,10 +22,8 @@ func (h *Host) Processes(t time.Time) (all []series.Process) {
 		if c.service == "" && c.fault != fault {
 			continue
 		}
-		p := series.Process{Command: c.name, User: c.user, Service: c.service, PID: 800 + 137*i}
-		if c.service == "" {
-			p.Service = c.parent
-		}
+		p := series.Process{Command: c.name, User: c.user, PID: 800 + 137*i}
+		p.Service = strings.ReplaceAll(cmp.Or(c.service, c.parent), "-", "_") // Its label.
 		p.Count = max(1, int(math.Ceil(h.share(series.ServiceTasks, c, fault))))
 		p.CPU, p.Memory, p.IO = h.share(series.ServiceCPU, c, fault), h.share(series.ServiceMemory, c, fault), h.share(series.ServiceIO, c, fault)
 		all = append(all, p)

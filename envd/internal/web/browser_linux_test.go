@@ -161,6 +161,8 @@ func showsTheFlood(t *testing.T, link string) {
 	b.awaitText("#services tr[data-key=php_fpm]", "svc_")
 	b.follow("#services tr[data-key=php_fpm] a")
 	b.await("$('.tile[data-key=svc_cpu_php_fpm] .spark path')")
+	b.awaitText("#processes tbody", "far above its usual")
+	assert.Equal(t, "php-fpm", b.eval("all('#processes tbody code').map(e => e.textContent)"), "a service's page has its own processes")
 	b.follow(".back")
 
 	b.follow(".tile[data-key=wwws_in]")
@@ -187,6 +189,9 @@ func showsTheFlood(t *testing.T, link string) {
 	b.follow(".what > a")
 	b.awaitText("#evidence", "203.0.113.66")
 	assert.Equal(t, "360", b.eval("document.documentElement.scrollWidth"), "a phone must not scroll sideways")
+	b.follow(".back")
+	b.await("$('#ranking tbody tr') && $('#processes tbody tr')")
+	assert.Equal(t, "0", b.eval("all('.table').filter(e => e.scrollWidth > e.clientWidth).length"), "nor must a table")
 }
 
 // looksBack follows the oldest incident, which is weeks old, and compares the page with the commands.
@@ -239,6 +244,10 @@ func looksBack(t *testing.T, link string, envd func(args ...string) string) {
 	b.eval("history.back()")
 	b.await("!location.hash.includes('from=')")
 	b.follow("button[name=now]")
+	b.await("!$('#then')")
+	b.follow("button[name=earlier]")
+	b.await("$('#then')")
+	b.eval("const field = $('#times input'); field.value = '2999-01-01T00:00:00'; field.dispatchEvent(new Event('change', {bubbles: true}))")
 	b.await("!$('#then')")
 }
 

@@ -82,8 +82,8 @@ class TimeChart extends HTMLElement {
       ]),
       // An inner svg clips what it holds.
       svg('svg', { x: left, width: inner + 3, height: floor + 3, viewBox: `${left} 0 ${inner + 3} ${floor + 3}` },
-        chart.marks.filter(([start, end]) => start <= to && end >= from).map(([start, end]) =>
-          svg('rect', { class: 'mark', x: x(start) - 1, width: Math.max(3, x(end) - x(start) + 2), y: TOP, height: floor - TOP })),
+        svg('g', { class: 'marks' }, chart.marks.filter(([start, end]) => start <= to && end >= from).map(([start, end]) =>
+          svg('rect', { class: 'mark', x: x(start) - 1, width: Math.max(3, x(end) - x(start) + 2), y: TOP, height: floor - TOP }))),
         layers(chart, x, y, [2, 1])),
       chart.limit != null && svg('line', { class: 'limit', x1: left, x2: left + inner, y1: y(chart.limit), y2: y(chart.limit) }),
       chart.at > from && chart.at < to && upright('at', chart.at),

@@ -40,7 +40,7 @@ function card(o, { now, records, data }) {
   const episode = records?.episodes.findLast(e => e.observable === o.name && Date.parse(e.start) <= Date.parse(now.time)), state = standing(o);
   return h('article', { class: `panel card ${state.tone}`, 'data-key': o.name },
     h('div', { class: 'title' }, h('h3', {}, h('a', { href: link(`observable/${o.name}`) }, o.name)), badge(state)),
-    h('p', { class: 'soft' }, visible(o.description ?? '')),
+    h('p', { class: 'soft', title: visible(o.description ?? '') }, visible(o.description ?? '')),
     h('p', { class: 'reading' }, h('strong', {}, amount(o.value, o.unit)), h('span', { class: 'soft' }, `expected ${expectation(o, o.unit)}`)),
     sparkline(data.charts?.[o.name]),
     h('p', { class: 'reason' }, o.reason ? sentence(o.reason) : episode && `Earlier: ${episode.reason}`),
@@ -69,7 +69,7 @@ function strip({ live, records, address: { at }, data: { lead, span } }) {
   const pins = span?.changes.filter(c => c.kind === 'repair').map(c => ({ time: Date.parse(c.time), text: c.text })) ?? [];
   return lead && h('figure', { class: 'panel aligned', id: 'strip', 'data-key': 'strip' },
     h('div', { class: 'heading' }, h('h3', {}, h('a', { href: link(`observable/${lead.name}`) }, lead.name)),
-      h('small', { class: 'soft' }, 'Click to go to a time, or drag to choose a span')),
+      h('small', { class: 'soft' }, matchMedia('(pointer: coarse)').matches ? 'Drag to go to a span of time' : 'Click to go to a time, or drag to choose a span')),
     chartOf({ ...lead, marks, pins, at }), legend({ marks, pins }));
 }
 

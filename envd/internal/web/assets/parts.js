@@ -59,7 +59,8 @@ export const folded = (all, first, draw, label) =>
 // table has rows of a key, a heading and cells.
 export const table = (titles, rows) => h('div', { class: 'panel table' }, h('table', {},
   h('thead', {}, h('tr', {}, titles.map(title => h('th', { scope: 'col' }, title)))),
-  h('tbody', {}, rows.map(([key, heading, ...cells]) => h('tr', { 'data-key': key }, h('th', { scope: 'row' }, heading), cells.map(cell => h('td', {}, cell)))))));
+  h('tbody', {}, rows.map(([key, heading, ...cells]) => h('tr', { 'data-key': key }, h('th', { scope: 'row' }, heading),
+    cells.map((cell, i) => h('td', { 'data-title': titles[i + 1] }, cell)))))));
 
 export const back = () => h('a', { class: 'back', href: link('') }, '← Whole host');
 

@@ -10,19 +10,20 @@ const MEASURES = { cpu: ['CPU', 'percent'], memory: ['Memory', 'bytes'], io: ['D
 export const spanText = ({ from, to }) => `${moment(from)} to ${to - from < 12 * 3600e3 ? clock(to) : moment(to)}`;
 
 export function processList(stored, choices, keep = () => true) {
-  const by = Object.hasOwn(MEASURES, choices.by) ? choices.by : 'cpu';
-  const all = stored?.processes?.filter(keep).toSorted((a, b) => b[by] - a[by]) ?? [];
+  const by = Object.hasOwn(MEASURES, choices.by) ? choices.by : 'excess';
+  const all = stored?.processes?.filter(keep).toSorted((a, b) => (b[by] ?? 0) - (a[by] ?? 0)) ?? [];
   const measured = label => stored.services.some(s => s.name === label);
   const cell = (p, key) => [amount(p[key], MEASURES[key][1]), p.usual && h('small', { class: 'soft' }, `usually ${amount(p.usual[key], MEASURES[key][1])}`)];
   const rows = list => table(['Command', ...Object.values(MEASURES).map(([title]) => title), 'User and service'], list.map(p => [
     `${p.command} ${p.user} ${p.service}`,
     [h('code', {}, visible(p.command)), p.count > 1 && h('span', { class: 'soft' }, ` × ${p.count}`),
-      !p.usual && stored.usual_from && h('small', { class: 'state' }, 'not usually among the heaviest')],
+      p.usual ? p.excess && h('small', { class: 'state' }, 'far above its usual')
+        : stored.usual_from && h('small', { class: p.excess ? 'state' : 'soft' }, 'not usually among the heaviest')],
     ...Object.keys(MEASURES).map(key => cell(p, key)),
     [visible(p.user), p.service && h('small', { class: 'soft' }, measured(p.service) ? h('a', { href: link(`service/${p.service}`) }, p.service) : visible(p.service))],
   ]));
   return all.length > 0 && section('processes', ['Heaviest processes ', stored.usual_from && h('small', { class: 'soft' }, `beside ${stored.usual_from}`)],
-    group('Sort by', Object.entries(MEASURES).map(([key, [title]]) => choice(by, 'by', key, title))),
+    group('Sort by', choice(by, 'by', 'excess', 'Strangest'), Object.entries(MEASURES).map(([key, [title]]) => choice(by, 'by', key, title))),
     folded(all, FIRST_SHOWN, rows, count => `${count} more`));
 }
 
