@@ -164,6 +164,8 @@ func TestDamageToTheTimelineCostsOnlyVerdictsUpToTheNextStart(t *testing.T) {
 	require.True(t, s.at(s.clock).Judged)
 	require.True(t, s.at(monday).Judged)
 	require.Contains(t, fmt.Sprint(s.log), path+" is damaged")
+	require.NoError(t, os.WriteFile(path, whole[:len(whole)/2], 0o600))
+	require.Empty(t, s.changes(monday, s.clock), "values were recorded all along")
 
 	require.NoError(t, os.RemoveAll(filepath.Dir(path)))
 	s.x(100, 2)
@@ -189,8 +191,10 @@ func TestTheTimelineFollowsRetentionAndTheClock(t *testing.T) {
 		m := s.at(s.clock)
 		require.True(t, m.Judged)
 		require.Equal(t, "x", m.Observables[0].Name)
+		require.Empty(t, s.changes(right, s.clock), "a stray sample makes no gap")
 	}
 	require.True(t, s.at(right.Add(-day)).Judged)
+	require.Equal(t, 60, s.between(right, s.clock).Judged)
 }
 
 func TestWhatChangedIsListedOnce(t *testing.T) {

@@ -148,9 +148,11 @@ func (s *simulation) tick() {
 // x takes count samples of the observable x, within 2 of level.
 func (s *simulation) x(level float64, count int) {
 	for range count {
-		s.sample(map[string]float64{"x": level + float64(s.clock.Unix()/60*7919%5-2)})
+		s.sample(map[string]float64{"x": level + wobble(s.clock)})
 	}
 }
+
+func wobble(t time.Time) float64 { return float64(t.Unix()/60*7919%5 - 2) }
 
 // rebuilt takes the samples that start a rebuild and put it in place.
 func (s *simulation) rebuilt() {

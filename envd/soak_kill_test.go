@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/envd/internal/store"
+	"homeostat/envd/internal/timeline"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/testutil/soaktest"
@@ -89,6 +90,7 @@ func TestSoakDaemonKillsInUpkeep(t *testing.T) {
 		if published, err := feed.Read(statedir.Under(root).Run); err == nil {
 			end = published.Time
 			requireWholeHistory(t, root, end)
+			requireWholeTimeline(t, root, end)
 		} else {
 			require.ErrorIs(t, err, os.ErrNotExist)
 		}
@@ -134,4 +136,16 @@ func requireWholeHistory(t *testing.T, root string, end time.Time) {
 		found++
 	}))
 	require.Equal(t, hurriedSeries*int(min(3*day, end.Sub(monday)+time.Hour)/time.Hour), found)
+}
+
+// requireWholeTimeline allows a sample two frames, as when a kill came between its frame and its values.
+func requireWholeTimeline(t *testing.T, root string, end time.Time) {
+	found := map[int64]bool{}
+	require.NoError(t, timeline.Scan(t.Context(), root+"/envd", end.Add(-3*day), func(f *timeline.Frame) bool {
+		found[f.Time.Unix()] = true
+		return true
+	}))
+	for at := end; !at.Before(monday) && end.Sub(at) < 3*day; at = at.Add(-time.Hour) {
+		require.True(t, found[at.Unix()], "the verdicts of %v are lost", at)
+	}
 }

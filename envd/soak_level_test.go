@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,11 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/testutil/soaktest"
 )
 
 // footprint is what the process holds at the end of a week.
-type footprint struct{ heap, resident, open, goroutines, disk, files, series, periods int }
+type footprint struct{ heap, resident, open, goroutines, disk, files, incidents, series, places, periods int }
 
 func (y *year) footprint() (f footprint) {
 	for busy := true; busy; time.Sleep(20 * time.Millisecond) {
@@ -31,9 +33,12 @@ func (y *year) footprint() (f footprint) {
 		runtime.ReadMemStats(&memory)
 		open, _ := os.ReadDir("/proc/self/fd")
 		files, bytes := soaktest.Files(y.root)
+		incidents, _ := evidence.Incidents(y.dirs.Daemon).IDs()
+		services, _ := os.ReadFile(y.dirs.Daemon + "/services.json")
 		f = footprint{
 			heap: int(memory.HeapAlloc), open: len(open), goroutines: runtime.NumGoroutine(),
-			disk: int(bytes), files: len(files), series: len(y.defined()), periods: len(y.overview().Periods),
+			disk: int(bytes), files: len(files) - len(incidents), incidents: len(incidents), series: len(y.defined()),
+			places: strings.Count(string(services), `"label"`), periods: len(y.overview().Periods),
 		}
 	})
 	self, err := procfs.Self()
@@ -50,16 +55,17 @@ func TestSoakDaemonYear(t *testing.T) {
 	}
 	debug.SetGCPercent(50) // As envd run does.
 	y := newYear(t)
-	table := soaktest.NewTable(t, "Week", "Live heap, MiB", "Resident, MiB", "Open files", "Goroutines", "Disk, MiB", "Files", "Series", "Journal lines")
+	table := soaktest.NewTable(t, "Week", "Live heap, MiB", "Resident, MiB", "Open files", "Goroutines", "Disk, MiB", "Incidents", "Other files", "Series", "Services", "Journal lines")
 	var weeks []footprint
 	for n := 1; n <= 52; n++ {
 		y.liveUntil(y.truth.Add(day))
 		y.mishap(n)
 		y.liveUntil(y.start.AddDate(0, 0, 7*n))
 		f := y.footprint()
+		t.Logf("week %d: %+v", n, f)
 		y.visit()
 		if weeks = append(weeks, f); n == 1 || n == 6 || n%13 == 0 {
-			table.Row(n, soaktest.MiB(f.heap), soaktest.MiB(f.resident), f.open, f.goroutines, soaktest.MiB(f.disk), f.files, f.series, f.periods)
+			table.Row(n, soaktest.MiB(f.heap), soaktest.MiB(f.resident), f.open, f.goroutines, soaktest.MiB(f.disk), f.incidents, f.files, f.series, f.places, f.periods)
 		}
 	}
 	y.shutDown()
@@ -69,6 +75,7 @@ func TestSoakDaemonYear(t *testing.T) {
 		"open files": func(f footprint) int { return f.open }, "goroutines": func(f footprint) int { return f.goroutines },
 		"disk": func(f footprint) int { return f.disk }, "files": func(f footprint) int { return f.files },
 		"series": func(f footprint) int { return f.series }, "journal": func(f footprint) int { return f.periods },
+		"services": func(f footprint) int { return f.places },
 	} {
 		median := func(quarter []footprint) int {
 			return of(slices.SortedFunc(slices.Values(quarter), func(a, b footprint) int { return of(a) - of(b) })[len(quarter)/2])
@@ -83,5 +90,7 @@ func TestSoakDaemonYear(t *testing.T) {
 	}
 	require.Positive(t, y.alerts.Load())
 	require.NoDirExists(t, y.dirs.Daemon+"/damaged")
-	soaktest.NewTable(t, "Samples", "Alerts delivered").Row(y.samples, y.alerts.Load())
+	most := slices.MaxFunc(weeks, func(a, b footprint) int { return a.series - b.series })
+	soaktest.NewTable(t, "Samples", "Alerts delivered", "Services started", "Most series", "Their heap, MiB").
+		Row(y.samples, y.alerts.Load(), y.services.lastPID, most.series, soaktest.MiB(most.heap))
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -19,20 +20,22 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/datasets"
+	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/internal/series"
 	"homeostat/internal/state/statedir"
 	"homeostat/internal/testutil/soaktest"
 )
 
-var yearInterval = flag.Duration("interval", 10*time.Minute, "time between the samples of the simulated year")
+var yearInterval = flag.Duration("interval", 20*time.Minute, "time between the samples of the simulated year")
 
 const week = 7 * day
 
 // year drives the daemon's real loop, with its socket, page and senders, by a scripted clock and host.
 type year struct {
 	*simulation
-	weather *datasets.Host
+	weather  *datasets.Host
+	services *cgroupHost
 	// truth is the real time, and skew how far the host's clock is ahead of it.
 	start, truth time.Time
 	skew         time.Duration
@@ -68,6 +71,9 @@ func newYear(t *testing.T) *year {
 	t.Cleanup(hook.Close)
 	y.writeSettings(fmt.Sprintf("timezone = 'Europe/Berlin'\n[webhook]\nurl = %q\n[[maintenance]]\nwhen = 'Sunday.Hr02'\npause_learning = true", hook.URL))
 	require.NoError(t, statedir.Under(y.root).MakeForDaemon())
+	y.services = newCgroupHost(t, statedir.Under(y.root).Daemon, func() time.Time { return y.clock })
+	y.services.write("usr/lib/systemd/system/backup.service", "Type=oneshot\n")
+	y.services.start(unitCgroup("web"), "nginx")
 	y.advance()
 	y.powerOn()
 	return y
@@ -100,11 +106,20 @@ func (y *year) powerOn() {
 	}
 }
 
-// advance moves the world on by one interval. Each day it has a mount that is never seen again,
-// and every tenth a sensor that fails for hours.
+// advance moves the world on by one interval, and measures it.
 func (y *year) advance() {
+	y.move()
+	found := y.services.sample()
+	y.readings, y.health, y.processes = append(y.readings, found.Readings...), append(y.health, found.Health...), found.Processes
+}
+
+// move gives each day a mount that is never seen again, and every tenth a sensor that fails for hours.
+func (y *year) move() {
 	var values []float64
-	y.truth, values = y.weather.Next()
+	before := y.truth
+	if y.truth, values = y.weather.Next(); y.truth.Hour() != before.Hour() {
+		y.services.churn(y.truth)
+	}
 	y.clock, y.readings, y.health = y.truth.Add(y.skew), y.readings[:0], nil
 	for i, name := range y.weather.Names() {
 		y.readings = append(y.readings, series.Observable{Name: name, MinChange: 5}.Is(values[i]))
@@ -119,7 +134,7 @@ func (y *year) advance() {
 
 func (y *year) skip(length time.Duration) {
 	for range length / y.interval {
-		y.advance()
+		y.move()
 	}
 }
 
@@ -136,6 +151,8 @@ func (y *year) reboot(outage time.Duration) {
 	require.NoError(y.t, os.RemoveAll(y.dirs.Run))
 	require.NoError(y.t, y.dirs.MakeForDaemon())
 	y.skip(outage)
+	y.services.restartSensors()
+	y.advance()
 	y.boot = y.clock.Add(-time.Minute)
 	y.powerOn()
 }
@@ -166,7 +183,7 @@ func (y *year) mishap(n int) {
 	y.hookDown.Store(n%8 == 2)
 }
 
-// visit does what a user and a scraper would.
+// visit does what a user and a scraper would, and looks back.
 func (y *year) visit() {
 	y.reloads <- syscall.SIGHUP
 	link, err := query.Link(y.dirs)
@@ -190,4 +207,12 @@ func (y *year) visit() {
 	require.NoError(y.t, err)
 	require.NoError(y.t, archive.Close())
 	require.EqualValues(y.t, day/y.interval, stored, "the day before %v is stored whole", y.truth)
+
+	span := y.simulation.between(y.truth.Add(-day), y.truth)
+	require.EqualValues(y.t, stored, span.Judged, "and so are its verdicts")
+	require.True(y.t, slices.ContainsFunc(span.Changes, func(c lookback.Change) bool { return c.Text == "shop restarted" }), "%v", span.Changes)
+	shop := func(p lookback.Process) bool { return p.Service == "shop" && p.Usual != nil }
+	require.True(y.t, slices.ContainsFunc(y.at(y.truth).Processes, shop), "a container that is deployed daily has its usual")
+	oldest, _ := y.daemon.archive.Bounds()
+	require.True(y.t, y.at(oldest).Judged, "verdicts are kept as long as history")
 }

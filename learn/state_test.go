@@ -67,6 +67,21 @@ func FuzzRestore(f *testing.F) {
 	})
 }
 
+// FuzzSchedule checks that no schedule that a model accepts can crash or hang it.
+func FuzzSchedule(f *testing.F) {
+	m := learn.New(learn.Settings{})
+	feed(m, every(36*time.Hour), period{0, 14 * day}, 10*time.Minute)
+	data := m.Schedule()
+	f.Add(data[:len(data)-crc32.Size])
+	f.Fuzz(func(_ *testing.T, data []byte) {
+		m := learn.New(learn.Settings{})
+		if m.SetSchedule(binary.LittleEndian.AppendUint32(slices.Clone(data), crc32.ChecksumIEEE(data))) == nil {
+			feed(m, every(36*time.Hour), period{14 * day, 16 * day}, 20*time.Minute).explainLast(m)
+			m.Schedule()
+		}
+	})
+}
+
 // BenchmarkObserve reports the cost of one sample, and the heap that one busy model holds.
 func BenchmarkObserve(b *testing.B) {
 	for _, interval := range []time.Duration{time.Minute, 5 * time.Minute} {

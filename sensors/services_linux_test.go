@@ -2,13 +2,17 @@ package sensors
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/exchange/feed"
+	"homeostat/internal/oldstate"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/services"
 )
@@ -336,4 +340,63 @@ func TestBulkTenThousandTransientUnitsCrowdOutNothing(t *testing.T) {
 	saved, err := os.ReadFile(filepath.Join(h.root, "services.json"))
 	require.NoError(t, err)
 	require.LessOrEqual(t, strings.Count(string(saved), `"label"`), 2+services.MaxNewcomers)
+}
+
+func TestOldStateMissesItsServices(t *testing.T) {
+	oldstate.Each(t, oldstate.Daemon, func(t *testing.T, old oldstate.State) {
+		old.Since(t, 2)
+		root := t.TempDir()
+		write(t, fmt.Sprintf("%s/var/lib/docker/containers/%012x%052x/config.v2.json", root, 1, 0), "") // Without it, the container was removed on purpose.
+		host := newHost(t, Settings{Root: root, StateDir: old.Daemon, Now: func() time.Time { return old.Written }})
+		sample(t, host, time.Minute)
+		r := sample(t, host, time.Minute)
+		require.Equal(t, []string{"shop_db", "web"}, r.services())
+		r.is("svc_up_web", 0)
+		up, _ := r.find("svc_up_shop_db")
+		require.Equal(t, "shop-db", up.Subject.Name)
+	})
+}
+
+func TestDamageToTheListOfServicesIsToldOnce(t *testing.T) {
+	h := newServiceHost(t)
+	h.stop("system.slice/cron.service")
+	h.write("services.json", "{")
+	require.Contains(t, h.sample().health("services").Problem, "services.json was damaged")
+	h.startDaemon()
+	require.Empty(t, h.sample().health("services").Problem)
+}
+
+// FuzzServices has a saved list of services, a cgroup's name, and one text as each file of that cgroup and its runtime.
+func FuzzServices(f *testing.F) {
+	id := strings.Repeat("a", 64)
+	f.Add(`{"version":1,"services":[{"name":"w","label":"web","origin":"unit","anchor":"/x","established":true,"last_up":"2001-09-09T00:00:00Z"},null]}`,
+		`a\x2db.service`, "usage_usec 5\nnr_periods 6\nnr_throttled 2\nanon 4\n8:0 rbytes=600 wbytes=1\noom_kill 1\n")
+	f.Add("", "docker-"+id+".scope", `{"Name":"/shop","Config":{"Labels":{"com.docker.swarm.service.name":"x"}}}`)
+	f.Add("", "web.service", "6,9,5,-;oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=/x,task_memcg=/system.slice/web.service,task=a,pid=4,uid=3\n")
+	f.Add("", "web.service", "anon "+strings.Repeat("9", 400))
+	f.Fuzz(func(t *testing.T, saved, name, text string) {
+		if len(name) > 200 || strings.ContainsAny(name, "/\x00") {
+			return
+		}
+		h, cgroup := newServiceHost(t), "system.slice/x"+name
+		if strings.HasPrefix(name, "docker-") {
+			cgroup = "system.slice/" + name
+		}
+		h.write("services.json", saved)
+		h.write("var/lib/docker/containers/"+id+"/config.v2.json", text)
+		h.start(cgroup, "a", mib)
+		for range 3 {
+			r, seen := h.sample(), map[string]bool{}
+			require.NotContains(t, r.health("services").Problem, "no reading")
+			for _, reading := range r.Readings {
+				require.NoError(t, feed.ValidName(reading.Name))
+				require.False(t, seen[reading.Name] || reading.Known && (math.IsNaN(reading.Value) || math.IsInf(reading.Value, 0)), "%+v", reading)
+				seen[reading.Name] = true
+			}
+			for _, file := range []string{"cpu.stat", "memory.stat", "memory.max", "memory.events", "io.stat"} {
+				h.write(cgroups+cgroup+"/"+file, text)
+			}
+			h.write("dev/kmsg", text)
+		}
+	})
 }

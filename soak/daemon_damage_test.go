@@ -5,8 +5,11 @@ package soak
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,8 +22,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/state/statefile"
 	"homeostat/internal/testutil/soaktest"
 	"homeostat/internal/testutil/testenv"
@@ -37,7 +42,13 @@ func stateFiles() []stateFile {
 		{"envd/history/*/index", "samples"},
 		{"envd/history/*/chunks/*", "samples"},
 		{"envd/journal.jsonl", "periods"},
-		{"envd/evidence/*", "an incident"},
+		{"envd/timeline/*", "verdicts"},
+		{"envd/evidence/*", "an episode"},
+		{"envd/incidents/*", "an incident"},
+		{"envd/suspects.json", ""},
+		{"envd/services.json", "a service that is down"},
+		{"envd/ports.json", "a known port"},
+		{"run/actions.json", ""},
 		{"envd/outbox.json", "a waiting alert"},
 		{"envd/silences/*", "a silence"},
 		{"envd/names.json", "names"},
@@ -119,12 +130,18 @@ func (d *daemon) gainExperience() time.Time {
 
 	d.set("old.csv", csv)
 	d.hook.reset(true)
+	listener, err := net.Listen("tcp", "127.0.0.1:4444")
+	require.NoError(d.t, err)
 	d.start()
 	d.stop()
-	// The host may have no mount that needs a name.
-	names, err := statefile.Marshal(1, map[string]any{"names": map[string]string{"/srv/old": "srv_old_2"}})
-	require.NoError(d.t, err)
-	require.NoError(d.t, os.WriteFile(d.state+"/envd/names.json", names, 0o600))
+	require.NoError(d.t, listener.Close())
+	// The host may have no mount that needs a name, no service, and nobody to suspect.
+	d.plant("names.json", map[string]any{"names": map[string]string{"/srv/old": "srv_old_2"}})
+	d.plant("services.json", map[string]any{"services": []any{
+		map[string]any{"name": "gone", "label": "gone", "origin": "unit", "established": true, "job": true, "last_up": time.Now()},
+	}})
+	defer d.plant("suspects.json", evidence.Present{Observables: map[string]evidence.Suspects{"gauge": {Units: evidence.Ranking{Top: []evidence.Suspect{{Name: "stale.service"}}}}}})
+	require.NoError(d.t, repairs.PublishActions(d.state+"/run", []repairs.Action{{Time: time.Now(), What: "run /bin/true", Rule: "cf:1"}}))
 	d.start()
 	d.run("import", d.file("old.csv"))
 	d.run("forget", "--from=50h", "--to=49h", "dial")
@@ -142,6 +159,12 @@ func (d *daemon) gainExperience() time.Time {
 	return time.Now()
 }
 
+func (d *daemon) plant(name string, content any) {
+	data, err := statefile.Marshal(1, content)
+	require.NoError(d.t, err)
+	require.NoError(d.t, os.WriteFile(d.state+"/envd/"+name, data, 0o600))
+}
+
 // memory is what a daemon knows of the time up to some moment.
 type memory struct {
 	rows  map[string]bool
@@ -151,6 +174,8 @@ type memory struct {
 // recall starts the daemon, asks it for everything, and stops it.
 func (d *daemon) recall(end time.Time) memory {
 	ids, err := evidence.Episodes(d.state + "/envd").IDs()
+	require.NoError(d.t, err)
+	incidentIDs, err := evidence.Incidents(d.state + "/envd").IDs()
 	require.NoError(d.t, err)
 	d.hook.reset(false)
 	d.start()
@@ -165,17 +190,35 @@ func (d *daemon) recall(end time.Time) memory {
 	m.other["a waiting alert"] = string(d.hook.aboutGauge()[0])
 	m.other["held classes"] = slices.Contains(d.status().Classes, "dial_high_anomalous")
 	m.other["the model"] = observable(d.status(), "dial").LearnedSeconds > (66 * time.Hour).Seconds()
+	m.other["a service that is down"] = observable(d.status(), "svc_up_gone").Name
 	_, m.other["the token"], _ = strings.Cut(d.run("link"), "token=")
 	d.stop()
 
 	silences, _ := d.command("silence", "--list", "--json").Output() // It fails if one is unreadable.
 	m.other["a silence"] = string(silences)
-	var incidents []string
+	var episodes, incidents []string
 	for _, id := range ids {
-		incident, _ := evidence.Episodes(d.state + "/envd").Read(id)
-		incidents = append(incidents, fmt.Sprint(incident.ID, incident.Start, incident.Unit, incident.Direction))
+		e, _ := evidence.Episodes(d.state + "/envd").Read(id)
+		episodes = append(episodes, fmt.Sprint(e.ID, e.Start, e.Unit, e.Direction))
 	}
-	m.other["an incident"] = incidents
+	for _, id := range incidentIDs {
+		i, _ := evidence.Incidents(d.state + "/envd").Read(id)
+		incidents = append(incidents, fmt.Sprint(i.ID, i.Start))
+	}
+	m.other["an episode"], m.other["an incident"] = episodes, incidents
+	past := lookback.Folder(d.state + "/envd")
+	before, err := past.Between(d.t.Context(), end.Add(-time.Hour), end)
+	require.NoError(d.t, err)
+	m.other["verdicts"] = before.Judged
+	latest, err := past.At(d.t.Context(), time.Now())
+	require.NoError(d.t, err)
+	require.True(d.t, latest.Judged, "verdicts are stored again")
+	ports, _ := os.ReadFile(d.state + "/envd/ports.json")
+	m.other["a known port"] = strings.Contains(string(ports), ":4444,")
+	if present, err := evidence.PresentFile(d.state + "/envd").Read(); !errors.Is(err, fs.ErrNotExist) {
+		require.NoError(d.t, err)
+		require.NotContains(d.t, fmt.Sprint(present), "stale")
+	}
 	var names struct{ Names map[string]string }
 	text, _ := os.ReadFile(d.state + "/envd/names.json")
 	_ = json.Unmarshal(text, &names)

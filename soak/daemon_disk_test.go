@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"homeostat/envd/lookback"
 	"homeostat/envd/query"
 	"homeostat/internal/testutil/soaktest"
 	"homeostat/internal/testutil/testenv"
@@ -81,6 +82,11 @@ func fillDisk(t *testing.T, fileSize int, ending string) (published, lost int) {
 			require.NotContains(t, kept, at, "the sample of %v waited in memory, and is lost", time.UnixMilli(at))
 			lost++
 		}
+	}
+	for _, at := range kept {
+		m, err := lookback.Folder(d.state+"/envd").At(t.Context(), time.UnixMilli(at))
+		require.NoError(t, err)
+		require.True(t, m.Judged && m.Time.UnixMilli() == at, "the verdicts of %v waited in memory, and are lost", time.UnixMilli(at))
 	}
 	require.NoDirExists(t, d.state+"/envd/damaged")
 	d.stop()

@@ -17,7 +17,6 @@ import (
 	"homeostat/internal/units"
 )
 
-
 func (f Folder) history() (*store.View, error) {
 	v, err := store.Peek(string(f))
 	switch {
@@ -28,7 +27,6 @@ func (f Folder) history() (*store.View, error) {
 	}
 	return v, err
 }
-
 
 // At returns the latest sample that is no later than t. Processes are compared with the same time of day in t's zone.
 // With ErrNoSample, the moment's Next is the first sample, if there is one.

@@ -15,32 +15,29 @@ import (
 // Between ranks what was unusual from one time until just before another, and lists what changed.
 func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 	s := Span{From: from, To: to, Unusual: []Unusual{}, Changes: []Change{}, Incidents: []evidence.Incident{}}
-	history, err := f.history()
-	if err != nil {
-		return s, err
-	}
 	// The scan below begins an hour early, and so cannot see where a longer pause began.
-	if before := history.At(ctx, from); !before.Time.IsZero() && from.Sub(before.Time) > time.Hour && !before.Next.IsZero() {
-		s.Changes = append(s.Changes, gap(before.Time, before.Next))
+	if err := f.noteGap(ctx, &s, from, time.Hour); err != nil {
+		return s, err
 	}
 	within := func(t time.Time) bool { return !t.Before(from) && t.Before(to) }
 	unusual := map[string]*Unusual{}
 	var last time.Time
 	var interval time.Duration
-	err = timeline.Scan(ctx, string(f), from.Add(-time.Hour), func(frame *timeline.Frame) bool {
+	err := timeline.Scan(ctx, string(f), from.Add(-time.Hour), func(frame *timeline.Frame) bool {
 		// A pause of a minute or two is only a restart.
-		if pause := frame.Time.Sub(last); !last.IsZero() && pause > 2*interval+time.Minute && last.Before(to) && frame.Time.After(from) {
-			s.Changes = append(s.Changes, gap(last, frame.Time))
+		if least := 2*interval + time.Minute; !last.IsZero() && frame.Time.Sub(last) > least && last.Before(to) && frame.Time.After(from) {
+			_ = f.noteGap(ctx, &s, last, least) // History could be read a moment ago.
 		}
-		last, interval = frame.Time, frame.Interval
 		for _, change := range frame.Changes {
 			if within(change.Time) {
 				s.Changes = append(s.Changes, change)
 			}
 		}
-		if within(frame.Time) {
-			s.Judged++
-			noteUnusual(unusual, frame)
+		if frame.Time.After(last) { // A clock that was wrong leaves frames for times that others have.
+			if last, interval = frame.Time, frame.Interval; within(frame.Time) {
+				s.Judged++
+				noteUnusual(unusual, frame)
+			}
 		}
 		return frame.Time.Sub(to) < timeline.Lateness
 	})
@@ -64,8 +61,18 @@ func (f Folder) Between(ctx context.Context, from, to time.Time) (Span, error) {
 	return s, err
 }
 
-func gap(from, to time.Time) Change {
-	return Change{Time: from, Kind: "gap", Text: "nothing was recorded for " + units.FormatDuration(to.Sub(from).Round(time.Second))}
+// noteGap adds the pause in history at t, if it is longer than least. The timeline alone would not do: it may be
+// damaged, and it keeps frames that history has set aside as being in the future.
+func (f Folder) noteGap(ctx context.Context, s *Span, t time.Time, least time.Duration) error {
+	history, err := f.history()
+	if err != nil {
+		return err
+	}
+	if in := history.At(ctx, t); !in.Time.IsZero() && in.Next.Sub(in.Time) > least && in.Next.After(s.From) {
+		text := "nothing was recorded for " + units.FormatDuration(in.Next.Sub(in.Time).Round(time.Second))
+		s.Changes = append(s.Changes, Change{Time: in.Time, Kind: "gap", Text: text})
+	}
+	return nil
 }
 
 // Incidents returns those of the host that are kept and can be read, oldest first.

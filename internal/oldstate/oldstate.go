@@ -12,6 +12,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,20 @@ type State struct {
 	// Written is just after the last change. Much expires, so tests must take it for the present.
 	Written time.Time
 	release string
+}
+
+// Since skips the rest of the test for the releases before one, which did not write what it looks for.
+func (s State) Since(t *testing.T, release int) {
+	t.Helper()
+	if s.Release() < release {
+		t.Skipf("it is new in release %d", release)
+	}
+}
+
+// Release is the number of the one that wrote it.
+func (s State) Release() int {
+	number, _ := strconv.Atoi(path.Base(s.release))
+	return number
 }
 
 // Each runs a subtest for each release.

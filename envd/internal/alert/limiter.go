@@ -29,6 +29,9 @@ type Limiter struct {
 	Digest digest            `json:"digest"`
 }
 
+// Whole is false for a limiter that was decoded with a null cap, and cannot be used.
+func (l *Limiter) Whole() bool { return !slices.Contains(slices.Collect(maps.Values(l.Caps)), nil) }
+
 // quota is one severity's mail about one observable in the last hour, and what its cap has kept back.
 type quota struct {
 	Sent []time.Time `json:"sent,omitempty"`

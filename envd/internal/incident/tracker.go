@@ -100,6 +100,11 @@ type cooldown struct {
 	Patience time.Duration `json:"patience"`
 }
 
+// Whole is false for a tracker that was decoded with a null in its lists, and cannot be used.
+func (t *Tracker) Whole() bool {
+	return !slices.Contains(t.Members, nil) && !slices.Contains(t.Incidents, nil)
+}
+
 // Resume is for a tracker that was saved some time before the daemon ended. Calm has to be shown
 // again, since it may have been broken since.
 func (t *Tracker) Resume() {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -30,6 +31,31 @@ func Random() *rand.Rand { return rand.New(rand.NewPCG(*seed, 0)) }
 // there. Whatever the test mounts or starts ends with it.
 func Isolated(t *testing.T) bool {
 	t.Helper()
+	return runAgain(t, func(args []string) *exec.Cmd { return workload.Isolated(t.Context(), os.Args[0], args...) })
+}
+
+// Confined is Isolated, with a cgroup below the test's own as the root of all, so that it can make services.
+func Confined(t *testing.T) bool {
+	t.Helper()
+	check := func(err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	inside := runAgain(t, func(args []string) *exec.Cmd {
+		own, err := workload.NewCgroup(fmt.Sprint("homeostat-soak-", os.Getpid()))
+		t.Cleanup(func() { check(own.Remove()) })
+		check(err)
+		return own.Confined(os.Args[0], args...)
+	})
+	if inside {
+		check(workload.MountCgroups())
+	}
+	return inside
+}
+
+func runAgain(t *testing.T, command func(args []string) *exec.Cmd) (inside bool) {
+	t.Helper()
 	const marker = "HOMEOSTAT_SOAK_ISOLATED"
 	if os.Getenv(marker) != "" {
 		return true
@@ -37,7 +63,7 @@ func Isolated(t *testing.T) bool {
 	if os.Geteuid() != 0 {
 		t.Fatal("run the soak as root: it needs namespaces of its own")
 	}
-	again := workload.Isolated(t.Context(), os.Args[0], append(os.Args[1:], "-test.v=false", "-test.run=^"+t.Name()+"$")...)
+	again := command(append(os.Args[1:], "-test.v=false", "-test.run=^"+t.Name()+"$"))
 	again.Env = append(os.Environ(), marker+"=1")
 	again.Stdout, again.Stderr = os.Stdout, os.Stderr
 	if err := again.Run(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"math"
 
 	"golang.org/x/sys/unix"
 )
@@ -142,7 +143,7 @@ func number(text []byte) (value float64, ok bool) {
 		if c < '0' || c > '9' {
 			break
 		}
-		value, ok = 10*value+float64(c-'0'), true
+		value, ok = min(10*value+float64(c-'0'), math.MaxUint64), true
 	}
 	return value, ok
 }

@@ -185,6 +185,8 @@ type rosterFile struct {
 	saved []record
 	// unreadable is why a file that may be good, as one from a newer release, is left alone.
 	unreadable error
+	// damaged is true until the file has been replaced.
+	damaged bool
 }
 
 // loadRoster begins afresh if the file is damaged.
@@ -194,9 +196,9 @@ func loadRoster(stateDir string) (roster, *rosterFile) {
 	}
 	f := &rosterFile{file: statefile.File[savedRoster]{Path: filepath.Join(stateDir, "services.json"), Version: 1, MaxBytes: 4 << 20}}
 	content, err := f.file.Read()
-	if err == nil {
+	if f.damaged = errors.Is(err, statefile.ErrDamaged); err == nil {
 		f.saved = content.Services
-	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
+	} else if !errors.Is(err, fs.ErrNotExist) && !f.damaged {
 		f.unreadable = err
 	}
 	return newRoster(f.saved), f
@@ -204,12 +206,12 @@ func loadRoster(stateDir string) (roster, *rosterFile) {
 
 func (f *rosterFile) save(r roster) error {
 	known := r.known()
-	if f.file.Path == "" || f.unreadable != nil || slices.Equal(known, f.saved) {
+	if f.file.Path == "" || f.unreadable != nil || !f.damaged && slices.Equal(known, f.saved) {
 		return f.unreadable
 	}
 	err := f.file.Write(savedRoster{known})
 	if err == nil {
-		f.saved = known
+		f.saved, f.damaged = known, false
 	}
 	return err
 }

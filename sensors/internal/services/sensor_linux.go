@@ -125,6 +125,9 @@ func (s *Sensor) Read(ctx context.Context, round sensing.Round) (sensing.Report,
 		}
 		svc.watched = true
 	}
+	if s.file.damaged && s.samples == 1 {
+		report.Problemf("services.json was damaged, so a service that is down now is not missed")
+	}
 	if err := s.file.save(s.roster); err != nil {
 		report.Notef("services.json is not being saved, so a service that is down at the next start may not be missed")
 		report.Detail = err.Error()

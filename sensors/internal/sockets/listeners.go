@@ -110,7 +110,7 @@ func (s *Listeners) Read(ctx context.Context, round sensing.Round) (sensing.Repo
 	} else if err != nil {
 		return report, sensing.Failf("cannot list listening ports", "%w", err)
 	}
-	baseline := s.known == nil && !s.load(round)
+	baseline := s.known == nil && !s.load(round, &report)
 	open := s.track(ctx, round, listeners, baseline)
 
 	now, exposed, local := round.Now(), newPorts.Is(0), newLocalPorts.Is(0)
@@ -214,12 +214,14 @@ func knownFile(round sensing.Round) statefile.File[knownServices] {
 }
 
 // load reports whether an earlier run has left what it knew.
-func (s *Listeners) load(round sensing.Round) bool {
+func (s *Listeners) load(round sensing.Round, report *sensing.Report) bool {
 	if s.known = map[service]bool{}; round.StateDir == "" {
 		return false
 	}
 	saved, err := knownFile(round).Read()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, statefile.ErrDamaged) {
+	if errors.Is(err, statefile.ErrDamaged) {
+		report.Problemf("ports.json was damaged, so the ports that are open now are taken as known")
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		s.leftAlone = err
 	}
 	for _, svc := range saved.Services {

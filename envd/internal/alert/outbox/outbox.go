@@ -75,9 +75,15 @@ func read(file statefile.File[contents]) (contents, State, error) {
 		if err = json.Unmarshal(c.State, &state); err != nil {
 			return contents{}, NewState(), fmt.Errorf("%s: %w", file.Path, err)
 		}
-		if c.Routed {
-			return c, state, nil
-		}
+	}
+	whole := state.Tracker.Whole() && state.Limiter.Whole()
+	for _, queue := range c.Queues {
+		whole = whole && !slices.Contains(queue, nil)
+	}
+	if !whole {
+		return contents{}, NewState(), fmt.Errorf("%s is %w: it has a null where an entry belongs", file.Path, statefile.ErrDamaged)
+	}
+	if c.State != nil && !c.Routed {
 		// The first release told each of its destinations of every incident.
 		state.Told = map[string][]string{}
 		for _, u := range state.Open(time.Time{}) {
