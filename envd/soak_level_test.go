@@ -64,7 +64,7 @@ func TestSoakDaemonYear(t *testing.T) {
 		f := y.footprint()
 		t.Logf("week %d: %+v", n, f)
 		y.visit()
-		if weeks = append(weeks, f); n == 1 || n == 6 || n%13 == 0 {
+		if weeks = append(weeks, f); n == 1 || n%12 == 3 && n > 3 {
 			table.Row(n, soaktest.MiB(f.heap), soaktest.MiB(f.resident), f.open, f.goroutines, soaktest.MiB(f.disk), f.incidents, f.files, f.series, f.places, f.periods)
 		}
 	}
@@ -77,11 +77,11 @@ func TestSoakDaemonYear(t *testing.T) {
 		"series": func(f footprint) int { return f.series }, "journal": func(f footprint) int { return f.periods },
 		"services": func(f footprint) int { return f.places },
 	} {
-		median := func(quarter []footprint) int {
-			return of(slices.SortedFunc(slices.Values(quarter), func(a, b footprint) int { return of(a) - of(b) })[len(quarter)/2])
+		median := func(period []footprint) int {
+			return of(slices.SortedFunc(slices.Values(period), func(a, b footprint) int { return of(a) - of(b) })[len(period)/2])
 		}
-		earlier, later := median(weeks[26:39]), median(weeks[39:])
-		assert.LessOrEqual(t, later, earlier+earlier/20+1, "%s is still growing in the last quarter", name)
+		earlier, later := median(weeks[28:40]), median(weeks[40:]) // Mishaps and bursts come every twelve weeks.
+		assert.LessOrEqual(t, later, earlier+earlier/20+1, "%s is still growing in the last twelve weeks", name)
 	}
 	learned := time.Duration(y.observable("loadavg").LearnedSeconds) * time.Second
 	require.Greater(t, learned, 9*week, "the model has come through every step of the clock")

@@ -111,7 +111,7 @@ func (h *cgroupHost) churn(now time.Time) {
 	today := now.YearDay()
 	transient := func(act func(cgroup string)) {
 		count := 1
-		if today%91 == 40 {
+		if today%84 == 40 {
 			count = burst
 		}
 		for n := range count {

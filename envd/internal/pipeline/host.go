@@ -54,6 +54,7 @@ func (p *Pipeline) judgeHost(periods series.Periods) {
 	for _, s := range h.blamed {
 		s.Cause = learn.Cause{}
 	}
+	clear(h.blamed)
 	r.Verdict, h.blamed = h.model.Observe(r.Time, h.inputs), h.blamed[:0]
 	published := &h.published
 	published.Level, published.Score = r.Verdict.Level.String(), r.Verdict.Score

@@ -213,6 +213,10 @@ func (p *Pipeline) activate(s *Series) {
 func (p *Pipeline) Step(in *Input) *Round {
 	p.elapsed += in.Interval
 	periods, previous := in.Periods.At(in.Time), p.round.Time
+	// What lies beyond the end of a shorter round would keep forgotten series, and their models, in memory.
+	clear(p.round.Series)
+	clear(p.round.Episodes)
+	clear(p.findings.Findings)
 	p.round = Round{Time: in.Time, Interval: in.Interval, Settling: periods.HasReboot(), Series: p.round.Series[:0], Episodes: p.round.Episodes[:0], host: &p.host.published, tracker: p.tracker}
 	p.admit(in)
 	p.accept(in, previous)

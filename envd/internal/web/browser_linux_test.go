@@ -199,7 +199,7 @@ func looksBack(t *testing.T, link string, envd func(args ...string) string) {
 	b := openBrowser(t, link)
 	b.await("$('#incidents li')")
 	b.eval("all('#incidents .what > a').at(-1).click()")
-	b.await("all('#charts time-chart').length > 1 && $('#charts path.band').getAttribute('d')")
+	b.await("all('#charts time-chart').length > 1 && $('#charts path.band')?.getAttribute('d')")
 	id := b.eval("location.hash.split('/')[2]")
 	text := envd("show", id)
 	headlines := strings.Split(b.eval("all('#charts h3').map(e => e.textContent).join('|')"), "|")
