@@ -126,7 +126,7 @@ func TestAMomentAndItsNeighboursAreFoundWhateverTheGaps(t *testing.T) {
 	for n := 1; n <= 120; n++ {
 		times = append(times, s.clock)
 		s.sample(map[string]float64{"n": float64(n)})
-		s.clock = s.clock.Add([]time.Duration{0, 0, 0, 13, 14, 15, 29, 31, 200}[random.IntN(9)] * time.Minute)
+		s.clock = s.clock.Add(time.Duration([]int{0, 0, 0, 13, 14, 15, 29, 31, 200}[random.IntN(9)]) * time.Minute)
 	}
 	require.Greater(t, s.clock.Sub(monday), 2*day, "some are in blocks, and some in the log")
 	times = append(times, time.Time{})

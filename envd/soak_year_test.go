@@ -213,6 +213,6 @@ func (y *year) visit() {
 	require.True(y.t, slices.ContainsFunc(span.Changes, func(c lookback.Change) bool { return c.Text == "shop restarted" }), "%v", span.Changes)
 	shop := func(p lookback.Process) bool { return p.Service == "shop" && p.Usual != nil }
 	require.True(y.t, slices.ContainsFunc(y.at(y.truth).Processes, shop), "a container that is deployed daily has its usual")
-	oldest, _ := y.daemon.archive.Bounds()
+	oldest, _ := y.archive.Bounds()
 	require.True(y.t, y.at(oldest).Judged, "verdicts are kept as long as history")
 }

@@ -180,7 +180,6 @@ func familyOf(s lookback.Service, observable string) string {
 	return observable
 }
 
-
 func (v *View) processes(pids bool) table {
 	t := table{columns: slices.Concat([]column{{title: "COMMAND", usual: 15, least: 12}, {title: "USER", least: 6}, {title: "SERVICE", least: 8}, {title: "N", number: true}}, usageColumns())}
 	if pids {

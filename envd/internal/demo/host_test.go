@@ -31,8 +31,8 @@ func TestNoServiceStandsStillInAnothersFault(t *testing.T) {
 	for _, fault := range h.plan[:3] { // The oldest, since the simulation must run up to them.
 		seen := map[string]map[float64]bool{"svc_cpu_nginx": {}, "svc_mem_postgresql": {}, "svc_io_dovecot": {}}
 		const samples = 10
-		for n := range time.Duration(samples) {
-			for _, r := range h.readingsAt(fault.From.Add(n*fault.To.Sub(fault.From)/samples), false) {
+		for n := range samples {
+			for _, r := range h.readingsAt(fault.From.Add(time.Duration(n)*fault.To.Sub(fault.From)/samples), false) {
 				if values := seen[r.Name]; values != nil {
 					values[r.Value] = true
 				}

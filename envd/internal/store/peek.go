@@ -63,7 +63,6 @@ func (v *View) loggedTimes(visit func(t int64)) {
 	})
 }
 
-
 // Lingering is how old a value may be and still stand for a moment, since imported series need not keep time together.
 const Lingering = 15 * time.Minute
 

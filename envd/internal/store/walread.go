@@ -29,10 +29,10 @@ const (
 type walReader struct {
 	wal *wal
 	// known names series whose naming record may have been lost.
-	known   map[chunks.HeadSeriesRef]string
-	visit   visitor
+	known map[chunks.HeadSeriesRef]string
+	visit visitor
 	// skip, if set, is given the time of each round, and spares the reading of those that are not wanted.
-	skip func(t int64) bool
+	skip    func(t int64) bool
 	decoder record.Decoder
 	samples []record.RefSample
 }

@@ -52,23 +52,23 @@ func (b *recording) stored() (samples []int) {
 func TestFramesWaitOnAFullDiskHoweverTheirFileEnds(t *testing.T) {
 	for name, c := range map[string]struct {
 		firstBytes int
-		times      [4]time.Duration
+		hours      [4]int
 	}{
-		"it does not":       {0, [4]time.Duration{1, 2, 3, 4}},
-		"the day is over":   {0, [4]time.Duration{23, 24, 50, 75}},
-		"the clock is back": {0, [4]time.Duration{9, 5, 3, 4}},
-		"it is large":       {fileBytes - 1500, [4]time.Duration{1, 2, 3, 4}},
+		"it does not":       {0, [4]int{1, 2, 3, 4}},
+		"the day is over":   {0, [4]int{23, 24, 50, 75}},
+		"the clock is back": {0, [4]int{9, 5, 3, 4}},
+		"it is large":       {fileBytes - 1500, [4]int{1, 2, 3, 4}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newRecording(t)
 			require.NoError(t, b.sample(0, c.firstBytes))
 			b.full = os.ErrInvalid
-			for _, hour := range c.times {
-				require.Error(t, b.sample(hour*time.Hour, 1000))
+			for _, hour := range c.hours {
+				require.Error(t, b.sample(time.Duration(hour)*time.Hour, 1000))
 			}
 			require.Equal(t, []int{1}, b.stored())
 			b.full = nil
-			require.NoError(t, b.sample(c.times[3]*time.Hour+time.Minute, 0))
+			require.NoError(t, b.sample(time.Duration(c.hours[3])*time.Hour+time.Minute, 0))
 			require.ElementsMatch(t, []int{1, 2, 3, 4, 5, 6}, b.stored())
 		})
 	}
