@@ -9,7 +9,7 @@
 // Beside the week it knows absence (absence.go), lasting changes (excursion.go), and jobs that
 // follow the calendar or a long cycle (schedule.go).
 //
-// A Host judges the verdicts of all series together (host.go, member.go), and ranks the causes of
+// A Host judges the verdicts of all series together (host.go, member.go, evidence.go), and ranks the causes of
 // trouble (causes.go).
 //
 // docs/learning.md gives the formulas and what each mechanism is worth.

@@ -18,6 +18,9 @@ type HostSettings struct {
 	// Strength is how much evidence makes news. Lower tells sooner and more often. It changes
 	// neither the level nor the score.
 	Strength float64
+	// RecoverAfter is the calm after which people hear that trouble is over, so that its return is
+	// news. The default, and the most, is 15 minutes.
+	RecoverAfter time.Duration
 }
 
 // Role is the part that a series plays in trouble.
@@ -78,7 +81,9 @@ type Host struct {
 	// lastNews is in Unix milliseconds.
 	lastNews int64
 	// moved is the mean of round.moved.
-	moved float64
+	moved [companies]float64
+	// lean is the strength of the lean view in the latest round.
+	lean float64
 }
 
 // NewHost returns a host that knows nothing.
@@ -92,6 +97,9 @@ func NewHost(s HostSettings) *Host {
 func (h *Host) Configure(s HostSettings) {
 	if !(s.Strength > 0) {
 		s.Strength = DefaultStrength
+	}
+	if s.RecoverAfter <= 0 {
+		s.RecoverAfter = joinSeconds * time.Second
 	}
 	h.settings = s
 }
@@ -119,51 +127,37 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 	h.lookUp(inputs)
 	r := round{
 		tick: tick, baseGain: tick.gain(baseSeconds, baseSamples), unrestGain: tick.gain(unrestSeconds, unrestSamples),
-		slowGain: tick.gain(leanSeconds, leanSamples), joinWindow: tick.window(joinSeconds),
-		toldUntil: now + tick.window(toldSeconds),
+		slowGain:  tick.gain(leanSeconds, leanSamples),
+		toldUntil: now + tick.window(toldSeconds), leanWeight: h.lean * h.lean,
+		lasting: max(lastingRounds, int64(math.Round(lastingSeconds/max(tick.cadence, minute)))),
 	}
-	r.joining = h.lastNews != 0 && abs(now-h.lastNews) < r.joinWindow
+	joinWindow := tick.window(joinSeconds)
+	r.joining = h.lastNews != 0 && abs(now-h.lastNews) < joinWindow
+	r.recovery = min(joinWindow, max(h.settings.RecoverAfter.Milliseconds(), int64(1500*tick.cadence)))
 	for i, m := range h.round {
 		m.observe(&inputs[i], &r)
 	}
 
-	var v HostVerdict
-	var untold float64
+	y, v := earlyYardstick(), HostVerdict{Level: Learning}
 	if tick.samples >= HostWarmUp {
-		limits := h.limits()
-		v.Level, v.Score, untold = Normal, r.counted.score(&limits), r.untold.score(&limits)
-	} else if early := r.counted.score(earlyLimits()); early >= 1 {
-		v.Score, untold = early, r.untold.score(earlyLimits())
+		y, v.Level = newYardstick(&h.peaks), Normal
+	}
+	var untold float64
+	if score := y.score(r.counted); v.Level == Normal || score >= 1 {
+		v.Score, untold = score, y.score(r.untold)
 	}
 	if r.failed {
 		v.Score = max(v.Score, failureScore)
 	}
 	if v.Score >= 1 {
 		v.Level = Anomalous
-	} else {
+	} else if v.Score < calmScore {
 		h.learnCompany(&r)
 	}
+	h.lean = min(y.strengths(r.counted)[leanView], singleCap)
 	h.learnPeaks(&r)
 	v.News = h.news(&r, untold)
 	return v
-}
-
-// limits says where each view is anomalous: somewhat beyond the peak that it reaches on most days.
-func (h *Host) limits() evidence {
-	limits := evidence{shiftFloor, changeFloor, unrestFloor, leanFloor, spikeFloor, singleFloor}
-	for view, margin := range (evidence{shiftMargin, changeMargin, unrestMargin, leanMargin, spikeMargin, singleMargin}) {
-		usual := h.peaks[view].usual
-		limits[view] = max(limits[view]+margin*usual, usual+minGap)
-	}
-	return limits
-}
-
-// earlyLimits are for a host that does not yet know its peaks. They leave only the single view, which needs none.
-func earlyLimits() *evidence {
-	never := math.Inf(1)
-	limits := evidence{never, never, never, never, never, never}
-	limits[singleView] = singleFloor
-	return &limits
 }
 
 // learnPeaks learns from all series, whether or not they count. So a minimum change or a harmless
@@ -181,10 +175,11 @@ func (h *Host) learnPeaks(r *round) {
 }
 
 // news adds up the score of the series that nobody has been told of, and reports when it is enough.
+// At the default strength one anomalous round is. At a lower one, so is a round that is nearly anomalous.
 func (h *Host) news(r *round, untold float64) bool {
-	enough := newsEvidence * h.settings.Strength / DefaultStrength
-	h.pending = max(0, min(enough, h.pending+min(untold, newsCap)-newsFrom))
-	if !r.newFailure && (untold < 1 || h.pending < enough || r.joining) {
+	enough := (1 - calmScore) * h.settings.Strength / DefaultStrength
+	h.pending = max(0, min(enough, h.pending+min(untold, newsCap)-calmScore))
+	if !r.newFailure && (untold < min(1, calmScore+enough) || h.pending < enough || r.joining) {
 		return false
 	}
 	h.pending, h.lastNews = 0, r.tick.time
@@ -202,15 +197,15 @@ func (h *Host) news(r *round, untold float64) bool {
 	return true
 }
 
-// learnCompany regresses the sum of all series' moves on each one's own, in ordinary rounds. The
-// slope is 1 for a series that moves alone, and 20 for one of twenty that always move together.
+// learnCompany learns which series move together. It takes only calm rounds: trouble moves many
+// series at once, and would teach the host to count them as one the next time.
 func (h *Host) learnCompany(r *round) {
 	gain := r.tick.startupGain(companySeconds, companySamples)
-	h.moved += gain * (r.moved - h.moved)
-	for _, m := range h.round {
-		m.variance += gain * (m.moved*m.moved - m.variance)
-		m.covariance += gain * (m.moved*(r.moved-h.moved) - m.covariance)
-		m.share = 1 / max(1, m.covariance/(m.variance+companyRidge))
+	for kind, moved := range r.moved {
+		h.moved[kind] += gain * (moved - h.moved[kind])
+		for _, m := range h.round {
+			m.company[kind].learn(gain, moved-h.moved[kind])
+		}
 	}
 }
 
@@ -227,7 +222,7 @@ func (h *Host) lookUp(inputs []Input) {
 		}
 		m := h.members[name]
 		if m == nil {
-			m = &member{name: name, share: 1}
+			m = &member{name: name}
 			h.members[name] = m
 		}
 		h.round[i] = m
@@ -238,16 +233,21 @@ func (h *Host) lookUp(inputs []Input) {
 type round struct {
 	tick                           tick
 	baseGain, unrestGain, slowGain float64
-	// joining is true for joinWindow milliseconds after news, when further series are taken as part of the same trouble.
-	joining    bool
-	joinWindow int64
+	// joining is true just after news, when further series are taken as part of the same trouble.
+	joining bool
+	// recovery is the calm that ends a series' trouble, in milliseconds. It is more than one round.
+	recovery int64
 	// toldUntil is how long a series that is part of known trouble now will stay so, in Unix milliseconds.
 	toldUntil int64
+	// lasting is how many rounds in a row are more than a blip.
+	lasting int64
+	// leanWeight is how much a series' leaning adds to its strangeness: nothing, unless the host leans.
+	leanWeight float64
 
 	// The evidence of all series; of those that count; and of those that also have not been news.
 	all, counted, untold evidence
-	// moved is the sum of the members' own.
-	moved float64
+	// moved holds the sums of the members' moves.
+	moved [companies]float64
 	// judged is true if any series is past its warm-up.
 	judged bool
 	// failed is true if something is down or has crashed, and newFailure if that is news.

@@ -116,6 +116,19 @@ func TestAQuietHostIsQuietWhateverItsSize(t *testing.T) {
 	}
 }
 
+func TestALargeHostsOrdinaryScoreIsFarFromTheEdge(t *testing.T) {
+	t.Parallel()
+	r := newSimulation(1000, seeded(), nil).run(period{0, 5 * day}, 5*time.Minute)
+	r.wantCalm(t, period{3 * day, 5 * day}, 1)
+	var sum float64
+	for _, round := range r[3*day/(5*time.Minute):] {
+		sum += round.Score
+	}
+	if mean := sum / float64(2*day/(5*time.Minute)); mean > 0.6 {
+		t.Errorf("the mean score is %.2f", mean)
+	}
+}
+
 func TestCopiesOfASeriesAreOneWitness(t *testing.T) {
 	t.Parallel()
 	random, original := seeded(), 0.0
@@ -172,7 +185,13 @@ func TestManySeriesThatMoveALittleAreSeen(t *testing.T) {
 		moved = append(moved, fmt.Sprint("s", i))
 		return usual.during(usual.plus(25), trouble())
 	})
-	h.run(period{0, trouble().to}, 5*time.Minute).wantNews(t, trouble(), 20*time.Minute, moved...)
+	r := h.run(period{0, trouble().to}, 5*time.Minute)
+	r.wantNews(t, trouble(), 10*time.Minute, moved...)
+	for _, round := range r[(trouble().from+10*time.Minute)/(5*time.Minute):][:3] {
+		if round.Level != learn.Anomalous || !slices.Contains(moved, round.causes[0].Name) {
+			t.Errorf("%v into the trouble, the host is %v: %s", round.at-trouble().from, round.Level, learn.Summarize(round.causes, time.UTC))
+		}
+	}
 }
 
 func TestTheSeriesThatMovedFirstLeadsAndALaterCauseIsNewsAgain(t *testing.T) {

@@ -2,73 +2,6 @@ package learn
 
 import "math"
 
-// The ways in which a host can be strange. All but the last add up over its series.
-const (
-	shiftView  = iota // series are far from their forecasts
-	changeView        // many series have just moved, each perhaps a little
-	unrestView        // series keep moving
-	leanView          // many series have stepped to one side, each perhaps within its band
-	spikeView         // a few series have just moved far
-	singleView        // one series is anomalous, and stays so
-	hostViews
-)
-
-// evidence holds a number for each view.
-type evidence [hostViews]float64
-
-// weigh turns one series' measures into its parts of the host's. A series counts by its square, from
-// a threshold under which it is noise, and levels off, so that it cannot outweigh all the others.
-func (e *evidence) weigh() {
-	e[leanView] = saturate(e[leanView]-leanFrom, leanCap)
-	e[shiftView] = saturate(e[shiftView]-shiftFrom, shiftCap)
-	e[changeView] = saturate(e[changeView]-changeFrom, changeCap)
-	e[unrestView] = saturate(e[unrestView]-unrestFrom, unrestCap)
-	e[spikeView] = saturate(e[spikeView]-spikeFrom, spikeCap)
-}
-
-func saturate(x, limit float64) float64 {
-	if x <= 0 {
-		return 0
-	}
-	return x * x * limit * limit / (x*x + limit*limit)
-}
-
-// add enters one series' parts.
-func (e *evidence) add(parts *evidence, share, trust float64) {
-	share *= trust * trust
-	for view := range singleView {
-		e[view] += share * parts[view]
-	}
-	if single := trust * parts[singleView]; single > e[singleView] {
-		e[singleView] = single
-	}
-}
-
-// measures takes the roots of the sums.
-func (e evidence) measures() evidence {
-	for view := range singleView {
-		e[view] = math.Sqrt(e[view])
-	}
-	return e
-}
-
-// score is a little more than the strongest view's measure over its limit. One series alone raises
-// it only so far, so that it still rises with any further trouble.
-func (e evidence) score(limits *evidence) float64 {
-	var sum float64
-	for view, measure := range e.measures() {
-		x := measure / limits[view]
-		switch view {
-		case singleView:
-			x = min(x, singleCap)
-		case leanView: // A slight lean says nothing.
-			x *= cube(min(1, x))
-		}
-		sum += x * x * x * x
-	}
-	return math.Sqrt(math.Sqrt(sum))
-}
-
 // member is what a Host knows of one series. It measures the series' residual against the peaks
 // that this residual reaches in ordinary hours, so that a spiky series and a smooth one weigh alike.
 type member struct {
@@ -88,11 +21,10 @@ type member struct {
 	slow, lean float64
 	// single holds the single view's measures in the two rounds before this one.
 	single [2]float64
-	// The rounds in a row in which it was anomalous, and in which it was down or crashing.
-	anomalous, failures int64
+	// The rounds in a row in which it was anomalous; anomalous or past an ordinary peak; and down or crashing.
+	anomalous, strange, failures int64
 
-	// moved is how far it has just moved, and share how much of a witness it is. See Host.learnCompany.
-	moved, variance, covariance, share float64
+	company [companies]company
 
 	// strangeness is its recent evidence, in direction: 1 is an ordinary peak.
 	strangeness float64
@@ -136,23 +68,36 @@ func (m *member) observe(in *Input, r *round) {
 	if !counts || v.guessed && !m.sudden {
 		trust, e[singleView] = 0, 0
 	}
-	m.follow(trust*max(e[shiftView], e[changeView]), direction, r.tick.time)
+	m.follow(trust*max(e[shiftView], e[changeView], r.leanWeight*e[leanView]), direction, r.tick.time)
 	e[singleView], m.single = min(e[singleView], m.single[0], m.single[1]), [2]float64{e[singleView], m.single[0]}
-	if float64(m.anomalous)*max(r.tick.cadence, minute) < singleSeconds {
+	if m.anomalous < r.lasting {
 		e[singleView] = 0
 	}
-	m.moved = saturate(e[changeView]-companyFrom, changeCap)
-	r.moved += m.moved
-
-	e.weigh()
-	r.all.add(&e, m.share, 1)
+	m.weigh(&e, r)
+	r.all.add(&e, 1)
 	if v.guessed {
 		e[spikeView] = 0 // Every nightly job is a spike on the first night.
 	}
-	r.counted.add(&e, m.share, trust)
+	r.counted.add(&e, trust)
 	if !m.followTold(r) {
-		r.untold.add(&e, m.share, trust)
+		r.untold.add(&e, trust)
 	}
+}
+
+// weigh turns the series' measures into its parts of the host's, shared with its company.
+func (m *member) weigh(e *evidence, r *round) {
+	jumps, leans := &m.company[jumping], &m.company[leaning]
+	jumps.moved = saturate(e[changeView]-companyFrom, changeCap)
+	e.weigh()
+	leans.moved = e[leanView]
+	r.moved[jumping] += jumps.moved
+	r.moved[leaning] += leans.moved
+
+	share := jumps.share()
+	for view := range singleView {
+		e[view] *= share
+	}
+	e[leanView] = leans.moved * leans.share()
 }
 
 // measure gives the series' measure in each view, and learns its peaks.
@@ -175,7 +120,9 @@ func (m *member) measure(v *Verdict, r *round) (e evidence) {
 	m.slow += r.slowGain * (residual - m.slow)
 	m.base += r.baseGain * (residual - m.base)
 
-	e[shiftView], e[changeView] = shift/shiftUnit, change/changeUnit
+	// The series' own model knows its tails and its records, which the peaks do not.
+	rarity := 1 + rarityWeight*(min(v.Score, 1)-0.5)
+	e[shiftView], e[changeView] = shift/shiftUnit, rarity*change/changeUnit
 	e[unrestView] = m.unrest / max(least/4, m.peaks[unrestView].usual+noise/2+unrestRange*v.span)
 	e[leanView] = min(sign*m.lean/(m.peaks[leanView].usual+leanUnit), leanShifts*e[shiftView])
 	e[spikeView] = change / max(least, m.peaks[changeView].usual+noise+spikeRange*v.span)
@@ -202,13 +149,13 @@ func (m *member) measure(v *Verdict, r *round) (e evidence) {
 // alone is an anomalous series' measure in the single view. Both its own model and its size, in
 // ordinary peaks, must speak for it. Where a minimum change says that it matters, lasting does too.
 func (m *member) alone(v *Verdict, size float64) float64 {
-	score := singleScore * v.Score
+	score := v.Score
 	if v.gross {
-		score = singleGross * v.Score
+		score *= singleGross
 	}
-	measure := min(score, singleSize*size)
+	measure := min(score, size)
 	if v.hasMinimum && !v.guessed {
-		measure *= 1 + lastingBonus*min(1, float64(m.anomalous)/lastingRounds)
+		measure *= 1 + lastingBonus*min(1, float64(m.anomalous)/bonusRounds)
 	}
 	return measure
 }
@@ -217,6 +164,9 @@ func (m *member) alone(v *Verdict, size float64) float64 {
 func (m *member) follow(strangeness float64, d Direction, now int64) {
 	if m.failures > 0 {
 		strangeness = maxStrangeness
+	}
+	if m.strange++; strangeness < 1 && m.anomalous == 0 {
+		m.strange = 0
 	}
 	if m.strangeness *= strangenessKept; strangeness > m.strangeness {
 		if d != m.direction {
@@ -232,19 +182,20 @@ func (m *member) follow(strangeness float64, d Direction, now int64) {
 }
 
 // followTold reports whether the series is part of known trouble. It is for as long as it stays
-// strange, unless it gets much worse. If it calms down and starts again, the news waits a while,
-// in case it only flaps; but not that of a failure.
+// strange, unless it gets much worse. If it calms down and starts again, that is news
+// as soon as it has lasted or is a failure. Only a mere blip is put down to flapping.
 func (m *member) followTold(r *round) bool {
 	m.told.until = min(m.told.until, r.toldUntil) // The clock may have been set back.
-	unbroken := r.toldUntil-m.told.until < r.joinWindow
-	if m.strangeness > worseTimes*m.told.strangeness || m.failures > 0 && !unbroken {
+	unbroken := r.toldUntil-m.told.until < r.recovery
+	if m.strangeness > worseTimes*m.told.strangeness || !unbroken && (m.failures > 0 || m.strange >= r.lasting && !r.joining) {
 		m.told.until = 0
 	}
 	known := r.tick.time < m.told.until
 	switch {
+	case known && !unbroken:
 	case r.joining && (known || m.failures == 0 || m.role != Availability && m.direction == Low):
 		m.tell(r)
-	case known && unbroken && m.onset != 0:
+	case known && m.strange > 0:
 		m.told.until = r.toldUntil
 	}
 	known = r.tick.time < m.told.until
@@ -262,6 +213,8 @@ func (m *member) tell(r *round) {
 	}
 	if r.tick.time >= m.told.until {
 		m.told = told{from: r.tick.time}
+	} else if m.strange == 0 {
+		return // Its calm has begun, and counts from then.
 	}
 	m.told.until, m.told.strangeness = r.toldUntil, max(m.told.strangeness, m.strangeness)
 }

@@ -261,7 +261,7 @@ const (
 	changeRange    = 0.18
 	unrestRange    = 0.03
 	spikeRange     = 0.07
-	levelShare     = 0.1
+	levelShare     = 0.05
 	// maxStrangeness is the most that a residual counts, in units.
 	maxStrangeness = 20.0
 	// fastGain is a sample's weight in the residual's fast mean. The spans of the other means follow.
@@ -274,7 +274,7 @@ const (
 	leanGain = 0.35
 	leanClip = 3.0
 	// It counts for at most leanShifts times its shift.
-	leanShifts = 1.6
+	leanShifts = 2.5
 	// It is measured from a mean over this span, so that a slow drift is no leaning.
 	leanSeconds = 30.0 * minute
 	leanSamples = 10.0
@@ -282,25 +282,26 @@ const (
 	// unrestClip is the most that one sample adds to the unrest, in units of change.
 	unrestClip = 1.5
 	// In each view a series counts from so many units, and levels off so many units further on.
-	shiftFrom  = 0.5
+	shiftFrom  = 0.25
 	shiftCap   = 1.5
-	changeFrom = 0.15
+	changeFrom = 0.2
 	changeCap  = 0.5
-	unrestFrom = 0.5
+	unrestFrom = 0.25
 	unrestCap  = 0.7
 	spikeFrom  = 0.7
 	spikeCap   = 1.5
 	leanFrom   = 0.5
 	leanCap    = 0.5
-	// The single view waits for three anomalous rounds, and for singleSeconds of rounds a minute or more apart.
-	singleSeconds = 5.0 * minute
-	// It takes singleScore times the series' score, or singleGross for a gross fault, but at most
-	// singleSize times its size in units. It grows by lastingBonus over lastingRounds.
-	singleScore   = 1.3
-	singleGross   = 2.0
-	singleSize    = 1.3
-	lastingBonus  = 2.0
-	lastingRounds = 20.0
+	// In the change view, a series counts 1 - rarityWeight/2 times at a score of 0, and 1 + rarityWeight/2 times at 1.
+	rarityWeight = 1.0
+	// Trouble is more than a blip after lastingRounds, and lastingSeconds of rounds a minute or more apart.
+	lastingRounds  = 3
+	lastingSeconds = 5.0 * minute
+	// The single view takes the series' score, times singleGross for a gross fault, but at most its size
+	// in units. It grows by lastingBonus over bonusRounds.
+	singleGross  = 1.5
+	lastingBonus = 2.0
+	bonusRounds  = 20.0
 	// A series' evidence is divided by 1 + youngPenalty / (1 + (age/youngSeconds)²).
 	youngPenalty = 0.6
 	youngSeconds = 3.0 * day
@@ -314,36 +315,28 @@ const (
 	// since a host may well have trouble on every other day.
 	hostBlock = 1.0 * day
 	hostShare = 0.3
-	// A view's limit is its margin times that peak, plus its floor, and at least minGap over the peak.
-	// The roots of the sums scatter by about as much whatever the number of series.
-	minGap       = 0.45
-	shiftMargin  = 2.0
-	shiftFloor   = 0.8
-	changeMargin = 0.8
-	changeFloor  = 0.65
-	unrestMargin = 1.8
-	unrestFloor  = 1.0
-	spikeMargin  = 0.85
-	spikeFloor   = 0.85
-	leanMargin   = 0.9
-	leanFloor    = 1.0
-	singleMargin = 1.5
-	singleFloor  = 4.5
+	// A view's limit is its gap over that peak, and its origin at most originBelow under it.
+	shiftGap    = 2.0
+	changeGap   = 0.5
+	unrestGap   = 1.5
+	spikeGap    = 0.55
+	leanGap     = 0.7
+	singleGap   = 3.5
+	originBelow = 1.0
 	// singleCap is the most that the single view scores, and failureScore the least that a failure does.
 	singleCap    = 1.5
 	failureScore = 2.0
 	// Which series move together is learned from moves of over companyFrom units, over this span.
 	// companyRidge leaves a series that seldom moves a whole witness.
 	companyFrom    = 0.3
-	companySeconds = 3.0 * day
+	companySeconds = 2.0 * week
 	companySamples = 200.0
 	companyRidge   = 0.0002
-	// Each round adds what its score, at most newsCap, has over newsFrom. newsEvidence makes news at the default strength.
-	newsFrom     = 0.75
-	newsCap      = 3.0
-	newsEvidence = 0.26
+	// A round is calm under calmScore. What its score, at most newsCap, has over that is evidence for news.
+	calmScore = 0.75
+	newsCap   = 3.0
 	// Series that become strange within joinSeconds of news are part of it. One that has been calm for as long
-	// is news again after toldSeconds, and any that is worseTimes as strange at once.
+	// is news again if it lasts, but a blip only after toldSeconds. Any that is worseTimes as strange is at once.
 	joinSeconds = 15.0 * minute
 	toldSeconds = 2.0 * hour
 	worseTimes  = 4.0

@@ -109,7 +109,8 @@ func (h *Host) fields(c *codec) {
 	for view := range h.peaks {
 		h.peaks[view].fields(c)
 	}
-	c.floats(&h.pending, &h.moved)
+	c.floats(&h.pending, &h.lean)
+	c.slice(h.moved[:])
 	c.int64s(&h.lastNews)
 
 	names := slices.Sorted(maps.Keys(h.members))
@@ -131,9 +132,12 @@ func (m *member) fields(c *codec) {
 	for view := range m.peaks {
 		m.peaks[view].fields(c)
 	}
-	c.floats(&m.age, &m.fast, &m.base, &m.unrest, &m.slow, &m.lean, &m.single[0], &m.single[1], &m.variance, &m.covariance, &m.share)
+	c.floats(&m.age, &m.fast, &m.base, &m.unrest, &m.slow, &m.lean, &m.single[0], &m.single[1])
+	for kind := range m.company {
+		c.floats(&m.company[kind].variance, &m.company[kind].covariance)
+	}
 	c.floats(&m.strangeness, &m.told.strangeness)
-	c.int64s(&m.anomalous, &m.failures, &m.onset, &m.told.from, &m.told.until)
+	c.int64s(&m.anomalous, &m.strange, &m.failures, &m.onset, &m.told.from, &m.told.until)
 	c.direction(&m.direction)
 	c.bool(&m.sudden)
 }

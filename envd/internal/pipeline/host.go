@@ -24,12 +24,19 @@ type host struct {
 	blamed []*Series
 }
 
+// host gives the settings of the host's verdict, which must know when an incident is over.
+func (s *Settings) host() learn.HostSettings {
+	settings := s.Host
+	settings.RecoverAfter = max(s.Incidents.RecoverAfter, time.Nanosecond) // Zero would be the default.
+	return settings
+}
+
 // HostModel returns what is learned of the host as a whole.
 func (p *Pipeline) HostModel() *learn.Host { return p.host.model }
 
 // RestoreHost replaces that with its saved form.
 func (p *Pipeline) RestoreHost(state []byte) error {
-	model, err := learn.RestoreHost(state, p.settings.Host)
+	model, err := learn.RestoreHost(state, p.settings.host())
 	if err == nil {
 		p.host.model = model
 	}
@@ -61,10 +68,13 @@ func (p *Pipeline) judgeHost(periods series.Periods) {
 	if r.Verdict.Level != learn.Learning && !r.Settling {
 		published.Watch.Note(r.Time, r.Interval, published.Level, feed.High)
 	}
+	var causes []learn.Cause
+	if r.Verdict.Level == learn.Anomalous || r.Verdict.News { // At a low strength, news may come first.
+		causes = p.blame()
+	}
 	switch {
-	case r.Verdict.Level == learn.Anomalous || r.Verdict.News:
-		p.blame()
-		published.Until = r.Time.Add(feed.Hold)
+	case r.Verdict.Level == learn.Anomalous:
+		h.hold(r.Time, causes, p.settings.Incidents.Zone)
 	case published.Until.IsZero():
 	case !published.Until.After(r.Time):
 		h.release()
@@ -73,23 +83,28 @@ func (p *Pipeline) judgeHost(periods series.Periods) {
 	}
 }
 
+func (h *host) hold(now time.Time, causes []learn.Cause, zone *time.Location) {
+	h.published.Until, h.published.Causes, h.published.Summary = now.Add(feed.Hold), nil, learn.Summarize(causes, zone)
+	for _, c := range causes[:min(len(causes), publishedCauses)] {
+		h.published.Causes = append(h.published.Causes, c.Name)
+	}
+}
+
 func (h *host) release() {
 	h.published.Until, h.published.Causes, h.published.Summary = time.Time{}, nil, ""
 }
 
 // blame gives a Cause to the likeliest series, and to every other that has left its ordinary range.
-func (p *Pipeline) blame() {
+func (p *Pipeline) blame() []learn.Cause {
 	h := &p.host
 	causes := h.model.Causes(evidence.MaxConcerns)
 	causes = append(causes[:min(1, len(causes))], slices.DeleteFunc(causes[min(1, len(causes)):], func(c learn.Cause) bool { return c.Onset.IsZero() })...)
 	causes = p.floodFirst(causes)
-	h.published.Causes, h.published.Summary = nil, learn.Summarize(causes, p.settings.Incidents.Zone)
-	for i, c := range causes {
+	for _, c := range causes {
 		s := p.series[c.Name]
-		if s.Cause, h.blamed = c, append(h.blamed, s); i < publishedCauses {
-			h.published.Causes = append(h.published.Causes, c.Name)
-		}
+		s.Cause, h.blamed = c, append(h.blamed, s)
 	}
+	return causes
 }
 
 // place says what part a series plays in trouble, and which others belong with it.

@@ -127,13 +127,13 @@ type Pipeline struct {
 
 // New returns a pipeline that knows nothing.
 func New(settings Settings) *Pipeline {
-	return &Pipeline{host: host{model: learn.NewHost(settings.Host)}, tracker: new(incident.Tracker), settings: settings, series: map[string]*Series{}}
+	return &Pipeline{host: host{model: learn.NewHost(settings.host())}, tracker: new(incident.Tracker), settings: settings, series: map[string]*Series{}}
 }
 
 // Configure changes the settings and keeps what was learned.
 func (p *Pipeline) Configure(settings Settings) {
 	p.settings = settings
-	p.host.model.Configure(settings.Host)
+	p.host.model.Configure(settings.host())
 	for _, s := range p.series {
 		p.configure(s)
 	}
