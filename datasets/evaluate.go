@@ -18,6 +18,10 @@ type Evaluation struct {
 	Events      int `json:"events"`
 	Caught      int `json:"caught"`
 	FalseAlarms int `json:"false_alarms"`
+	Mailed      int `json:"mailed"`
+	FalseMails  int `json:"false_mails"`
+	// Weeks is the time scored, over all files.
+	Weeks float64 `json:"weeks"`
 
 	EventF1       float64 `json:"event_f1"`
 	Recall        float64 `json:"recall"`
@@ -81,6 +85,7 @@ func Evaluate(folder fs.FS, opts ReadOptions, judge Judge, host HostJudge, note 
 	}
 	weeks := float64(events.Milli) / float64((7 * day).Milliseconds())
 	e.Events, e.Caught, e.FalseAlarms = events.Labelled, events.Caught, events.FalseAlarms
+	e.Mailed, e.FalseMails, e.Weeks = events.Told, events.FalseAlerts, weeks
 	e.EventF1, e.DelayF1 = score.F1(e.Caught, e.FalseAlarms, e.Events), delay.BestF1()
 	e.Recall = score.Ratio(float64(e.Caught), float64(e.Events))
 	e.FalsePerWeek, e.AlertsPerWeek = score.Ratio(float64(e.FalseAlarms), weeks), score.Ratio(float64(events.Alerts), weeks)

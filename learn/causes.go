@@ -59,7 +59,7 @@ func (h *Host) Causes(limit int) []Cause {
 const leadRounds = 3
 
 // weight is how likely a series is to be the cause: by how strange it is, how recently it became
-// so, whether that was before the strangest series did, whether it has stayed anomalous, and its role.
+// so, whether that was before the strangest series did, and its role.
 func (h *Host) weight(m *member, strangestOnset int64) float64 {
 	rounds := func(milliseconds int64) float64 { return float64(milliseconds) / 1000 / max(h.pace.cadence, 1e-3) }
 	weight := math.Log1p(m.strangeness * m.strangeness)
@@ -71,11 +71,7 @@ func (h *Host) weight(m *member, strangestOnset int64) float64 {
 		if lag := rounds(onset - strangestOnset); lag > 0 && lag <= leadRounds { // Having followed it closely is no merit.
 			onset = strangestOnset
 		}
-		recent := math.Exp(-rounds(abs(h.pace.last-onset)) / recentRounds)
-		if m.anomalous >= 3 {
-			recent *= lastingWeight
-		}
-		weight *= olderWeight + recent
+		weight *= olderWeight + math.Exp(-rounds(abs(h.pace.last-onset))/recentRounds)
 		if lead := rounds(strangestOnset - m.onset); lead > 0 && lead < recentRounds {
 			weight *= 1 + onsetBonus*min(lead, leadRounds)
 		}

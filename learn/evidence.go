@@ -83,11 +83,9 @@ func (y *yardstick) strengths(e evidence) evidence {
 	return e
 }
 
-// score is a little more than the strongest view's strength. One series alone raises it only so far,
-// so that it still rises with any further trouble.
+// score is a little more than the strongest view's strength.
 func (y *yardstick) score(e evidence) float64 {
 	e = y.strengths(e)
-	e[singleView] = min(e[singleView], singleCap)
 	e[leanView] *= cube(min(1, e[leanView])) // A slight lean says nothing.
 	var sum float64
 	for _, x := range e {

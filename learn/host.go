@@ -154,7 +154,7 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 	} else if v.Score < calmScore {
 		h.learnCompany(&r)
 	}
-	h.lean = min(y.strengths(r.counted)[leanView], singleCap)
+	h.lean = min(y.strengths(r.counted)[leanView], maxLean)
 	h.learnPeaks(&r)
 	v.News = h.news(&r, untold)
 	return v

@@ -323,8 +323,9 @@ const (
 	leanGap     = 0.7
 	singleGap   = 3.5
 	originBelow = 1.0
-	// singleCap is the most that the single view scores, and failureScore the least that a failure does.
-	singleCap    = 1.5
+	// While the host leans, a series' leaning is strangeness too: times the square of the view's strength, up to maxLean.
+	maxLean = 1.5
+	// failureScore is the least that a failure scores.
 	failureScore = 2.0
 	// Which series move together is learned from moves of over companyFrom units, over this span.
 	// companyRidge leaves a series that seldom moves a whole witness.
@@ -349,8 +350,7 @@ const (
 	olderWeight  = 0.25
 	// onsetBonus is added for each round by which it was ahead of the strangest series.
 	onsetBonus = 0.4
-	// lastingWeight is for one that has been anomalous for three rounds.
-	lastingWeight = 2.5
+	// These are for a series that is down or crashing, and for the roles that follow from trouble more than they cause it.
 	failureWeight = 10.0
 	symptomWeight = 0.8
 	demandWeight  = 0.5

@@ -1,36 +1,30 @@
 // Scores prints the tables of docs/learning.md. It builds envd, once as it is and once without each
-// mechanism, and runs `envd eval` on public labelled data. Run it from the project's root.
+// mechanism, and runs `envd eval` on public labelled data. It also chooses parameters by leaving one
+// host out. Run it from the project's root.
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"homeostat/datasets"
 )
 
-// A variant is the learner with other values for some of its parameters.
-type variant struct {
-	name string
-	// changes are NAME=VALUE, between spaces.
-	changes string
-}
-
 // A table shows some figures for the learner as it is, and then without each of some mechanisms.
 type table struct {
 	name      string
 	columns   []column
 	ablations []variant
+	// choices, if set, are a grid of parameters. The table then shows how those chosen on other hosts do on each.
+	choices string
 }
 
 type column struct {
@@ -55,7 +49,9 @@ func tables() []table {
 		{"Without the floor from the range", "rangeFloor=0 stillFloor=0"},
 	}}
 	hosts := table{name: "hosts", ablations: []variant{
-		{"Without the spike view", "spikeFloor=1e9"},
+		{"Without the change view", "changeGap=1e9"},
+		{"Without the spike view", "spikeGap=1e9"},
+		{"Without the shift and unrest views", "shiftGap=1e9 unrestGap=1e9"},
 	}}
 	for _, set := range []string{"asd", "smd"} {
 		hosts.columns = append(hosts.columns,
@@ -64,14 +60,15 @@ func tables() []table {
 			column{"false mails a week", "hosts/" + set, "%.2f", func(e *datasets.Evaluation) float64 { return e.FalseMailsPerWeek }},
 			column{"average precision", "hosts/" + set, "%.2f", func(e *datasets.Evaluation) float64 { return e.AveragePrecision }})
 	}
+	heldOut := table{name: "held-out", columns: hosts.columns, choices: "spikeGap=0.4,0.55,0.7 changeGap=0.3,0.5,0.7 rarityWeight=0.0,1.0"}
 	hosts.columns = append(hosts.columns, column{"shops first cause", "hosts/shops", "%.2f", func(e *datasets.Evaluation) float64 { return e.FirstCause }})
-	return []table{series, hosts}
+	return []table{series, hosts, heldOut}
 }
 
 func main() {
 	data := flag.String("data", "", "the `folder` of labelled data; docs/learning.md gives its layout")
-	only := flag.String("table", "", "print only this table: series or hosts")
-	try := flag.String("try", "", "in place of the ablations, try these `parameters`, such as 'rangeFloor=0.01 jumpTimes=4'")
+	only := flag.String("table", "", "print only this table: series, hosts or held-out")
+	try := flag.String("try", "", "try each combination of these `parameters`, such as 'rangeFloor=0.01 jumpTimes=3,4'")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, *data, *only, *try)
@@ -85,7 +82,7 @@ func main() {
 func run(ctx context.Context, data, only, try string) error {
 	chosen := slices.DeleteFunc(tables(), func(t table) bool { return only != "" && t.name != only })
 	if data == "" || len(chosen) == 0 {
-		return errors.New("usage: make scores DATA=folder [ARGS='-table series|hosts']")
+		return errors.New("usage: make scores DATA=folder [ARGS='-table series|hosts|held-out']")
 	}
 	work, err := os.MkdirTemp("", "scores")
 	if err != nil {
@@ -93,84 +90,57 @@ func run(ctx context.Context, data, only, try string) error {
 	}
 	defer os.RemoveAll(work)
 	for _, t := range chosen {
-		if try != "" {
-			t.ablations = []variant{{try, try}}
-		}
 		fmt.Print("| |")
 		for _, c := range t.columns {
 			fmt.Printf(" %s |", c.title)
 		}
 		fmt.Printf("\n|---|%s\n", strings.Repeat("--:|", len(t.columns)))
-		for _, v := range append([]variant{{name: "Homeostat"}}, t.ablations...) {
-			cells, err := t.row(ctx, v, data, work)
-			if err != nil {
-				return fmt.Errorf("%s: %w", v.name, err)
-			}
-			fmt.Printf("| %s | %s |\n", v.name, strings.Join(cells, " | "))
+		switch {
+		case t.choices != "":
+			err = t.printHeldOut(ctx, grid(cmp.Or(try, t.choices)), data, work)
+		case try != "":
+			err = t.printRows(ctx, grid(try), data, work)
+		default:
+			err = t.printRows(ctx, t.ablations, data, work)
+		}
+		if err != nil {
+			return err
 		}
 		fmt.Println()
 	}
 	return nil
 }
 
-func (t table) row(ctx context.Context, v variant, data, work string) (cells []string, _ error) {
-	envd, err := v.build(ctx, work)
-	if err != nil {
-		return nil, err
-	}
-	results := map[string]*datasets.Evaluation{}
+// sets are the folders that the columns need.
+func (t table) sets() (sets []string) {
 	for _, c := range t.columns {
-		if results[c.set] == nil {
-			results[c.set] = new(datasets.Evaluation)
-			out, err := output(ctx, envd, "eval", "--json", filepath.Join(data, c.set))
-			if err == nil {
-				err = json.Unmarshal(out, results[c.set])
-			}
-			if err != nil {
-				return nil, err
+		sets = append(sets, c.set)
+	}
+	return slices.Compact(sets)
+}
+
+// printRows prints a row for the learner as it is, and one for each variant.
+func (t table) printRows(ctx context.Context, variants []variant, data, work string) error {
+	for _, v := range append([]variant{{name: "Homeostat"}}, variants...) {
+		envd, err := v.build(ctx, work)
+		if err != nil {
+			return fmt.Errorf("%s: %w", v.name, err)
+		}
+		results := map[string]datasets.Evaluation{}
+		for _, set := range t.sets() {
+			if results[set], err = evaluate(ctx, envd, filepath.Join(data, set)); err != nil {
+				return fmt.Errorf("%s: %w", v.name, err)
 			}
 		}
-		cells = append(cells, fmt.Sprintf(c.format, c.figure(results[c.set])))
+		t.printRow(v.name, results)
 	}
-	return cells, nil
+	return nil
 }
 
-const parametersFile = "learn/parameters.go"
-
-// build compiles envd in the folder work, with the variant's parameters laid over the source.
-func (v variant) build(ctx context.Context, work string) (program string, _ error) {
-	source, err := os.ReadFile(parametersFile)
-	if err == nil {
-		source, err = v.apply(source)
+func (t table) printRow(name string, bySet map[string]datasets.Evaluation) {
+	fmt.Printf("| %s |", name)
+	for _, c := range t.columns {
+		fmt.Printf(" "+c.format+" |", c.figure(new(bySet[c.set])))
 	}
-	if err != nil {
-		return "", err
-	}
-	program, changed, overlay := filepath.Join(work, "envd"), filepath.Join(work, "parameters.go"), filepath.Join(work, "overlay.json")
-	replace, _ := json.Marshal(map[string]any{"Replace": map[string]string{parametersFile: changed}}) // Strings always encode.
-	if err := errors.Join(os.WriteFile(changed, source, 0o600), os.WriteFile(overlay, replace, 0o600)); err != nil {
-		return "", err
-	}
-	_, err = output(ctx, "go", "build", "-ldflags=-s -w", "-buildvcs=false", "-overlay", overlay, "-o", program, "./cmd/envd")
-	return program, err
-}
-
-func (v variant) apply(source []byte) ([]byte, error) {
-	for change := range strings.FieldsSeq(v.changes) {
-		name, value, _ := strings.Cut(change, "=")
-		line := regexp.MustCompile(`(?m)^\t` + regexp.QuoteMeta(name) + ` += .*$`)
-		if value == "" || !line.Match(source) {
-			return nil, fmt.Errorf("%q is not NAME=VALUE for a constant of %s", change, parametersFile)
-		}
-		source = line.ReplaceAllLiteral(source, []byte("\t"+name+" = "+value))
-	}
-	return source, nil
-}
-
-func output(ctx context.Context, program string, args ...string) ([]byte, error) {
-	out, err := exec.CommandContext(ctx, program, args...).Output()
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%s %s: %s", filepath.Base(program), args[0], strings.TrimSpace(string(failed.Stderr)))
-	}
-	return out, err
+	fmt.Println()
 }
