@@ -149,10 +149,13 @@ func (d *daemon) step(ctx context.Context) {
 	s.Repairs, err = repairs.Read(d.dirs.Run)
 	// Trouble with the agent's file is no fault, since the daemon itself is well.
 	d.board.Warn("repairs", "left out of incidents", err)
+	// An action is published before it is made, so one whose effect is in the sample is known.
+	s.Actions, err = repairs.ReadActions(d.dirs.Run)
+	d.board.Warn("countermeasures", "left out of incidents", err)
 
 	round, published := d.archive.Step(s)
 	d.logTrouble(round)
-	d.record(round, s.Repairs) // Whoever then sees a class or an alert finds its evidence.
+	d.record(round, s) // Whoever then sees a class or an alert finds its evidence.
 	d.alerts.observe(round)
 	d.feed.publish(published, d.config)
 	d.page.observe(round, took)
@@ -170,12 +173,10 @@ func (d *daemon) logTrouble(round *pipeline.Round) {
 	}
 }
 
-func (d *daemon) record(round *pipeline.Round, made []repairs.Repair) {
+func (d *daemon) record(round *pipeline.Round, s *archive.Sample) {
 	d.recorder.Observe(round, d.alerts.state.Open(round.Time))
-	d.recorder.NoteRepairs(made)
-	actions, err := repairs.ReadActions(d.dirs.Run)
-	d.board.Warn("countermeasures", "left out of incidents", err)
-	d.recorder.NoteActions(actions)
+	d.recorder.NoteRepairs(s.Repairs)
+	d.recorder.NoteActions(s.Actions)
 	d.saveEvidence()
 }
 

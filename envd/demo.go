@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"homeostat/envd/config"
+	"homeostat/envd/internal/archive"
 	"homeostat/envd/internal/demo"
 	"homeostat/envd/internal/pipeline"
 	"homeostat/envd/internal/timeline"
@@ -109,7 +110,7 @@ func openDemo(ctx context.Context, o Options) (*daemon, error) {
 	if err := d.archive.Seed(ctx, now, simulated.Past(now), func(round *pipeline.Round) timeline.Notes {
 		made := simulated.Repairs(round.Time)
 		if now.Sub(round.Time) <= demo.Judged {
-			if d.record(round, made); d.recorder.Looked() != nil {
+			if d.record(round, &archive.Sample{Repairs: made}); d.recorder.Looked() != nil {
 				<-d.recorder.Looked()
 				d.saveEvidence()
 			}

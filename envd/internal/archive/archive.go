@@ -168,8 +168,9 @@ type Sample struct {
 	// Silences are those in force, of which some may pause learning.
 	Silences []silence.Scope
 	incident.Wishes
-	// Repairs are the agent's latest.
+	// Repairs and Actions are the agent's latest.
 	Repairs []repairs.Repair
+	Actions []repairs.Action
 }
 
 // Define takes the identities from a sample, and judges nothing.
@@ -209,7 +210,7 @@ func (a *Archive) Step(s *Sample) (*pipeline.Round, feed.Feed) {
 	learning := a.rebuild == nil && s.Time.After(newest)
 	a.round = a.pipeline.Step(&pipeline.Input{
 		Time: s.Time, Interval: a.config.Interval, Readings: s.Readings, Health: s.Health,
-		Periods: a.journal.Periods(), JudgeOnly: !learning, Wishes: s.Wishes,
+		Periods: a.journal.Periods(), JudgeOnly: !learning, Actions: s.Actions, Wishes: s.Wishes,
 	})
 	if learning {
 		a.through = s.Time

@@ -74,6 +74,9 @@ func (m *member) takeRank() {
 		if m.Weight = f.Cause.Weight; m.Cause == evidence.Anomaly && !f.Cause.Onset.IsZero() {
 			m.Since = earliest(m.Since, f.Cause.Onset.In(m.Since.Location()))
 		}
+		if m.aftermath { // Such as the resets that a block sends. It cannot have caused what the agent answered.
+			m.Weight /= 1000
+		}
 	}
 }
 
@@ -107,9 +110,12 @@ func (s *step) newID(first *member) string {
 }
 
 // home is the open incident that is the same trouble as a member: one that has its series or its part of the
-// host, or that it came together with. An anomaly that is no news of its own also belongs to one that it follows.
-// Nothing else does, so no trouble waits behind another, and a pager rings for each.
+// host, or that it came together with. An anomaly that is no news of its own also belongs to one that it follows,
+// and the outage of a restart to the one that this answers. Nothing else does, so no trouble waits behind another, and a pager rings for each.
 func (s *step) home(m *member) *incident {
+	if i := s.restartsIncident(m); i != nil {
+		return i
+	}
 	follows := m.Cause == evidence.Anomaly && !s.pressing(m)
 	var followed *incident
 	for _, i := range slices.Backward(s.Incidents) {

@@ -30,6 +30,8 @@ type member struct {
 	Explained bool `json:"explained,omitempty"`
 	// Silenced is true if it ever was.
 	Silenced bool `json:"silenced,omitempty"`
+	// RestartFor names the observable for whose sake the agent restarted a program, just before this trouble began.
+	RestartFor string `json:"restart_for,omitempty"`
 	// Age is its whole life. Bad and Calm are the unbroken runs up to now, and one of them is zero.
 	Age     time.Duration `json:"age"`
 	Bad     time.Duration `json:"bad"`
@@ -45,10 +47,12 @@ type member struct {
 
 	// finding is this round's, or nil.
 	finding *Finding
+	// answered is true if the agent has acted against it, and aftermath if it began just after the agent acted against another.
+	answered, aftermath bool
 }
 
 func (m *member) key() string        { return string(m.Cause) + " " + m.Name }
-func (m *member) critical() bool     { return m.Cause == evidence.Limit && !m.Minor }
+func (m *member) critical() bool     { return m.Cause == evidence.Limit && !m.Minor && !m.excused() }
 func (m *member) lasts() bool        { return m.Ending == "" }
 func (m *member) troubled() bool     { return m.lasts() && m.Bad > 0 }
 func (m *member) departure() float64 { return math.Abs(m.Peak - m.Reference) }
@@ -129,7 +133,7 @@ func byGravity(a, b *member) int {
 		switch {
 		case !m.lasts():
 			return 3
-		case m.Told && (m.Bad == 0 || m.Unread):
+		case m.Told && (m.Bad == 0 || m.Unread), m.excused():
 			return 2
 		case m.Told:
 			return 1

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/series"
 	"homeostat/internal/units"
 )
@@ -49,6 +50,8 @@ type Input struct {
 	// News is the host verdict's: there is new trouble among the findings that have a Cause.
 	News   bool
 	Health []series.Health
+	// Actions are the agent's latest countermeasures.
+	Actions []repairs.Action
 	Wishes
 }
 
@@ -135,6 +138,7 @@ func (t *Tracker) Step(p *Policy, in *Input) Outcome {
 	if len(t.Members)+len(t.Incidents) == 0 {
 		return Outcome{}
 	}
+	s.followActions()
 	if in.News {
 		s.takeNews()
 	}
@@ -214,7 +218,7 @@ func (s *step) member(name, measure string, cause evidence.Cause, trouble bool) 
 	m := s.index[memberKey{name, cause}]
 	switch {
 	case m != nil && trouble && s.outlived(m): // Its next fault is news.
-		if cause != evidence.Anomaly { // The host's verdict damps those.
+		if cause != evidence.Anomaly && !m.excused() { // The host's verdict damps those.
 			s.coolDown(m)
 		}
 		s.Members = slices.DeleteFunc(s.Members, func(other *member) bool { return other == m })
@@ -284,8 +288,10 @@ func (s *step) slight(m *member) bool {
 // pressing reports whether a member is trouble that people must hear of by its own name, and have not.
 func (s *step) pressing(m *member) bool {
 	switch {
-	case m.Told || s.silenced(m):
+	case m.Told || s.silenced(m) || m.excused():
 		return false
+	case m.answered && m.Incident == "": // What was done must be told, however soon it worked.
+		return true
 	case m.Cause == evidence.Anomaly:
 		return m.Leads && m.troubled() && !s.familiar(m)
 	case m.Cause == evidence.DeadSensor:

@@ -100,7 +100,7 @@ func (s *step) advance(i *incident) (over bool) {
 	if s.Updates = append(s.Updates, u); kind != Recovered && !lasting {
 		return false // It was over before it was told. The next round has its recovery.
 	}
-	for _, m := range members {
+	for _, m := range slices.DeleteFunc(members, (*member).excused) {
 		if m.Told = m.Told || !s.silenced(m); !m.lasts() {
 			s.remember(m)
 			s.coolDown(m)

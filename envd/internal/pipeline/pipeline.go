@@ -14,6 +14,7 @@ import (
 
 	"homeostat/envd/internal/incident"
 	"homeostat/internal/exchange/feed"
+	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/series"
 	"homeostat/learn"
 	"homeostat/learn/runout"
@@ -61,6 +62,8 @@ type Input struct {
 	Periods series.Periods
 	// JudgeOnly keeps the whole round from being learned.
 	JudgeOnly bool
+	// Actions are the agent's latest countermeasures.
+	Actions []repairs.Action
 	incident.Wishes
 }
 
@@ -221,7 +224,7 @@ func (p *Pipeline) Step(in *Input) *Round {
 	p.admit(in)
 	p.accept(in, previous)
 	p.relate()
-	p.findings = incident.Input{Time: in.Time, Interval: in.Interval, Findings: p.findings.Findings[:0], Health: in.Health, Wishes: in.Wishes}
+	p.findings = incident.Input{Time: in.Time, Interval: in.Interval, Findings: p.findings.Findings[:0], Health: in.Health, Actions: in.Actions, Wishes: in.Wishes}
 	kept := p.active[:0]
 	for _, s := range p.active {
 		p.record(s.Age(in.Time, in.Interval))

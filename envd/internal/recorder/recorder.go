@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -39,7 +38,8 @@ type Recorder struct {
 	troubled []trouble
 	present  statefile.File[evidence.Present]
 	// actions are the agent's, as last noted.
-	actions []repairs.Action
+	actions  []notedAction
+	regulars regulars
 	// flushed is closed and replaced at each Flush.
 	flushed chan struct{}
 }
@@ -62,7 +62,7 @@ func Open(daemonDir string, room func() error, inspector Inspector, damaged func
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &Recorder{
 		looker:  looker{inspector: inspector, ctx: ctx, cancel: cancel, slight: slightAllowance, serious: seriousAllowance},
-		records: map[string]*record{}, open: map[string]*evidence.Incident{}, peaks: map[string]*peaks{}, flushed: make(chan struct{}),
+		records: map[string]*record{}, open: map[string]*evidence.Incident{}, peaks: map[string]*peaks{}, regulars: regulars{}, flushed: make(chan struct{}),
 		present: evidence.PresentFile(daemonDir),
 		episodes: shelf[evidence.Episode]{folder: evidence.Episodes(daemonDir), room: room, sort: func(e evidence.Episode) entry {
 			return entry{e.ID, e.Observable, e.Serious(), e.End.IsZero()}
@@ -185,39 +185,6 @@ func (r *Recorder) NoteRepairs(recent []repairs.Repair) {
 
 func sameRepair(a, b repairs.Repair) bool {
 	return a.Time.Equal(b.Time) && a.What == b.What && a.More == b.More && a.Failed == b.Failed
-}
-
-// NoteActions gives each incident what the agent did about it, even if it has been closed since.
-func (r *Recorder) NoteActions(all []repairs.Action) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, action := range all {
-		for n, id := range action.Incidents { // The agent may have acted on an episode before that joined an incident.
-			if rec := r.records[id]; rec != nil && rec.Incident != "" {
-				action.Incidents[n] = rec.Incident
-			}
-		}
-		if slices.ContainsFunc(r.actions, func(noted repairs.Action) bool { return reflect.DeepEqual(noted, action) }) {
-			continue
-		}
-		for _, id := range action.Incidents {
-			if i, err := r.incidents.get(id); err == nil {
-				i.Actions = repairs.WithAction(i.Actions, action)
-				if r.incidents.put(i); r.open[id] != nil {
-					r.open[id].Actions = i.Actions
-				}
-			}
-		}
-	}
-	r.actions = all
-}
-
-// Actions returns what the agent did about an incident.
-func (r *Recorder) Actions(id string) []repairs.Action {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	i, _ := r.incidents.get(id) // One that cannot be read has none.
-	return i.Actions
 }
 
 // Looked is ready when a look has ended, and Flush has something to save.

@@ -18,6 +18,7 @@ import (
 // noteSuspects keeps the file from which the agent learns who is behind the present trouble.
 func (r *Recorder) noteSuspects(round *pipeline.Round) {
 	r.troubled = r.troubled[:0]
+	r.regulars.note(round)
 	var proven []netip.Addr
 	for _, s := range round.Series {
 		if e := s.Episode; e == nil || !e.Last.Equal(round.Time) || !e.End.IsZero() {
@@ -45,7 +46,8 @@ func (r *Recorder) noteSuspects(round *pipeline.Round) {
 	// Packets prove nothing. Not even a connection does, since anyone can forge a flood in a real client's name.
 	for _, t := range r.troubled {
 		for i, a := range t.known.Addresses.Top {
-			t.known.Addresses.Top[i].Handshake = slices.Contains(proven, netip.MustParseAddr(a.Name))
+			suspect, address := &t.known.Addresses.Top[i], netip.MustParseAddr(a.Name)
+			suspect.Handshake, suspect.Regular = slices.Contains(proven, address), r.regulars.has(t.name, address)
 		}
 	}
 }

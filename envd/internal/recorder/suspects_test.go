@@ -49,4 +49,12 @@ func TestAnAddressIsSuspectOnlyByWhatItHasAboveAllThatIsNormal(t *testing.T) {
 
 	assert.Empty(t, sample(reading("www_in", 1100, 120, 3, 2)), "the biggest client is not to blame for a crowd")
 	assert.NoFileExists(t, b.present.Path)
+
+	for i := range regularSamples {
+		calm := reading("www_in", 1100, []int64{1000, 100}[:1+i%2]...)
+		calm.Verdict.Level = learn.Normal
+		sample(calm)
+	}
+	top := sample(reading("www_in", 1100, 550, 550))["www_in"].Addresses.Top
+	assert.Equal(t, []bool{true, false}, []bool{top[0].Regular, top[1].Regular}, "only the first is there in every calm sample")
 }

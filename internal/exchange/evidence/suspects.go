@@ -35,6 +35,8 @@ type Suspect struct {
 	Excess float64 `json:"excess"`
 	// Handshake is true for an address whose completed TCP connections are themselves too many, so that it is not forged.
 	Handshake bool `json:"handshake,omitempty"`
+	// Regular is true for an address that is also among the heaviest in calm times.
+	Regular bool `json:"regular,omitempty"`
 	// Unit is the one that the Processes are in, if any. They are oldest first.
 	Unit      string    `json:"unit,omitempty"`
 	Processes []Process `json:"processes,omitempty"`

@@ -13,8 +13,8 @@ import (
 	"homeostat/internal/units"
 )
 
-// maxActions is how many an incident lists.
-const maxActions = 20
+// maxActions is how many an incident lists, and maxObservables how many an action names.
+const maxActions, maxObservables = 20, 5
 
 // Outcome is what came of an Action.
 type Outcome string
@@ -33,7 +33,11 @@ const (
 type Action struct {
 	Time      time.Time `json:"time"`
 	Incidents []string  `json:"incidents,omitempty"`
-	What      string    `json:"what"`
+	// Observables are those whose trouble it answers.
+	Observables []string `json:"observables,omitempty"`
+	What        string   `json:"what"`
+	// Restarts is true if it restarts or ends a program, so that a brief outage may follow.
+	Restarts bool `json:"restarts,omitempty"`
 	// Rule is the policy's file and line.
 	Rule string `json:"rule"`
 	// Culprit is the address, unit or processes that it was aimed at, if any.
@@ -44,6 +48,16 @@ type Action struct {
 	// Until is when it is to be taken back, and Undone when it was.
 	Until  time.Time `json:"until,omitzero"`
 	Undone time.Time `json:"undone,omitzero"`
+}
+
+// Answers reports whether it was taken against the trouble that an observable has had since a time.
+func (a Action) Answers(observable string, since time.Time) bool {
+	return !a.Time.Before(since) && slices.Contains(a.Observables, observable)
+}
+
+// Same reports whether two are one action, whatever has come of it since.
+func (a Action) Same(other Action) bool {
+	return a.Time.Equal(other.Time) && a.Rule == other.Rule && a.Culprit == other.Culprit
 }
 
 // Text says in a line what was done and what came of it. It is data.
@@ -68,7 +82,7 @@ func (a Action) Text(zone *time.Location) string {
 // WithAction returns a copy of the list with the action added or brought up to date. The newest are kept.
 func WithAction(list []Action, a Action) []Action {
 	list = slices.Clone(list)
-	if i := slices.IndexFunc(list, func(old Action) bool { return old.Time.Equal(a.Time) && old.Rule == a.Rule }); i >= 0 {
+	if i := slices.IndexFunc(list, a.Same); i >= 0 {
 		list[i] = a
 		return list
 	}
@@ -106,6 +120,7 @@ func boundedActions(all []Action) []Action {
 	all = all[max(0, len(all)-maxKept):]
 	for i := range all {
 		a := &all[i]
+		a.Observables = a.Observables[:min(len(a.Observables), maxObservables)]
 		a.What, a.Rule, a.Culprit = shorten(a.What, maxText), shorten(a.Rule, maxText/2), shorten(a.Culprit, maxText)
 	}
 	return all
