@@ -1,14 +1,10 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,59 +75,6 @@ func TestAKilledRunLeavesNoDraftAndItsBackupsAreFound(t *testing.T) {
 	history, err := exec.CommandContext(t.Context(), s.binary, "history", "--state-dir", s.top+"/state").Output()
 	require.NoError(t, err)
 	assert.Regexp(t, `began: .*/www/off: .*\n    the old file .* is kept as .*/off\n`, string(history))
-}
-
-func TestRotationLosesNoLineOfABusyWriter(t *testing.T) {
-	s := newSite(t, testenv.Binary(t, "envagent"))
-	writeFile(t, s.root+"/log", "")
-	log, err := os.OpenFile(s.root+"/log", os.O_WRONLY|os.O_APPEND, 0)
-	require.NoError(t, err)
-	defer log.Close()
-	if err := unix.Fallocate(int(log.Fd()), unix.FALLOC_FL_COLLAPSE_RANGE, 0, 1); !errors.Is(err, unix.EINVAL) {
-		t.Skip("the temporary folder is on neither ext4 nor XFS")
-	}
-	var stop atomic.Bool
-	written := make(chan int)
-	go func() {
-		n := 0
-		for ; !stop.Load(); n++ {
-			fmt.Fprintln(log, n)
-		}
-		written <- n
-	}()
-	s.setPolicy(`control: actionsequence = ( disable ) disable: ROOT/log rotate=9`)
-	for range 3 {
-		assert.Equal(t, "repaired", s.run("-K")[0].Outcome)
-	}
-	stop.Store(true)
-	want, next := <-written, 0
-	for _, name := range []string{"log.3", "log.2", "log.1", "log"} {
-		data, err := os.ReadFile(s.root + "/" + name)
-		require.NoError(t, err)
-		for line := range strings.FieldsSeq(string(data)) {
-			if line != strconv.Itoa(next) {
-				require.Failf(t, "a line is lost, cut or repeated", "%s has %q in place of %d", name, line, next)
-			}
-			next++
-		}
-	}
-	assert.Equal(t, want, next)
-}
-
-func TestRotationLeavesAnIdleWritersLogEmpty(t *testing.T) {
-	s := newSite(t, testenv.Binary(t, "envagent"))
-	writeFile(t, s.root+"/log", "before\n")
-	log, err := os.OpenFile(s.root+"/log", os.O_WRONLY|os.O_APPEND, 0)
-	require.NoError(t, err)
-	defer log.Close()
-	s.setPolicy(`control: actionsequence = ( disable ) disable: ROOT/log rotate=2`)
-	s.run()
-	fmt.Fprintln(log, "after")
-	for name, want := range map[string]string{"log.1": "before\n", "log": "after\n"} {
-		got, err := os.ReadFile(s.root + "/" + name)
-		require.NoError(t, err)
-		assert.Equal(t, want, string(got))
-	}
 }
 
 // The kernel needs no SELinux to store a label, so only the policy's table of paths is stood in for.

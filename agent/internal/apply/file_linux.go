@@ -2,9 +2,12 @@ package apply
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"homeostat/agent/internal/host/safefs"
@@ -68,4 +71,42 @@ func canCutStart(file *os.File) bool { return errors.Is(cutStart(file, 1), unix.
 // cutStart removes whole blocks from the start of a file, atomically. Something must follow them.
 func cutStart(file *os.File, bytes int64) error {
 	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_COLLAPSE_RANGE, 0, bytes)
+}
+
+// punchStart frees the start of a file, which then reads as zeros. Offsets stay as they are.
+func punchStart(file *os.File, bytes int64) error {
+	if bytes == 0 {
+		return nil
+	}
+	return unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, bytes)
+}
+
+// onlyAppendedTo reports whether others are seen to have the file open, and none to write at an offset of its own.
+func onlyAppendedTo(file *os.File) (seen bool) {
+	info, err := file.Stat()
+	processes, unlisted := procfs.AllProcs()
+	if err != nil || unlisted != nil {
+		return false
+	}
+	for _, p := range processes {
+		descriptors, _ := p.FileDescriptors() // It may have ended, or be another user's.
+		for _, fd := range descriptors {
+			link := fmt.Sprintf("/proc/%d/fd/%d", p.PID, fd)
+			// The name is compared first, since a look at a file on a dead server never returns.
+			if target, _ := os.Readlink(link); filepath.Base(target) != info.Name() || p.PID == os.Getpid() && fd == file.Fd() {
+				continue
+			}
+			if other, err := os.Stat(link); err != nil || !os.SameFile(info, other) {
+				continue
+			}
+			if open, err := p.FDInfo(fmt.Sprint(fd)); err == nil {
+				flags, err := strconv.ParseUint(open.Flags, 8, 32)
+				if err != nil || flags&unix.O_ACCMODE != unix.O_RDONLY && flags&unix.O_APPEND == 0 {
+					return false
+				}
+				seen = true
+			}
+		}
+	}
+	return seen
 }

@@ -46,3 +46,7 @@ func takeLease(*os.File) bool { return false }
 func canCutStart(*os.File) bool { return false }
 
 func cutStart(*os.File, int64) error { return errors.ErrUnsupported }
+
+func punchStart(*os.File, int64) error { return errors.ErrUnsupported }
+
+func onlyAppendedTo(*os.File) bool { return false }

@@ -7,19 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"homeostat/agent/internal/host/safefs"
 	"homeostat/agent/internal/plan"
 )
 
 const (
-	// writerTimeout is how long a program that holds a log open is given to show that it is writing.
+	// A writer that opens the log for each line is waited for, so many times for a millisecond.
+	leaseTries = 50
+	maxFillers = 8
+	// writerTimeout is how long a log is watched for a writer, where the system cannot tell of one.
 	writerTimeout = 200 * time.Millisecond
-	maxFillers    = 8
-	maxCatchUps   = 1000
 )
 
 func (a *Applier) truncate(ctx context.Context, c plan.Truncate) error {
@@ -44,19 +47,34 @@ func (a *Applier) truncate(ctx context.Context, c plan.Truncate) error {
 	if err != nil {
 		return err
 	}
-	old, err := a.duplicateOpen(ctx, c.File, to, c.File, withoutSetID(c.File))
+	content, err := safefs.ExamineLog(log)
+	if err != nil {
+		return err
+	}
+	old, err := a.duplicateOpen(ctx, c.File, to, tail{log, content.Start}, withoutSetID(c.File))
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	r := rotation{log: log, old: old}
-	if r.copied, err = old.Seek(0, io.SeekEnd); err != nil {
+	copied, err := old.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
-	return r.finish()
+	r := rotation{log: log, old: old, copied: content.Start + copied}
+	return r.finish(content.Binary)
 }
 
-// rotation empties a log of which most has been copied, while a program may be writing to it.
+// tail is the content of an open file from an offset on.
+type tail struct {
+	file  *os.File
+	start int64
+}
+
+func (t tail) Open() (io.ReadCloser, error) {
+	return io.NopCloser(io.NewSectionReader(t.file, t.start, math.MaxInt64-t.start)), nil
+}
+
+// rotation takes out of a log what has been copied, while a program may be writing to it.
 type rotation struct {
 	log, old *os.File
 	// copied is the offset in the log up to which the copy goes.
@@ -65,41 +83,49 @@ type rotation struct {
 	fillers []filler
 }
 
-type filler struct {
-	start int64
-	text  []byte
-}
+type filler struct{ start, end int64 }
 
-// finish loses nothing if nobody has the log open, or if its start can be cut off. Otherwise it empties the log
-// in a moment at which nothing has been added.
-func (r *rotation) finish() error {
-	alone := takeLease(r.log)
-	if !alone && canCutStart(r.log) {
+// finish truncates only a log that nobody can write to meanwhile, since a line that came between the last look and the
+// truncation would be lost. From any other it removes just the copied part: by a cut, or else by making that a hole.
+func (r *rotation) finish(binary bool) error {
+	for range leaseTries {
+		if takeLease(r.log) {
+			if err := r.catchUp(); err != nil {
+				return err
+			}
+			return r.log.Truncate(0)
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if !binary && canCutStart(r.log) && onlyAppendedTo(r.log) {
 		if cut, err := r.cut(); cut || err != nil {
 			return err
 		}
 	}
-	for range maxCatchUps {
-		now, err := r.log.Stat()
-		if err != nil {
-			return err
-		}
-		if now.Size() <= r.copied {
-			return errors.Join(r.log.Truncate(0), r.old.Sync())
-		}
-		if err = r.copyUpTo(now.Size()); err == nil && alone {
-			err = r.old.Sync()
-		}
-		if err != nil {
-			return err
-		}
+	if err := r.catchUp(); err != nil {
+		return err
 	}
-	return fmt.Errorf("%s is copied but not emptied, since it is written to without pause and lines would be lost; "+
-		"rename it with dest=, and have the program open it anew", r.log.Name())
+	if err := punchStart(r.log, r.copied); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	time.Sleep(writerTimeout)
+	if now, err := r.log.Stat(); err != nil || now.Size() > r.copied {
+		return cmp.Or(err, fmt.Errorf("%s is copied but not emptied, since it is being written to and its file system has no holes; "+
+			"rename it with dest=, and have the program open it anew", r.log.Name()))
+	}
+	return r.log.Truncate(0)
+}
+
+func (r *rotation) catchUp() error {
+	now, err := r.log.Stat()
+	if err != nil {
+		return err
+	}
+	return r.copyUpTo(now.Size())
 }
 
 // cut takes the copied part off the log's start, and leaves what a program appends meanwhile. Only whole blocks can
-// be cut, so it first appends a blank line that ends at the end of one. It reports false if nothing follows that line.
+// be cut, so it first appends a blank line that ends at the end of one. Something must follow, if only another.
 func (r *rotation) cut() (bool, error) {
 	var st unix.Statfs_t
 	if err := unix.Fstatfs(int(r.log.Fd()), &st); err != nil {
@@ -110,19 +136,11 @@ func (r *rotation) cut() (bool, error) {
 	if err != nil {
 		return false, nil // A full disk has no room for the blank line, and needs the rotation most.
 	}
-	for waited := time.Duration(0); ; waited += time.Millisecond {
-		if now, err := r.log.Stat(); err != nil || waited >= writerTimeout {
-			return false, err
-		} else if now.Size() > end {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
 	if err := r.copyUpTo(end); err != nil {
 		return false, err
 	}
-	if err := r.old.Sync(); err != nil {
-		return false, err
+	if now, err := r.log.Stat(); err == nil && now.Size() == end {
+		_, _ = r.log.WriteString("\n") // Without it the cut fails.
 	}
 	// If another write came before each blank line, the end of the last one stays in the log.
 	return cutStart(r.log, end-end%block) == nil, nil
@@ -139,7 +157,7 @@ func (r *rotation) fill(block int64) (end int64, err error) {
 		text := spaces[1+end%block:]
 		n, writeErr := r.log.Write(text)
 		if end, err = r.log.Seek(0, io.SeekCurrent); err == nil && n > 0 {
-			r.fillers = append(r.fillers, filler{start: end - int64(n), text: text[:n]})
+			r.fillers = append(r.fillers, filler{end - int64(n), end})
 		}
 		if err = cmp.Or(writeErr, err); err != nil || end%block == 0 {
 			break
@@ -148,28 +166,18 @@ func (r *rotation) fill(block int64) (end int64, err error) {
 	return end, err
 }
 
-// copyUpTo adds the log to the copy, up to an offset that lies in no filler.
+// copyUpTo adds the log to the copy, up to an offset that lies in no filler, and waits until that is on the disk.
 func (r *rotation) copyUpTo(end int64) error {
 	for ; len(r.fillers) > 0; r.fillers = r.fillers[1:] {
-		f := r.fillers[0]
-		found := make([]byte, len(f.text))
-		if _, err := r.log.ReadAt(found, f.start); err != nil {
+		if err := r.copyRange(r.fillers[0].start); err != nil {
 			return err
 		}
-		// A program that does not append writes over the filler, from its start.
-		written := len(found)
-		for written > 0 && found[written-1] == f.text[written-1] {
-			written--
-		}
-		if written == len(found)-1 { // Its own line ends where the filler did.
-			written++
-		}
-		if err := r.copyRange(f.start + int64(written)); err != nil {
-			return err
-		}
-		r.copied = f.start + int64(len(f.text))
+		r.copied = r.fillers[0].end
 	}
-	return r.copyRange(end)
+	if err := r.copyRange(end); err != nil {
+		return err
+	}
+	return r.old.Sync()
 }
 
 func (r *rotation) copyRange(end int64) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -101,7 +102,7 @@ func (a action) Plan(ctx context.Context, host *rule.Host) (rule.Branch, error) 
 			return rule.ByChange, ctx.Err()
 		}
 		// A wildcard must not catch what the rule itself leaves behind.
-		if path != a.path && (placing.IsKept(path) || a.rotate && isGeneration(path)) {
+		if path != a.path && (placing.IsKept(path) || a.rotate && isOldLog(host.FS, path)) {
 			continue
 		}
 		changes, err := a.changes(host.FS, path)
@@ -121,6 +122,13 @@ func (a action) changes(fs safefs.FS, path string) ([]plan.Change, error) {
 		if e, err = fs.Stat(path); err != nil {
 			return nil, err
 		}
+	}
+	if a.generations > 0 && e.Type == safefs.Plain { // What the last rotation left of it does not count.
+		log, err := e.Log()
+		if err != nil || log.Bytes == 0 || !a.sizes.Holds(log.Bytes) {
+			return nil, err
+		}
+		return rotation(e, a.generations)
 	}
 	switch {
 	case !e.Exists() || !a.sizes.Holds(e.Size) || e.Type == safefs.Folder && path != a.path:
@@ -197,10 +205,25 @@ func rotation(log safefs.Entry, generations int) ([]plan.Change, error) {
 
 func generation(log safefs.Entry, n int) string { return log.Path + "." + strconv.Itoa(n) }
 
-// isGeneration is true for a name such as app.log.2 or app.log.2.gz.
-func isGeneration(path string) bool {
-	n, err := strconv.Atoi(strings.TrimPrefix(filepath.Ext(strings.TrimSuffix(path, ".gz")), "."))
-	return err == nil && n >= 1 && n <= maxGenerations
+var (
+	// oldLogEnding is that of a compressed file or a numbered generation, as in app.log.gz and app.log.2.
+	oldLogEnding = regexp.MustCompile(`\.(gz|bz2|xz|zst|lz4|lzma|lzo?|br|Z|zip|7z|tgz|\d\d?)$`)
+	// oldLogMark is what other rotators add to a name, as in app.log-20260302, app.2026-03-02.log and app.log.old.
+	oldLogMark = regexp.MustCompile(`[-._](\d{4}-?\d\d-?\d\d([-_T.:]?\d+)*|\d{10,})|\.(\d+|old|bak)$`)
+)
+
+// isOldLog is true for an earlier rotation. A name with a date may be that of the live log, unless one without it is there.
+func isOldLog(fs safefs.FS, path string) bool {
+	folder, name := filepath.Split(path)
+	if oldLogEnding.MatchString(name) {
+		return true
+	}
+	plain := oldLogMark.ReplaceAllString(name, "")
+	if plain == name || plain == "" {
+		return false
+	}
+	live, err := fs.Lstat(folder + plain)
+	return err == nil && live.Type == safefs.Plain
 }
 
 // Claims implements claim.Claimer.

@@ -73,7 +73,7 @@ type walk struct {
 func (w *walk) visit(found selection.Found) error {
 	switch {
 	case found.Ignored:
-	case found.Type == safefs.Folder && !w.recent(found.Mtime) && w.movedLately(found.Entry):
+	case found.Type == safefs.Folder && !w.recent(found.Mtime) && w.cameWhole(found.Entry):
 		return fs.SkipDir // What it holds came with it.
 	case found.Type == safefs.Folder:
 		if found.Depth >= w.selection.Depth {
@@ -123,21 +123,27 @@ func (w *walk) old(e safefs.Entry) bool {
 	case w.clock == "ctime":
 		return !w.recent(e.Ctime)
 	case w.clock == "mtime" || e.Type == safefs.Folder || e.Type == safefs.Link: // Looking at these renews atime.
-		return !w.recent(e.Mtime) && !w.movedLately(e)
+		return !w.recent(e.Mtime) && !w.arrivedLately(e)
 	case w.clock == "atime":
 		return !w.recent(e.Atime)
 	}
-	return !w.recent(e.Atime) && !w.recent(e.Mtime) && !w.movedLately(e)
+	return !w.recent(e.Atime) && !w.recent(e.Mtime) && !w.arrivedLately(e)
 }
 
 func (w *walk) recent(t time.Time) bool { return w.age > 0 && w.now.Sub(t) < w.age }
 
-// movedLately is for a rule without type=. A move renews only ctime. So does setting the times of a new file,
-// by which its maker says that it is old, so ctime counts only for an object that was made long ago.
-func (w *walk) movedLately(e safefs.Entry) bool {
-	if w.clock != "" || !w.recent(e.Ctime) {
-		return false
-	}
+// arrivedLately is for a rule without type=. What is moved, unpacked or copied with its times has only a new ctime. So has
+// a new object whose two times were set to one moment, by which its maker says that it is old.
+func (w *walk) arrivedLately(e safefs.Entry) bool {
+	return w.clock == "" && w.recent(e.Ctime) && (!e.Atime.Equal(e.Mtime) || w.madeLongAgo(e))
+}
+
+// cameWhole is true for a folder that arrived with its content. One that has merely been listed has a new atime.
+func (w *walk) cameWhole(e safefs.Entry) bool {
+	return w.arrivedLately(e) && (!w.recent(e.Atime) || w.madeLongAgo(e))
+}
+
+func (w *walk) madeLongAgo(e safefs.Entry) bool {
 	born := e.Born()
 	return !born.IsZero() && !w.recent(born)
 }

@@ -3,6 +3,7 @@ package safefs
 import (
 	"cmp"
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,4 +37,16 @@ func birthOf(dir *Dir, name string) time.Time {
 func hasWriter(fd int) bool {
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
 	return errors.Is(err, unix.EAGAIN)
+}
+
+// skipHole returns an offset before which the file has only zeros.
+func skipHole(file *os.File) int64 {
+	at, err := file.Seek(0, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) { // It is all hole, up to a size that must be taken before that is known.
+		info, _ := Fstat(int(file.Fd()))
+		if at, err = file.Seek(0, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) {
+			return info.Size
+		}
+	}
+	return at
 }

@@ -4,6 +4,7 @@ package safefs
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,3 +28,5 @@ func birthOf(dir *Dir, name string) time.Time {
 }
 
 func hasWriter(int) bool { return false }
+
+func skipHole(*os.File) int64 { return 0 }
