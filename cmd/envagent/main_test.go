@@ -35,6 +35,12 @@ func TestScripts(t *testing.T) {
 			env.Setenv(statedir.EnvVar, env.WorkDir+"/state")
 			return nil
 		},
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return os.Geteuid() == 0, nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"publish": publish, "exits": exits, "kept": kept, "suspects": suspects, "pids": pids},
 	})
 }
@@ -79,7 +85,7 @@ func publish(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // suspects AGE OBSERVABLE NAME=PERCENT... says who has how much of the excess. An address after "forged:" has no
-// handshake, and a number is a PID.
+// handshake, one after "regular:" is a usual client, and a number is a PID.
 func suspects(ts *testscript.TestScript, _ bool, args []string) {
 	age, err := time.ParseDuration(args[0])
 	ts.Check(err)
@@ -87,7 +93,8 @@ func suspects(ts *testscript.TestScript, _ bool, args []string) {
 	for _, arg := range args[2:] {
 		name, percent, _ := strings.Cut(arg, "=")
 		name, forged := strings.CutPrefix(name, "forged:")
-		s := evidence.Suspect{Name: name, Handshake: !forged}
+		name, regular := strings.CutPrefix(name, "regular:")
+		s := evidence.Suspect{Name: name, Handshake: !forged, Regular: regular}
 		s.Excess, err = strconv.ParseFloat(percent, 64)
 		ts.Check(err)
 		for word := range strings.SplitSeq(name, ",") {

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"homeostat/agent/internal/engine/breaker"
 	"homeostat/agent/internal/engine/culprit"
+	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/lang/policy"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog/report"
@@ -35,6 +38,29 @@ func (t target) String() string { return t.each(culprit.Culprit.String) }
 
 func (t target) isAddress() bool {
 	return t.each(func(c culprit.Culprit) string { return c.Kind }) == rule.CulpritAddress
+}
+
+// pids is the list of the first culprit that is made of processes.
+func (t target) pids() []string {
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		if t[name].Kind == rule.CulpritPIDs {
+			return t[name].Values()
+		}
+	}
+	return nil
+}
+
+// processesIn returns the culprits' processes whose PIDs a command was given.
+func (t target) processesIn(line command.Line) (ids []proctable.ID) {
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		for _, id := range t[name].Processes {
+			given := slices.ContainsFunc(line.Data, func(s command.Span) bool { return line.Text[s.Start:s.End] == strconv.Itoa(id.PID) })
+			if given && !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
 }
 
 // blame is what a run knows of culprits. The evidence is read when it is first needed and then stands, so that an alert

@@ -2,11 +2,12 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"syscall"
 	"time"
 
 	"homeostat/agent/internal/action/shell"
@@ -14,11 +15,13 @@ import (
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/engine/response"
 	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/internal/exchange/repairs"
+	"homeostat/internal/proc"
 	"homeostat/internal/units"
 )
 
@@ -66,7 +69,9 @@ func readResponding(r *rule.Reader, action rule.Action) responding {
 
 // responseOfRun is shared by the rules that a culprit's list gives, which are one countermeasure.
 type responseOfRun struct {
-	admitted bool
+	admitted, changed bool
+	// restarts is true once a step that restarts or ends a program has been recorded.
+	restarts bool
 	// id is 0 until it is in the ledger. recorded has the keys of the undos that are.
 	id       int
 	recorded []string
@@ -75,7 +80,9 @@ type responseOfRun struct {
 	steps, objects int
 }
 
-func (e *Engine) ledger() response.Ledger { return response.Ledger{Dirs: e.Applier.Dirs} }
+func (e *Engine) ledger() response.Ledger {
+	return response.Ledger{Dirs: e.Applier.Dirs, Boot: proc.BootID(e.Applier.FS.Root)}
+}
 
 // key is the rule's name for the circuit breaker and the ledger. That of a rule with a culprit must not count its lookalikes.
 func (t *ruleRun) key() string {
@@ -129,9 +136,46 @@ func (t *ruleRun) newUndos(step plan.Step) ([]plan.Undo, error) {
 		if err != nil {
 			return nil, fmt.Errorf("undo=: %w", err)
 		}
-		undos = append(undos, plan.Undo{Key: run.Command.String(), Commands: []command.Spec{run.Command}})
+		for _, line := range run.Command.Line.Each(t.target.pids()) { // A signal goes to all at once.
+			run.Command.Line = line
+			if undo := t.undoBy(run.Command); !spares(step, undo.Processes) {
+				undos = append(undos, undo)
+			}
+		}
 	}
 	return slices.DeleteFunc(undos, func(u plan.Undo) bool { return u.Key == "" || slices.Contains(t.sharedResponse().recorded, u.Key) }), nil
+}
+
+// spares reports whether a step sends a signal, and leaves out one of these processes, as with exclude=.
+func spares(step plan.Step, ids []proctable.ID) bool {
+	return slices.ContainsFunc(step.Changes, func(c plan.Change) bool {
+		signal, ok := c.(plan.Signal)
+		return ok && slices.ContainsFunc(ids, func(id proctable.ID) bool { return !slices.Contains(signal.Processes, id) })
+	})
+}
+
+// undoBy makes a command a way back. It is the same as another only if it runs as the same user, in the same place and
+// against the same processes.
+func (t *ruleRun) undoBy(spec command.Spec) plan.Undo {
+	undo := plan.Undo{Commands: []command.Spec{spec}, Processes: t.target.processesIn(spec.Line)}
+	if len(undo.Processes) > 0 {
+		undo.Boot = t.run.ledger().Boot
+	}
+	undo.Key = fmt.Sprintf("%q %v", []string{spec.String(), spec.User, spec.Group, spec.Dir, spec.Chroot}, undo.Processes)
+	return undo
+}
+
+// restartWords are how commands such as systemctl, service, docker and pkill are told to restart or end a program.
+var restartWords = regexp.MustCompile(`(?i)restart|kill|(^|[^a-z])stop([^a-z]|$)`)
+
+func restarts(change plan.Change) bool {
+	switch c := change.(type) {
+	case plan.Signal:
+		return c.Await || slices.Contains([]syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGABRT}, c.Signal)
+	case plan.Run:
+		return restartWords.MatchString(c.Command.String())
+	}
+	return false
 }
 
 // recordResponse enters a countermeasure in the ledger. With an error the step must not be made, since it would never end.
@@ -151,16 +195,20 @@ func (t *ruleRun) recordResponse(step plan.Step, shown *report.Step) error {
 	if shared.what, shared.steps = runlog.Headline(step), shared.steps+1; step.Object != shared.object {
 		shared.object, shared.objects = step.Object, shared.objects+1
 	}
-	if r.Dry || r.Sandbox != nil || len(undos) == 0 && shared.steps > 1 {
+	firstRestart := !shared.restarts && slices.ContainsFunc(step.Changes, restarts)
+	if r.Dry || r.Sandbox != nil || len(undos) == 0 && shared.steps > 1 && !firstRestart {
 		return nil
 	}
+	shared.restarts = shared.restarts || firstRestart
+	watched := response.Watched(t.causes(), r.world.Feed.Current)
 	entry := response.Response{
 		Action: repairs.Action{
 			Time: shown.Time, Incidents: t.record.Incidents, What: shared.what, Culprit: t.target.String(), Seconds: t.options.within.Seconds(),
-			Rule: fmt.Sprintf("%s:%d", filepath.Base(t.rule.Place.File), t.rule.Place.Line),
+			Rule:        fmt.Sprintf("%s:%d", filepath.Base(t.rule.Place.File), t.rule.Place.Line),
+			Observables: response.Observables(watched, r.world.Feed.Feed, r.world.Feed.Current), Restarts: shared.restarts,
 		},
 		ID: shared.id, Run: r.Applier.Started, Policy: r.triggers.policy, Place: t.rule.Place, Key: t.key(), CulpritID: t.target.id(), Culprits: t.target,
-		Watched: response.Watched(t.causes(), r.world.Feed.Current), Cured: t.options.cured, Uncured: t.options.uncured, Undo: undos,
+		Watched: watched, Cured: t.options.cured, Uncured: t.options.uncured, Undo: undos,
 	}
 	if len(undos) > 0 {
 		entry.Until, entry.Unlocked = shown.Time.Add(t.options.undoAfter), shown.Time.Add(t.options.limits.IfElapsed+leastRetry)
@@ -187,6 +235,7 @@ func (t *ruleRun) endResponse() {
 		return
 	}
 	var err error
+	shared.changed = shared.changed || t.changed
 	if failed && t.admitted && len(t.causes()) > 0 {
 		err = r.breaker().Release(t.key(), t.target.id(), r.Applier.Now().Add(max(t.options.limits.IfElapsed+time.Second, leastRetry)))
 	}
@@ -195,7 +244,7 @@ func (t *ruleRun) endResponse() {
 		if shared.objects > 1 {
 			what += fmt.Sprintf(", and %d more", shared.objects-1)
 		}
-		err = errors.Join(err, r.ledger().Finish(shared.id, r.Applier.Started, what, failed && !t.changed))
+		err = errors.Join(err, r.ledger().Finish(shared.id, r.Applier.Started, what, failed && !shared.changed))
 	}
 	if err != nil {
 		r.Warn(err.Error())
@@ -231,72 +280,4 @@ func (r *policyRun) loadOutcomes() {
 	if err != nil {
 		r.Warn(err.Error())
 	}
-}
-
-// TakeBack ends the chosen countermeasures, of those in force. It needs no policy. again lets their rules act once more
-// against the same culprit, which someone who lifts one by hand does not want.
-func (e *Engine) TakeBack(ctx context.Context, chosen func(*response.Response) bool, again bool) {
-	all, err := e.ledger().List()
-	for i := range all {
-		if r := &all[i]; r.InForce() && chosen(r) && ctx.Err() == nil {
-			if e.Dry {
-				e.undo(ctx, r, response.Commands(all, *r))
-				r.Undo = nil
-			} else {
-				err = errors.Join(err, e.takeBack(ctx, r, again))
-			}
-		}
-	}
-	if err != nil {
-		e.Warn(err.Error())
-	}
-}
-
-func (e *Engine) takeBack(ctx context.Context, r *response.Response, again bool) error {
-	commands, claimed, err := e.ledger().Claim(*r, e.Applier.Now())
-	if !claimed { // With an error besides, the disk is full, which must not keep a countermeasure in force.
-		return err
-	}
-	undone := e.undo(ctx, r, commands)
-	ended, err := e.ledger().Release(r.ID, undone, e.Applier.Now())
-	switch {
-	case undone && again && r.Outcome != repairs.Failed:
-		err = errors.Join(err, e.breaker().Release(r.Key, r.CulpritID, r.Unlocked))
-	case ended && !undone && r.Outcome != repairs.Failed:
-		e.Warn(fmt.Sprintf("gave up taking back %s (%s); see to it by hand", r.What, r.Rule))
-	}
-	return err
-}
-
-func (e *Engine) undo(ctx context.Context, r *response.Response, commands []command.Spec) bool {
-	var steps []plan.Step
-	for _, spec := range commands {
-		steps = append(steps, plan.Step{Object: spec.String(), Changes: []plan.Change{plan.Run{Command: spec}}})
-	}
-	return len(steps) == 0 || e.Submit(ctx, report.Rule{Place: r.Place, Section: shell.Section.Name, Subject: steps[0].Object, Incidents: r.Incidents}, steps...)
-}
-
-// Submit carries out steps that no policy of this run asks for, up to the first that fails, and reports them as one rule.
-// It returns whether none failed.
-func (e *Engine) Submit(ctx context.Context, of report.Rule, steps ...plan.Step) bool {
-	of.Outcome = report.Repaired
-	for _, step := range steps {
-		shown, err := report.Step{Time: e.Applier.Now(), Object: step.Object}, step.Err
-		if err == nil {
-			err = e.carryOut(ctx, &of, &shown, step.Changes, func() {}).Err
-		}
-		if shown.Private && !e.ShowPrivate {
-			shown.Diff = ""
-		}
-		if err != nil {
-			shown.Error = failure(step.Object, err)
-			of.Outcome, of.Reason = report.Failed, shown.Error
-		}
-		e.Printer.Step(&of, shown, e.Dry, e.Inform)
-		if of.Add(shown); err != nil {
-			break
-		}
-	}
-	e.Report.Add(of)
-	return of.Outcome != report.Failed
 }

@@ -41,6 +41,8 @@ type ruleRun struct {
 	admitted, heldBack bool
 	// postponed is true if a lock or an interrupt kept the rule from its work.
 	postponed bool
+	// unfinished is true if it follows a repair, and its command goes on in the background.
+	unfinished bool
 	// oneOfSeveral is true if a list gave its item more rules. wroteAhead is true once oweAhead has been called.
 	oneOfSeveral, wroteAhead bool
 	// defined are the classes that it has set, and method counts the outcomes in the method that it called.
@@ -72,6 +74,9 @@ func (t *ruleRun) perform(ctx context.Context, defaults common) {
 	t.record.Name = t.name
 	if t.guard.ByTrigger && len(t.pending()) == 0 { // The trigger is for other members of its list.
 		t.skipped, t.quiet = t.guard.Text+" does not hold", true
+		return
+	}
+	if t.settleBackground(ctx) {
 		return
 	}
 	held, err := r.acquireForRule(ctx, t.rule, t.name+t.target.id(), limitsOfRule(action, options.limits))
@@ -137,6 +142,8 @@ func (t *ruleRun) end() {
 		if t.failures > 1 {
 			record.Reason += fmt.Sprintf(" (and %d more)", t.failures-1)
 		}
+	case t.unfinished:
+		record.Outcome, record.Reason = report.Skipped, inBackground
 	case t.changed:
 		record.Outcome = report.Repaired
 	case t.skipped != "":
@@ -179,7 +186,9 @@ func (t *ruleRun) submit(ctx context.Context, step plan.Step) plan.Result {
 			return plan.Result{}
 		}
 		if result.Err = t.recordResponse(step, &shown); result.Err == nil {
+			t.keepStatus(step.Changes)
 			result = r.carryOut(ctx, &t.record, &shown, step.Changes, t.writeAhead)
+			t.unfinished = result.Command.Running && t.followsRepair()
 		}
 		t.attempt.note(step, shown)
 		t.changed = t.changed || result.Err == nil
@@ -222,6 +231,7 @@ func (e *Engine) carryOut(ctx context.Context, of *report.Rule, shown *report.St
 	before()
 	result = e.Applier.Apply(ctx, changes)
 	shown.Applied, shown.Output, shown.Backups = result.Applied, output(changes, result), result.Kept
+	shown.Running = result.Command.Running
 	if result.Applied && len(of.Steps) < report.MaxSteps {
 		shown.Edits = editsOf(changes)
 	}

@@ -80,7 +80,7 @@ func (r *policyRun) closeTriggers() {
 	d := r.triggers
 	for _, t := range d.early {
 		if classes := t.repairClasses(); len(classes) > 0 {
-			t.addTrigger(classes)
+			t.addTrigger(classes, false)
 		}
 	}
 	d.done = slices.AppendSeq(d.done, maps.Values(d.ahead))
@@ -195,7 +195,7 @@ func (t *ruleRun) repairClasses() []string {
 	return slices.DeleteFunc(classesIn(t.guard.Text), func(class string) bool { return !repaired[class] })
 }
 
-func (t *ruleRun) addTrigger(classes []string) {
+func (t *ruleRun) addTrigger(classes []string, started bool) {
 	r := t.run
 	rule := state.RuleKey{Policy: r.triggers.policy, Section: t.rule.Section.Name, Guard: t.guard.Text}
 	items := r.scope.Items(t.rule.Section)
@@ -207,12 +207,12 @@ func (t *ruleRun) addTrigger(classes []string) {
 		rule.Member = t.member()
 	}
 	r.triggers.added = slices.DeleteFunc(r.triggers.added, func(d state.Trigger) bool { return d.RuleKey == rule && d.Agent == proctable.ID{} })
-	r.triggers.added = append(r.triggers.added, state.Trigger{RuleKey: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line})
+	r.triggers.added = append(r.triggers.added, state.Trigger{RuleKey: rule, Classes: classes, Since: r.Applier.Now(), Line: t.rule.Place.Line, Started: started})
 }
 
 // repairsOnce is false for a command or alert, whose classes are set afresh in each run, unless it follows a repair.
 func (t *ruleRun) repairsOnce() bool {
-	return !t.rule.Section.Is(rule.Commands, rule.Messages) || t.guard.ByTrigger || len(t.repairClasses()) > 0
+	return !t.rule.Section.Is(rule.Commands, rule.Messages) || t.followsRepair()
 }
 
 // updateTriggers removes the triggers that a finished rule has satisfied, and adds one if it is still to run.
@@ -229,13 +229,13 @@ func (t *ruleRun) updateTriggers() {
 		return
 	}
 	d.done = append(d.done, pending...)
-	if t.postponed || t.skipped == interrupted || t.failures > 0 || t.method.Failed > 0 {
+	if t.postponed || t.unfinished || t.skipped == interrupted || t.failures > 0 || t.method.Failed > 0 {
 		classes := t.repairClasses()
 		for _, trigger := range pending {
 			classes = append(classes, trigger.Classes...)
 		}
 		if len(classes) > 0 {
-			t.addTrigger(slices.Compact(slices.Sorted(slices.Values(classes))))
+			t.addTrigger(slices.Compact(slices.Sorted(slices.Values(classes))), t.unfinished)
 		}
 	}
 	if (t.changed || t.method.Repaired > 0) && t.repairsOnce() {

@@ -3,7 +3,10 @@
 package plan
 
 import (
+	"slices"
+
 	"homeostat/agent/internal/host/command"
+	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/state/backup"
 )
 
@@ -86,6 +89,15 @@ type Undo struct {
 	// Key names what is restored. Countermeasures that share one are taken back when the last ends, by the Commands of the first.
 	Key      string         `json:"key"`
 	Commands []command.Spec `json:"commands"`
+	// Boot, unless empty, is the only boot in which there is anything to take back.
+	Boot string `json:"boot,omitempty"`
+	// Processes are those whose PIDs the commands hold. Once one has ended, its number may be another's.
+	Processes []proctable.ID `json:"processes,omitempty"`
+}
+
+// Lapsed reports whether what it would take back has gone by itself, so that its commands must not run.
+func (u Undo) Lapsed(boot string) bool {
+	return u.Boot != "" && u.Boot != boot || slices.ContainsFunc(u.Processes, func(id proctable.ID) bool { return !proctable.Running(id) })
 }
 
 // AbsentError says that a user, group or unit is not on the host. An earlier rule may add it, so a dry run cannot

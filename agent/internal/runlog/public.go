@@ -79,6 +79,10 @@ func (r Record) Public() Record {
 
 func (f *Finding) redact() {
 	f.Changes, f.Edits = slices.Clone(f.Changes), nil
+	f.Backups = slices.Clone(f.Backups)
+	for i := range f.Backups {
+		f.Backups[i].Digest = "" // A short secret could be guessed from it.
+	}
 	var commands []string
 	if f.section().Is(rule.Commands) {
 		commands = append(commands, f.Object)

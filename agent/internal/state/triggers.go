@@ -34,6 +34,8 @@ type Trigger struct {
 	Since   time.Time `json:"since"`
 	// Line is where the rule stood, by which it is known again after its subject has been corrected.
 	Line int `json:"line,omitempty"`
+	// Started is true if the rule's command has been left in the background, and is not yet known to have worked.
+	Started bool `json:"started,omitempty"`
 	// Agent, unless zero, stored the trigger before making the repair, in case it should be killed. Other agents
 	// leave the trigger alone while that process runs.
 	Agent proctable.ID `json:"agent,omitzero"`

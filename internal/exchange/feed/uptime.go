@@ -1,11 +1,11 @@
 package feed
 
 import (
-	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"homeostat/internal/proc"
 )
 
 // uptime is a moment on the one clock that all processes share and nobody can set.
@@ -16,13 +16,13 @@ type uptime struct {
 }
 
 func currentUptime() uptime {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	boot := proc.BootID("")
 	var now unix.Timespec
-	if err != nil || unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) != nil {
+	if boot == "" || unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) != nil {
 		return uptime{}
 	}
 	seconds, _ := now.Unix()
-	return uptime{Boot: strings.TrimSpace(string(boot)), Seconds: seconds}
+	return uptime{Boot: boot, Seconds: seconds}
 }
 
 // since returns the least time that can have passed between earlier and u.

@@ -13,6 +13,7 @@ import (
 	"homeostat/agent/internal/host/selection"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
+	"homeostat/internal/proc"
 )
 
 // throttle holds a unit's use of the host down for a time, through systemd's resource controls.
@@ -138,7 +139,7 @@ func (l limit) undo(host *rule.Host, unit string, before []limit) plan.Undo {
 	for _, old := range before {
 		assignments = append(assignments, old.assignment())
 	}
-	undo := plan.Undo{Key: unit + " " + l.property, Commands: []command.Spec{setProperties(unit, assignments...).Command}}
+	undo := plan.Undo{Key: unit + " " + l.property, Boot: proc.BootID(host.FS.Root), Commands: []command.Spec{setProperties(unit, assignments...).Command}}
 	dropIn := "/run/systemd/system.control/" + unit + ".d/50-" + l.property + ".conf"
 	if file, err := host.FS.Lstat(dropIn); err == nil && !file.Exists() {
 		undo.Commands = append(undo.Commands, command.Spec{Args: []string{"rm", "-f", dropIn}}, systemctl("daemon-reload").Command)

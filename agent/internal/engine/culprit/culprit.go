@@ -85,7 +85,7 @@ func Read(dirs statedir.Dirs, f feed.Feed) Evidence {
 	return Evidence{f, present, err}
 }
 
-// Find returns the one source of most of the excess, or says why there is none. answered are the IDs of culprits that
+// Find returns the source of most of the excess, or says why there is none. answered are the IDs of culprits that
 // have been dealt with. A blocked address still shows in packets and connections, and must not hide the next.
 func (e Evidence) Find(name rule.CulpritVariable, answered []string, now time.Time) (Culprit, error) {
 	switch {
@@ -119,21 +119,41 @@ func (e Evidence) behind(observable, kind string, answered []string, now time.Ti
 	case !e.feed.Recent(ranking.Time, now):
 		return Culprit{}, fmt.Errorf("the evidence on %s is %s old", observable, units.FormatDuration(now.Sub(ranking.Time).Abs().Round(time.Second)))
 	}
-	rest := ranking.Excess
-	for _, s := range ranking.Top {
-		if kind == rule.CulpritAddress && slices.Contains(answered, s.Name) {
-			rest -= s.Excess
-		}
-	}
-	for _, s := range ranking.Top {
-		if kind == rule.CulpritAddress && !slices.Contains(answered, s.Name) && s.Excess > rest/2 {
-			return culpritOf(kind, s)
+	if kind == rule.CulpritAddress {
+		if next, found := nextAddress(ranking, answered); found {
+			return culpritOf(kind, next)
 		}
 	}
 	if top := ranking.Top[0]; top.Excess <= ranking.Excess/2 {
 		return Culprit{}, fmt.Errorf("no one %s has most of the excess of %s: the first has %.0f%%", noun(kind), observable, 100*top.Excess/ranking.Excess)
 	}
 	return culpritOf(kind, ranking.Top[0])
+}
+
+// fewAddresses is the most that can share the blame, so each must have that part of the excess.
+const fewAddresses = 8
+
+// nextAddress returns the one that has most of the excess that is still unanswered, or else the first of a few strangers
+// that together have. Regular clients never share the blame, since a surge through load balancers would look the same.
+func nextAddress(ranking evidence.Ranking, answered []string) (next evidence.Suspect, found bool) {
+	rest, together := ranking.Excess, 0.0
+	for _, s := range ranking.Top {
+		if slices.Contains(answered, s.Name) {
+			rest -= s.Excess
+		}
+	}
+	for _, s := range ranking.Top {
+		switch {
+		case slices.Contains(answered, s.Name):
+		case s.Excess > rest/2:
+			return s, true
+		case !s.Regular && s.Excess >= rest/fewAddresses:
+			if together += s.Excess; next.Name == "" || s.Handshake && !next.Handshake { // A forged one must not shield the others.
+				next = s
+			}
+		}
+	}
+	return next, next.Name != "" && together > rest/2
 }
 
 var unitName = regexp.MustCompile(`^\w[\w:.@\\-]{0,247}\.service$`)

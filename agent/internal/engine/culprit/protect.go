@@ -27,6 +27,8 @@ import (
 // lookupTimeout bounds the wait for a hub's addresses, since a flood may well have taken DNS down.
 const lookupTimeout = 5 * time.Second
 
+const vitalProgram = "one of the programs that keep the host watched and reachable"
+
 // What keeps a host running and reachable, as patterns.
 var (
 	vitalUnits    = []string{"ssh.service", "sshd.service", "ssh@*", "sshd@*", "dropbear*", "envd.service", "envagent*", "systemd-*", "dbus*"}
@@ -84,6 +86,8 @@ func (p Protection) Admit(ctx context.Context, c Culprit, unproven bool) (Culpri
 	case rule.CulpritUnit:
 		if why = p.ofUnit(c.Name); why == "" && c.Name == serviceOf(os.Getpid()) {
 			why = "the unit that the agent runs in"
+		} else if why == "" {
+			why, err = p.ofMembers(c.Name)
 		}
 	default:
 		var free []proctable.ID
@@ -115,6 +119,56 @@ func serviceOf(pid int) string {
 	return proc.ServiceOf(string(cgroups))
 }
 
+// ofMembers says why a unit is protected for the sake of a program that runs in it.
+func (p Protection) ofMembers(unit string) (why string, err error) {
+	table, err := proctable.Read()
+	for _, member := range table {
+		if serviceOf(member.PID) != unit {
+			continue
+		}
+		program := proctable.Executable(member.PID)
+		switch listed := p.listedProgram(member.PID); {
+		case listed != "":
+			return "the unit of " + listed + ", which is in NeverBlame", nil
+		case matchesAny(vitalPrograms, path.Base(program)):
+			return "the unit of " + program + ", which is " + vitalProgram, nil
+		case program == "" && len(p.programs) > 0 && proctable.Running(member.ID):
+			return "", fmt.Errorf("the program of PID %d is hidden from the agent", member.PID)
+		}
+	}
+	return "", err
+}
+
+// listedProgram returns the program or script of NeverBlame that a process runs, or nothing. The kernel names only a
+// script's interpreter, so the script is taken to be the first argument that is a file.
+func (p Protection) listedProgram(pid int) string {
+	if len(p.programs) == 0 {
+		return ""
+	}
+	if program := proctable.Executable(pid); matchesAny(p.programs, program) {
+		return program
+	}
+	words, folder := proctable.Arguments(pid)
+	for _, word := range words[min(1, len(words)):] {
+		script := path.Clean(word)
+		if !path.IsAbs(word) {
+			script = path.Join(folder, word)
+		}
+		file, err := os.Stat(script)
+		switch {
+		case matchesAny(p.programs, script) && (err == nil || path.IsAbs(word)), err == nil && matchesAny(p.programs, safefs.Resolved(script)):
+			return script
+		case err == nil && file.Mode().IsRegular():
+			return ""
+		case !path.IsAbs(word): // The script may have changed its folder since.
+			if i := slices.IndexFunc(p.programs, func(listed string) bool { return path.Base(listed) == path.Base(word) }); i >= 0 {
+				return p.programs[i]
+			}
+		}
+	}
+	return ""
+}
+
 // ofProcesses returns those that are free, and why one of the others is not.
 func (p Protection) ofProcesses(ids []proctable.ID) (free []proctable.ID, why string, err error) {
 	table, err := proctable.Read()
@@ -122,6 +176,14 @@ func (p Protection) ofProcesses(ids []proctable.ID) (free []proctable.ID, why st
 		return nil, "", err
 	}
 	why, lineage := "no longer running", proctable.Lineage(table, os.Getpid())
+	startedByListed := func(pid int) bool { // A script's work is done by what it starts.
+		for ancestor := range proctable.Lineage(table, pid) {
+			if ancestor != 1 && p.listedProgram(ancestor) != "" {
+				return true
+			}
+		}
+		return false
+	}
 	for _, id := range ids {
 		program, unit := proctable.Executable(id.PID), serviceOf(id.PID)
 		switch {
@@ -131,9 +193,11 @@ func (p Protection) ofProcesses(ids []proctable.ID) (free []proctable.ID, why st
 		case program == "":
 			why = "the kernel's, or hidden from the agent"
 		case matchesAny(vitalPrograms, path.Base(program)):
-			why = "one of the programs that keep the host watched and reachable"
-		case matchesAny(p.programs, program):
+			why = vitalProgram
+		case p.listedProgram(id.PID) != "":
 			why = "in NeverBlame"
+		case len(p.programs) > 0 && startedByListed(id.PID):
+			why = "started by a program in NeverBlame"
 		case p.ofUnit(unit) != "":
 			why = "in " + unit + ", which is " + p.ofUnit(unit)
 		default:

@@ -1,6 +1,8 @@
 package culprit
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -74,4 +76,57 @@ func TestTheOwnersAddressesAreNeverGiven(t *testing.T) {
 	i := slices.IndexFunc(table, func(p proctable.Process) bool { return strings.HasPrefix(p.Command, "sshd") })
 	_, err = p.Admit(t.Context(), Culprit{Kind: rule.CulpritPIDs, Processes: []proctable.ID{table[i].ID}}, false)
 	assert.ErrorContains(t, err, "watched and reachable")
+}
+
+func TestAListedScriptIsProtectedWithWhatItStartsAndItsUnit(t *testing.T) {
+	testenv.NeedRoot(t)
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(dir+"/backup", []byte("#!/bin/sh\ncd /\necho $$\nsh -c 'echo $$; exec cat'\nexit\n"), 0o755))
+	require.NoError(t, os.Symlink("backup", dir+"/nightly"))
+	// It is seen as a unit's from a cgroup namespace whose root is the test's own cgroup.
+	const inside = "HOMEOSTAT_TEST_INSIDE"
+	if os.Getenv(inside) == "" {
+		cgroup, err := workload.NewCgroup(fmt.Sprint("homeostat-protect-", os.Getpid()))
+		defer func() { assert.NoError(t, cgroup.Remove()) }()
+		require.NoError(t, err)
+		cmd := cgroup.Confined(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), inside+"=1")
+		output, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		return
+	}
+	require.NoError(t, workload.MountCgroups())
+	unit, err := workload.NewService("jobs")
+	require.NoError(t, err)
+	for _, words := range [][]string{{dir + "/backup"}, {"./backup"}, {dir + "/nightly"}, {"sh", "-e", dir + "/backup"}} {
+		cmd := unit.Command(words[0], words[1:]...)
+		cmd.Dir = dir
+		input, _ := cmd.StdinPipe()
+		output, _ := cmd.StdoutPipe()
+		require.NoError(t, cmd.Start())
+		var script, child int
+		_, err := fmt.Fscan(output, &script, &child)
+		require.NoError(t, err)
+		table, err := proctable.Read()
+		require.NoError(t, err)
+		culprits := []Culprit{{Kind: rule.CulpritUnit, Name: "jobs.service"}}
+		for _, p := range table {
+			if p.PID == script || p.PID == child {
+				culprits = append(culprits, Culprit{Kind: rule.CulpritPIDs, Processes: []proctable.ID{p.ID}})
+			}
+		}
+		require.Len(t, culprits, 3)
+		for _, c := range culprits {
+			listed, _ := ReadProtection(statedir.Under(dir), []rule.Value{{Text: dir + "/backup"}})
+			_, err = listed.Admit(t.Context(), c, false)
+			assert.ErrorContains(t, err, "in NeverBlame", words)
+			other, _ := ReadProtection(statedir.Under(dir), []rule.Value{{Text: dir + "/other"}})
+			_, err = other.Admit(t.Context(), c, false)
+			assert.NoError(t, err, words)
+		}
+		binary, _ := ReadProtection(statedir.Under(dir), []rule.Value{{Text: "/bin/sh"}})
+		_, err = binary.Admit(t.Context(), culprits[0], false)
+		assert.ErrorContains(t, err, "in NeverBlame")
+		require.NoError(t, errors.Join(input.Close(), cmd.Wait()))
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"homeostat/agent/internal/engine/culprit"
-	"homeostat/agent/internal/host/command"
 	"homeostat/agent/internal/host/proctable"
 	"homeostat/agent/internal/plan"
 	"homeostat/agent/internal/rule"
@@ -25,6 +24,8 @@ const (
 	// An undo that fails is tried again after firstRetry, and then ever less often, for about a day.
 	firstRetry, longestRetry = 30 * time.Second, time.Hour
 	maxTries                 = 30
+	// An attempt whose agent was killed is repeated at once, but only so often, in case the undo is what kills it.
+	promptTries = 5
 )
 
 // Response is one rule's countermeasure in one run.
@@ -51,9 +52,10 @@ type Response struct {
 	Undo []plan.Undo `json:"undo,omitempty"`
 	// Unlocked is when its rule's lock lets that act again.
 	Unlocked time.Time `json:"unlocked,omitzero"`
-	// Tries counts the attempts to take it back. Agent is at the latest, and Retry is the time of the next.
+	// Tries counts the attempts to take it back. Agent is at the latest, in Boot, and Retry is the time of the next.
 	Tries int          `json:"tries,omitempty"`
 	Agent proctable.ID `json:"agent,omitzero"`
+	Boot  string       `json:"boot,omitempty"`
 	Retry time.Time    `json:"retry,omitzero"`
 }
 
@@ -62,19 +64,34 @@ func (r *Response) InForce() bool { return len(r.Undo) > 0 }
 
 // Due is also true once the clock has been set back to before it was made, or it could last for years.
 func (r *Response) Due(now time.Time) bool {
-	return r.InForce() && (!now.Before(r.Until) || r.Time.Sub(now) > time.Minute) && (!now.Before(r.Retry) || r.Retry.Sub(now) > longestRetry)
+	killed := r.Agent != proctable.ID{} && r.Tries <= promptTries && !proctable.Running(r.Agent)
+	return r.InForce() && (!now.Before(r.Until) || r.Time.Sub(now) > time.Minute) && (killed || !now.Before(r.Retry) || r.Retry.Sub(now) > longestRetry)
 }
 
-func (r *Response) holds(key string) bool {
-	return slices.ContainsFunc(r.Undo, func(u plan.Undo) bool { return u.Key == key })
+// Lapsed reports whether it is in force only on paper, since a reboot or the end of its processes has undone it.
+func (r *Response) Lapsed(boot string) bool {
+	return r.InForce() && !slices.ContainsFunc(r.Undo, func(u plan.Undo) bool { return !u.Lapsed(boot) })
 }
+
+func (r *Response) holds(undo plan.Undo) bool { return slices.ContainsFunc(r.Undo, sameAs(undo)) }
+
+// sameAs tells the undos that restore the same thing.
+func sameAs(undo plan.Undo) func(plan.Undo) bool {
+	return func(u plan.Undo) bool { return u.Key == undo.Key && u.Boot == undo.Boot }
+}
+
+func (r *Response) claimed(boot string) bool { return r.Boot == boot && proctable.Running(r.Agent) }
 
 func (r *Response) closed() bool {
 	return !r.InForce() && !r.watching() && (r.Outcome != repairs.Uncured || r.Over) && (r.Outcome != repairs.Cured || r.Told || len(r.Cured) == 0)
 }
 
 // Ledger is shared by all the agents of a host.
-type Ledger struct{ Dirs statedir.Dirs }
+type Ledger struct {
+	Dirs statedir.Dirs
+	// Boot is the present one. Only Record and Claim need it.
+	Boot string
+}
 
 type content struct {
 	// LastID never falls, so that a number that someone has read names nothing else later.
@@ -117,7 +134,7 @@ func (l Ledger) update(change func(*content) error) error {
 		closed := 0
 		for i := len(c.Responses) - 1; i >= 0; i-- {
 			r := &c.Responses[i]
-			if len(r.Incidents) > 0 && len(r.Watched) > 0 {
+			if len(r.Watched) > 0 {
 				told = append(told, r.Action)
 			}
 			if r.closed() {
@@ -135,14 +152,16 @@ func (l Ledger) update(change func(*content) error) error {
 // ErrFull means that as many countermeasures are in force as are allowed.
 var ErrFull = errors.New("as many countermeasures are in force as MaxCountermeasures allows; envagent pause lists them")
 
-// HasRoom reports whether a rule may put another countermeasure in force. Renewing its own takes no room.
+// HasRoom reports whether a rule may put another countermeasure in force. Renewing its own takes no room. One that failed
+// counts, once for all its attempts, since a part of it may have been made.
 func HasRoom(all []Response, key, culpritID string, most int) bool {
+	others := map[[2]string]bool{}
 	for _, r := range all {
-		if r.InForce() && r.Outcome != repairs.Failed && (r.Key != key || r.CulpritID != culpritID) {
-			most--
+		if r.InForce() && (r.Key != key || r.CulpritID != culpritID) {
+			others[[2]string{r.Key, r.CulpritID}] = true
 		}
 	}
-	return most > 0
+	return len(others) < most
 }
 
 // Record notes a countermeasure and how to take it back, before it is made. If r has an ID, it adds to that entry.
@@ -152,7 +171,7 @@ func (l Ledger) Record(r Response, most int) (id int, err error) {
 		if r.ID == 0 && r.InForce() && !HasRoom(c.Responses, r.Key, r.CulpritID, most) {
 			return ErrFull
 		}
-		if err := c.inherit(r.Undo); err != nil {
+		if err := c.inherit(r.Undo, l.Boot); err != nil {
 			return err
 		}
 		if r.ID == 0 {
@@ -165,8 +184,9 @@ func (l Ledger) Record(r Response, most int) (id int, err error) {
 			return nil
 		}
 		entry := c.find(r.ID)
+		entry.Restarts = entry.Restarts || r.Restarts
 		for _, undo := range r.Undo {
-			if entry.Until, entry.Tries, entry.Retry = r.Until, 0, (time.Time{}); !entry.holds(undo.Key) {
+			if entry.Until, entry.Tries, entry.Retry = r.Until, 0, (time.Time{}); !entry.holds(undo) {
 				entry.Undo = append(entry.Undo, undo)
 			}
 		}
@@ -176,11 +196,11 @@ func (l Ledger) Record(r Response, most int) (id int, err error) {
 }
 
 // inherit gives each undo the commands of an earlier one for the same thing, which alone knows what was there at first.
-func (c *content) inherit(undos []plan.Undo) error {
+func (c *content) inherit(undos []plan.Undo, boot string) error {
 	for _, earlier := range c.Responses {
 		for _, old := range earlier.Undo {
-			i := slices.IndexFunc(undos, func(u plan.Undo) bool { return u.Key == old.Key })
-			if i >= 0 && proctable.Running(earlier.Agent) {
+			i := slices.IndexFunc(undos, sameAs(old))
+			if i >= 0 && earlier.claimed(boot) {
 				return errors.New("another agent is just taking the same countermeasure back")
 			} else if i >= 0 {
 				undos[i] = old
@@ -206,51 +226,54 @@ func (l Ledger) Finish(id int, run time.Time, what string, failed bool) error {
 		if r := c.find(id); r.Run.Equal(run) {
 			if r.What = what; failed {
 				r.Outcome = repairs.Failed
+			} else if r.Outcome == repairs.Failed { // A later member of its list has worked.
+				r.Outcome = ""
 			}
 		}
 		return nil
 	})
 }
 
-// Claim reserves an entry for this process to take back, and returns the commands. It has none for what another
-// countermeasure still needs. ok is false if another agent is at it, or has been.
-func (l Ledger) Claim(seen Response, now time.Time) (commands []command.Spec, ok bool, err error) {
+// Claim reserves an entry for this process to take back, and returns what Undos does. ok is false if another agent is at
+// it, or has been.
+func (l Ledger) Claim(seen Response, now time.Time) (undos []plan.Undo, ok bool, err error) {
 	err = l.update(func(c *content) error {
 		r := c.find(seen.ID)
-		if ok = r.InForce() && r.Tries == seen.Tries && r.Until.Equal(seen.Until) && !proctable.Running(r.Agent); ok {
-			r.Agent, r.Retry = proctable.Self(), now.Add(min(firstRetry<<min(r.Tries, 10), longestRetry))
+		if ok = r.InForce() && r.Tries == seen.Tries && r.Until.Equal(seen.Until) && !r.claimed(l.Boot); ok {
+			r.Agent, r.Boot, r.Retry = proctable.Self(), l.Boot, now.Add(min(firstRetry<<min(max(r.Tries, 0), 10), longestRetry))
 			r.Tries++
-			commands = Commands(c.Responses, *r)
+			undos = Undos(c.Responses, *r)
 		}
 		return nil
 	})
-	return commands, ok, err
+	return undos, ok, err
 }
 
-// Commands returns those that take an entry back, the latest first, but for what another of all still needs.
-func Commands(all []Response, r Response) (commands []command.Spec) {
+// Undos returns those of an entry, the latest first, but for what another of all still needs. An attempt that failed
+// does not prolong one that worked.
+func Undos(all []Response, r Response) (undos []plan.Undo) {
 	for _, undo := range slices.Backward(r.Undo) {
 		if !slices.ContainsFunc(all, func(other Response) bool {
-			return other.ID != r.ID && other.holds(undo.Key) && other.Outcome != repairs.Failed && other.Tries == 0
+			return other.ID != r.ID && other.holds(undo) && other.Tries == 0 && (other.Outcome != repairs.Failed || r.Outcome == repairs.Failed)
 		}) {
-			commands = append(commands, undo.Commands...)
+			undos = append(undos, undo)
 		}
 	}
-	return commands
+	return undos
 }
 
-// Release ends a Claim, and reports whether the entry is no longer in force. The undo of a countermeasure that failed
-// is tried only once, since there may be nothing to take back.
-func (l Ledger) Release(id int, undone bool, now time.Time) (ended bool, err error) {
+// Release ends a Claim. Only the undos that failed are left to try again, and gaveUp is true if they have had their last try.
+func (l Ledger) Release(id int, failed []plan.Undo, now time.Time) (gaveUp bool, err error) {
 	err = l.update(func(c *content) error {
 		r := c.find(id)
-		if r.Agent = (proctable.ID{}); undone {
+		r.Agent, r.Boot = proctable.ID{}, ""
+		if r.Undo = slices.DeleteFunc(r.Undo, func(u plan.Undo) bool { return !slices.ContainsFunc(failed, sameAs(u)) }); !r.InForce() {
 			r.Undone = now
 		}
-		if ended = undone || r.Outcome == repairs.Failed || r.Tries >= maxTries; ended {
+		if gaveUp = r.InForce() && r.Tries >= maxTries; gaveUp || !r.InForce() {
 			r.Undo, r.Retry = nil, time.Time{}
 		}
 		return nil
 	})
-	return ended, err
+	return gaveUp, err
 }

@@ -21,7 +21,7 @@ import (
 func TestOverlappingCountermeasuresRestoreWhatWasThereAtFirst(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.checks", "20")) // Each case waits for the disk a dozen times.
 	rapid.Check(t, func(rt *rapid.T) {
-		l, now := Ledger{statedir.Under(t.TempDir())}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+		l, now := Ledger{Dirs: statedir.Under(t.TempDir())}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 		value, until := "original", now
 		takeBack := func() {
 			all, err := l.List()
@@ -30,14 +30,14 @@ func TestOverlappingCountermeasuresRestoreWhatWasThereAtFirst(t *testing.T) {
 				if !r.Due(now) {
 					continue
 				}
-				commands, ok, err := l.Claim(r, now)
+				undos, ok, err := l.Claim(r, now)
 				require.NoError(rt, err)
 				_, twice, _ := l.Claim(r, now)
 				require.True(rt, ok && !twice)
-				for _, c := range commands {
-					value = c.Args[0]
+				for _, c := range undos {
+					value = c.Commands[0].Args[0]
 				}
-				_, err = l.Release(r.ID, true, now)
+				_, err = l.Release(r.ID, nil, now)
 				require.NoError(rt, err)
 			}
 			require.Equal(rt, !now.Before(until), value == "original")
@@ -57,7 +57,7 @@ func TestOverlappingCountermeasuresRestoreWhatWasThereAtFirst(t *testing.T) {
 }
 
 func TestAnUndoThatFailsIsTriedAgainForADay(t *testing.T) {
-	l, start := Ledger{statedir.Under(t.TempDir())}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
+	l, start := Ledger{Dirs: statedir.Under(t.TempDir())}, time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 	_, err := l.Record(Response{Action: repairs.Action{Time: start, Until: start}, Undo: []plan.Undo{{Key: "block"}}}, 1)
 	require.NoError(t, err)
 	now := start
@@ -67,7 +67,7 @@ func TestAnUndoThatFailsIsTriedAgainForADay(t *testing.T) {
 		require.True(t, all[0].Due(now))
 		_, _, err = l.Claim(all[0], now)
 		require.NoError(t, err)
-		ended, err = l.Release(all[0].ID, false, now)
+		ended, err = l.Release(all[0].ID, all[0].Undo, now)
 		require.NoError(t, err)
 	}
 	assert.InDelta(t, 24, now.Sub(start).Hours(), 2)

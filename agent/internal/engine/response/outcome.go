@@ -37,6 +37,22 @@ func Watched(causes, current []string) (watched []string) {
 	return watched
 }
 
+// Observables returns those whose trouble the watched classes tell of. The host's is that of its likeliest cause.
+func Observables(watched []string, f feed.Feed, current []string) (names []string) {
+	if slices.Contains(watched, feed.HostAnomalous) && len(f.Host.Causes) > 0 {
+		names = append(names, f.Host.Causes[0])
+	}
+	for _, class := range current {
+		name, ok := feed.ParseClass(class)
+		counts := slices.Contains(watched, class) || name.Kind == feed.Limit && slices.Contains(watched, feed.AnyLimit) ||
+			name.Kind == feed.Anomalous && slices.Contains(watched, feed.AnyAnomalous)
+		if ok && counts && !slices.Contains(names, name.Observable) {
+			names = append(names, name.Observable)
+		}
+	}
+	return names
+}
+
 func (r *Response) watching() bool { return len(r.Watched) > 0 && r.Outcome == "" }
 
 func (r *Response) lasts(current []string) bool {

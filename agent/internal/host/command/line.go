@@ -44,6 +44,40 @@ func (l Line) Replace(placeholder, value string) Line {
 	return Line{string(text), data}
 }
 
+// Each returns a line for each member of a list that the line holds whole, or else the line itself. In Data, a list is
+// its members with the separators between them.
+func (l Line) Each(list []string) (lines []Line) {
+	holdsList := func(spans []Span) bool {
+		for i, member := range list {
+			if 2*i >= len(spans) || l.Text[spans[2*i].Start:spans[2*i].End] != member {
+				return false
+			}
+		}
+		return true
+	}
+	for _, member := range list {
+		var one Line
+		done := 0
+		for spans := l.Data; len(spans) > 0; {
+			value, count := l.Text[spans[0].Start:spans[0].End], 1
+			if holdsList(spans) {
+				value, count = member, 2*len(list)-1
+			}
+			one.Text += l.Text[done:spans[0].Start]
+			one.Data, one.Text = append(one.Data, Span{len(one.Text), len(one.Text) + len(value)}), one.Text+value
+			done, spans = spans[count-1].End, spans[count:]
+		}
+		if one.Text += l.Text[done:]; one.Text == l.Text {
+			break
+		}
+		lines = append(lines, one)
+	}
+	if lines == nil {
+		return []Line{l}
+	}
+	return lines
+}
+
 // Words cuts the line at spaces, as it is run without a shell. Quotes group words, and a backslash
 // keeps a quote or a space from counting.
 func (l Line) Words() ([]Line, error) {

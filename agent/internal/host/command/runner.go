@@ -48,11 +48,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 		return Result{}, err
 	}
 	if spec.Background {
-		if err := start(cmd, spec); err != nil {
-			return Result{}, err
-		}
-		go reap(cmd)
-		return Result{}, nil
+		return startInBackground(cmd, spec)
 	}
 	limit := cmp.Or(r.Limit, DefaultLimit)
 	if spec.Uninterruptible {
@@ -70,10 +66,6 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 	result.ExitCode = code
 	return result, err
 }
-
-// watchdog runs "$@" for $0 seconds at most. It shares the command's process group, so it outlives the
-// agent and can end nothing else.
-const watchdog = `sleep "$0" & timer=$!; { "$@"; kill $timer; } & wait $timer && kill -s KILL 0`
 
 func (r *Runner) prepare(spec Spec, timeout time.Duration) (*exec.Cmd, error) {
 	argv, data, err := spec.argv()

@@ -129,7 +129,7 @@ func TestABackgroundCommandStillTimesOut(t *testing.T) {
 	t.Parallel()
 	spec := script(t, "echo $$ >pid; exec sleep 600")
 	spec.Background, spec.Timeout = true, time.Second
-	assert.Zero(t, run(t, spec))
+	assert.Equal(t, command.Result{Running: true}, run(t, spec))
 	awaitEnd(t, pidIn(t, spec.Dir))
 }
 

@@ -38,6 +38,10 @@ type Spec struct {
 	Detach bool `json:"detach,omitzero"`
 	// Background starts the command and does not wait. Its output is dropped; its Timeout still holds.
 	Background bool `json:"background,omitzero"`
+	// Status, unless empty, is the path of a file to which a Background command's end is written, for ReadStatus.
+	// Linger is how long that end is waited for.
+	Status string        `json:"-"`
+	Linger time.Duration `json:"-"`
 	// Uninterruptible is for a command that does harm if it is ended halfway, such as a package manager. It is
 	// waited for even if the context ends, and runs on if it times out or the agent is killed.
 	Uninterruptible bool `json:"uninterruptible,omitzero"`
@@ -51,4 +55,6 @@ type Result struct {
 	Stdout, Stderr string
 	// Truncated is true if Stdout was cut.
 	Truncated bool
+	// Running is true for a Background command that has not been seen to end.
+	Running bool
 }

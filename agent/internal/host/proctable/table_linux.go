@@ -77,6 +77,13 @@ func Executable(pid int) string {
 	return strings.TrimSuffix(path, " (deleted)")
 }
 
+// Arguments returns the words of a process's command line, and its working folder, as far as they can be seen.
+func Arguments(pid int) (words []string, folder string) {
+	line, _ := os.ReadFile(file(pid, "cmdline"))
+	folder, _ = os.Readlink(file(pid, "cwd"))
+	return strings.FieldsFunc(string(line), func(r rune) bool { return r == 0 }), folder
+}
+
 func file(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 func read(pid int) (Process, error) {

@@ -46,6 +46,14 @@ func Executable(pid int) string {
 	return path
 }
 
+// Arguments returns the words of a process's command line, and its working folder, as far as they can be seen.
+func Arguments(pid int) (words []string, folder string) {
+	p := &process.Process{Pid: int32(pid)}
+	words, _ = p.CmdlineSlice()
+	folder, _ = p.Cwd()
+	return words, folder
+}
+
 // read leaves at zero what the system does not tell this user.
 func read(source *process.Process) (Process, bool) {
 	born, err := source.CreateTime()

@@ -120,6 +120,8 @@ type Step struct {
 	// Applied is true if all the changes were made.
 	Applied bool   `json:"applied"`
 	Diff    string `json:"diff,omitempty"`
+	// Running is true for a command that was left in the background.
+	Running bool `json:"running,omitempty"`
 	// Private marks a Diff of content that others cannot read.
 	Private bool `json:"private,omitempty"`
 	// Backups say where the old objects went.
@@ -168,6 +170,8 @@ func (p Printer) Step(of *Rule, step Step, dry, inform bool) {
 	case dry:
 		p.line("would repair", of, step.What())
 		p.lines("    ", step.Diff)
+	case step.Running && (inform || p.Verbose):
+		p.line("started", of, step.What())
 	case step.Applied && (inform || p.Verbose):
 		p.line("repaired", of, step.What())
 		for _, kept := range step.Backups {

@@ -107,6 +107,9 @@ func (o *Object) Plan(files safefs.FS) ([]plan.Change, error) {
 	case before:
 		return nil, nil
 	case o.left:
+		if !o.kept.Intact(old) {
+			return nil, errors.New("its backup " + o.kept.At + " is damaged or was edited, so it is left alone")
+		}
 		return o.changes(now, old)
 	}
 	if o.kept.At != "" {

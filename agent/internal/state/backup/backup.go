@@ -58,12 +58,14 @@ type Item struct {
 	Reason Reason `json:"reason"`
 	Type   string `json:"type"`
 	// Mode is in octal, as in "0644".
-	Mode  string    `json:"mode"`
-	UID   int       `json:"uid"`
-	GID   int       `json:"gid"`
-	Bytes int64     `json:"bytes"`
-	Atime time.Time `json:"atime,omitzero"`
-	Mtime time.Time `json:"mtime,omitzero"`
+	Mode  string `json:"mode"`
+	UID   int    `json:"uid"`
+	GID   int    `json:"gid"`
+	Bytes int64  `json:"bytes"`
+	// Digest is that of a plain file's content, unless it is large.
+	Digest string    `json:"digest,omitempty"`
+	Atime  time.Time `json:"atime,omitzero"`
+	Mtime  time.Time `json:"mtime,omitzero"`
 	// Gone is set by a reader who finds nothing at At. It is never stored.
 	Gone bool `json:"gone,omitempty"`
 }
@@ -72,8 +74,16 @@ type Item struct {
 func ItemOf(e safefs.Entry, reason Reason) Item {
 	return Item{
 		Path: e.Path, Reason: reason, Type: e.Type.String(), Mode: fmt.Sprintf("%04o", e.Mode), UID: e.UID, GID: e.GID,
-		Bytes: e.Size, Atime: encodable(e.Atime), Mtime: encodable(e.Mtime),
+		Bytes: e.Size, Digest: digestOf(e), Atime: encodable(e.Atime), Mtime: encodable(e.Mtime),
 	}
+}
+
+// Intact reports whether the object that is kept is still what the item says, as far as that can be told.
+func (i Item) Intact(kept safefs.Entry) bool {
+	if i.Digest != "" {
+		return digestOf(kept) == i.Digest
+	}
+	return kept.Type != safefs.Plain || kept.Size >= i.Bytes
 }
 
 // encodable is zero for a time that JSON cannot hold, which a file's owner is free to set.

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 
@@ -43,10 +44,19 @@ func StateOf(e safefs.Entry, content bool) State {
 		target, _ := e.ReadLink() // One that cannot be read differs from any that can.
 		s.Content = fmt.Sprintf("%.16x", sha256.Sum256([]byte(target)))
 	case content && e.Type == safefs.Plain:
-		s.Content = fmt.Sprintf("%d bytes at %d", e.Size, e.Mtime.UnixNano())
-		if data, err := e.Read(maxDigested); err == nil {
-			s.Content = fmt.Sprintf("%.16x", sha256.Sum256(data))
-		}
+		s.Content = cmp.Or(digestOf(e), fmt.Sprintf("%d bytes at %d", e.Size, e.Mtime.UnixNano()))
 	}
 	return s
+}
+
+// digestOf is empty for all but a plain file that can be read, and is not too large.
+func digestOf(e safefs.Entry) string {
+	if e.Type != safefs.Plain || e.Size > maxDigested {
+		return ""
+	}
+	data, err := e.Read(maxDigested)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(data))
 }

@@ -35,13 +35,18 @@ func (r *Repository) itemsOf(run string) (items []Item) {
 		if _, err := strconv.ParseUint(number, 10, 64); !isNote || err != nil {
 			continue
 		}
-		if stored, err := r.noteFile(run, number).Read(); err == nil && filepath.IsAbs(string(stored.RawPath)) {
+		if stored, err := r.noteFile(run, number).Read(); err == nil && namesObject(string(stored.RawPath)) {
 			stored.Path = string(stored.RawPath)
 			stored.At = filepath.Join(folder, number, filepath.Base(stored.Path))
 			items = append(items, stored.Item)
 		}
 	}
 	return items
+}
+
+// namesObject is false for a path whose last name would lead out of its item's folder.
+func namesObject(path string) bool {
+	return filepath.IsAbs(path) && filepath.Clean(path) == path && path != "/"
 }
 
 // all returns the items of every run, oldest first.
