@@ -97,7 +97,7 @@ e2e-fleet: build
 # Needs root and cgroup v1. See docs/drill.md. One scenario, keeping its mails: make drill ONLY=Leak MAILS=/tmp/mails
 drill: build
 	CGO_ENABLED=0 $(GO) test -tags drill -c -o .tools/drill/drill.test ./drill
-	HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' .tools/drill/drill.test -test.parallel 32 $(if $(ONLY),-test.run '$(ONLY)') $(if $(SKIP),-test.skip '$(SKIP)') $(if $(MAILS),-mails '$(MAILS)')
+	cd drill && HOMEOSTAT_TEST_BIN='$(CURDIR)/bin' ../.tools/drill/drill.test -test.parallel 32 $(if $(ONLY),-test.run '$(ONLY)') $(if $(SKIP),-test.skip '$(SKIP)') $(if $(MAILS),-mails '$(abspath $(MAILS))')
 
 # Needs root. See docs/soak.md. One part: make soak ARGS='-run SoakDaemonYear'
 soak: build

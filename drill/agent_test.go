@@ -10,9 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/mail/mailtest"
 	"homeostat/internal/state/statedir"
 )
 
@@ -30,8 +29,7 @@ const systemdAddress = "127.0.0.1:8099"
 
 // example returns a policy of examples/, with each old text replaced by the new one after it. Call it before run.
 func example(t *testing.T, name string, oldNew ...string) string {
-	_, self, _, _ := runtime.Caller(0)
-	text, err := os.ReadFile(filepath.Join(filepath.Dir(self), "../examples", name))
+	text, err := os.ReadFile("../examples/" + name)
 	require.NoError(t, err)
 	return strings.NewReplacer(oldNew...).Replace(string(text))
 }
@@ -46,6 +44,7 @@ func (h *host) schedule(policy string) {
 	h.Cleanup(func() {
 		if h.Failed() {
 			h.Log(h.agentSaid(), h.try("envagent", "history"), h.try("envagent", "run", "-n", "-f", "/etc/homeostat/drill.cf"), h.try("cat", stateDir+"/envd/suspects.json"))
+			h.Log(h.subjects(), h.try("envd", "show"))
 		}
 	})
 }
@@ -68,6 +67,14 @@ func (h *host) incidentSays(pattern string) {
 		return slices.ContainsFunc(incidents, func(i evidence.Incident) bool {
 			return regexp.MustCompile(pattern).MatchString(i.Text(true)) && regexp.MustCompile(pattern).MatchString(h.try("envd", "show", i.ID))
 		})
+	})
+}
+
+// mailSays waits for a mail with a text.
+func (h *host) mailSays(text string) {
+	h.Helper()
+	h.until("a mail with "+text, func() bool {
+		return slices.ContainsFunc(h.mail.Mails(), func(m mailtest.Mail) bool { return strings.Contains(m.Parts["text/plain"], text) })
 	})
 }
 

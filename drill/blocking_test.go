@@ -80,6 +80,25 @@ func TestFloodersBlocked(t *testing.T) {
 	})
 }
 
+func TestEqualFloodersBlocked(t *testing.T) {
+	testenv.NeedProgram(t, "nft")
+	policy := example(t, "block-flooder.cf")
+	const first, second = "203.0.113.66", "203.0.113.77"
+	run(t, scenario{
+		prepare: func(h *host) { h.schedule(policy) },
+		cause: func(h *host) {
+			go h.flood(first, 500)
+			go h.flood(second, 500)
+		},
+		first: "www_in|www_new_in|tcpsyn_in",
+		then: func(h *host) {
+			h.until("both blocks", func() bool { return h.blocked(first) && h.blocked(second) })
+			assert.True(h, h.serves("198.51.100.99"))
+			h.incidentSays(`(?s)against 203\.0\.113\.(66.*\.77|77.*\.66) `)
+		},
+	})
+}
+
 // forge asks for connections in the name of an address that the internet does not have, and that so never answers.
 func (in *internet) forge(t *testing.T, from [4]byte, count int) {
 	in.jobs <- func() {

@@ -3,20 +3,17 @@
 package drill
 
 import (
-	"slices"
-	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"homeostat/internal/mail/mailtest"
 )
 
 func TestLeakCured(t *testing.T) {
 	policy := example(t, "restart-leaking-service.cf", "SysLog(", "# SysLog(")
 	run(t, scenario{
 		prepare: func(h *host) {
-			h.services["shop"].restart = true
+			h.services["shop"].restart, h.services["shop"].downtime = true, 4*interval
 			h.settings += "\n[alerts]\nrecover_after = \"10s\"\n"
 			h.schedule(policy)
 		},
@@ -25,9 +22,8 @@ func TestLeakCured(t *testing.T) {
 		then: func(h *host) {
 			h.incidentSays(`systemctl restart shop.service .*worked within`)
 			assert.Contains(h, h.try("envagent", "history"), "worked 1 of 1 time")
-			h.until("a mail with the outcome", func() bool {
-				return slices.ContainsFunc(h.mail.Mails(), func(m mailtest.Mail) bool { return strings.Contains(m.Parts["text/plain"], "worked within") })
-			})
+			h.mailSays("worked within")
+			assert.NotRegexp(h, "CRITICAL|shop is down", h.subjects(), "the restart's outage is no news")
 		},
 	})
 }
@@ -63,12 +59,16 @@ func TestFillingDiskTidied(t *testing.T) {
 			h.sh(`cd /srv/data && mkdir tmp && fallocate -l 50M tmp/old && touch -d '3 days ago' tmp/old && touch tmp/new`)
 			h.schedule(policy)
 		},
-		cause: func(h *host) { h.install("uploader", "uploader", "/srv/data/upload").start() },
+		cause: func(h *host) {
+			uploader := h.install("uploader", "uploader", "/srv/data/upload")
+			uploader.start()
+			h.until("the tidy", func() bool { return h.sh("ls /srv/data/tmp") == "new" })
+			uploader.signal(syscall.SIGSTOP) // It would fill the room that was made, too.
+			assert.Empty(h, h.sh("find /srv/data/upload -size +60M"), "it was tidied before the disk was full")
+		},
 		first: "diskfree_srv_data",
 		then: func(h *host) {
-			h.incidentSays(`/srv/data/tmp/old: remove file`)
-			assert.Equal(h, "new", h.sh("ls /srv/data/tmp"))
-			assert.Empty(h, h.sh("find /srv/data/upload -size +60M"), "it was tidied before the disk was full")
+			h.incidentSays(`/srv/data/tmp/old: remove file[^\n]*worked within`)
 		},
 	})
 }

@@ -21,6 +21,8 @@ type service struct {
 	// limits are files of its cgroup, with their values. restart starts it again whenever it ends.
 	limits  map[string]string
 	restart bool
+	// downtime is how much longer than a moment it is then away.
+	downtime time.Duration
 
 	mutex   sync.Mutex
 	cgroup  workload.Cgroup
@@ -53,7 +55,7 @@ func (s *service) start() {
 	go func() {
 		_ = cmd.Wait() // How it ended is for envd to find.
 		if assert.NoError(s, cgroup.Remove()); s.restart {
-			time.Sleep(50 * time.Millisecond)
+			time.Sleep(50*time.Millisecond + s.downtime)
 			s.start()
 		}
 	}()
