@@ -15,6 +15,7 @@ import (
 
 	"homeostat/agent"
 	"homeostat/agent/internal/action/services/undolog"
+	"homeostat/agent/internal/engine/culprit"
 	"homeostat/agent/internal/engine/order"
 	"homeostat/agent/internal/fleet/board"
 	"homeostat/agent/internal/fleet/identity"
@@ -24,6 +25,7 @@ import (
 	"homeostat/agent/internal/runlog"
 	"homeostat/agent/internal/runlog/report"
 	"homeostat/agent/internal/state"
+	"homeostat/agent/internal/state/backup"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/exchange/repairs"
 	"homeostat/internal/oldstate"
@@ -155,5 +157,50 @@ func TestOldStateKeepsUnfinishedWork(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, listing.Entries, 3)
 		assert.EqualValues(t, "cfagent.conf", listing.Entries[2].Path)
+	})
+}
+
+func TestOldStateKeepsCountermeasures(t *testing.T) {
+	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
+		old.Since(t, 2)
+		status, err := agent.PauseStatusAt(old.Dirs, time.Now())
+		require.NoError(t, err)
+		require.Len(t, status.InForce, 1)
+		assert.Equal(t, "203.0.113.9", status.InForce[0].Culprit)
+		assert.WithinDuration(t, old.Written.Add(52*7*24*time.Hour), status.InForce[0].Until, time.Hour)
+		var out strings.Builder
+		require.NoError(t, agent.Lift(t.Context(), agent.UndoOptions{Dirs: old.Dirs, Dry: true, Out: &out, Warn: warn}, []string{"all"}))
+		assert.Contains(t, out.String(), "run /bin/echo let in 203.0.113.9")
+
+		told, err := repairs.ReadActions(old.Run)
+		require.NoError(t, err)
+		require.Len(t, told, 2)
+		assert.Equal(t, "[gauge] 203.0.113.9", fmt.Sprint(told[1].Observables, " ", told[1].Culprit))
+
+		seen := culprit.Read(old.Dirs, feed.Feed{Time: time.Now(), IntervalSeconds: 3600})
+		found, err := seen.Find("culprit_address_gauge", nil, time.Now())
+		require.NoError(t, err)
+		assert.Equal(t, culprit.Culprit{Kind: "address", Name: "203.0.113.9", Handshake: true}, found)
+	})
+}
+
+func TestOldStateKeepsBackupsAndComparisons(t *testing.T) {
+	back(t, oldstate.Web, func(t *testing.T, old oldstate.State, warn func(string)) {
+		old.Since(t, 2)
+		runs, err := agent.History(agent.HistoryOptions{Dirs: old.Dirs, Warn: warn})
+		require.NoError(t, err)
+		items := (&backup.Repository{Dirs: old.Dirs, Run: runs.Runs[2].Started}).Items()
+		require.Len(t, items, 1)
+		assert.Equal(t, oldSite+"/kept 0644 replaced", fmt.Sprint(items[0].Path, " ", items[0].Mode, " ", items[0].Reason))
+		_, content := onlyFile(t, items[0].At)
+		assert.Equal(t, "one", content)
+		kept, err := safefs.FS{}.Lstat(items[0].At)
+		require.NoError(t, err)
+		assert.True(t, items[0].Digest != "" && items[0].Intact(kept))
+
+		path, _ := onlyFile(t, old.Agent+"/compared-*")
+		sums, err := state.File[[]uint64]{Dirs: old.Dirs, Name: filepath.Base(path), Version: 1, MaxBytes: 1 << 20}.Read()
+		require.NoError(t, err)
+		assert.Len(t, sums, 1)
 	})
 }

@@ -24,7 +24,7 @@ func TestSoakAgentNewerFormats(t *testing.T) {
 	restore := s.snapshot()
 	files, _ := soaktest.Files(siteRoot)
 	for _, path := range files {
-		if !strings.Contains(path, ".json") || strings.HasSuffix(path, "/feed.json") {
+		if !strings.Contains(path, ".json") || strings.HasSuffix(path, "/feed.json") || strings.HasSuffix(path, "/actions.json") { // They are only published.
 			continue
 		}
 		restore()
@@ -33,7 +33,7 @@ func TestSoakAgentNewerFormats(t *testing.T) {
 		require.NoError(t, os.WriteFile(siteRoot+"/"+path, []byte(newer), 0o600))
 		s.recall()
 		assert.True(t, newer == contentOf(siteRoot+"/"+path), "%s was changed", path)
-		if !strings.Contains(path, "/listing-") { // It only saves traffic.
+		if !regexp.MustCompile(`/(listing-|compared-|backups/)`).MatchString(path) { // Nothing is lost without them.
 			assert.True(t, strings.Contains(s.said.String(), "upgrade"), "nothing was said of %s", path)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"homeostat/internal/exchange/evidence"
 	"homeostat/internal/exchange/feed"
 	"homeostat/internal/state/statedir"
 )
@@ -20,8 +21,14 @@ func (s *site) publishAnomaly() {
 	dirs := statedir.Under(web + "/state")
 	require.NoError(s.t, dirs.MakeForDaemon())
 	require.NoError(s.t, feed.Write(dirs.Run, feed.Feed{Time: time.Now(), IntervalSeconds: 3600, Observables: []feed.Observable{{
-		Name: "gauge", Level: feed.Anomalous, Direction: feed.High, Classes: []feed.Class{{Name: "gauge_high_anomalous"}},
+		Name: "gauge", Level: feed.Anomalous, Direction: feed.High, Classes: []feed.Class{{Name: "gauge_high_anomalous"}, {Name: "gauge_high_dev2"}},
 	}}}))
+}
+
+func (s *site) publishSuspect(address string) {
+	ranking := evidence.Ranking{Time: time.Now(), Excess: 1, Top: []evidence.Suspect{{Name: address, Excess: 1, Handshake: true}}}
+	present := evidence.Present{Observables: map[string]evidence.Suspects{"gauge": {Addresses: ranking}}}
+	require.NoError(s.t, evidence.PresentFile(statedir.Under(web+"/state").Daemon).Replace(present))
 }
 
 // recall puts both hosts to work after gainExperience, and returns what they are found to remember.
@@ -51,6 +58,8 @@ func (s *site) recall() map[string]string {
 	ask(hub, "fleet")
 	ask(hub, "fleet", "log")
 	find("the pause", ask(web, "pause"), "moving house")
+	find("the block", ask(web, "pause"), `against 203\.0\.113\.9`)
+	find("the backup", ask(web, "undo", "-n", "3"), `kept: put back the old content`)
 	ask(web, "pause", "--resume")
 
 	defer s.serve()()
@@ -67,6 +76,7 @@ func (s *site) recall() map[string]string {
 	}
 	lacks("locks", out, "\nthe locked rule ran")
 	lacks("the incident", out, "\nthe countermeasure ran")
+	lacks("the suspect", out, "no $(culprit_address_gauge)")
 	find("timers", out, `timed rule ran.*\d\d:\d\d`)
 	find("persistent classes", out, "the class is remembered")
 	find("checksums", out, `watched/file.*changed`)

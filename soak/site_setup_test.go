@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -45,6 +46,8 @@ copy:
   !elsewhere::
     $(site)/source dest=$(site)/copy type=checksum backup=false define=copied
     $(site)/app.bad dest=$(site)/app.conf type=checksum backup=false partof=app
+    $(site)/source dest=$(site)/kept type=checksum
+    $(site)/large dest=$(site)/mirror
   dying:: $(site)/app.bad dest=$(site)/db.conf type=checksum backup=false partof=db
 files:
   !elsewhere:: $(site)/watched checksum=sha256 recurse=inf
@@ -53,6 +56,8 @@ shellcommands:
   "/bin/echo the timed rule ran" every=52w jitter=1w
   copied:: "/bin/echo the follow-up ran" ifelapsed=5000000
   gauge_high_anomalous:: "/bin/echo the countermeasure ran"
+  gauge_high_anomalous.!elsewhere::
+    "/bin/echo blocked $(culprit_address_gauge)" undo="/bin/echo let in $(culprit_address_gauge)" undoafter=52w
 services:
   !elsewhere:: app restart="/bin/true" check="/bin/grep -q good $(site)/app.conf" wait=1 settle=0
   dying:: db restart="$(site)/kill-agent" check="/bin/true" wait=1 settle=0
@@ -81,15 +86,18 @@ func (s *site) gainExperience() {
 	} {
 		s.write(web+"/"+name, text)
 	}
+	s.write(web+"/large", strings.Repeat("x", 64<<10))
 	require.NoError(s.t, errors.Join(os.Chmod(web+"/sendmail", 0o755), os.Chmod(web+"/kill-agent", 0o755)))
 	s.commit("v1", map[string]string{"cfagent.conf": thoroughPolicy})
 	s.commit("v2", map[string]string{"notes": "for a rollout\n"})
 	defer s.join()()
 	s.must(hub, "key", "token", "--name", "spare")
 	s.publishAnomaly()
+	s.publishSuspect("203.0.113.9")
 	s.try(web, "schedule", "--once", "-q", "-f", "scheduled.cf")
 	s.try(web, "run", "-D", "first")
 	s.write(web+"/source", "two")
+	time.Sleep(2100 * time.Millisecond) // A copy is remembered only once its times have settled.
 	s.try(web, "run")
 	s.write(hub+"/change.toml", "[[step]]\nrevision = 'v2'\nhosts = 'any'\ntimeout = '30d'\n")
 	s.must(hub, "fleet", "rollout", "start", "change.toml")
