@@ -1,6 +1,7 @@
 package command
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +29,20 @@ func FuzzLine(f *testing.F) {
 		if script, _, err := with(value).script(); err == nil {
 			plainScript, _, _ := with("1").script()
 			require.Equal(t, plainScript, script)
+		}
+	})
+}
+
+// FuzzStatus checks that only a plain zero passes for the success of a background command.
+func FuzzStatus(f *testing.F) {
+	for _, text := range []string{"0\n", "137\n", "", "\x00\x00"} {
+		f.Add(text)
+	}
+	path := f.TempDir() + "/status"
+	f.Fuzz(func(t *testing.T, text string) {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		if result, err := ReadStatus(path); err == nil && result.ExitCode == 0 {
+			require.Regexp(t, `^0+\n?$`, text)
 		}
 	})
 }

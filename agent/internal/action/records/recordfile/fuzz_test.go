@@ -40,3 +40,35 @@ func FuzzRecords(f *testing.F) {
 		}
 	})
 }
+
+// everywhere has one file at every path that is asked for.
+type everywhere File
+
+func (e everywhere) Glob(string) ([]File, error) { return []File{File(e)}, nil }
+
+// FuzzJudge follows a program's reading of a file, and of one that it includes or that lies beside it.
+func FuzzJudge(f *testing.F) {
+	f.Add("sshd", "Include \"a b/*\"\nPort 22\nMatch all\nAllowUsers a\\ b\n", "Port 23\nListenAddress [::1]:22\n", "Port 24")
+	f.Add("sysctl", "net.ipv4.conf.*.forwarding = 0\n", "-net/ipv4/ip_forward=0\n", "net.ipv4.ip_forward = 1")
+	f.Add("hosts", "10.0.0.1 b a\n", "", "10.0.0.2 a")
+	f.Add("fstab", "/a/b /c none bind\n", "", "/dev/a /a ext4 rw 0 1")
+	f.Fuzz(func(t *testing.T, name, content, other, text string) {
+		format := BuiltIn(name)
+		if format == nil {
+			return
+		}
+		for _, verb := range []Verb{Assert, Retract} {
+			claim, err := format.Claim(verb, text)
+			if err != nil {
+				continue
+			}
+			claims := []Claim{claim}
+			findings, _ := format.Judge(Change{
+				Path: "/etc/file", Before: content, After: format.Apply(content, claims), Claims: claims, Files: everywhere{Path: "/etc/other", Content: other},
+			})
+			for _, finding := range findings {
+				require.True(t, finding.Text != "" || finding.Severity == Exception)
+			}
+		}
+	})
+}
