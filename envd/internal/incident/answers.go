@@ -29,7 +29,7 @@ func (s *step) followActions() {
 		}
 	}
 	for _, m := range s.Members {
-		m.aftermath = m.aftermath || acting && m.Age == 0 && !m.answered
+		m.aftermath = m.aftermath || acting && m.Cause == evidence.Anomaly && m.Age == 0 && !m.answered
 		switch {
 		case restarted != nil:
 			if s.likeAnOutage(m) {

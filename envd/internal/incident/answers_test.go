@@ -36,11 +36,15 @@ func TestAFaultThatTheAgentAnsweredIsToldHoweverSoonItWasCured(t *testing.T) {
 }
 
 func TestWhatACountermeasureSetsOffDoesNotLeadItsIncident(t *testing.T) {
-	s := newScript()
-	s.run(1, odd("www_in"))
-	s.act("www_in", false)
-	require.Equal(t, kinds(incident.Opened), s.run(1, cause("www_in", 1), cause("tcprst_out", 5)))
-	require.Equal(t, "www_in", s.last().Concerns[0].Name)
+	for _, round := range [][]*incident.Finding{
+		{cause("www_in", 1), cause("tcprst_out", 5)}, {odd("www_in"), cause("tcprst_out", 5)}, {odd("www_in"), odd("tcprst_out")},
+	} {
+		s := newScript()
+		s.run(1, odd("www_in"))
+		s.act("www_in", false)
+		require.Equal(t, kinds(incident.Opened), s.run(1, round...))
+		require.Equal(t, "www_in", s.last().Concerns[0].Name)
+	}
 }
 
 func TestASilenceAlsoCoversAFaultThatWasAnswered(t *testing.T) {

@@ -127,7 +127,8 @@ func (m *member) conclude(p *Policy, in *Input) {
 }
 
 // byGravity puts trouble that is here now before what has calmed or ended, and news before what was told.
-// Then the likeliest cause goes first, then limits, and then the strangest.
+// Then the likeliest cause goes first, then limits, then what the agent answered, and then the strangest. What its answer
+// set off goes last.
 func byGravity(a, b *member) int {
 	stage := func(m *member) int {
 		switch {
@@ -141,8 +142,9 @@ func byGravity(a, b *member) int {
 		return 0
 	}
 	kinds := []evidence.Cause{evidence.Limit, evidence.Forecast, evidence.DeadSensor, evidence.Anomaly}
-	return cmp.Or(stage(a)-stage(b), cmp.Compare(b.Weight, a.Weight), slices.Index(kinds, a.Cause)-slices.Index(kinds, b.Cause),
-		cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
+	count := map[bool]int{true: 1}
+	return cmp.Or(stage(a)-stage(b), count[a.aftermath]-count[b.aftermath], cmp.Compare(b.Weight, a.Weight),
+		slices.Index(kinds, a.Cause)-slices.Index(kinds, b.Cause), count[b.answered]-count[a.answered], cmp.Compare(b.Score, a.Score), cmp.Compare(a.Name, b.Name))
 }
 
 // akin reports whether two members are about the same series, the same part of the host, or all its CPU, memory or disk I/O.
