@@ -51,6 +51,7 @@ func siteFiles() []siteFile {
 		{"web/state/agent/backups/*/*.json", nil},
 		{"web/state/agent/backups/*/*/*", []string{"the backup"}},
 		{"web/state/agent/compared-*", nil},
+		{"web/state/agent/drafts-*", nil},
 		{"web/state/envd/suspects.json", []string{"the suspect"}},
 		{"web/state/run/actions.json", nil},
 		{"web/state/run/repairs.json", nil},
