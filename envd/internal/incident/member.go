@@ -81,6 +81,7 @@ func (m *member) followLimit(f *Finding, step time.Duration) {
 }
 
 func (m *member) followForecast(f *Finding, step time.Duration) {
+	m.Withdrawn = !f.Soon
 	if m.mark(f.Soon, step); f.Soon {
 		m.TimeLeft = math.Round(f.TimeLeft.Seconds())
 		m.peaks(f, 0, f.RunsOut.At)

@@ -216,3 +216,12 @@ func TestForecastThatWasWithdrawnIsToldWithTheValueThatItWasMadeAt(t *testing.T)
 	require.Equal(t, kinds(incident.Opened), s.run(10, calm("disk")))
 	require.Equal(t, "disk at 2, runs out in 1h", s.last().Headline())
 }
+
+func TestALaterSubjectNamesNoForecastThatWasWithdrawn(t *testing.T) {
+	s, filling := newScript(), calm("disk")
+	filling.Soon, filling.TimeLeft = true, time.Hour
+	s.run(5, wild("cpu"), filling)
+	require.Contains(t, s.last().Headline(), "runs out")
+	s.run(1, wild("cpu"), calm("disk"))
+	require.Equal(t, "cpu high at 90, normally 10, and 1 more", s.state.Open(s.Time)[0].Headline())
+}

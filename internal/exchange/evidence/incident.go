@@ -92,6 +92,8 @@ type Concern struct {
 	Weight float64 `json:"weight,omitempty"`
 	// TimeLeft is a forecast's latest, in seconds.
 	TimeLeft float64 `json:"time_left_seconds,omitempty"`
+	// Withdrawn is true for a forecast that the latest sample no longer gave.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Episode is the ID of the one that has the peak and its evidence.
 	Episode string `json:"episode,omitempty"`
 	// Unread is true if the latest sample had no reading, so that Value is an older one.
@@ -143,7 +145,7 @@ func Headline(concerns []Concern, more int) string {
 	}
 	concerns = Distinct(concerns)
 	text, others := concerns[0].Headline(), len(concerns)+more-1
-	if i := slices.IndexFunc(concerns, func(c Concern) bool { return c.Cause == Limit && !c.Within() || c.Cause == Forecast }); i > 0 && concerns[0].Cause == Anomaly {
+	if i := slices.IndexFunc(concerns, func(c Concern) bool { return c.Cause == Limit && !c.Within() || c.Cause == Forecast && !c.Withdrawn }); i > 0 && concerns[0].Cause == Anomaly {
 		text, others = text+"; "+concerns[i].Headline(), others-1
 	}
 	if others > 0 {
@@ -188,7 +190,7 @@ func (i Incident) Updated(later Incident) Incident {
 func (i *Incident) Story() string {
 	all := slices.Clone(i.Concerns)
 	for n := range all {
-		all[n].Ending, all[n].Value = "", all[n].Peak
+		all[n].Ending, all[n].Value, all[n].Withdrawn = "", all[n].Peak, false
 	}
 	return Headline(all, i.More)
 }
