@@ -125,7 +125,7 @@ func (s *step) home(m *member) *incident {
 			if other.Incident != i.ID {
 				continue
 			}
-			if m.akin(other) && other.lasts() && (other.Told || together) || together && (m.Cause == evidence.Anomaly || m.sameLimit(other)) {
+			if m.akin(other) && other.lasts() && (other.Told || together || s.pressing(other)) || together && (m.Cause == evidence.Anomaly || m.sameLimit(other)) {
 				return i
 			}
 			spreading = spreading || gap <= spreadTime && other.Cause == evidence.Anomaly && other.Bad > 0
@@ -145,6 +145,22 @@ func (s *step) linkEpisodes() {
 		}
 		if e := m.finding.Episode; e != nil && e.Incident != m.Incident && (m.Bad > 0 || e.ID == m.Episode) {
 			e.Incident, e.Revision = m.Incident, e.Revision+1
+		}
+	}
+}
+
+// releaseFollowers lets an incident end once all that it told of has, if what is left only followed and does not trouble the host.
+func (s *step) releaseFollowers(i *incident) {
+	members := s.membersOf(i.ID)
+	matters := func(m *member) bool {
+		return m.lasts() && (m.Told || m.Leads || m.answered || m.Cause != evidence.Anomaly || m.finding != nil && m.finding.Cause.Name != "")
+	}
+	if slices.ContainsFunc(members, matters) || !slices.ContainsFunc(members, func(m *member) bool { return m.Told && !s.silenced(m) }) {
+		return
+	}
+	for _, m := range members {
+		if m.lasts() {
+			m.Incident = ""
 		}
 	}
 }

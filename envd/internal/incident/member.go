@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/exchange/feed"
 	"homeostat/internal/series"
 	"homeostat/learn"
 )
@@ -149,10 +150,14 @@ func byGravity(a, b *member) int {
 }
 
 // akin reports whether two members are about the same series, the same part of the host, or all its CPU, memory or disk I/O.
+// The host's running out of memory is also akin to any service's taking too much.
 func (m *member) akin(other *member) bool {
 	shared := m.Resource == other.Resource && slices.Contains([]series.Resource{series.CPU, series.Memory, series.DiskIO}, m.Resource)
-	return m.Subject() == other.Subject() || m.Part == other.Part && (m.Part.Kind != "" || shared)
+	leak := m.Resource == series.Memory && shared && (m.hostRunsOut() && other.Direction == feed.High || other.hostRunsOut() && m.Direction == feed.High)
+	return m.Subject() == other.Subject() || m.Part == other.Part && (m.Part.Kind != "" || shared) || leak
 }
+
+func (m *member) hostRunsOut() bool { return m.Cause == evidence.Forecast && m.Part.Kind == "" }
 
 // sameLimit reports whether two members have passed limits that are alike, as those of one setting are.
 func (m *member) sameLimit(other *member) bool {

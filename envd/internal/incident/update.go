@@ -76,6 +76,7 @@ func (s *step) advance(i *incident) (over bool) {
 	shedEnded := func() {
 		s.Members = slices.DeleteFunc(s.Members, func(m *member) bool { return m.Incident == i.ID && !m.lasts() })
 	}
+	s.releaseFollowers(i)
 	members := s.membersOf(i.ID)
 	lasting := slices.ContainsFunc(members, (*member).lasts)
 	i.Quiet += s.in.Interval

@@ -186,8 +186,8 @@ func TestIncidentEndsThoughItsLastMemberBecomesACauseOfItsOwn(t *testing.T) {
 	s.policy.RemindEvery = 0
 	require.Equal(t, kinds(incident.Opened), s.run(30, wild("a")))
 	require.Empty(t, s.run(400, wild("a"), odd("b")))
-	require.Empty(t, s.run(30, calm("a"), odd("b")))
-	require.Len(t, s.run(5, calm("a"), wild("b")), 1)
+	require.Equal(t, kinds(incident.Recovered), s.run(30, calm("a"), odd("b")))
+	require.Equal(t, kinds(incident.Opened), s.run(5, calm("a"), wild("b")))
 	require.Equal(t, "b", s.last().Concerns[0].Name)
 	s.run(30, calm("a"), calm("b"))
 	require.Empty(t, s.state.Open(s.Time))
@@ -224,4 +224,30 @@ func TestALaterSubjectNamesNoForecastThatWasWithdrawn(t *testing.T) {
 	require.Contains(t, s.last().Headline(), "runs out")
 	s.run(1, wild("cpu"), calm("disk"))
 	require.Equal(t, "cpu high at 90, normally 10, and 1 more", s.state.Open(s.Time)[0].Headline())
+}
+
+func TestWhatOnlyFollowedDoesNotPutOffTheRecovery(t *testing.T) {
+	s := newScript()
+	require.Equal(t, kinds(incident.Opened), s.run(45, wild("web")))
+	require.Empty(t, s.run(5, wild("web"), odd("cache")))
+	require.Equal(t, kinds(incident.Recovered), s.run(15, calm("web"), odd("cache")))
+	require.Equal(t, "web high at 90, normally 10", s.last().Headline())
+	require.Empty(t, s.run(300, calm("web"), odd("cache")))
+}
+
+func TestALeakAndTheForecastThatFollowsAreOneIncident(t *testing.T) {
+	s, leak, memory := newScript(), wild("svc_mem_indexer"), calm("mem_used")
+	leak.Resource, memory.Resource, memory.RunsOut = series.Memory, series.Memory, series.Bound{Direction: "high", At: 100}
+	require.Equal(t, kinds(incident.Opened), s.run(70, leak, memory))
+	memory.Soon, memory.TimeLeft = true, 6*time.Hour
+	require.Equal(t, kinds(incident.Grew), s.run(30, leak, memory))
+	require.Equal(t, s.notices[0].ID, s.last().Thread())
+}
+
+func TestADisksAnomalyAndForecastThatAreNewsTogetherAreToldOnce(t *testing.T) {
+	s, disk := newScript(), wild("diskfree")
+	require.Equal(t, kinds(incident.Opened), s.run(1, wild("writes")))
+	require.Empty(t, s.run(40, wild("writes"), odd("diskfree")))
+	disk.Soon, disk.TimeLeft, disk.RunsOut = true, 2*time.Hour, series.Bound{Direction: "low"}
+	require.Equal(t, kinds(incident.Grew), s.run(5, wild("writes"), disk))
 }
