@@ -162,8 +162,14 @@ func (e Endpoint) send(ctx context.Context, o Origin, item outbox.Item) (reached
 	}
 	urls := relay.Split(address)
 	for i, each := range urls {
-		chat := fmt.Sprint("chat ", i+1)
+		// A chat goes by a digest of its name, which outlasts an edit of the list or of the token, and gives nothing away.
+		_, name, _ := strings.Cut(each, "?")
+		chat := fmt.Sprintf("chat %.4x", sha256.Sum256([]byte(name)))
 		if slices.Contains(item.Reached, chat) {
+			continue
+		}
+		if len(urls) > 1 && item.WouldOvertake(chat) { // A chat shows messages as they come, so its last word would be stale.
+			failure = fmt.Errorf("chat %d has yet to take an earlier alert", i+1)
 			continue
 		}
 		message.URL = each
@@ -175,7 +181,7 @@ func (e Endpoint) send(ctx context.Context, o Origin, item outbox.Item) (reached
 		case errors.As(err, new(retry.LaterError)): // The limit is the account's.
 			return reached, err
 		case failure == nil || errors.Is(failure, mail.ErrRefused): // The notice is given up only if no chat may yet take it.
-			failure = fmt.Errorf("%s: %w", chat, err)
+			failure = fmt.Errorf("chat %d: %w", i+1, err)
 		}
 	}
 	return reached, failure

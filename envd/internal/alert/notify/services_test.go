@@ -281,8 +281,6 @@ func TestMatrixIsSpokenAsItsSpecificationHasIt(t *testing.T) {
 			_, _ = io.WriteString(w, `{"access_token":"`+token+`"}`)
 		case r.header.Get("Authorization") != "Bearer "+token:
 			http.Error(w, `{"errcode":"M_MISSING_TOKEN"}`, http.StatusUnauthorized)
-		case call == "GET joined_rooms":
-			_, _ = io.WriteString(w, `{"joined_rooms":["!r:example.org"]}`)
 		case call == "POST join/%23ops:example.org" && r.fields != nil:
 			_, _ = io.WriteString(w, `{"room_id":"!r:example.org"}`)
 		case strings.HasPrefix(call, "PUT rooms/%21r:example.org/send/m.room.message/") && r.at("msgtype") == "m.text":
@@ -297,7 +295,7 @@ func TestMatrixIsSpokenAsItsSpecificationHasIt(t *testing.T) {
 	for _, e := range []Endpoint{
 		{URL: "matrix://:" + token + "@chat.example.org/?rooms=#ops:example.org"},
 		{URL: "matrix://bot:word@chat.example.org/?room=ops:example.org"},
-		{URL: "matrix://chat.example.org", TokenFile: file},
+		{URL: "matrix://chat.example.org?rooms=!r:example.org", TokenFile: file},
 	} {
 		for _, id := range []string{"a-1", "a-2"} {
 			item := flood(incident.Opened, evidence.Warning)
@@ -335,13 +333,19 @@ func TestChatThatFailsCostsTheOthersNothingAndTheyHearItOnce(t *testing.T) {
 	}
 	require.Len(t, heard, 1)
 	require.Equal(t, "@ops", <-heard)
+
+	e.URL = "telegram://123456:" + token + "@telegram?chats=@ops,@new"
+	_, err := deliverTo(t, e, item)
+	require.NoError(t, err)
+	require.Len(t, heard, 1, "after an edit of the list")
+	require.Equal(t, "@new", <-heard)
 }
 
 func TestWaitOrFailureThatIsOnlyInTheBodyIsHeeded(t *testing.T) {
 	s := startAllServices(t)
 	for url, body := range map[string]string{
 		"telegram://123456:" + token + "@telegram?chats=42": `{"ok":false,"error_code":429,"description":"Too Many Requests: retry after 5","parameters":{"retry_after":5}}`,
-		"matrix://:" + token + "@chat.example.org":          `{"errcode":"M_LIMIT_EXCEEDED","retry_after_ms":5000}`,
+		"matrix://:" + token + "@chat.example.org?rooms=a":  `{"errcode":"M_LIMIT_EXCEEDED","retry_after_ms":5000}`,
 		"discord://" + token + "@123456":                    `{"message":"You are being rate limited.","retry_after":5.0,"global":false}`,
 	} {
 		s.handleWith(func(w http.ResponseWriter, _ request) { http.Error(w, body, http.StatusTooManyRequests) })

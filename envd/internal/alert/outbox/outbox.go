@@ -31,6 +31,13 @@ const (
 type Item struct {
 	Notice alert.Notice `json:"notice"`
 	retry.Progress
+	// earlier has, during a try, whom each earlier notice of its incident that still waits has reached.
+	earlier [][]string
+}
+
+// WouldOvertake reports whether a recipient has yet to get an earlier notice of the same incident.
+func (item *Item) WouldOvertake(recipient string) bool {
+	return slices.ContainsFunc(item.earlier, func(reached []string) bool { return !slices.Contains(reached, recipient) })
 }
 
 // State is what decides which notices are sent.

@@ -199,3 +199,26 @@ func TestFullQueueKeepsTheCloseOfWhatAPagerHasHeardOf(t *testing.T) {
 	require.Len(t, queue, Capacity)
 	require.Contains(t, queue, heard)
 }
+
+func TestANoticeKnowsWhomItWouldReachOutOfOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _, _ := Open(t.TempDir())
+		put(t, b, "a1", "a2", "b1")
+		heard, back := map[string][]string{}, time.Now().Add(time.Minute)
+		connect(b, func(_ context.Context, item Item) (reached []string, err error) {
+			for _, chat := range []string{"up", "down"} {
+				switch {
+				case slices.Contains(item.Reached, chat):
+				case item.WouldOvertake(chat), chat == "down" && item.Notice.ID == "a1" && time.Now().Before(back):
+					err = errors.New("not yet")
+				default:
+					heard[chat], reached = append(heard[chat], item.Notice.ID), append(reached, chat)
+				}
+			}
+			return reached, err
+		})
+		time.Sleep(time.Hour)
+		b.Close()
+		require.Equal(t, map[string][]string{"up": {"a1", "a2", "b1"}, "down": {"b1", "a1", "a2"}}, heard)
+	})
+}

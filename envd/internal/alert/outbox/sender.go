@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"homeostat/internal/mail"
@@ -92,11 +93,18 @@ func (b *Box) tryNext(ctx context.Context, destination string, s *sender) error 
 	case <-s.woken: // This try answers what has woken it meanwhile.
 	default:
 	}
-	b.mutex.Unlock()
 	if item == nil || deliver == nil {
+		b.mutex.Unlock()
 		return nil
 	}
-	reached, err := deliver(ctx, *item) // Only this goroutine changes an item.
+	tried := *item
+	for _, other := range b.Queues[destination][:slices.Index(b.Queues[destination], item)] {
+		if id := other.Notice.Incident; id != "" && id == item.Notice.Incident {
+			tried.earlier = append(tried.earlier, other.Reached)
+		}
+	}
+	b.mutex.Unlock()
+	reached, err := deliver(ctx, tried)
 
 	b.mutex.Lock()
 	queue := b.Queues[destination]

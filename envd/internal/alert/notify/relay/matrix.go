@@ -18,7 +18,7 @@ type matrix struct {
 	api string
 	// secret is an access token if there is no user, and otherwise a password.
 	user, secret string
-	// rooms are IDs and aliases. With none, a message goes to all that the account has joined.
+	// rooms are IDs and aliases.
 	rooms []string
 }
 
@@ -41,6 +41,9 @@ func matrixOf(u *url.URL) (matrix, error) {
 			return account, errors.New("its options are rooms and disableTLS")
 		}
 	}
+	if len(account.rooms) == 0 {
+		return account, errors.New("name a room with ?rooms=")
+	}
 	account.api = scheme + "://" + u.Host + "/_matrix/client/v3/"
 	return account, nil
 }
@@ -51,9 +54,8 @@ func sendToMatrix(u *url.URL, m Message) error {
 		return err
 	}
 	var reply struct {
-		Token  string   `json:"access_token"`
-		Room   string   `json:"room_id"`
-		Joined []string `json:"joined_rooms"`
+		Token string `json:"access_token"`
+		Room  string `json:"room_id"`
 	}
 	if account.user != "" {
 		// Without an ID of its own, each login would leave one more device in the account.
@@ -66,21 +68,12 @@ func sendToMatrix(u *url.URL, m Message) error {
 		}
 	}
 	bearer := "Bearer " + cmp.Or(reply.Token, account.secret, m.Token)
-	if len(account.rooms) == 0 {
-		if err := call(http.MethodGet, account.api+"joined_rooms", bearer, nil, &reply); err != nil {
-			return err
-		} else if len(reply.Joined) == 0 {
-			return errors.New("the account has joined no room; name one with ?rooms=")
-		}
-	}
-	for _, room := range account.rooms { // Joining accepts an invitation, resolves an alias, and is harmless to repeat.
-		if err := call(http.MethodPost, account.api+"join/"+url.PathEscape(room), bearer, object{}, &reply); err != nil {
-			return err
-		}
-		reply.Joined = append(reply.Joined, reply.Room)
-	}
 	text, _ := untitled(m)
-	for _, room := range reply.Joined {
+	for _, name := range account.rooms { // Joining accepts an invitation, resolves an alias, and is harmless to repeat.
+		if err := call(http.MethodPost, account.api+"join/"+url.PathEscape(name), bearer, object{}, &reply); err != nil {
+			return err
+		}
+		room := reply.Room
 		// The server shows a transaction once, however often it is tried. An empty m.mentions notifies nobody by name.
 		transaction := sha256.Sum256(fmt.Append(nil, m.Host, " ", m.ID, " ", room))
 		address := fmt.Sprintf("%srooms/%s/send/m.room.message/%x", account.api, url.PathEscape(room), transaction[:12])
