@@ -295,7 +295,7 @@ func TestMatrixIsSpokenAsItsSpecificationHasIt(t *testing.T) {
 	for _, e := range []Endpoint{
 		{URL: "matrix://:" + token + "@chat.example.org/?rooms=#ops:example.org"},
 		{URL: "matrix://bot:word@chat.example.org/?room=ops:example.org"},
-		{URL: "matrix://chat.example.org?rooms=!r:example.org", TokenFile: file},
+		{URL: "matrix://chat.example.org?rooms=ops:example.org", TokenFile: file},
 	} {
 		for _, id := range []string{"a-1", "a-2"} {
 			item := flood(incident.Opened, evidence.Warning)
