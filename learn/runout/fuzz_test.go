@@ -27,7 +27,7 @@ func FuzzForecast(f *testing.F) {
 		}
 		for minute := day; minute < day+3*hour; minute += 5 {
 			left, _ := forecast.Observe(monday.Add(time.Duration(minute)*time.Minute), 100-float64(minute)/20, 1)
-			require.Less(t, left, 2*runout.Horizon)
+			require.True(t, left >= 0 && left < 2*runout.Horizon, left)
 		}
 	})
 }

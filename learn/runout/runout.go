@@ -84,7 +84,7 @@ func (f *Forecast) Observe(t time.Time, headroom, minChange float64) (left time.
 	}
 	low := f.low(0)
 	*low = -abs(*low)
-	return time.Duration(shortest) * time.Millisecond, true
+	return time.Duration(max(0, shortest)) * time.Millisecond, true
 }
 
 func hourOf(milli int64) int64 { return milli / time.Hour.Milliseconds() }
