@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,4 +102,20 @@ func TestRotationKeepsTheZerosThatABinaryLogStartsWith(t *testing.T) {
 	s.setPolicy(`control: actionsequence = ( disable ) disable: ROOT/log rotate=2`)
 	s.run()
 	assert.Equal(t, records, s.text("log.1"))
+}
+
+func TestEachRotationOfAnOpenBinaryLogTakesOnlyTheRoomOfWhatIsNew(t *testing.T) {
+	eachOpenLog(t, func(t *testing.T, s site, log *os.File) {
+		records := strings.Repeat("\x00\x00\x00\x01record\x00", 10_000)
+		s.setPolicy(`control: actionsequence = ( disable ) IfElapsed = ( 0 ) disable: ROOT/log rotate=2`)
+		for generation := range 3 {
+			_, err := log.WriteString(records)
+			require.NoError(t, err)
+			s.run()
+			require.Equal(t, strings.Repeat("\x00", generation*len(records))+records, s.text("log.1"))
+			var stat syscall.Stat_t
+			require.NoError(t, syscall.Stat(s.root+"/log.1", &stat))
+			require.Less(t, stat.Blocks*512, int64(len(records)*3/2))
+		}
+	})
 }

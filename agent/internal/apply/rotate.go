@@ -51,11 +51,21 @@ func (a *Applier) truncate(ctx context.Context, c plan.Truncate) error {
 	if err != nil {
 		return err
 	}
-	old, err := a.duplicateOpen(ctx, c.File, to, tail{log, content.Start}, withoutSetID(c.File))
+	// Records must keep their offsets, so a binary log's copy begins with the same hole, and finish adds the rest.
+	sparse, start := content.Binary && content.Hole > 0, content.Start
+	if sparse {
+		start = math.MaxInt64
+	}
+	old, err := a.duplicateOpen(ctx, c.File, to, tail{log, start}, withoutSetID(c.File))
 	if err != nil {
 		return err
 	}
 	defer old.Close()
+	if sparse {
+		if err := old.Truncate(content.Hole); err != nil {
+			return err
+		}
+	}
 	copied, err := old.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ type Log struct {
 	Start, Bytes int64
 	// Binary is true for content that is no text. Zeros at its start may be part of it, so its Start is 0.
 	Binary bool
+	// Hole is how many bytes at its start take no room on the disk.
+	Hole int64
 }
 
 // Log examines a plain file.
@@ -33,7 +35,8 @@ func ExamineLog(file *os.File) (Log, error) {
 		return Log{}, err
 	}
 	block := make([]byte, 64<<10)
-	for at := skipHole(file); at < info.Size(); {
+	hole := skipHole(file)
+	for at := hole; at < info.Size(); {
 		n, err := file.ReadAt(block, at)
 		if n == 0 && errors.Is(err, io.EOF) {
 			break
@@ -46,7 +49,7 @@ func ExamineLog(file *os.File) (Log, error) {
 		} else if len(text) == 0 {
 			continue
 		}
-		log := Log{Start: at, Bytes: info.Size() - at}
+		log := Log{Start: at, Bytes: info.Size() - at, Hole: hole}
 		if log.Binary = bytes.IndexByte(text[:min(len(text), sniffBytes)], 0) >= 0; log.Binary {
 			log.Start = 0
 		}
