@@ -64,7 +64,9 @@ func (t *ruleRun) settleBackground(ctx context.Context) (settled bool) {
 		earlier.record.Name = t.name
 		earlier.submit(ctx, plan.Step{Object: t.rule.Subject.Text, Err: fmt.Errorf("its last run in the background failed: %w", err)})
 		earlier.end()
-		return false
+		if !errors.Is(err, command.ErrUnfinished) { // That may be its own doing, as with a reboot, so it is not repeated.
+			return false
+		}
 	}
 	unstarted := slices.ContainsFunc(t.pending(), func(trigger state.Trigger) bool { return !trigger.Started })
 	settled = t.guard.ByTrigger && !unstarted && len(t.repairClasses()) == 0

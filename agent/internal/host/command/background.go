@@ -15,14 +15,20 @@ import (
 
 // watchdog runs "$@" for $0 seconds at most, and writes its exit status to descriptor 3. It shares the command's
 // process group, so it outlives the agent and can end nothing else.
-const watchdog = `sleep "$0" 3>&- & timer=$!; { "$@" 3>&-; echo $? >&3; kill $timer; } & wait $timer && kill -s KILL 0`
+const watchdog = `sleep "$0" 3>&- & timer=$!; { "$@" 3>&-; echo $? >&3; kill $timer; } & wait $timer && echo timeout >&3 && kill -s KILL 0`
 
-// ErrUnfinished is for a background command that left no exit status.
-var ErrUnfinished = errors.New("it timed out, or was ended by a kill or a reboot")
+// ErrUnfinished is for a background command whose watchdog was ended with it, so that nobody knows how far it got.
+var ErrUnfinished = errors.New("it was ended by a kill or a reboot")
 
 func startInBackground(cmd *exec.Cmd, spec Spec) (Result, error) {
-	status, err := newStatus(spec.Status)
-	if err != nil { // A full disk may be the very thing that the command is there to cure.
+	var status *os.File
+	// One that is still running keeps the file, or a command that always hangs would never be found out.
+	if earlier, _ := ReadStatus(spec.Status); !earlier.Running || spec.Linger > 0 {
+		status, _ = newStatus(spec.Status) // A full disk may be the very thing that the command is there to cure.
+	}
+	if status == nil {
+		var err error
+		spec.Status = ""
 		if status, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
 			return Result{}, err
 		}
@@ -72,6 +78,8 @@ func ReadStatus(path string) (Result, error) {
 	switch code, malformed := strconv.ParseUint(strings.TrimSuffix(string(text), "\n"), 10, 8); {
 	case err != nil:
 		return Result{}, err
+	case strings.HasPrefix(string(text), "timeout"):
+		return Result{}, errors.New("it timed out")
 	case malformed == nil:
 		return Result{ExitCode: int(code)}, nil
 	case running:
