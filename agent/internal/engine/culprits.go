@@ -73,7 +73,7 @@ type blame struct {
 	admitted map[string]culprit.Culprit
 }
 
-func (e *Engine) findCulprit(name rule.CulpritVariable) (culprit.Culprit, error) {
+func (e *Engine) findCulprit(name rule.CulpritVariable, spared ...string) (culprit.Culprit, error) {
 	if e.Sandbox != nil {
 		return culprit.Culprit{}, errors.New("the view has none")
 	}
@@ -84,7 +84,7 @@ func (e *Engine) findCulprit(name rule.CulpritVariable) (culprit.Culprit, error)
 		b.evidence, b.admitted = culprit.Read(dirs, seen.Feed), map[string]culprit.Culprit{}
 		b.answered, _ = e.breaker().Pending(seen.IsCurrent, b.read)
 	}
-	return b.evidence.Find(name, b.answered, b.read)
+	return b.evidence.Find(name, b.answered, b.read, spared...)
 }
 
 func (e *Engine) admitCulprit(ctx context.Context, c culprit.Culprit, neverBlame []rule.Value, unproven bool) (culprit.Culprit, error) {
@@ -190,7 +190,17 @@ func (r *policyRun) aim(ctx context.Context, bare rule.Rule, named []rule.Culpri
 			}
 			continue
 		}
-		if found[name], err = r.admitCulprit(ctx, c, neverBlame, !rule.NewReader(bare, r.scope).Bool("handshake", true)); err != nil {
+		unproven := !rule.NewReader(bare, r.scope).Bool("handshake", true)
+		found[name], err = r.admitCulprit(ctx, c, neverBlame, unproven)
+		for spared := []string{c.Name}; err != nil && !handed; spared = append(spared, c.Name) {
+			next, none := r.findCulprit(name, spared...)
+			if none != nil || slices.Contains(spared, next.Name) {
+				break
+			}
+			c = next
+			found[name], err = r.admitCulprit(ctx, c, neverBlame, unproven)
+		}
+		if err != nil {
 			return nil, true, fmt.Errorf("no $(%s): %w", name, err)
 		} else if !handed {
 			r.blame.admitted[c.ID()] = found[name]

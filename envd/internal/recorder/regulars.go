@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"homeostat/envd/internal/pipeline"
+	"homeostat/internal/series"
 	"homeostat/learn"
 )
 
@@ -12,28 +13,39 @@ import (
 // The lead is counted up to maxLead, so that one which has gone is forgotten.
 const regularSamples, maxLead = 10, 60
 
-// regulars are the usual clients of each observable, such as its load balancers, with their leads.
-type regulars map[string]map[netip.Addr]int
+// regulars are the usual clients of each observable, such as its load balancers.
+type regulars map[string]*clients
+
+type clients struct {
+	calmSamples int
+	leads       map[netip.Addr]int
+}
 
 func (r regulars) note(round *pipeline.Round) {
 	for _, s := range round.Series {
-		if !s.Known || s.Sources == nil || s.Sources.Events == 0 || s.Verdict.Level >= learn.Dev2 || s.PastLimit != 0 {
+		traffic := s.Resource == series.Connections || s.Resource == series.Packets
+		if !s.Known || !traffic && s.Sources == nil || s.Verdict.Level >= learn.Dev2 || s.PastLimit != 0 {
 			continue
 		}
 		if r[s.Name] == nil {
-			r[s.Name] = map[netip.Addr]int{}
+			r[s.Name] = &clients{leads: map[netip.Addr]int{}}
 		}
-		leads := r[s.Name]
+		c := r[s.Name]
+		if c.calmSamples++; s.Sources == nil || s.Sources.Events == 0 {
+			continue
+		}
 		for _, a := range s.Sources.Addresses {
-			leads[a.Key] += 2
+			c.leads[a.Key] += 2
 		}
-		for address, lead := range leads {
-			leads[address] = min(lead-1, maxLead)
+		for address, lead := range c.leads {
+			c.leads[address] = min(lead-1, maxLead)
 		}
-		maps.DeleteFunc(leads, func(_ netip.Addr, lead int) bool { return lead == 0 })
+		maps.DeleteFunc(c.leads, func(_ netip.Addr, lead int) bool { return lead == 0 })
 	}
 }
 
+// has is true of every address until there has been enough calm to tell, as just after a restart.
 func (r regulars) has(observable string, address netip.Addr) bool {
-	return r[observable][address] >= regularSamples
+	c := r[observable]
+	return c == nil || c.calmSamples < regularSamples || c.leads[address] >= regularSamples
 }

@@ -36,7 +36,7 @@ func TestAnAddressIsSuspectOnlyByWhatItHasAboveAllThatIsNormal(t *testing.T) {
 		return present.Observables
 	}
 	flooder := func(handshake bool) []evidence.Suspect {
-		return []evidence.Suspect{{Name: "192.0.2.1", Excess: 900, Handshake: handshake}}
+		return []evidence.Suspect{{Name: "192.0.2.1", Excess: 900, Handshake: handshake, Regular: true}} // No calm has been seen yet.
 	}
 
 	found := sample(reading("www_in", 1100, 1000, 100), reading("tcpsyn_in", 0, 1000, 100))

@@ -86,20 +86,21 @@ func Read(dirs statedir.Dirs, f feed.Feed) Evidence {
 }
 
 // Find returns the source of most of the excess, or says why there is none. answered are the IDs of culprits that
-// have been dealt with. A blocked address still shows in packets and connections, and must not hide the next.
-func (e Evidence) Find(name rule.CulpritVariable, answered []string, now time.Time) (Culprit, error) {
+// have been dealt with. A blocked address still shows in packets and connections, and must not hide the next. Nor must
+// a spared one hide those that share the blame with it.
+func (e Evidence) Find(name rule.CulpritVariable, answered []string, now time.Time, spared ...string) (Culprit, error) {
 	switch {
 	case !e.feed.Fresh(now):
 		return Culprit{}, errors.New("the feed is not fresh")
 	case e.err != nil:
 		return Culprit{}, fmt.Errorf("the evidence cannot be read: %w", e.err)
 	case name.Observable() != feed.WholeHost:
-		return e.behind(name.Observable(), name.Kind(), answered, now)
+		return e.behind(name.Observable(), name.Kind(), answered, spared, now)
 	case !slices.Contains(e.feed.Current(now), feed.HostAnomalous):
 		return Culprit{}, errors.New("the host is not anomalous in the latest sample")
 	}
 	for _, cause := range e.feed.Host.Causes {
-		if c, err := e.behind(cause, name.Kind(), answered, now); err == nil {
+		if c, err := e.behind(cause, name.Kind(), answered, spared, now); err == nil {
 			return c, nil
 		}
 	}
@@ -108,7 +109,7 @@ func (e Evidence) Find(name rule.CulpritVariable, answered []string, now time.Ti
 
 func noun(kind string) string { return strings.Replace(kind, rule.CulpritPIDs, "command", 1) }
 
-func (e Evidence) behind(observable, kind string, answered []string, now time.Time) (Culprit, error) {
+func (e Evidence) behind(observable, kind string, answered, spared []string, now time.Time) (Culprit, error) {
 	suspects := e.present.Observables[observable]
 	ranking := map[string]evidence.Ranking{
 		rule.CulpritAddress: suspects.Addresses, rule.CulpritUnit: suspects.Units, rule.CulpritPIDs: suspects.Processes,
@@ -120,7 +121,7 @@ func (e Evidence) behind(observable, kind string, answered []string, now time.Ti
 		return Culprit{}, fmt.Errorf("the evidence on %s is %s old", observable, units.FormatDuration(now.Sub(ranking.Time).Abs().Round(time.Second)))
 	}
 	if kind == rule.CulpritAddress {
-		if next, found := nextAddress(ranking, answered); found {
+		if next, found := nextAddress(ranking, answered, spared); found {
 			return culpritOf(kind, next)
 		}
 	}
@@ -135,7 +136,7 @@ const fewAddresses = 8
 
 // nextAddress returns the one that has most of the excess that is still unanswered, or else the first of a few strangers
 // that together have. Regular clients never share the blame, since a surge through load balancers would look the same.
-func nextAddress(ranking evidence.Ranking, answered []string) (next evidence.Suspect, found bool) {
+func nextAddress(ranking evidence.Ranking, answered, spared []string) (next evidence.Suspect, found bool) {
 	rest, together := ranking.Excess, 0.0
 	for _, s := range ranking.Top {
 		if slices.Contains(answered, s.Name) {
@@ -148,7 +149,10 @@ func nextAddress(ranking evidence.Ranking, answered []string) (next evidence.Sus
 		case s.Excess > rest/2:
 			return s, true
 		case !s.Regular && s.Excess >= rest/fewAddresses:
-			if together += s.Excess; next.Name == "" || s.Handshake && !next.Handshake { // A forged one must not shield the others.
+			if together += s.Excess; slices.Contains(spared, s.Name) {
+				continue
+			}
+			if next.Name == "" || s.Handshake && !next.Handshake { // A forged one must not shield the others.
 				next = s
 			}
 		}
