@@ -248,6 +248,9 @@ func (s *step) takeNews() {
 			m.Explained, news = true, append(news, m)
 		}
 	}
+	if slices.ContainsFunc(news, (*member).troubled) { // A lead that has already calmed would never be told, nor would the rest.
+		news = slices.DeleteFunc(news, func(m *member) bool { return !m.troubled() })
+	}
 	slices.SortStableFunc(news, func(a, b *member) int { return cmp.Compare(b.finding.Cause.Weight, a.finding.Cause.Weight) })
 	if len(news) > 0 && s.likeAJob(news[0].finding) {
 		taken := []series.Resource{series.CPU, series.Memory, series.Bandwidth, series.Packets}

@@ -32,11 +32,12 @@ func newSteadyHost(interval, recoverAfter time.Duration, strength float64) *stea
 
 // step multiplies the first three series by factor.
 func (h *steadyHost) step(factor float64) *pipeline.Round {
+	return h.stepEach([6]float64{factor, factor, factor, 1, 1, 1})
+}
+
+func (h *steadyHost) stepEach(factors [6]float64) *pipeline.Round {
 	h.in.Time, h.in.Readings = h.in.Time.Add(h.in.Interval), h.in.Readings[:0]
-	for i := range 6 {
-		if i == 3 {
-			factor = 1
-		}
+	for i, factor := range factors {
 		h.in.Readings = append(h.in.Readings, series.Observable{Name: fmt.Sprint("s", i)}.Is(factor*(100+3*h.noise.NormFloat64())))
 	}
 	return h.Step(&h.in)
@@ -84,6 +85,13 @@ func TestAnOutageAfterARecoveryIsNewsHoweverSoonItComes(t *testing.T) {
 		h.run(c.calm, 1)
 		assert.Contains(t, h.run(c.within, 0.1), incident.Opened, "the second outage of %+v", c)
 	}
+}
+
+func TestABlipJustBeforeAnOutageDoesNotSwallowItsNews(t *testing.T) {
+	t.Parallel()
+	h := newSteadyHost(5*time.Minute, 15*time.Minute, 4*learn.DefaultStrength)
+	assert.Empty(t, h.stepEach([6]float64{1, 1, 1, 1, 1, 3}).Updates)
+	assert.Contains(t, h.run(4, 0.5), incident.Opened)
 }
 
 func TestBlipsAfterARecoveryAreNoNews(t *testing.T) {
