@@ -62,6 +62,8 @@ func newYardstick(peaks *[hostViews]peaks) (y yardstick) {
 		usual := peaks[view].usual
 		y.origin[view], y.limit[view] = max(0, usual-originBelow), usual+gap
 	}
+	// However calm the host, one series' spike is not enough. It must last, as the single view asks.
+	y.limit[spikeView] = max(y.limit[spikeView], spikeCap)
 	// Every noisy series adds to the unrest all the time, so on a large host it drifts by a share of itself.
 	y.limit[unrestView] += y.origin[unrestView]
 	return y
