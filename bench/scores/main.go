@@ -60,7 +60,7 @@ func tables() []table {
 			column{"false mails a week", "hosts/" + set, "%.2f", func(e *datasets.Evaluation) float64 { return e.FalseMailsPerWeek }},
 			column{"average precision", "hosts/" + set, "%.2f", func(e *datasets.Evaluation) float64 { return e.AveragePrecision }})
 	}
-	heldOut := table{name: "held-out", columns: hosts.columns, choices: "spikeGap=0.4,0.55,0.7 changeGap=0.3,0.5,0.7 rarityWeight=0.0,1.0"}
+	heldOut := table{name: "held-out", columns: hosts.columns, choices: "spikeGap=0.4,0.55,0.7 rarityWeight=0.0,1.0"}
 	hosts.columns = append(hosts.columns, column{"shops first cause", "hosts/shops", "%.2f", func(e *datasets.Evaluation) float64 { return e.FirstCause }})
 	return []table{series, hosts, heldOut}
 }
