@@ -155,19 +155,21 @@ func (h *Host) Observe(t time.Time, inputs []Input) HostVerdict {
 		h.learnCompany(&r)
 	}
 	h.lean = min(y.strengths(r.counted)[leanView], maxLean)
-	h.learnPeaks(&r)
+	h.learnPeaks(&r, v.Level == Anomalous)
 	v.News = h.news(&r, untold)
 	return v
 }
 
 // learnPeaks learns from all series, whether or not they count. So a minimum change or a harmless
 // direction only ever makes the host quieter.
-func (h *Host) learnPeaks(r *round) {
+func (h *Host) learnPeaks(r *round, anomalous bool) {
 	r.all[singleView] = r.counted[singleView]
 	for view, measure := range r.all.measures() {
 		h.peaks[view].add(measure)
 	}
-	if r.judged && h.blocks.add(r.tick.step, hostBlock) {
+	if anomalous && h.blocks.seconds < 2*hostBlock { // One fault stays in one block, or it would fill a young host's short ones.
+		h.blocks.seconds += r.tick.step
+	} else if r.judged && h.blocks.add(r.tick.step, hostBlock) {
 		for view := range h.peaks {
 			h.peaks[view].endBlock(hostShare)
 		}

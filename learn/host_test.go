@@ -382,3 +382,40 @@ func BenchmarkRound(b *testing.B) {
 		}
 	}
 }
+
+func TestAGrossFaultDoesNotBlindAYoungHost(t *testing.T) {
+	t.Parallel()
+	for _, rounds := range []time.Duration{170, 200, 600} {
+		fault, random := hours(rounds*time.Minute, 23), seeded()
+		h := newSimulation(0, random, nil)
+		for i := range 20 {
+			usual := constant(200).blurred(random, 10)
+			h.add(learn.Input{Name: fmt.Sprint("s", i)}, learn.Settings{}, func(at time.Duration) float64 {
+				if i == 0 && fault.has(at) {
+					return 20 * usual(at)
+				}
+				return usual(at)
+			})
+		}
+		for _, round := range h.run(period{0, fault.to}, time.Minute) {
+			if round.at > fault.from+10*time.Minute && round.Level != learn.Anomalous {
+				t.Errorf("a fault from %v was normal at %v", fault.from, round.at)
+				break
+			}
+		}
+	}
+}
+
+func TestAClockSetBackAfterTheFirstRoundDoesNoLastingHarm(t *testing.T) {
+	t.Parallel()
+	h := newSimulation(8, seeded(), func(i int, usual shape) shape {
+		return func(at time.Duration) float64 {
+			if i == 0 && trouble().has(at) {
+				return 20 * usual(at)
+			}
+			return usual(at)
+		}
+	})
+	h.host.Observe(origin().Add(time.Hour), nil)
+	h.run(period{0, 11 * day}, 5*time.Minute).wantNews(t, trouble(), 15*time.Minute, "s0")
+}

@@ -55,7 +55,7 @@ func (p *pace) tick(time int64) tick {
 	if t.elapsed <= 0 {
 		t.elapsed = p.cadence
 	}
-	if p.samples == 1 {
+	if p.cadence == 0 { // No interval has been seen, if only because the clock was set back.
 		t.cadence = min(t.elapsed, hour)
 	}
 	t.step = min(t.elapsed, 2*t.cadence)
