@@ -77,7 +77,7 @@ const (
 type distribution [bins]float64
 
 func (d *distribution) add(v Verdict) {
-	if v.Level != Learning {
+	if v.Level != Learning && !math.IsNaN(v.Z) {
 		d[binsPerSide+int(math.RoundToEven(clip(v.Z*binsPerDeviation, binsPerSide)))]++
 	}
 }
