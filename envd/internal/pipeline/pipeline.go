@@ -285,8 +285,10 @@ func (p *Pipeline) admit(in *Input) {
 	for _, s := range p.active {
 		s.Known, s.Sources, s.Details, s.Accepted, s.NewAnomaly, s.NewBreach = false, nil, nil, false, false, false
 	}
-	take := func(r *series.Reading) bool {
-		s := p.Define(&r.Observable, 0)
+	take := func(r *series.Reading, s *Series) bool {
+		if s == nil || !s.Equal(&r.Observable) {
+			s = p.Define(&r.Observable, 0)
+		}
 		if s != nil {
 			s.Value, s.Time, s.Sources, s.Details, s.seen = r.Value, r.Time, r.Sources, r.Details, p.elapsed
 			s.Known = r.Known && !math.IsNaN(r.Value) && !math.IsInf(r.Value, 0)
@@ -296,8 +298,9 @@ func (p *Pipeline) admit(in *Input) {
 	}
 	var newcomers []*series.Reading // They come last, so that they push out none that exists.
 	for i := range in.Readings {
-		if r := &in.Readings[i]; p.series[r.Name] != nil {
-			take(r)
+		r := &in.Readings[i]
+		if s := p.series[r.Name]; s != nil {
+			take(r, s)
 		} else {
 			newcomers = append(newcomers, r)
 		}
@@ -310,7 +313,7 @@ func (p *Pipeline) admit(in *Input) {
 			}
 		}
 	}
-	p.round.Refused = slices.ContainsFunc(newcomers, func(r *series.Reading) bool { return !take(r) })
+	p.round.Refused = slices.ContainsFunc(newcomers, func(r *series.Reading) bool { return !take(r, nil) })
 	if p.unsorted {
 		slices.SortFunc(p.active, func(a, b *Series) int { return strings.Compare(a.Name, b.Name) })
 		p.unsorted = false
