@@ -24,12 +24,16 @@ type monitor struct {
 
 // startEnvd runs the daemon with its default settings. It samples by its own clock.
 func (b bench) startEnvd(dir string, flags ...string) (monitor, error) {
+	run := statedir.Under(dir).Run // It is put in memory, where /run is.
+	if err := exec.Command("mount", "--mkdir", "-t", "tmpfs", "-o", "mode=755", "run", run).Run(); err != nil {
+		return monitor{}, err
+	}
 	p, err := start(dir, exec.Command(b.bin+"/envd", append([]string{"run", "--interval", "1s", "--state-dir", dir}, flags...)...))
 	if err != nil {
 		return monitor{}, err
 	}
 	taken := func() (most int64) {
-		f, _ := feed.Read(statedir.Under(dir).Run) // There is none at first.
+		f, _ := feed.Read(run) // There is none at first.
 		for _, observable := range f.Observables {
 			most = max(most, observable.Samples)
 		}
@@ -41,6 +45,7 @@ func (b bench) startEnvd(dir string, flags ...string) (monitor, error) {
 		return taken(), err
 	}
 	_, err = sample()
+	p.mount = run
 	return monitor{p, sample}, err
 }
 

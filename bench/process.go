@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -14,6 +15,8 @@ import (
 type process struct {
 	cmd *exec.Cmd
 	log string
+	// mount, if set, is unmounted when it stops.
+	mount string
 }
 
 // usage is what a process has cost so far.
@@ -37,6 +40,9 @@ func start(dir string, cmd *exec.Cmd) (process, error) {
 func (p process) stop() {
 	_ = p.cmd.Process.Kill()
 	_ = p.cmd.Wait() // It reports the kill.
+	if p.mount != "" {
+		_ = syscall.Unmount(p.mount, 0) // It ends with the namespace anyway.
+	}
 }
 
 func (p process) usage() (usage, error) {
