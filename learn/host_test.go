@@ -385,8 +385,8 @@ func BenchmarkRound(b *testing.B) {
 
 func TestAGrossFaultDoesNotBlindAYoungHost(t *testing.T) {
 	t.Parallel()
-	for _, rounds := range []time.Duration{170, 200, 600} {
-		fault, random := hours(rounds*time.Minute, 23), seeded()
+	for _, start := range []time.Duration{170 * time.Minute, 200 * time.Minute, 10 * time.Hour} {
+		fault, random := hours(start, 23), seeded()
 		h := newSimulation(0, random, nil)
 		for i := range 20 {
 			usual := constant(200).blurred(random, 10)

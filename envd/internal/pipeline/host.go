@@ -99,7 +99,7 @@ func (p *Pipeline) blame() []learn.Cause {
 	h := &p.host
 	causes := h.model.Causes(evidence.MaxConcerns)
 	causes = append(causes[:min(1, len(causes))], slices.DeleteFunc(causes[min(1, len(causes)):], func(c learn.Cause) bool { return c.Onset.IsZero() })...)
-	causes = p.floodFirst(causes)
+	causes = p.floodFirst(p.leakFirst(causes))
 	for _, c := range causes {
 		s := p.series[c.Name]
 		s.Cause, h.blamed = c, append(h.blamed, s)

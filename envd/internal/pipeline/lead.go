@@ -24,7 +24,24 @@ func (p *Pipeline) floodFirst(causes []learn.Cause) []learn.Cause {
 	if flood < 1 || !flows || first.Direction != learn.High || p.series[first.Name].role == learn.Availability {
 		return causes
 	}
-	lead := causes[flood]
-	lead.Weight += first.Weight
-	return slices.Insert(slices.Delete(causes, flood, flood+1), 0, lead)
+	return promote(causes, flood)
+}
+
+// leakFirst puts a service whose memory began to grow earlier ahead of the host's memory. The host notices a leak
+// late, and the ranking favours what is recent.
+func (p *Pipeline) leakFirst(causes []learn.Cause) []learn.Cause {
+	if len(causes) < 2 || p.series[causes[0].Name].Resource != series.Memory || causes[0].Group != "" {
+		return causes
+	}
+	return promote(causes, max(0, slices.IndexFunc(causes, func(c learn.Cause) bool {
+		return p.series[c.Name].Family == series.ServiceMemory && c.Direction == learn.High && c.Onset.Before(causes[0].Onset)
+	})))
+}
+
+func promote(causes []learn.Cause, i int) []learn.Cause {
+	lead := causes[i]
+	if i > 0 {
+		lead.Weight += causes[0].Weight
+	}
+	return slices.Insert(slices.Delete(causes, i, i+1), 0, lead)
 }
