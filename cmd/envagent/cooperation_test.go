@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -264,5 +265,10 @@ func TestFriendStatusReportsSilentPeers(t *testing.T) {
 func backdate(t *testing.T, path, members string) {
 	t.Helper()
 	text := regexp.MustCompile(`,"crc32":"\w+"`).ReplaceAllString(contentOf(t, path), "")
-	writeFile(t, path, regexp.MustCompile(`"(`+members+`)":"\d{4}`).ReplaceAllString(text, `"$1":"2004`))
+	writeFile(t, path, regexp.MustCompile(`"(`+members+`)":"[^"]+`).ReplaceAllStringFunc(text, func(member string) string {
+		name, value, _ := strings.Cut(member, `":"`)
+		at, err := time.Parse(time.RFC3339, value)
+		require.NoError(t, err)
+		return name + `":"` + at.Add(-20*365*24*time.Hour).Format(time.RFC3339Nano)
+	}))
 }
