@@ -3,6 +3,7 @@
 package drill
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"flag"
@@ -106,7 +107,9 @@ func run(t *testing.T, s scenario) {
 	}
 	result, log, err := playOnNewHost(t)
 	// A machine that stalls makes replies and disks slow in earnest, and envd is right to say so.
-	again := err != nil && regexp.MustCompile(`^[A-Z]+: (site|shop_p95_\w+|disk_(latency|busy)_\w+) high`).MatchString(result.firstSubject())
+	stalled := regexp.MustCompile(`^[A-Z]+: (site|shop_p95_\w+|disk_(latency|busy)_\w+) high`).MatchString(result.firstSubject()) ||
+		bytes.Contains(log, []byte("sensor memory: no answer in time"))
+	again := err != nil && stalled
 	if again {
 		result, log, err = playOnNewHost(t)
 	}
