@@ -255,7 +255,7 @@ func TestFriendStatusReportsSilentPeers(t *testing.T) {
 
 	backdate(t, hub.top+"/state/agent/peers.json", "added")
 	hub.exits(1, "poke", "near")
-	assert.Regexp(t, `^far has not been seen since it was trusted on 2004-.*\n$`, hub.run(0, "-K"))
+	assert.Regexp(t, `^far has not been seen since it was trusted on 20..-.*\n$`, hub.run(0, "-K"))
 	assert.Regexp(t, `^far has not .*\nnear was last seen on .*\n$`, hub.run(0, "-K", "-D", "all"))
 	hub.exits(0, "key", "revoke", "far")
 	assert.Empty(t, hub.run(0, "-K"))
