@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"homeostat/internal/exchange/evidence"
+	"homeostat/internal/proc"
 	"homeostat/internal/series"
 	"homeostat/sensors/internal/procs"
 )
@@ -65,7 +66,7 @@ func Take(ctx context.Context, root string, focuses []Focus) (*Look, error) {
 		}
 		l.withDisk, l.withDescriptors = l.withDisk || f.By == evidence.Disk || f.onStorage(), l.withDescriptors || f.By == evidence.Descriptors
 	}
-	start, forks := time.Now(), d.forks()
+	start, forks := time.Now(), proc.Forks(d.path)
 	// Half of the time is kept for the second reading.
 	early := ctx
 	if deadline, ok := ctx.Deadline(); ok {
@@ -94,7 +95,7 @@ func Take(ctx context.Context, root string, focuses []Focus) (*Look, error) {
 		}
 	}
 	l.span = time.Since(start)
-	if now := d.forks(); now > forks {
+	if now := proc.Forks(d.path); now > forks {
 		l.forksPerSecond = float64(now-forks) / l.span.Seconds()
 	}
 	l.second, _ = l.scan(ctx, d, l.first) // Without it there are still counts and sizes.

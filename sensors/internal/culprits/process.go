@@ -120,12 +120,3 @@ func (d *procDir) addDescriptors(p *process) (denied bool) {
 	}
 	return false
 }
-
-// forks returns how many processes and threads the kernel has made, or zero.
-func (d *procDir) forks() uint64 {
-	text, _ := os.ReadFile(d.path + "/stat")
-	_, rest, _ := bytes.Cut(text, []byte("\nprocesses "))
-	number, _, _ := bytes.Cut(rest, []byte("\n"))
-	n, _ := strconv.ParseUint(string(number), 10, 64)
-	return n
-}

@@ -35,7 +35,7 @@ func (s *Source) list(round sensing.Round, before listing) (now listing, err err
 		return now, err
 	}
 	now.cpu = make([]time.Duration, 0, cap(now.processes))
-	now.forks, now.lastPID = readForks(round)
+	now.forks, now.lastPID = proc.Forks(round.Path("proc")), lastPID(round)
 	var from int32
 	if before.forks > 0 && now.forks-before.forks < fewForks && now.lastPID >= before.lastPID && round.Number%stagger != 0 {
 		from = max(0, before.lastPID-latePIDs)
@@ -67,15 +67,11 @@ func (s *Source) exists(pid int32) bool {
 	return err == nil
 }
 
-// readForks gives zero for what it cannot read, and everything is then listed.
-func readForks(round sensing.Round) (forks uint64, lastPID int32) {
-	stat, _ := os.ReadFile(round.Path("proc/stat"))
-	_, stat, _ = bytes.Cut(stat, []byte("\nprocesses "))
-	stat, _, _ = bytes.Cut(stat, []byte("\n"))
-	forks, _ = strconv.ParseUint(string(stat), 10, 64)
+// lastPID is zero if it cannot be read, and everything is then listed.
+func lastPID(round sensing.Round) int32 {
 	text, _ := os.ReadFile(round.Path("proc/sys/kernel/ns_last_pid")) // In an LXC guest, /proc/loadavg has the host's.
 	last, _ := strconv.ParseInt(string(bytes.TrimSpace(text)), 10, 32)
-	return forks, int32(last)
+	return int32(last)
 }
 
 // appendFrom adds the processes whose PID is at least from, in order.
