@@ -133,9 +133,10 @@ func (w *walk) old(e safefs.Entry) bool {
 func (w *walk) recent(t time.Time) bool { return w.age > 0 && w.now.Sub(t) < w.age }
 
 // arrivedLately is for a rule without type=. What is moved, unpacked or copied with its times has only a new ctime. So has
-// a new object whose two times were set to one moment, by which its maker says that it is old.
+// a new object whose two times were set to one moment, by which its maker says that it is old. But archives
+// do that too, and are told by their whole seconds.
 func (w *walk) arrivedLately(e safefs.Entry) bool {
-	return w.clock == "" && w.recent(e.Ctime) && (!e.Atime.Equal(e.Mtime) || w.madeLongAgo(e))
+	return w.clock == "" && w.recent(e.Ctime) && (!e.Atime.Equal(e.Mtime) || e.Mtime.Nanosecond() == 0 || w.madeLongAgo(e))
 }
 
 // cameWhole is true for a folder that arrived with its content. One that has merely been listed has a new atime.
